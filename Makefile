@@ -1,0 +1,31 @@
+# Needs only Python 3.11+ and make: uv and everything else is installed inside this folder.
+PYTHON ?= python3
+UV := .tools/uv/bin/uv
+RUN := $(UV) run --quiet --locked --all-extras
+SYNAPSE := .tools/synapse/bin/synapse_homeserver
+
+.PHONY: demo test lint bench
+
+demo: $(UV)
+	@$(UV) run --quiet --locked --no-dev moji-relay demo
+
+test: $(UV) $(SYNAPSE)
+	$(RUN) pytest -n 4 $(ARGS)
+
+lint: $(UV)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) mypy --platform win32
+
+bench: $(UV) $(SYNAPSE)
+	$(RUN) --group bench python -m bench $(ARGS)
+
+$(UV):
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet --disable-pip-version-check 'uv>=0.13,<0.14'
+
+# The tests' homeserver has an environment of its own, so its pins never bind ours.
+$(SYNAPSE): | $(UV)
+	$(UV) venv --quiet --clear --python .tools/uv/bin/python .tools/synapse
+	$(UV) pip install --quiet --python .tools/synapse matrix-synapse==1.163.2

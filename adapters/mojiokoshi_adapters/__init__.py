@@ -1,0 +1,1 @@
+"""The built-in adapters. Not public: the relay finds them through entry points."""

@@ -1,0 +1,60 @@
+"""One HTTP attempt, with network failures sorted into "not sent" and "may have happened"."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+
+from mojiokoshi_relay.adapter import NotSent, OutcomeUnknown
+
+_BEFORE_SENDING = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.InvalidURL,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    body: dict[str, Any]
+    """Empty unless the reply was a JSON object: proxies answer in HTML."""
+
+
+@contextmanager
+def network_errors(platform: str) -> Iterator[None]:
+    # Only the type is kept, and no cause: aiohttp's errors quote the URL, which can be a secret.
+    try:
+        yield
+    except _BEFORE_SENDING as error:
+        raise NotSent(f"cannot connect to {platform} ({type(error).__name__})") from None
+    except (aiohttp.ClientError, OSError) as error:
+        raise OutcomeUnknown(f"no reply from {platform} ({type(error).__name__})") from None
+
+
+async def attempt(
+    http: aiohttp.ClientSession, platform: str, method: str, url: Any, **options: Any
+) -> Reply:
+    with network_errors(platform):
+        async with http.request(method, url, **{"allow_redirects": False, **options}) as response:
+            raw = await response.read()
+    try:
+        body = json.loads(raw)
+    except ValueError:
+        body = None
+    return Reply(response.status, response.headers, body if isinstance(body, dict) else {})
+
+
+def seconds(value: Any) -> float | None:
+    """A wait given in a header or a body, or None if it is absent or no number."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return None
+    return number if math.isfinite(number) and number >= 0 else None

@@ -1,0 +1,1 @@
+"""Relays live transcripts. Only `mojiokoshi_relay.adapter` is public; the rest may change."""

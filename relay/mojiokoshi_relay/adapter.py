@@ -1,0 +1,251 @@
+"""The contract for adapters: the only public module, and all that an adapter may import.
+
+An adapter renders content and makes one attempt per call. Retrying, pacing and all state belong to
+the relay. A call that fails raises one of:
+
+    AdapterError
+    ├── RateLimited      wait this long
+    ├── NotSent          nothing happened; try later
+    ├── OutcomeUnknown   it may have happened
+    ├── ContentRefused   this content will always fail
+    ├── MessageGone      the message, or the thread posted to, was deleted
+    ├── MessageLocked    the message stands but can no longer be changed
+    └── NeedsOperator    nothing works until a person acts
+
+Error texts are logged and stored, so they never hold a secret, a URL or speech.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
+
+from pydantic import BaseModel, ConfigDict
+
+from mojiokoshi_relay.problems import AdapterError, NeedsOperator
+from mojiokoshi_relay.secret import Secret
+
+if TYPE_CHECKING:
+    import aiohttp
+
+__all__ = [
+    "Adapter",
+    "AdapterError",
+    "AdapterSettings",
+    "Channel",
+    "CommandHandler",
+    "CommandListener",
+    "Content",
+    "ContentRefused",
+    "Finder",
+    "Interviewer",
+    "Limit",
+    "Line",
+    "MessageGone",
+    "MessageLocked",
+    "NeedsOperator",
+    "NotSent",
+    "OutcomeUnknown",
+    "Post",
+    "Questions",
+    "RateLimited",
+    "Receipt",
+    "Secret",
+    "Uploader",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """One line of speech. `speaker` and `text` are untrusted, not blank and hold no line break."""
+
+    time: str
+    speaker: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """A message: a title, a note and lines, in that order. Any two may be empty.
+
+    Only a meeting's header has a title. The note is the relay's own words, on one line. Both can
+    quote titles and names, so they are as untrusted as speech.
+    """
+
+    title: str = ""
+    note: str = ""
+    lines: tuple[Line, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """A new message."""
+
+    key: str
+    """Lower-case hex, unique to this request."""
+    content: Content
+    thread: str | None = None
+    """The `Receipt.thread` of the meeting's header."""
+    opens_thread: bool = False
+    """True for a header under which the user wants the lines to go."""
+    filename: str = ""
+    """Set for an upload: ASCII, and unique to this request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What a successful request gave."""
+
+    ref: str = ""
+    """All that the adapter needs to edit or delete a post later, even after a restart."""
+    thread: str | None = None
+    """For a header: where the rest of the meeting goes, or None for the channel itself."""
+    wait: float = 0
+    """Seconds until the next request may be made, if the reply said that the budget is spent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """A token bucket. Destinations that give the same `name` share it fairly."""
+
+    name: str
+    per_second: float
+    burst: int = 1
+    presumed: bool = False
+    """True if this server may have another limit, or none: it is applied only once refused."""
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    """What an adapter learned by opening."""
+
+    address: str
+    """Identifies where refs are valid. It is stored, so it holds no secret."""
+    name: str
+    """For people, as in "#minutes in Example Inc."."""
+    post_limits: tuple[Limit, ...] = ()
+    edit_limits: tuple[Limit, ...] = ()
+    """Deletes draw on these too."""
+    replay_seconds: float = 0
+    """For how long the platform takes a repeated key as the same request."""
+    attach_transcript: bool = True
+    """The default of the setting of that name."""
+    command_connection: str | None = None
+    """Set if `listen` should run. It runs once for all destinations that give the same value."""
+
+
+class AdapterSettings(BaseModel):
+    """Base of an adapter's settings: the keys of its `[destinations.NAME]` table."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class Adapter(Protocol):
+    """The class that an entry point in the group `mojiokoshi_relay.adapters` names."""
+
+    Settings: ClassVar[type[AdapterSettings]]
+
+    def __init__(self, settings: Any, http: aiohttp.ClientSession) -> None: ...
+
+    async def open(self) -> Channel:
+        """Read secrets, resolve the address and check access, without posting.
+
+        Called before anything else, and again after `NeedsOperator`.
+        """
+
+    def fullness(self, content: Content) -> float:
+        """The share of one message that `content` takes, escaped and as an edit. Up to 1 fits."""
+
+    async def post(self, post: Post) -> Receipt: ...
+
+    async def edit(self, key: str, ref: str, content: Content) -> Receipt: ...
+
+    async def delete(self, key: str, ref: str) -> Receipt: ...
+
+
+@runtime_checkable
+class Finder(Protocol):
+    """Optional: tells whether a post or an upload whose reply was lost took effect."""
+
+    async def find(self, post: Post, sent_at: float) -> Receipt | None:
+        """None means that it is not there. `sent_at` is in Unix seconds."""
+
+
+@runtime_checkable
+class Uploader(Protocol):
+    """Optional: attaches the transcript when a meeting ends."""
+
+    async def upload(self, post: Post, data: bytes) -> Receipt:
+        """`data` is UTF-8 text, to be named `post.filename`."""
+
+
+CommandHandler = Callable[[str, str], Awaitable[str]]
+"""Takes the `Channel.address` where a command was typed and its words; gives the plain reply."""
+
+
+@runtime_checkable
+class CommandListener(Protocol):
+    """Optional: takes `pause`, `resume` and `status` from readers."""
+
+    async def listen(self, handle: CommandHandler) -> None:
+        """Run until cancelled. If it raises an `AdapterError` it is called again later."""
+
+
+class Questions(Protocol):
+    """The person who is running `moji-relay init`."""
+
+    language: str
+    """Ask in this language: "ja" or "en"."""
+
+    def say(self, text: str) -> None: ...
+
+    def text(self, question: str, default: str | None = None) -> str:
+        """The answer, trimmed. It may be empty only if `default` is."""
+
+    def secret(self, question: str, optional: bool = False) -> str:
+        """Like `text`, without echo."""
+
+    def choose(self, question: str, options: Sequence[str]) -> int:
+        """The index of the chosen option."""
+
+
+@runtime_checkable
+class Interviewer(Protocol):
+    """Optional: lets `moji-relay init` set this adapter up."""
+
+    @classmethod
+    async def interview(cls, ask: Questions, http: aiohttp.ClientSession) -> Mapping[str, Any]:
+        """The settings. A value given as `Secret("…")` is saved to a private file."""
+
+
+class RateLimited(AdapterError):
+    """`seconds` is the stated wait, if any. `limit` names the `Limit` that was hit.
+
+    Without `limit`, only this destination's requests of this kind (posts, or edits) wait.
+    """
+
+    def __init__(self, seconds: float | None = None, limit: str | None = None) -> None:
+        super().__init__("the platform asked us to slow down")
+        self.seconds = seconds
+        self.limit = limit
+
+
+class NotSent(AdapterError):
+    """The request certainly had no effect, and may work later."""
+
+
+class OutcomeUnknown(AdapterError):
+    """The request may have taken effect."""
+
+
+class ContentRefused(AdapterError):
+    """The platform will never take this content."""
+
+
+class MessageGone(AdapterError):
+    """The message to change, or the thread to post in, was deleted."""
+
+
+class MessageLocked(AdapterError):
+    """The message is still shown but can no longer be changed."""

@@ -1,0 +1,1 @@
+"""Makes each destination show what the store holds, within its rate limits."""

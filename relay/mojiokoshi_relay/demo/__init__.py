@@ -1,0 +1,1 @@
+"""A stand-in for the transcription service, and a sample meeting to play on it."""

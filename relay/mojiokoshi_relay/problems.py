@@ -1,0 +1,17 @@
+"""Failures that a person reads: a cause and, where there is one, a fix."""
+
+
+class AdapterError(Exception):
+    """A failure whose text is safe to log and to store."""
+
+
+class NeedsOperator(AdapterError):
+    """Nothing will work until a person does what `fix` says.
+
+    It is tried again now and then, or, with `retry=False`, only when one of its secrets changes.
+    """
+
+    def __init__(self, cause: str, fix: str, *, retry: bool = True) -> None:
+        super().__init__(cause)
+        self.fix = fix
+        self.retry = retry

@@ -1,0 +1,76 @@
+"""A secret setting: given in place, in an environment variable or in a file."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationInfo
+from pydantic_core import CoreSchema, core_schema
+
+from mojiokoshi_relay.problems import NeedsOperator
+
+
+@dataclass(frozen=True)
+class Secret:
+    """Read at each `reveal`, so that a mended file takes effect without a restart."""
+
+    _value: str = field(default="", repr=False)
+    _env: str | None = None
+    _file: Path | None = None
+
+    def reveal(self) -> str:
+        """The value, trimmed. Raises `NeedsOperator` if it cannot be had."""
+        if self._file is not None:
+            value, place = _read(self._file), f"the file {self._file}"
+        elif self._env is not None:
+            value, place = os.environ.get(self._env, ""), f"the environment variable {self._env}"
+        else:
+            value, place = self._value, "the config"
+        if not (value := value.strip()):
+            restart = "" if self._file else ", then start the relay again"
+            raise NeedsOperator(f"no secret is set in {place}", f"put it there{restart}")
+        # Secrets go into HTTP headers, whose libraries quote a bad value in their errors.
+        if not (value.isascii() and value.isprintable()):
+            raise NeedsOperator(
+                f"the secret in {place} holds a line break or a full-width character",
+                "copy it again, with nothing else around it",
+            )
+        return value
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> CoreSchema:
+        return core_schema.with_info_plain_validator_function(_from_config)
+
+
+def _read(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise NeedsOperator(
+            f"cannot read the secret file {file} ({error.strerror})",
+            "create it, readable by the user who runs the relay",
+        ) from None
+    except UnicodeDecodeError:
+        raise NeedsOperator(f"the secret file {file} is not UTF-8", "save it as UTF-8") from None
+
+
+def _from_config(given: object, info: ValidationInfo) -> Secret:
+    match given:
+        case Secret():
+            return given
+        case str() if given.strip():
+            return Secret(given)
+        case {"env": str(name), **rest} if not rest:
+            # Its name is shown in errors, so a secret pasted here by mistake must not pass.
+            if not name.strip().isidentifier() or name.strip().startswith(
+                ("mjk_", "whsec_", "syt_")
+            ):
+                raise ValueError("env takes the name of an environment variable, not the secret")
+            return Secret(_env=name.strip())
+        case {"file": str(path), **rest} if not rest:
+            folder = (info.context or {}).get("folder", Path())
+            return Secret(_file=folder / Path(path.strip()).expanduser())
+    raise ValueError('write the secret in quotes, or as { env = "NAME" } or { file = "path" }')

@@ -1,0 +1,1 @@
+"""The transcription service: its wire formats, its socket and its HTTP API."""

@@ -1,0 +1,1 @@
+"""What was said and what each destination shows, in SQLite or PostgreSQL."""

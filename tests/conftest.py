@@ -1,0 +1,14 @@
+import aiohttp
+import pytest
+from hypothesis import settings
+
+pytest_plugins = ["tests.platforms.slack", "tests.platforms.discord", "tests.platforms.matrix"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+async def http():
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=20)) as session:
+        yield session
