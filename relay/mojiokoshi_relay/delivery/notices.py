@@ -1,0 +1,112 @@
+"""The header, notices and attachment that a meeting should have, and which of them are due."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from mojiokoshi_relay.delivery.shown import HEADER, Body, Message, State, Withheld
+from mojiokoshi_relay.transcript import Gap, Line, Pause, Session
+from mojiokoshi_relay.wording import Style
+
+_SPEAKERS_LENGTH = 400
+
+
+class Notice(NamedTuple):
+    subject: str
+    at: float
+    """It stands after the lines spoken before this time."""
+    body: Body
+    only_as_edit: bool = False
+    """It is worth saying only to put right what the notice said before."""
+
+
+class Due(NamedTuple):
+    notice: Notice
+    message: Message | None
+    """The message to edit, or None to post."""
+
+
+def header(
+    session: Session, title: str, final: Sequence[Line] | None, again: bool, style: Style
+) -> Notice:
+    """`final` is the whole transcript, once it is all shown."""
+    words, start = style.words, style.date(session.started_at)
+    if final is not None:
+        state = words.summary.format(
+            start=start,
+            duration=style.duration((session.ended_at or 0) - session.started_at),
+            speakers=_speakers(final, style),
+            count=len(final),
+        )
+    else:
+        state = start if session.late else words.live.format(start=start)
+    note = joined(state, words.relayed_late * session.late, words.header_again * again)
+    return Notice(HEADER, -math.inf, Body(title, note))
+
+
+def events(
+    session: Session, pauses: Iterable[Pause], withheld: Iterable[Withheld], style: Style
+) -> list[Notice]:
+    """Every place where the transcript is not whole, in order."""
+    notices = [_gap(index, gap, style) for index, gap in enumerate(session.gaps)]
+    for pause in pauses:
+        notices += _pause(pause, session, style)
+    for line in withheld:
+        if line.revision is not None:
+            note = style.words.refused.format(start=style.time(line.spoken_at))
+            notices.append(Notice(f"refused {line.line}", line.spoken_at, Body(note=note)))
+    return sorted(notices, key=lambda notice: notice.at)
+
+
+def due(wanted: Iterable[Notice], shown: Mapping[str, Message]) -> Iterator[Due]:
+    for notice in wanted:
+        message = shown.get(notice.subject)
+        # What a locked notice should now say goes in a new one.
+        while message and message.state is State.LOCKED and message.body.note != notice.body.note:
+            notice = Notice(f"{notice.subject}+", math.inf, Body(note=notice.body.note))
+            message = shown.get(notice.subject)
+        if message is None:
+            if not notice.only_as_edit:
+                yield Due(notice, None)
+        elif message.state is State.OPEN and message.body != notice.body:
+            yield Due(notice, message)
+
+
+def joined(*phrases: str) -> str:
+    return " · ".join(filter(None, phrases))
+
+
+def _gap(index: int, gap: Gap, style: Style) -> Notice:
+    words = style.words
+    if gap.end is None:
+        note = words.interrupted
+    elif gap.missing:
+        note = words.missing_start if gap.start is None else words.missing
+    else:
+        note = words.was_interrupted if gap.interrupted else words.filled
+    note = note.format(start=style.time(gap.start or 0), end=style.time(gap.end or 0))
+    quiet = not (gap.interrupted or gap.missing)
+    return Notice(f"gap {index}", gap.start or 0, Body(note=note), quiet)
+
+
+def _pause(pause: Pause, session: Session, style: Style) -> Iterator[Notice]:
+    end, session_end = pause.end_for(session), session.ended_at or math.inf
+    if pause.start > session_end or end <= session.started_at:
+        return
+    form = style.words.paused if pause.scope == "destination" else style.words.limited
+    note = form.format(start=style.time(max(pause.start, session.started_at)))
+    yield Notice(f"pause {pause.start}", pause.start, Body(note=note))
+    if pause.scope == "destination" and end < session_end:
+        note = style.words.resumed.format(end=style.time(end))
+        yield Notice(f"resume {pause.start}", end, Body(note=note))
+
+
+def _speakers(lines: Sequence[Line], style: Style) -> str:
+    names = list(dict.fromkeys(line.speaker or style.words.unnamed for line in lines))
+    listed: list[str] = []
+    for name in names:
+        if sum(map(len, listed)) + 2 * len(listed) + len(name) > _SPEAKERS_LENGTH:
+            others = style.words.others.format(count=len(names) - len(listed))
+            return style.words.comma.join(listed) + others
+        listed.append(name)
+    return style.words.comma.join(listed) or "—"

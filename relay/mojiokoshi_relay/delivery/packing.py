@@ -1,0 +1,91 @@
+"""Fits lines into messages, by the adapter's measure."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from mojiokoshi_relay.adapter import Content
+from mojiokoshi_relay.delivery.difference import mark
+from mojiokoshi_relay.delivery.shown import Body, Part
+from mojiokoshi_relay.delivery.window import Owed
+from mojiokoshi_relay.text import fitting_length, longest_start
+from mojiokoshi_relay.wording import Style
+
+# The rest of a message is left for its lines to grow into.
+PACKED = 0.85
+
+
+@dataclass(frozen=True)
+class Packer:
+    fullness: Callable[[Content], float]
+    style: Style
+
+    def new(self, note: str, lines: Sequence[Owed]) -> Body:
+        """As many of the first `lines` as fit, or as much of the first as does."""
+        empty = Body(note=note)
+        parts = [self._part(owed) for owed in lines]
+
+        def overflows(count: int) -> bool:
+            return not self._fits(_with(empty, parts[:count]), PACKED)
+
+        if not overflows(len(parts)):
+            return _with(empty, parts)
+        if count := bisect_left(range(1, len(parts)), True, key=overflows):
+            return _with(empty, parts[:count])
+        return _with(empty, [self._cut(empty, parts[0], must=True)])
+
+    def appended(self, body: Body, lines: Sequence[Owed]) -> Body | None:
+        """None unless all of `lines` fit."""
+        grown = _with(body, map(self._part, lines))
+        return grown if self._fits(grown, PACKED) else None
+
+    def revised(self, body: Body, lines: Sequence[Owed]) -> Body:
+        """What no longer fits is left out, and so comes to be owed as a continuation."""
+        # A confirmed edit shows exactly these parts, so none stays in doubt.
+        body = body._replace(parts=tuple(p._replace(doubt="") if p.doubt else p for p in body.parts))
+        parts = [self._part(owed) for owed in lines]
+        whole = _with(_without(body, parts), (part for part in parts if part.text))
+        if self._fits(whole):
+            return whole
+        body = _without(body, [part for part in parts if not part.text])
+        for part in sorted(part for part in parts if part.text):
+            body = _without(body, [part])
+            if (part := self._cut(body, part)).text:
+                body = _with(body, [part])
+        return body
+
+    def _part(self, owed: Owed) -> Part:
+        line, (_, offset, generation, piece) = owed.line, owed.difference
+        return Part(
+            line.position,
+            line.utterance_id,
+            line.number,
+            generation,
+            piece,
+            self.style.time(line.started_at),
+            owed.speaker,
+            mark(self.style.words, offset, generation, owed.text),
+            owed.text[offset:],
+        )
+
+    def _cut(self, body: Body, part: Part, must: bool = False) -> Part:
+        def fits(text: str) -> bool:
+            return self._fits(_with(body, [part._replace(text=text)]))
+
+        text = longest_start(part.text, fits)
+        if must and not text:
+            # One grapheme can be larger than a whole message.
+            text = part.text[: max(1, fitting_length(part.text, fits))]
+        return part._replace(text=text, cut=len(text) < len(part.text))
+
+    def _fits(self, body: Body, share: float = 1) -> bool:
+        return self.fullness(body.content()) <= share
+
+
+def _with(body: Body, parts: Iterable[Part]) -> Body:
+    return Body(body.title, body.note, tuple(sorted([*body.parts, *parts])))
+
+
+def _without(body: Body, parts: Iterable[Part]) -> Body:
+    lines = {part.line for part in parts}
+    return Body(body.title, body.note, tuple(p for p in body.parts if p.line not in lines))

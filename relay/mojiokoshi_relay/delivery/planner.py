@@ -1,0 +1,184 @@
+"""Chooses what one meeting should send next. Pure: state and time in, steps out.
+
+`steps` lists what is worth doing, most useful first, and costs little. The worker takes the first
+step that is due and that the budget allows; only then does `compose` pack it.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from mojiokoshi_relay.delivery.notices import Due, joined
+from mojiokoshi_relay.delivery.packing import Packer
+from mojiokoshi_relay.delivery.shown import HEADER, Body, Message, State
+from mojiokoshi_relay.delivery.window import Owed, Window
+
+APPEND_SECONDS = 30
+APPEND_LINES = 20
+# A correction this old goes before new speech, but never twice in a row.
+OVERDUE_SECONDS = 10
+# With the budget spent, speech and corrections are gathered for this many request intervals.
+SPEECH_HOLD, LONGEST_SPEECH_HOLD = 1.4, 8
+FIX_HOLD, LONGEST_FIX_HOLD = 3.5, 12
+# With this many seconds of requests queued, lines wait for their refinement.
+BEHIND_SECONDS, BEHIND_SECONDS_SHARED = 10, 25
+
+
+class Outlook(NamedTuple):
+    """The state of a destination's budget."""
+
+    shared: bool = False
+    """Posts and edits draw on one budget."""
+    interval: float = 0
+    """Seconds per edit that the budget sustains."""
+    pressure: float = 0
+    """0 with edits to spare, rising to 1 when there are none."""
+    relief: float = 0
+    """How much the pressure falls in a second."""
+    queued: int = 0
+    """Requests that all who share the edit budget are waiting to make."""
+
+    @property
+    def behind(self) -> bool:
+        most = BEHIND_SECONDS_SHARED if self.shared else BEHIND_SECONDS
+        return self.queued * self.interval > most
+
+    def gathered_at(self, since: float, hold: float, now: float) -> float:
+        """When what has waited from `since` has waited `hold` times the falling pressure."""
+        if not self.pressure:
+            return now
+        return now + (min(0, since - now) + hold * self.pressure) / (1 + hold * self.relief)
+
+
+class Scene(NamedTuple):
+    """What surrounds the window."""
+
+    notices: Sequence[Due] = ()
+    notices_since: float = 0
+    newest: Message | None = None
+    """Our last message in the channel or thread, if it is this meeting's."""
+    label: str = ""
+    """Names the meeting where another one shares the channel."""
+    refinement_seconds: float = 0
+    corrected_last: bool = False
+    unread: bool = False
+    """The store holds changes that the window has not seen."""
+
+
+class Step(NamedTuple):
+    message: Message | None
+    """The message to edit, or None to post."""
+    since: float
+    due_at: float
+    lines: Sequence[Owed] = ()
+    notice: Due | None = None
+
+
+def steps(window: Window, scene: Scene, outlook: Outlook, now: float) -> list[Step]:
+    waiting = sorted(window.waiting.values(), key=lambda owed: owed.line.order)
+    found = []
+    for due in scene.notices:
+        step = Step(due.message, scene.notices_since, now, notice=due)
+        if due.message is None and due.notice.subject == HEADER:
+            return [step]
+        if due.message is None:
+            waiting = list(takewhile(lambda owed: owed.line.started_at < due.notice.at, waiting))  # noqa: B023
+            if not waiting and (window.waiting or not scene.unread):
+                found.append(step)
+            break
+        found.append(step)
+
+    fix = _correction(window, scene, outlook, now)
+    speech = list(_speech(window, waiting, fix, scene, outlook, now)) if waiting else []
+    if fix is None:
+        return found + speech
+    if _overdue(fix.since, scene, now) and fix.message is not scene.newest:
+        return [*found, fix, *speech]
+    return [*found, *speech, fix]
+
+
+def compose(step: Step, window: Window, scene: Scene, packer: Packer) -> Body | None:
+    """What the step's message is to show, or None if its lines do not fit after all."""
+    if step.notice:
+        return step.notice.notice.body
+    most = None if window.most_lines == math.inf else int(window.most_lines)
+    if step.message is None:
+        return packer.new(_note(step.lines[0], window, scene), step.lines[:most])
+    body = step.message.body
+    if stale := window.stale.get(step.message):
+        body = packer.revised(body, list(stale.values())[:most])
+    return packer.appended(body, step.lines) if step.lines else body
+
+
+def _correction(window: Window, scene: Scene, outlook: Outlook, now: float) -> Step | None:
+    if not window.stale:
+        return None
+    ages = {
+        message: min(owed.since for owed in lines.values())
+        for message, lines in window.stale.items()
+    }
+    message = min(ages, key=ages.__getitem__)
+    since = ages[message]
+    hold = min(LONGEST_FIX_HOLD, FIX_HOLD * outlook.interval) if outlook.shared else 0
+    due_at = outlook.gathered_at(since, hold, now)
+    if not scene.corrected_last:
+        due_at = min(due_at, since + OVERDUE_SECONDS)
+    return Step(message, since, due_at)
+
+
+def _speech(
+    window: Window,
+    waiting: list[Owed],
+    fix: Step | None,
+    scene: Scene,
+    outlook: Outlook,
+    now: float,
+) -> Iterator[Step]:
+    first = waiting[0]
+    lines = list(takewhile(lambda owed: owed.line.late == first.line.late, waiting))
+    since = min(owed.since for owed in lines)
+    if outlook.behind:
+        lines = list(takewhile(lambda owed: _settled_at(owed, scene) <= now, lines))
+        if not lines:
+            yield Step(None, since, _settled_at(first, scene))
+            return
+
+    newest = scene.newest
+    appendable = newest and not outlook.behind and _takes(newest, lines, window, scene, now)
+    # An edit of the newest message is due anyway, so speech need not wait to join it.
+    if appendable and fix and fix.message is newest and fix.due_at <= now:
+        yield Step(newest, min(since, fix.since), now, lines)
+    hold = min(LONGEST_SPEECH_HOLD, SPEECH_HOLD * outlook.interval) if outlook.shared else 0
+    due_at = outlook.gathered_at(since, hold, now)
+    if appendable and outlook.shared and outlook.pressure:
+        yield Step(newest, since, due_at, lines)
+    yield Step(None, since, due_at, lines)
+    # Where edits have a budget of their own, a spare one saves waiting for the next post.
+    if appendable and not outlook.shared and fix is None:
+        yield Step(newest, since, due_at, lines)
+
+
+def _takes(newest: Message, lines: list[Owed], window: Window, scene: Scene, now: float) -> bool:
+    return (
+        newest.state is State.OPEN
+        and not newest.subject
+        and now - newest.posted_at <= APPEND_SECONDS
+        and len(newest.body.parts) + len(lines) <= APPEND_LINES
+        and newest.body.note == _note(lines[0], window, scene)
+        and window.most_lines == math.inf
+        and not any(window.holds(newest, owed.line.number) for owed in lines)
+    )
+
+
+def _settled_at(owed: Owed, scene: Scene) -> float:
+    line = owed.line
+    return 0 if line.refined or line.late else line.heard_at + scene.refinement_seconds
+
+
+def _overdue(since: float, scene: Scene, now: float) -> bool:
+    return now - since >= OVERDUE_SECONDS and not scene.corrected_last
+
+
+def _note(first: Owed, window: Window, scene: Scene) -> str:
+    return joined(scene.label, window.style.words.late * first.line.late)

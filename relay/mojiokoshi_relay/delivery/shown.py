@@ -1,0 +1,101 @@
+"""What a destination shows, and the request that is about to change it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from mojiokoshi_relay import adapter
+
+HEADER = "header"
+LOST_HEADER = "lost header"
+FILE = "file"
+
+
+class Part(NamedTuple):
+    """The span of one line that a message shows. Stored as a list: add fields only at the end."""
+
+    position: float
+    utterance_id: str
+    """These two come first so that parts sort in the order of speech."""
+    line: int
+    generation: int
+    """Counts the times that the line was posted again because its message was locked."""
+    piece: int
+    time: str
+    speaker: str
+    mark: str
+    text: str
+    cut: bool = False
+    """The rest of the line did not fit here."""
+    doubt: Literal["", "added", "changed"] = ""
+    """Set when an edit that did this to the part had an unknown outcome."""
+
+
+class Body(NamedTuple):
+    title: str = ""
+    note: str = ""
+    parts: tuple[Part, ...] = ()
+
+    def content(self) -> adapter.Content:
+        lines = [adapter.Line(part.time, part.speaker, part.mark + part.text) for part in self.parts]
+        return adapter.Content(self.title, self.note, tuple(lines))
+
+
+class State(StrEnum):
+    OPEN = "open"
+    LOCKED = "locked"
+    GONE = "gone"
+
+
+@dataclass(slots=True, eq=False)
+class Message:
+    number: int
+    subject: str = ""
+    """Empty for lines; else which header, notice or file it is."""
+    body: Body = Body()
+    ref: str | None = None
+    """None until it is posted."""
+    thread: str | None = None
+    """For a header, the thread that it opened."""
+    state: State = State.OPEN
+    posted_at: float = 0
+    touched_at: float = 0
+
+
+class Action(StrEnum):
+    POST = "post"
+    UPLOAD = "upload"
+    EDIT = "edit"
+    DELETE = "delete"
+
+    @property
+    def creates(self) -> bool:
+        return self is Action.POST or self is Action.UPLOAD
+
+
+class Request(NamedTuple):
+    key: str
+    action: Action
+    message: Message
+    body: Body
+    """What the message will show."""
+    sent_at: float
+    thread: str | None = None
+    opens_thread: bool = False
+    filename: str = ""
+
+    def as_post(self) -> adapter.Post:
+        content = self.body.content()
+        return adapter.Post(self.key, content, self.thread, self.opens_thread, self.filename)
+
+    def changed_lines(self) -> set[int]:
+        return {part.line for part in set(self.body.parts) ^ set(self.message.body.parts)}
+
+
+class Withheld(NamedTuple):
+    """A line that one destination must not show."""
+
+    line: int
+    revision: int | None
+    """The revision that the platform refused; None if a moderator deleted the line."""
+    spoken_at: float

@@ -1,0 +1,113 @@
+"""Pauses and webhook cues: what any process may tell the active daemon through the store."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from mojiokoshi_relay.store import lease
+from mojiokoshi_relay.store.rows import upsert
+from mojiokoshi_relay.store.tables import cues, feeds, pauses, sessions
+from mojiokoshi_relay.transcript import Clock, Pause
+
+# A pause given just before a meeting is meant for it. One given yesterday is not.
+REACH_SECONDS = 3600
+
+
+class Controls(NamedTuple):
+    signal: int
+    pauses: list[Pause]
+    cues: dict[str, float]
+
+
+def read(db: Connection, signal: int) -> Controls:
+    return Controls(signal, _pauses(db), {row.source: row.at for row in db.execute(select(cues))})
+
+
+def open_pauses(db: Connection) -> dict[str, Pause]:
+    return {pause.name: pause for pause in _pauses(db, pauses.c.end.is_(None))}
+
+
+def limits_in_force(db: Connection, now: float) -> list[Pause]:
+    return _pauses(db, pauses.c.scope == "source", pauses.c.end > now)
+
+
+def pause(db: Connection, destination: str, until_resumed: bool, clock: Clock) -> Pause:
+    # The time is read under the lock, so no line stored before the pause can overlap it.
+    lease.raise_signal(db)
+    end_lapsed(db, clock())
+    current = open_pauses(db).get(destination) or Pause("destination", destination, clock())
+    current = replace(current, until_resumed=current.until_resumed or until_resumed)
+    save(db, current)
+    return current
+
+
+def resume(db: Connection, destination: str, clock: Clock) -> bool:
+    """False if it was not paused."""
+    lease.raise_signal(db)
+    end_lapsed(db, clock())
+    if current := open_pauses(db).get(destination):
+        save(db, replace(current, end=clock()))
+    return current is not None
+
+
+def end_lapsed(db: Connection, now: float) -> None:
+    """Ends each pause whose meeting has ended, or never came."""
+    for current in open_pauses(db).values():
+        if current.until_resumed:
+            continue
+        rows = db.execute(
+            select(sessions.c.key, sessions.c.started_at, sessions.c.ended_at)
+            .join(feeds, feeds.c.session == sessions.c.key)
+            .where(feeds.c.destination == current.name, ~sessions.c.erased)
+            .where(sessions.c.started_at <= current.start + REACH_SECONDS)
+            .where(sessions.c.ended_at.is_(None) | ~sessions.c.closed | _ended_after(current))
+            .order_by(sessions.c.started_at)
+        ).all()
+        if ended := _lapsed(current, [(r.key, r.started_at, r.ended_at) for r in rows], now):
+            save(db, ended)
+
+
+def live_meetings(db: Connection, destination: str) -> int:
+    query = select(feeds.c.key).join(sessions, feeds.c.session == sessions.c.key)
+    query = query.where(feeds.c.destination == destination, sessions.c.ended_at.is_(None))
+    return len(db.execute(query).all())
+
+
+def save(db: Connection, changed: Pause) -> None:
+    lease.raise_signal(db)
+    upsert(db, pauses, [{**asdict(changed), "ended_with": json.dumps(changed.ended_with)}])
+
+
+def cue(db: Connection, source: str, now: float) -> None:
+    lease.raise_signal(db)
+    upsert(db, cues, [{"source": source, "at": now}])
+
+
+def _ended_after(current: Pause) -> ColumnElement[bool]:
+    return sessions.c.ended_at >= current.start
+
+
+def _lapsed(
+    current: Pause, meetings: Iterable[tuple[int, float, float | None]], now: float
+) -> Pause | None:
+    meetings = list(meetings)
+    own = [meeting for meeting in meetings if meeting[1] <= current.start] or meetings[:1]
+    if not own:
+        end = current.start + REACH_SECONDS
+        return replace(current, end=end) if now >= end else None
+    ends = [ended_at for _, _, ended_at in own if ended_at is not None]
+    if len(ends) < len(own):
+        return None
+    keys = tuple(key for key, _, _ in own)
+    return replace(current, end=max(current.start, *ends), ended_with=keys)
+
+
+def _pauses(db: Connection, *conditions: ColumnElement[bool]) -> list[Pause]:
+    rows = db.execute(select(pauses).where(*conditions).order_by(pauses.c.start)).mappings()
+    return [
+        Pause(**{**row, "ended_with": tuple(json.loads(row["ended_with"]))})  # type: ignore[arg-type]
+        for row in rows
+    ]

@@ -1,0 +1,96 @@
+"""Opens the database, creating or upgrading it."""
+
+from pathlib import Path
+from typing import Any
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from mojiokoshi_relay.problems import NeedsOperator
+
+Location = Path | str
+"""A SQLite file, or a PostgreSQL URL."""
+
+_MIGRATION_LOCK = 0x6D6F6A69
+# Speech must not be quoted in errors.
+_OPTIONS: dict[str, Any] = {"hide_parameters": True}
+
+
+def connect(location: Location) -> Engine:
+    return _sqlite(location) if isinstance(location, Path) else _postgres(location)
+
+
+def migrate(engine: Engine) -> None:
+    config = Config()
+    config.set_main_option("script_location", "mojiokoshi_relay.store:migrations")
+    with engine.begin() as connection:
+        if engine.dialect.name == "postgresql":
+            # Replicas may start together.
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        config.attributes["connection"] = connection
+        try:
+            command.upgrade(config, "head")
+        except CommandError:
+            raise NeedsOperator(
+                "the store was written by a newer version", "upgrade mojiokoshi-relay"
+            ) from None
+
+
+def cause_of(error: DBAPIError) -> str:
+    """The driver's first line. Later ones may quote a row."""
+    return str(error.orig).partition("\n")[0] or type(error.orig).__name__
+
+
+def _sqlite(file: Path) -> Engine:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if not file.exists():
+            # SQLite gives its journal files the same mode.
+            file.touch(mode=0o600)
+    except OSError as error:
+        raise NeedsOperator(
+            f"cannot create the store {file} ({error.strerror})",
+            "set `store` to a file in a folder that you can write to",
+        ) from None
+    url = URL.create("sqlite", database=str(file))
+    engine = create_engine(url, connect_args={"timeout": 2, "isolation_level": None}, **_OPTIONS)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+        # Without this, erased speech stays readable in the file's free pages.
+        connection.execute("PRAGMA secure_delete = ON")
+
+    # The driver's own transactions leave out reads and schema changes.
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    return engine
+
+
+def _postgres(address: str) -> Engine:
+    try:
+        url = make_url(address).set(drivername="postgresql+psycopg")
+        timeouts = {"connect_timeout": 5, "tcp_user_timeout": 5000, "keepalives_idle": 5}
+        engine = create_engine(url, connect_args=timeouts, **_OPTIONS)
+    except (ArgumentError, ValueError):
+        raise NeedsOperator(
+            "`store` is not a valid PostgreSQL URL", "write postgresql://user:password@host/database"
+        ) from None
+    except ImportError:
+        raise NeedsOperator(
+            "the PostgreSQL driver is not installed", "install mojiokoshi-relay[postgres]"
+        ) from None
+
+    # A replica frozen inside a transaction would otherwise lock the lease for good.
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute("SET idle_in_transaction_session_timeout = '5s'")
+        connection.commit()
+
+    return engine

@@ -1,0 +1,115 @@
+"""Reads and writes what each destination shows."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+from sqlalchemy import Connection, func, select
+
+from mojiokoshi_relay.delivery.shown import Action, Body, Message, Part, Request, State, Withheld
+from mojiokoshi_relay.store import said
+from mojiokoshi_relay.store.rows import Row, upsert
+from mojiokoshi_relay.store.tables import feeds, messages, placements, withheld
+from mojiokoshi_relay.transcript import Line
+
+
+@dataclass
+class FeedRecord:
+    key: int
+    session: int
+    destination: str
+    address: str = ""
+    """Empty until the destination has opened."""
+    title: str = ""
+    labelled: bool = False
+    cursor: int = 0
+    done_at: float | None = None
+
+
+class FeedState(NamedTuple):
+    """What a feed needs at once. Messages of lines are read when their lines change."""
+
+    notices: list[Message]
+    pending: Request | None
+    withheld: list[Withheld]
+    last_number: int
+
+
+def feeds_of(db: Connection, session: int) -> list[FeedRecord]:
+    rows = db.execute(select(feeds).where(feeds.c.session == session))
+    return [FeedRecord(**row._asdict()) for row in rows]
+
+
+def message_row(feed: int, message: Message, pending: Request | None = None) -> Row:
+    request = None
+    if pending:
+        request = {**pending._asdict(), "message": None}
+    return {
+        "feed": feed,
+        "number": message.number,
+        "subject": message.subject,
+        "state": message.state.value,
+        "body": to_json(message.body).decode(),
+        "posted_at": message.posted_at,
+        "ref": message.ref,
+        "thread": message.thread,
+        "pending": request and to_json(request).decode(),
+    }
+
+
+def feed_state(db: Connection, feed: int) -> FeedState:
+    notices, pending = [], None
+    wanted = (messages.c.subject != "") | messages.c.pending.is_not(None)
+    for row in db.execute(select(messages).where(messages.c.feed == feed, wanted)):
+        message = _message(row)
+        if message.subject and (message.ref is not None or message.state is State.GONE):
+            notices.append(message)
+        if row.pending:
+            stored = json.loads(row.pending)
+            stored.update(action=Action(stored["action"]), body=_body(stored["body"]))
+            pending = Request(**{**stored, "message": message})
+    lines = select(withheld.c.line, withheld.c.revision, withheld.c.spoken_at)
+    hidden = [Withheld(*row) for row in db.execute(lines.where(withheld.c.feed == feed))]
+    last = db.scalar(select(func.max(messages.c.number)).where(messages.c.feed == feed))
+    return FeedState(notices, pending, hidden, last or 0)
+
+
+def changes(
+    db: Connection, feed: FeedRecord, after: int, through: int
+) -> list[tuple[Line, list[Message]]]:
+    """Changed lines, each with the messages that show it."""
+    changed = said.changed_lines(db, feed.session, after, through)
+    holders: dict[int, list[Message]] = {line.number: [] for line in changed}
+    numbers = select(placements.c.message).where(
+        placements.c.feed == feed.key, placements.c.line.in_(list(holders))
+    )
+    query = select(messages).where(messages.c.feed == feed.key, messages.c.number.in_(numbers))
+    for message in map(_message, db.execute(query)):
+        for part in message.body.parts:
+            if part.line in holders:
+                holders[part.line].append(message)
+    return [(line, holders[line.number]) for line in changed]
+
+
+def start_afresh(db: Connection, feed: FeedRecord) -> None:
+    """Forgets the old address's messages. What a moderator deleted there stays deleted."""
+    for table in (messages, placements):
+        db.execute(table.delete().where(table.c.feed == feed.key))
+    refused = withheld.c.revision.is_not(None)
+    db.execute(withheld.delete().where(withheld.c.feed == feed.key, refused))
+    upsert(db, feeds, [vars(feed)])
+
+
+def release(db: Connection, feed: int, line: int) -> None:
+    db.execute(withheld.delete().where(withheld.c.feed == feed, withheld.c.line == line))
+
+
+def _message(row: Any) -> Message:
+    body = _body(json.loads(row.body))
+    return Message(row.number, row.subject, body, row.ref, row.thread, State(row.state), row.posted_at)
+
+
+def _body(stored: list[Any]) -> Body:
+    title, note, parts = stored
+    return Body(title, note, tuple(Part(*part) for part in parts))

@@ -1,0 +1,120 @@
+"""The schema as the queries see it. A change here needs a migration; a test compares the two."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
+
+metadata = MetaData()
+
+
+def _key(name: str, kind: Any = BigInteger) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+sessions = Table(
+    "sessions",
+    metadata,
+    _key("key"),
+    *_required(Text, "source", "session_id", "title", "state", "gaps", "excluded_ids"),
+    *_required(Double, "started_at", "heard_at", "held_seconds", "connected_seconds"),
+    *_required(Boolean, "closed", "late", "erased"),
+    Column("ended_at", Double),
+    Index("sessions_kept", "erased", "heard_at"),
+)
+
+lines = Table(
+    "lines",
+    metadata,
+    _key("session"),
+    _key("number"),
+    *_required(BigInteger, "change", "revision"),
+    *_required(Text, "utterance_id", "speaker_id", "display_name", "speaker", "text"),
+    *_required(Double, "position", "started_at", "ended_at", "heard_at", "changed_at"),
+    *_required(Boolean, "refined", "late"),
+    Index("lines_by_change", "session", "change"),
+    Index("lines_by_utterance", "session", "utterance_id"),
+)
+
+# One session at one destination.
+feeds = Table(
+    "feeds",
+    metadata,
+    _key("key"),
+    *_required(BigInteger, "session", "cursor"),
+    *_required(Text, "destination", "address", "title"),
+    *_required(Boolean, "labelled"),
+    Column("done_at", Double),
+    Index("feeds_by_session", "session"),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    _key("feed"),
+    _key("number"),
+    *_required(Text, "subject", "state", "body"),
+    *_required(Double, "posted_at"),
+    Column("ref", Text),
+    Column("thread", Text),
+    Column("pending", Text),
+)
+
+# Finds the messages that have shown a line. What they show now is in their bodies.
+placements = Table("placements", metadata, _key("feed"), _key("line"), _key("message"))
+
+withheld = Table(
+    "withheld",
+    metadata,
+    _key("feed"),
+    _key("line"),
+    Column("revision", BigInteger),
+    *_required(Double, "spoken_at"),
+)
+
+pauses = Table(
+    "pauses",
+    metadata,
+    _key("scope", Text),
+    _key("name", Text),
+    _key("start", Double),
+    Column("end", Double),
+    *_required(Boolean, "until_resumed"),
+    *_required(Text, "ended_with"),
+)
+
+# A source or a destination: how it is doing, and what must outlive a restart.
+endpoints = Table(
+    "endpoints",
+    metadata,
+    _key("kind", Text),
+    _key("name", Text),
+    *_required(Text, "state", "error", "fix", "skipped"),
+    *_required(Double, "since"),
+    *_required(BigInteger, "rejected", "possible_duplicates"),
+    Column("error_at", Double),
+    Column("swept_at", Double),
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    _key("source", Text),
+    _key("day", Text),
+    *_required(Double, "held_seconds", "connected_seconds"),
+)
+
+# Webhooks that reached a standby.
+cues = Table("cues", metadata, _key("source", Text), *_required(Double, "at"))
+
+# One row. `signal` rises whenever another process has changed pauses or cues.
+lease = Table(
+    "lease",
+    metadata,
+    _key("key"),
+    *_required(BigInteger, "epoch", "signal"),
+    *_required(Double, "expires_at"),
+)

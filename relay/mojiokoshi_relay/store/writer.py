@@ -1,0 +1,125 @@
+"""The daemon's one way to the database: batches, committed in order on one thread.
+
+Rows are queued without waiting. Whoever must know that they are safe awaits `flush`. While the
+database fails, the batch is retried and everyone waits, so nothing is sent that was not stored.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import structlog
+from sqlalchemy import Connection, Engine, Table
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
+
+from mojiokoshi_relay.store import controls, lease
+from mojiokoshi_relay.store.database import cause_of
+from mojiokoshi_relay.store.rows import Row, key_getter, upsert
+from mojiokoshi_relay.waiting import Bell
+
+T = TypeVar("T")
+InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
+
+log = structlog.get_logger()
+
+# Renews the lease, and notices pauses and webhooks that other processes stored.
+_HEARTBEAT_SECONDS = {"sqlite": 1.0, "postgresql": 0.5}
+# A commit costs as much as dozens of rows, so under load rows are given time to gather.
+_GATHER_SECONDS = 0.015
+_RETRY_SECONDS = 1
+
+
+class StoreBroken(Exception):
+    """The database refused a statement, and would again."""
+
+
+@dataclass
+class _Batch:
+    rows: dict[Table, dict[object, Row]] = field(default_factory=dict)
+    jobs: list[tuple[Callable[[Connection], Any], asyncio.Future[Any]]] = field(default_factory=list)
+    callbacks: list[Callable[[], None]] = field(default_factory=list)
+
+
+class Store:
+    def __init__(self, engine: Engine, epoch: int, in_thread: InThread) -> None:
+        self.failure: str | None = None
+        self.on_controls: Callable[[controls.Controls], None] = lambda _: None
+        """Told of changed pauses and cues before anyone learns of the same commit."""
+        self._engine, self._epoch, self._in_thread = engine, epoch, in_thread
+        self._batch = _Batch()
+        self._bell = Bell()
+        self._signal: int | None = None
+        self._leased_until = 0.0
+
+    def put(self, table: Table, row: Row) -> None:
+        self._batch.rows.setdefault(table, {})[key_getter(table)(row)] = row
+        self._bell.ring()
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        self._batch.callbacks.append(callback)
+        self._bell.ring()
+
+    async def run(self, job: Callable[..., T], *arguments: Any) -> T:
+        """Runs `job(connection, *arguments)` after the rows queued so far. It may run twice."""
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._batch.jobs.append((lambda db: job(db, *arguments), future))
+        self._bell.ring()
+        return await future
+
+    async def flush(self) -> None:
+        """Returns when all that is queued is committed, and the lease is still ours."""
+        await self.run(_nothing)
+        # A process that was frozen since the commit must not go on as if it had not been.
+        while asyncio.get_running_loop().time() > self._leased_until:
+            await self.run(_nothing)
+
+    async def serve(self) -> None:
+        """Runs until cancelled, or until it raises `LeaseLost` or `StoreBroken`."""
+        loop = asyncio.get_running_loop()
+        while True:
+            batch, self._batch = self._batch, _Batch()
+            self._bell.clear()
+            began, (results, changed) = await self._commit_patiently(batch)
+            self._leased_until = began + lease.SECONDS
+            if changed:
+                self._signal = changed.signal
+                self.on_controls(changed)
+            for callback in batch.callbacks:
+                callback()
+            for (_, future), result in zip(batch.jobs, results, strict=True):
+                if not future.done():
+                    future.set_result(result)
+            del batch, results
+            await self._bell.wait(_HEARTBEAT_SECONDS[self._engine.dialect.name])
+            await asyncio.sleep(began + _GATHER_SECONDS - loop.time())
+
+    async def _commit_patiently(self, batch: _Batch) -> tuple[float, Any]:
+        while True:
+            began = asyncio.get_running_loop().time()
+            try:
+                outcome = await self._in_thread(lambda: self._commit(batch))
+            except (DataError, IntegrityError, ProgrammingError) as error:
+                raise StoreBroken(type(error.orig).__name__) from None
+            except DBAPIError as error:
+                if (cause := cause_of(error)) != self.failure:
+                    log.error("cannot write to the store; sending waits for it", cause=cause)
+                self.failure = cause
+                await asyncio.sleep(_RETRY_SECONDS)
+            else:
+                if self.failure:
+                    log.info("the store works again")
+                self.failure = None
+                return began, outcome
+
+    def _commit(self, batch: _Batch) -> tuple[list[Any], controls.Controls | None]:
+        with self._engine.begin() as db:
+            signal = lease.renew(db, self._epoch)
+            for table, rows in batch.rows.items():
+                upsert(db, table, rows.values())
+            results = [job(db) for job, _ in batch.jobs]
+            return results, controls.read(db, signal) if signal != self._signal else None
+
+
+def _nothing(db: Connection) -> None:
+    pass

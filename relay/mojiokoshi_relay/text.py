@@ -1,0 +1,63 @@
+"""Untrusted text: making it safe to keep, comparing it, and cutting it."""
+
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Callable
+
+import regex
+
+_BREAKS = regex.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")
+# Controls can drive a terminal, and direction overrides can disguise who said what.
+_UNSAFE = regex.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_VISIBLE = regex.compile(r"[^\s\p{Default_Ignorable_Code_Point}]")
+_GRAPHEME = regex.compile(r"\X")
+_SENTENCE_END = regex.compile(r"[。！？][」』）]*\s*|[.!?][\"')]*\s+")
+_SPACE = regex.compile(r"\s+")
+
+
+def clean(text: str) -> str:
+    """Trimmed and without controls. Empty if there is nothing to see."""
+    if not text.isprintable():
+        text = _UNSAFE.sub("", _BREAKS.sub("\n", text))
+    return text.strip() if _VISIBLE.search(text) else ""
+
+
+def one_line(text: str) -> str:
+    """A line break inside speech could pass for another speaker's line."""
+    if "\n" not in text:
+        return text
+    return " ".join(filter(None, map(str.strip, text.split("\n"))))
+
+
+def label(text: str, most: int = 100) -> str:
+    """A name or a title, on one line of at most `most` characters."""
+    text = one_line(clean(text))
+    if len(text) <= most:
+        return text
+    return (longest_start(text, lambda start: len(start) < most) or text[: most - 1]) + "…"
+
+
+def normalised(text: str) -> str:
+    """Full-width and half-width spellings compare equal."""
+    return unicodedata.normalize("NFKC", text).strip()
+
+
+def fitting_length(text: str, fits: Callable[[str], bool]) -> int:
+    return bisect_left(range(1, len(text) + 1), True, key=lambda n: not fits(text[:n]))
+
+
+def longest_start(text: str, fits: Callable[[str], bool]) -> str:
+    """All of `text` if it fits; else cut at a sentence end, a space, or between graphemes."""
+    if fits(text):
+        return text
+    most = fitting_length(text, fits)
+    graphemes = [found.end() for found in _GRAPHEME.finditer(text, 0, most + 1)][:-1]
+    allowed = set(graphemes)
+    natural = [
+        end
+        for pattern in (_SPACE, _SENTENCE_END)
+        for found in pattern.finditer(text, most // 2, most)
+        if (end := found.end()) in allowed
+    ]
+    # Escaping can make a shorter text larger, so the chosen cut is measured again.
+    return next((text[:end] for end in reversed(graphemes + natural) if fits(text[:end])), "")
