@@ -1,0 +1,82 @@
+"""Slack's Web API: one attempt per call, and only the relay's errors."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from mojiokoshi_adapters.http import Reply, network_errors
+from mojiokoshi_adapters.slack.errors import refusal
+from mojiokoshi_relay.adapter import ContentRefused, NotSent, OutcomeUnknown
+
+_PAGE_SIZE = 500
+_MAX_PAGES = 100
+
+
+class Api:
+    def __init__(
+        self, token: str, url: str, http: aiohttp.ClientSession, *, app_level: bool = False
+    ) -> None:
+        # By default the SDK resends after a dropped connection, which can post twice.
+        self.client = AsyncWebClient(token, base_url=url, session=http, retry_handlers=[])
+        # The SDK takes HTTPS_PROXY and ignores NO_PROXY. Left to choose, the session obeys both.
+        self.client.proxy = None
+        self.bot = "the-bot"
+        """The name to invite, once it is known."""
+        self._app_level = app_level
+
+    async def write(self, method: str, body: dict[str, Any], limit: str) -> dict[str, Any]:
+        return (await self._call(method, limit, json=body)).body
+
+    async def form(self, method: str, **fields: str) -> Reply:
+        """For the methods that take no JSON."""
+        return await self._call(method, None, data=fields)
+
+    async def read(self, method: str, **fields: str) -> Reply:
+        try:
+            return await self.form(method, **fields)
+        except (OutcomeUnknown, ContentRefused) as error:
+            raise NotSent(str(error)) from None
+
+    async def pages(self, method: str, key: str, **fields: str) -> AsyncIterator[dict[str, Any]]:
+        """The items under `key`, of every page."""
+        for _ in range(_MAX_PAGES):
+            page = (await self.read(method, limit=str(_PAGE_SIZE), **fields)).body
+            with expected_shape(NotSent):
+                items = [dict(item) for item in page[key]]
+                cursor = (page.get("response_metadata") or {}).get("next_cursor")
+            for item in items:
+                yield item
+            if not cursor:
+                return
+            fields["cursor"] = cursor
+        raise NotSent(f"Slack's answer to {method} has too many pages")
+
+    async def _call(self, method: str, limit: str | None, **arguments: Any) -> Reply:
+        try:
+            # The SDK trips over a 200 whose body is not a JSON object.
+            with expected_shape(OutcomeUnknown), network_errors("Slack"):
+                return _reply(await self.client.api_call(method, **arguments))
+        except SlackApiError as error:
+            reply = _reply(error.response)
+        # Raised out here, so that it keeps no link to the SDK's error, which holds the request.
+        raise refusal(reply, app_level=self._app_level, bot=self.bot, limit=limit)
+
+
+@contextmanager
+def expected_shape(kind: type[NotSent | OutcomeUnknown]) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise kind("Slack's reply could not be read") from None
+
+
+def _reply(response: Any) -> Reply:
+    # For broken JSON the SDK hands over aiohttp's response in place of its own.
+    if isinstance(response, aiohttp.ClientResponse):
+        return Reply(response.status, response.headers, {})
+    body = response.data if isinstance(response.data, dict) else {}
+    return Reply(response.status_code, response.headers, body)

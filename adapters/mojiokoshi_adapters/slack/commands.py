@@ -1,0 +1,90 @@
+"""`/minutes` over Socket Mode."""
+
+import asyncio
+import math
+import time
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from yarl import URL
+
+from mojiokoshi_adapters.slack.app_token import OPEN_EVERY_SECONDS, AppToken
+from mojiokoshi_adapters.slack.render import escape
+from mojiokoshi_adapters.slack.workspace import address
+from mojiokoshi_relay.adapter import CommandHandler, NotSent
+
+_CONNECT_SECONDS = 15
+# Slack shows an error unless it is answered within 3 s.
+_ANSWER_SECONDS = 2.0
+
+# An adapter is not told the readers' language.
+_SLOW = "処理中です。/minutes status で確認してください。 Still working; check /minutes status."
+_FAILED = "実行できませんでした。もう一度お試しください。 That did not work; please try again."
+
+
+async def listen(token: AppToken, handle: CommandHandler) -> None:
+    app = _app(token, handle)
+    dropped_at = -math.inf
+    while True:
+        await _serve(app, token)
+        # Slack renews a socket every few hours. More often is a fault, for the relay to wait out.
+        if time.monotonic() - dropped_at < OPEN_EVERY_SECONDS:
+            raise NotSent("Slack keeps closing the connection for /minutes")
+        dropped_at = time.monotonic()
+
+
+def _app(token: AppToken, handle: CommandHandler) -> AsyncApp:
+    # Answers go back over the socket, so Bolt need not check a bot token within the 3 s.
+    async def authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
+        return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id)
+
+    async def minutes(ack: AsyncAck, command: dict[str, Any]) -> None:
+        place = address(command["team_id"], command["channel_id"])
+        work = asyncio.ensure_future(handle(place, command.get("text", "").strip()))
+        await asyncio.wait([work], timeout=_ANSWER_SECONDS)
+        reply = _SLOW if not work.done() else _FAILED if work.exception() else work.result()
+        await ack({"response_type": "ephemeral", "text": escape(reply), "mrkdwn": False})
+        # A slow pause must still happen.
+        await work
+
+    app = AsyncApp(
+        name="mojiokoshi-relay",
+        client=token.api.client,
+        authorize=authorize,
+        request_verification_enabled=False,
+    )
+    app.command("/minutes")(minutes)
+    return app
+
+
+async def _serve(app: AsyncApp, token: AppToken) -> None:
+    """Hold one connection until it ends."""
+    url = await token.socket_url()
+    ended = asyncio.Event()
+
+    async def end(force: bool = False) -> None:
+        ended.set()
+
+    handler = AsyncSocketModeHandler(app, token.api.client.token)
+    handler.client.wss_uri = url
+    handler.client.proxy = _proxy_for(URL(url))
+    # Left alone the SDK reconnects for ever and in silence, even with a revoked token.
+    handler.client.connect_to_new_endpoint = end  # type: ignore[method-assign]
+    try:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            await handler.connect_async()  # type: ignore[no-untyped-call]
+        await ended.wait()
+    except TimeoutError:
+        raise NotSent("cannot open Slack's connection for /minutes") from None
+    finally:
+        await handler.close_async()  # type: ignore[no-untyped-call]
+
+
+def _proxy_for(url: URL) -> str | None:
+    # The socket has the SDK's own session, which ignores NO_PROXY.
+    if proxy_bypass(url.host or ""):
+        return None
+    return getproxies().get("https" if url.scheme == "wss" else "http")

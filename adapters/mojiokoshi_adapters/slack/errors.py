@@ -1,0 +1,139 @@
+"""Slack's refusals, as the relay's typed errors."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from mojiokoshi_adapters.http import Reply, seconds
+from mojiokoshi_relay.adapter import (
+    AdapterError,
+    ContentRefused,
+    MessageGone,
+    MessageLocked,
+    NeedsOperator,
+    NotSent,
+    OutcomeUnknown,
+    RateLimited,
+)
+
+_PLAIN: dict[type[AdapterError], str] = {
+    NotSent: """service_unavailable request_timeout team_added_to_org org_login_required
+        external_channel_migrating update_failed""",
+    OutcomeUnknown: "internal_error fatal_error",
+    MessageGone: "message_not_found cannot_reply_to_message thread_not_found",
+    MessageLocked: "cant_update_message edit_window_closed cant_delete_message",
+    # A workspace that takes no files must lose only the attachment, not the next meeting.
+    ContentRefused: """msg_too_long msg_blocks_too_long invalid_blocks invalid_blocks_format
+        block_mismatch no_text invalid_arguments invalid_metadata_format invalid_metadata_schema
+        metadata_too_large metadata_must_be_sent_from_app file_type_not_allowed
+        file_upload_size_restricted file_uploads_disabled file_uploads_except_images_disabled
+        storage_limit_reached""",
+}
+_KINDS = {code: kind for kind, codes in _PLAIN.items() for code in codes.split()}
+
+_BAD_TOKEN = {
+    "invalid_auth",
+    "not_authed",
+    "token_revoked",
+    "token_expired",
+    "account_inactive",
+    "not_allowed_token_type",
+}
+_BARRED = {
+    "access_denied",
+    "accesslimited",
+    "app_access_restricted",
+    "channel_is_limited_access",
+    "ekm_access_denied",
+    "enterprise_is_restricted",
+    "no_permission",
+    "posting_to_channel_denied",
+    "team_access_not_granted",
+}
+
+_APPS = "at api.slack.com/apps"
+BOT_TOKEN_FIX = (
+    f"set bot_token to the Bot User OAuth Token (xoxb-…) under OAuth & Permissions {_APPS}"
+)
+_APP_TOKEN_FIX = (
+    "set app_token to an App-Level Token (xapp-…) with the scope connections:write, "
+    f"made under Basic Information {_APPS}; or remove app_token"
+)
+
+
+def refusal(reply: Reply, *, app_level: bool, bot: str, limit: str | None) -> AdapterError:
+    """`app_level` says that the app token was used, and `limit` what a 429 would have hit."""
+    code = _word(reply.body, "error")
+    if reply.status == 429 or code in ("ratelimited", "rate_limited"):
+        return RateLimited(seconds(reply.headers.get("Retry-After")), limit)
+    if kind := _KINDS.get(code):
+        return kind(f"Slack answered {code}")
+    if app_level and (code in _BAD_TOKEN or code == "missing_scope"):
+        return NeedsOperator(f"Slack refused the app token ({code})", _APP_TOKEN_FIX, retry=False)
+    if code == "missing_scope":
+        return missing_scope(_word(reply.body, "needed") or "that this request needs")
+    if problem := _for_operator(code, bot):
+        return NeedsOperator(f"{problem[0]} ({code})", problem[1])
+    return _unlisted(reply.status, code)
+
+
+def invite(bot: str) -> str:
+    return f"invite the bot: /invite @{bot}"
+
+
+def missing_scope(scope: str) -> NeedsOperator:
+    return NeedsOperator(
+        f"the Slack app lacks the scope {scope}",
+        f"add it under OAuth & Permissions {_APPS}, then reinstall the app",
+    )
+
+
+def _for_operator(code: str, bot: str) -> tuple[str, str] | None:
+    if code in _BAD_TOKEN:
+        return "Slack refused the bot token", BOT_TOKEN_FIX
+    match code:
+        case "channel_not_found" | "invalid_channel":
+            return (
+                "the bot cannot see the channel",
+                f"check `channel`; if it is private, {invite(bot)}",
+            )
+        case "not_in_channel":
+            return "the bot is not in the channel", invite(bot)
+        case "is_archived" | "is_inactive":
+            return "the channel is archived", "unarchive it, or set another `channel`"
+        case "message_limit_exceeded":
+            return (
+                "the workspace has reached its plan's message limit",
+                "ask a workspace owner about the plan's limit",
+            )
+        case "restricted_action_non_threadable_channel":
+            return "the channel allows no threads", "set thread = false"
+    if code in _BARRED or code.startswith("restricted_action"):
+        return (
+            "a workspace rule bars the bot",
+            "ask a Slack admin to let the app post in this channel, from this network",
+        )
+    return None
+
+
+def _unlisted(status: int, code: str) -> AdapterError:
+    answer = f"Slack answered {code or f'HTTP {status}'}"
+    if status >= 500:
+        return OutcomeUnknown(answer)
+    if code:
+        # Slack's lists of codes are incomplete. Trying again loses no speech.
+        return NotSent(answer)
+    if status < 400:
+        return OutcomeUnknown("Slack's reply could not be read")
+    if status in (401, 403, 404, 405, 407):
+        return NeedsOperator(
+            f"HTTP {status} came from something other than Slack's API",
+            "check api_url, and any proxy or firewall on the way",
+        )
+    return ContentRefused(answer) if status == 413 else NotSent(answer)
+
+
+def _word(body: Mapping[str, Any], key: str) -> str:
+    """The value, if it looks like a code or scopes: anything else might quote the request."""
+    value = body.get(key)
+    return value if isinstance(value, str) and re.fullmatch(r"[a-z_:.,]{1,100}", value) else ""
