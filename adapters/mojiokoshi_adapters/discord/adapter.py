@@ -1,0 +1,188 @@
+"""The requests: one webhook, posting in its channel, in a given thread or in forum posts."""
+
+import ipaddress
+import json
+import logging
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any, ClassVar
+
+import aiohttp
+from yarl import URL
+
+from mojiokoshi_adapters.discord import failures, markup
+from mojiokoshi_adapters.discord.interview import interview
+from mojiokoshi_adapters.discord.settings import COPY_URL, DiscordSettings, Webhook, parse_webhook
+from mojiokoshi_adapters.http import Reply, attempt, seconds
+from mojiokoshi_relay.adapter import (
+    AdapterSettings,
+    Channel,
+    Content,
+    Limit,
+    NeedsOperator,
+    NotSent,
+    OutcomeUnknown,
+    Post,
+    Questions,
+    Receipt,
+    Secret,
+)
+
+log = logging.getLogger(__name__)
+
+_SUPPRESS_EMBEDS = 1 << 2
+_SUPPRESS_NOTIFICATIONS = 1 << 12
+# Cloudflare may block any other form.
+_USER_AGENT = f"DiscordBot (mojiokoshi-relay, {version('mojiokoshi-relay')})"
+
+
+class DiscordAdapter:
+    Settings: ClassVar[type[AdapterSettings]] = DiscordSettings
+    _webhook: Webhook
+
+    def __init__(self, settings: DiscordSettings, http: aiohttp.ClientSession) -> None:
+        self._settings = settings
+        self._http = http
+        self._channel_limit: str | None = None
+        self._is_forum = False
+
+    async def open(self) -> Channel:
+        try:
+            self._webhook = parse_webhook(self._settings.webhook_url.reveal())
+        except ValueError:
+            raise NeedsOperator(
+                "webhook_url is not a Discord webhook URL", COPY_URL, retry=False
+            ) from None
+        if _is_exposed(self._webhook.url):
+            log.warning(
+                "a Discord webhook_url uses plain http://, so others can read it and speech"
+            )
+        try:
+            found = self._accepted(await self._request("GET"), "GET").body
+        except OutcomeUnknown as error:
+            raise NotSent(str(error)) from None
+        if not (channel_id := found.get("channel_id")):
+            raise NeedsOperator("what answers at webhook_url is not Discord", COPY_URL)
+
+        self._channel_limit = f"discord:channel:{channel_id}"
+        limits = (
+            # A channel takes 30 in any 60 s, which no header announces: 27 and a burst of 3.
+            Limit(self._channel_limit, 27 / 60, burst=3),
+            Limit(self._ip_limit, 50),
+        )
+        # A webhook can be moved to another channel, where its old messages are out of reach.
+        address = f"discord:{channel_id}/{self._webhook.id}"
+        name = f'webhook "{found.get("name")}" in channel {channel_id}'
+        if self._given_thread:
+            address += f"/{self._given_thread}"
+            name += f", thread {self._given_thread}"
+        return Channel(address, name, limits, limits, attach_transcript=False)
+
+    def fullness(self, content: Content) -> float:
+        return len(markup.render(content)) / markup.MESSAGE_CODE_POINTS
+
+    async def post(self, post: Post) -> Receipt:
+        return await self._create(post, None)
+
+    async def upload(self, post: Post, data: bytes) -> Receipt:
+        return await self._create(post, data)
+
+    async def edit(self, key: str, ref: str, content: Content) -> Receipt:
+        # An edit inherits no allowed_mentions, and takes no flag but this one.
+        reply = await self._change("PATCH", ref, json=_body(content, _SUPPRESS_EMBEDS))
+        _message_id(reply)
+        return Receipt(ref, wait=_wait(reply))
+
+    async def delete(self, key: str, ref: str) -> Receipt:
+        return Receipt(ref, wait=_wait(await self._change("DELETE", ref)))
+
+    @classmethod
+    async def interview(cls, ask: Questions, http: aiohttp.ClientSession) -> Mapping[str, Any]:
+        async def try_out(url: Secret) -> Channel:
+            return await cls(DiscordSettings(webhook_url=url), http).open()
+
+        return await interview(ask, try_out)
+
+    @property
+    def _given_thread(self) -> str | None:
+        return self._settings.thread_id or self._webhook.thread_id
+
+    @property
+    def _ip_limit(self) -> str:
+        return f"discord:ip:{self._webhook.url.host}:{self._webhook.url.port}"
+
+    async def _create(self, post: Post, data: bytes | None) -> Receipt:
+        thread = post.thread or self._given_thread
+        reply = await self._send(post, data, thread)
+        # Only a refusal tells a webhook that its channel is a forum, and that had no effect.
+        code = failures.error_code(reply)
+        if code == (failures.NOT_A_FORUM if self._is_forum else failures.FORUM_NEEDS_THREAD):
+            self._is_forum = not self._is_forum
+            reply = await self._send(post, data, thread)
+        message = _message_id(self._accepted(reply, "POST", thread))
+        opened = None
+        if self._is_forum and not thread:
+            thread = opened = str(reply.body.get("channel_id", message))
+        return Receipt(f"{thread}/{message}" if thread else message, opened, _wait(reply))
+
+    async def _send(self, post: Post, data: bytes | None, thread: str | None) -> Reply:
+        body = _body(post.content, _SUPPRESS_EMBEDS | _SUPPRESS_NOTIFICATIONS)
+        if self._is_forum and not thread:
+            body["thread_name"] = markup.thread_name(post.content) or post.filename
+        # Without `wait` there is no message id, and success even if nothing was saved.
+        query = {"wait": "true", **_in(thread)}
+        if data is None:
+            return await self._request("POST", params=query, json=body)
+        body["attachments"] = [{"id": "0", "filename": post.filename}]
+        form = aiohttp.FormData(quote_fields=False)
+        form.add_field("payload_json", json.dumps(body), content_type="application/json")
+        form.add_field(
+            "files[0]", data, filename=post.filename, content_type="text/plain; charset=utf-8"
+        )
+        return await self._request("POST", params=query, data=form)
+
+    async def _change(self, method: str, ref: str, **options: Any) -> Reply:
+        thread, _, message = ref.rpartition("/")
+        reply = await self._request(method, "messages", message, params=_in(thread), **options)
+        return self._accepted(reply, method, thread)
+
+    async def _request(self, method: str, *path: str, **options: Any) -> Reply:
+        url = self._webhook.url.joinpath(*path)
+        headers = {"User-Agent": _USER_AGENT}
+        return await attempt(self._http, "Discord", method, url, headers=headers, **options)
+
+    def _accepted(self, reply: Reply, method: str, thread: str | None = None) -> Reply:
+        if 200 <= reply.status < 300:
+            return reply
+        in_forum_post = bool(thread) and thread != self._given_thread
+        asked = failures.Asked(method, in_forum_post, self._channel_limit, self._ip_limit)
+        raise failures.failure(reply, asked)
+
+
+def _body(content: Content, flags: int) -> dict[str, Any]:
+    return {"content": markup.render(content), "allowed_mentions": {"parse": []}, "flags": flags}
+
+
+def _in(thread: str | None) -> dict[str, str]:
+    return {"thread_id": thread} if thread else {}
+
+
+def _message_id(reply: Reply) -> str:
+    if not reply.body.get("id"):
+        raise OutcomeUnknown(f"Discord's reply names no message (HTTP {reply.status})")
+    return str(reply.body["id"])
+
+
+def _wait(reply: Reply) -> float:
+    if seconds(reply.headers.get("X-RateLimit-Remaining")) != 0:
+        return 0
+    return seconds(reply.headers.get("X-RateLimit-Reset-After")) or 0
+
+
+def _is_exposed(url: URL) -> bool:
+    if url.scheme == "https" or url.host == "localhost":
+        return False
+    try:
+        return not ipaddress.ip_address(url.host or "").is_loopback
+    except ValueError:
+        return True

@@ -1,0 +1,122 @@
+"""What a refusal from Discord means. Its wording can quote us, so only numbers are kept."""
+
+from dataclasses import dataclass
+
+from mojiokoshi_adapters.discord.settings import COPY_URL
+from mojiokoshi_adapters.http import Reply, seconds
+from mojiokoshi_relay.adapter import (
+    AdapterError,
+    ContentRefused,
+    MessageGone,
+    MessageLocked,
+    NeedsOperator,
+    NotSent,
+    OutcomeUnknown,
+    RateLimited,
+)
+
+FORUM_NEEDS_THREAD = 220001
+NOT_A_FORUM = 220003
+
+_UNKNOWN_CHANNEL = 10003
+_UNKNOWN_MESSAGE = 10008
+_UNKNOWN_WEBHOOK = 10015
+_TOO_MANY_OLD_EDITS = 30046
+_TAG_REQUIRED = 40067
+_WRONG_TOKEN = 50027
+_INVALID_FORM = 50035
+_SLOW_DOWN = {20016, 20028, 20029, 130000}
+_NO_ACCESS = {50001, 50013}
+_THREAD_CLOSED = {50083, 160005}
+_AUTOMOD = {200000, 200001, 240000}
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """What the meaning of a refusal depends on."""
+
+    method: str
+    in_forum_post: bool
+    """True in a thread that we opened, false in one that the user named."""
+    channel_limit: str | None
+    ip_limit: str
+
+
+def error_code(reply: Reply) -> int:
+    code = reply.body.get("code")
+    return code if isinstance(code, int) else 0
+
+
+def failure(reply: Reply, asked: Asked) -> AdapterError:
+    code = error_code(reply)
+    answer = f"HTTP {reply.status}" + (f", code {code}" if code else "")
+    if reply.status == 429 or code in _SLOW_DOWN or code == _TOO_MANY_OLD_EDITS:
+        return _rate_limited(reply, asked)
+    if known := _about_the_place(reply, asked):
+        return known
+    if reply.status >= 500:
+        return OutcomeUnknown(f"Discord failed ({answer})")
+    if reply.status == 408 or code == NOT_A_FORUM:
+        return NotSent(f"Discord did not take the request ({answer})")
+    if asked.method in ("POST", "PATCH"):
+        if code in _AUTOMOD:
+            return ContentRefused(f"Discord's AutoMod blocked the message ({answer})")
+        if reply.status == 413 or (reply.status == 400 and code):
+            return ContentRefused(f"Discord refused the message ({answer})")
+    return NeedsOperator(
+        f"the request was refused by Discord or on the way there ({answer})",
+        "check webhook_url, and that no proxy or firewall blocks Discord",
+    )
+
+
+def _rate_limited(reply: Reply, asked: Asked) -> RateLimited:
+    in_body = seconds(reply.body.get("retry_after"))
+    wait = seconds(reply.headers.get("Retry-After")) if in_body is None else in_body
+    code, scope = error_code(reply), reply.headers.get("X-RateLimit-Scope")
+    if code == _TOO_MANY_OLD_EDITS:
+        return RateLimited(wait)
+    is_global = reply.body.get("global") or "X-RateLimit-Global" in reply.headers
+    # Cloudflare blocks the whole address, and answers with none of the API's fields.
+    from_cloudflare = in_body is None and not code and not scope
+    if is_global or scope == "global" or from_cloudflare:
+        return RateLimited(wait, asked.ip_limit)
+    return RateLimited(wait, asked.channel_limit)
+
+
+def _about_the_place(reply: Reply, asked: Asked) -> AdapterError | None:
+    code = error_code(reply)
+    fields = reply.body.get("errors")
+    invalid = fields if code == _INVALID_FORM and isinstance(fields, dict) else {}
+    # Discord restricts an address that keeps calling a dead webhook, hence no retry.
+    if code == _UNKNOWN_WEBHOOK:
+        return NeedsOperator(
+            "the Discord webhook was deleted, or never existed",
+            "create one under Edit Channel > Integrations > Webhooks and set webhook_url to it",
+            retry=False,
+        )
+    if code == _WRONG_TOKEN or "webhook_id" in invalid:
+        return NeedsOperator("Discord says that webhook_url is wrong", COPY_URL, retry=False)
+    if code == _UNKNOWN_MESSAGE:
+        return MessageGone("the message was deleted")
+    if code == _UNKNOWN_CHANNEL and asked.in_forum_post:
+        return MessageGone("the forum post was deleted")
+    if code == _UNKNOWN_CHANNEL or "thread_id" in invalid:
+        return NeedsOperator(
+            "the Discord thread was deleted, or is not in the webhook's channel",
+            "set thread_id to a thread of that channel, or remove it (from webhook_url too)",
+        )
+    if code in _THREAD_CLOSED and asked.method != "POST":
+        return MessageLocked("the thread is archived or locked")
+    if code in _THREAD_CLOSED:
+        return NeedsOperator("the Discord thread is locked", "ask a moderator to unlock it")
+    if code == _TAG_REQUIRED:
+        return NeedsOperator(
+            "the Discord forum requires a tag on every post",
+            "stop requiring tags in the forum's settings, or set thread_id to an existing post",
+        )
+    if code in _NO_ACCESS:
+        return NeedsOperator(
+            "the Discord webhook may not write there",
+            "check the permissions of the channel and the thread, or use another channel's webhook",
+        )
+    return None
