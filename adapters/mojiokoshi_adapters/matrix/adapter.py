@@ -1,0 +1,96 @@
+"""The adapter. A request's key is its transaction id, and a ref is an event id."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import aiohttp
+
+from mojiokoshi_adapters.matrix import render
+from mojiokoshi_adapters.matrix.client import Client, discover
+from mojiokoshi_adapters.matrix.interview import interview
+from mojiokoshi_adapters.matrix.room import Room, together
+from mojiokoshi_adapters.matrix.settings import MatrixSettings, parse_room
+from mojiokoshi_relay.adapter import (
+    AdapterSettings,
+    Channel,
+    Content,
+    Limit,
+    MessageGone,
+    Post,
+    Questions,
+    Receipt,
+)
+
+# Synapse keeps a device's transaction ids for 24 hours, and others for at least 30 minutes.
+_REPLAY_SECONDS = 23 * 3600
+_REPLAY_SECONDS_WITHOUT_DEVICE = 25 * 60
+
+
+class MatrixAdapter:
+    Settings: ClassVar[type[AdapterSettings]] = MatrixSettings
+
+    _room: Room
+
+    def __init__(self, settings: MatrixSettings, http: aiohttp.ClientSession) -> None:
+        self._settings = settings
+        self._http = http
+
+    @classmethod
+    async def interview(cls, ask: Questions, http: aiohttp.ClientSession) -> Mapping[str, Any]:
+        return await interview(ask, http)
+
+    async def open(self) -> Channel:
+        token = self._settings.access_token.reveal()
+        client = Client(self._http, await discover(self._http, self._settings.homeserver), token)
+        identity = await client.whoami()
+        address = parse_room(self._settings.room)
+        self._room = room = await Room.enter(client, identity["user_id"], address)
+        # Synapse's default, which edits and redactions draw on too.
+        limits = (Limit(room.limit, per_second=0.2, burst=10, presumed=True),)
+        has_device = identity.get("device_id")
+        return Channel(
+            address=f"{room.user} {room.id}",
+            name=f"{await room.name() or address.name} as {room.user}",
+            post_limits=limits,
+            edit_limits=limits,
+            replay_seconds=_REPLAY_SECONDS if has_device else _REPLAY_SECONDS_WITHOUT_DEVICE,
+        )
+
+    def fullness(self, content: Content) -> float:
+        return render.fullness(content)
+
+    async def post(self, post: Post) -> Receipt:
+        await self._room.check_usable()
+        return _receipt(post, await self._room.send(post.key, render.message(post)))
+
+    async def edit(self, key: str, ref: str, content: Content) -> Receipt:
+        _, stands = await together(self._room.check_usable(), self._room.stands(ref))
+        # The homeserver would take the edit, and the deleted words would be readable again.
+        if not stands:
+            raise MessageGone("the message was deleted")
+        await self._room.send(key, render.edit(key, ref, content))
+        return Receipt(ref)
+
+    async def delete(self, key: str, ref: str) -> Receipt:
+        if await self._room.stands(ref):
+            # Each edit holds the text too. The original goes last: once it is redacted its edits
+            # are no longer listed, and a delete that was cut short could not be finished.
+            for event_id in [*await self._room.edits_of(ref), ref]:
+                suffix = hashlib.sha256(event_id.encode()).hexdigest()[:16]
+                await self._room.redact(f"{key}-{suffix}", event_id)
+        return Receipt()
+
+    async def upload(self, post: Post, data: bytes) -> Receipt:
+        await self._room.check_usable()
+        uri = await self._room.client.upload(post.filename, data)
+        await self._room.check_usable()  # An upload can be slow.
+        return _receipt(post, await self._room.send(post.key, render.file(post, uri, len(data))))
+
+    async def find(self, post: Post, sent_at: float) -> Receipt | None:
+        event_id = await self._room.find(post.key, sent_at)
+        return _receipt(post, event_id) if event_id else None
+
+
+def _receipt(post: Post, event_id: str) -> Receipt:
+    return Receipt(event_id, thread=event_id if post.opens_thread else None)

@@ -1,0 +1,162 @@
+"""Requests to one homeserver as one user."""
+
+import json
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+
+from mojiokoshi_adapters.http import Reply, attempt
+from mojiokoshi_adapters.matrix.errors import answered, errcode, is_absent, refusal, stated_wait
+from mojiokoshi_adapters.matrix.settings import parse_homeserver
+from mojiokoshi_relay.adapter import (
+    ContentRefused,
+    NeedsOperator,
+    NotSent,
+    OutcomeUnknown,
+    RateLimited,
+)
+
+Json = dict[str, Any]
+
+_PLATFORM = "the homeserver"
+
+
+def path(*segments: str) -> str:
+    return "/_matrix/client/v3/" + "/".join(quote(segment, safe="") for segment in segments)
+
+
+async def discover(http: aiohttp.ClientSession, given: str) -> str:
+    """The base URL of the client API: `given`, or the one that it delegates to."""
+    reply = await _harmless(http, "GET", f"{given}/_matrix/client/versions")
+    if "versions" in reply.body:
+        return given
+    if base := await _delegate(http, given):
+        reply = await _harmless(http, "GET", f"{base}/_matrix/client/versions")
+        if "versions" in reply.body:
+            return base
+    if reply.status >= 500 or reply.status == 429:
+        raise refusal(reply)
+    raise NeedsOperator(
+        f"no Matrix homeserver answers at that address (HTTP {reply.status})",
+        "set homeserver to the one that your Matrix app shows in its settings",
+    )
+
+
+async def _delegate(http: aiohttp.ClientSession, given: str) -> str | None:
+    reply = await _harmless(http, "GET", f"{given}/.well-known/matrix/client", allow_redirects=True)
+    match reply.body:
+        case {"m.homeserver": {"base_url": str(url)}}:
+            try:
+                base = parse_homeserver(url)
+            except ValueError:
+                return None
+            # The token goes unencrypted only where the operator wrote http:// themselves.
+            return None if given.startswith("https:") and base.startswith("http:") else base
+    if reply.status >= 500:
+        raise refusal(reply)
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    http: aiohttp.ClientSession
+    base: str
+    token: str = field(default="", repr=False)
+
+    async def ask(self, method: str, where: str, **options: Any) -> Reply:
+        """A request that shows nothing to readers, so a lost reply counts as not sent."""
+        headers = self._headers | options.pop("headers", {})
+        return await _harmless(self.http, method, self.base + where, headers=headers, **options)
+
+    async def get(self, where: str, **query: str) -> Json:
+        return body_of(await self.ask("GET", where, params=query))
+
+    async def get_optional(self, where: str, **query: str) -> Json | None:
+        reply = await self.ask("GET", where, params=query)
+        return None if is_absent(reply) else body_of(reply)
+
+    async def pages(self, where: str, cursor: str, **query: str) -> AsyncIterator[list[Json]]:
+        """Lists of events. `cursor` is the field in which this endpoint names its next page."""
+        while True:
+            page = await self.get(where, limit="100", **query)
+            if "chunk" not in page:
+                raise NotSent("the homeserver's reply lists no events")
+            yield page["chunk"]
+            if page.get(cursor) in (None, query.get("from")):
+                return
+            query["from"] = page[cursor]
+
+    async def whoami(self) -> Json:
+        identity = await self.get(path("account", "whoami"))
+        if "user_id" not in identity:
+            raise NotSent("the homeserver's reply names no user")
+        return identity
+
+    async def upload(self, filename: str, data: bytes) -> str:
+        """The mxc:// address of the file, which nobody sees until an event names it."""
+        reply = await self.ask(
+            "POST",
+            "/_matrix/media/v3/upload",
+            params={"filename": filename},
+            data=data,
+            headers={"Content-Type": "text/plain; charset=utf-8"},
+        )
+        # A server that takes no files must not stop the speech of later meetings.
+        if reply.status in (400, 403, 404, 413):
+            raise ContentRefused(f"{answered(reply)} to the file")
+        if not isinstance(uri := body_of(reply).get("content_uri"), str):
+            raise NotSent("the homeserver's reply names no file")
+        return uri
+
+    async def put_event(self, where: str, content: Mapping[str, Any], limit: str) -> Reply:
+        """The reply if it holds an event id or is a 4xx whose meaning depends on the room."""
+        reply = await attempt(
+            self.http,
+            _PLATFORM,
+            "PUT",
+            self.base + where,
+            headers=self._headers | {"Content-Type": "application/json"},
+            data=json.dumps(content, ensure_ascii=False).encode(),
+            middlewares=(_only_once,),
+        )
+        if reply.status == 429:
+            raise RateLimited(stated_wait(reply), limit)
+        if reply.status == 413 or errcode(reply) == "M_TOO_LARGE":
+            raise ContentRefused(answered(reply))
+        if reply.status >= 500 or (reply.status < 300 and "event_id" not in reply.body):
+            raise OutcomeUnknown(answered(reply))
+        return reply
+
+    @property
+    def _headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
+
+
+async def _only_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    # aiohttp repeats a PUT whose connection dropped. If the repeat met a 429 or a closed port,
+    # an event that was stored would be reported as not sent.
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise OutcomeUnknown(f"no reply from {_PLATFORM} ({type(error).__name__})") from None
+
+
+async def _harmless(http: aiohttp.ClientSession, method: str, url: str, **options: Any) -> Reply:
+    try:
+        return await attempt(http, _PLATFORM, method, url, **options)
+    except OutcomeUnknown as error:
+        raise NotSent(str(error)) from None
+
+
+def body_of(reply: Reply) -> Json:
+    # A maintenance page can come with a 200.
+    if reply.status != 200 or "json" not in reply.headers.get("Content-Type", ""):
+        raise refusal(reply)
+    return reply.body

@@ -1,0 +1,195 @@
+"""A room on the test homeserver, as its moderator and only reader sees it."""
+
+import json
+import secrets
+from dataclasses import dataclass
+from html.parser import HTMLParser
+from urllib.parse import quote
+
+import aiohttp
+
+from tests.platforms.base import Shown
+from tests.platforms.matrix_proxy import Fault
+
+V3 = "/_matrix/client/v3"
+
+
+@dataclass
+class User:
+    url: str
+    id: str = ""
+    token: str = ""
+    password: str = ""
+
+    async def fetch(self, method, path, body=None, **query):
+        # A session per call, so that a room needs no closing and works on any event loop.
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        async with aiohttp.request(
+            method, self.url + path, json=body, params=query, headers=headers
+        ) as reply:
+            data = await reply.read()
+        assert reply.status == 200, f"{method} {path}: {reply.status} {data!r}"
+        return data
+
+    async def call(self, method, path, body=None, **query):
+        return json.loads(await self.fetch(method, path, body, **query))
+
+    async def pages(self, path, items, cursor, **query):
+        found = []
+        while True:
+            page = await self.call("GET", path, limit=500, **query)
+            found += page[items]
+            if not page.get(cursor):
+                return found
+            query["from"] = page[cursor]
+
+    async def log_in(self):
+        """The token of a new device."""
+        identifier = {"type": "m.id.user", "user": self.id}
+        request = {"type": "m.login.password", "identifier": identifier, "password": self.password}
+        return (await User(self.url).call("POST", f"{V3}/login", request))["access_token"]
+
+
+class MatrixRoom:
+    def __init__(self, room_id, alias, bot, reader, proxy):
+        self.id = room_id
+        self.alias = alias
+        self.bot = bot
+        self.reader = reader
+        self._proxy = proxy
+        self.path = f"{V3}/rooms/{quote(room_id, safe='')}"
+
+    def settings(self):
+        return {
+            "adapter": "matrix",
+            "homeserver": self._proxy.url if self._proxy else self.bot.url,
+            "access_token": self.bot.token,
+            "room": self.alias,
+        }
+
+    async def events(self):
+        """Every `m.room.message`, oldest first: edits and redacted ones too."""
+        only = json.dumps({"types": ["m.room.message"]})
+        return await self.reader.pages(
+            f"{self.path}/messages", "chunk", "end", dir="f", filter=only
+        )
+
+    async def shown(self):
+        messages = {}
+        for event in await self.events():
+            content = event["content"]
+            if event["sender"] != self.bot.id or not content:
+                continue
+            relation = content.get("m.relates_to", {})
+            if relation.get("rel_type") == "m.replace":
+                if original := messages.get(relation["event_id"]):
+                    original.text = _visible(content["m.new_content"])
+                    original.edits += 1
+                continue
+            message = messages[event["event_id"]] = Shown(event["event_id"], "")
+            if relation.get("rel_type") == "m.thread":
+                message.thread = relation["event_id"]
+            if content["msgtype"] == "m.file":
+                media = "/_matrix/client/v1/media/download/" + content["url"].removeprefix("mxc://")
+                message.files[content["filename"]] = await self.reader.fetch("GET", media)
+            else:
+                message.text = _visible(content)
+        return list(messages.values())
+
+    async def pings(self):
+        pings = []
+        for item in await self.reader.pages(f"{V3}/notifications", "notifications", "next_token"):
+            event = item["event"]
+            highlights = any(
+                action.get("set_tweak") == "highlight" and action.get("value", True)
+                for action in item["actions"]
+                if isinstance(action, dict)
+            )
+            is_file = event["content"].get("msgtype") == "m.file"
+            if highlights:
+                pings.append(f"highlight: {event['content'].get('body')}")
+            elif not is_file and event["type"] != "m.room.member":
+                pings.append(f"notification: {event['content'].get('body')}")
+        # Previews are made by readers' apps, so all there is to see is whether none was asked for.
+        for event in await self.events():
+            content = event["content"].get("m.new_content", event["content"])
+            if "://" in content.get("body", "") and content.get("com.beeper.linkpreviews") != []:
+                pings.append(f"preview: {content['body']}")
+        return pings
+
+    async def moderate(self, message_id):
+        path = f"{self.path}/redact/{quote(message_id, safe='')}/{secrets.token_hex(8)}"
+        await self.reader.call("PUT", path, {})
+
+    async def set_state(self, kind, content):
+        await self.reader.call("PUT", f"{self.path}/state/{kind}/", content)
+
+    async def encrypt(self):
+        await self.set_state("m.room.encryption", {"algorithm": "m.megolm.v1.aes-sha2"})
+
+    async def kick_bot(self):
+        await self.reader.call("POST", f"{self.path}/kick", {"user_id": self.bot.id})
+
+    async def invite_bot(self):
+        await self.reader.call("POST", f"{self.path}/invite", {"user_id": self.bot.id})
+
+    def fail_next(self, status, body="", headers=None, after=0, times=1, path=None):
+        """Answer sends, or requests whose path holds `path`, without the homeserver seeing them."""
+        self.proxy.faults.append(Fault(status, body, headers, after, times, path))
+
+    def drop_next_reply(self, after=0, times=1, path=None, hold=False):
+        """The send takes effect; then the connection closes, or with `hold` stays silent."""
+        self.proxy.faults.append(Fault(None, after=after, times=times, path=path, hold=hold))
+
+    @property
+    def proxy(self):
+        assert self._proxy, "this needs a room made with proxied=True"
+        return self._proxy
+
+    @property
+    def requests(self):
+        return list(self.proxy.requests)
+
+    @property
+    def sends(self):
+        return [request for request in self.requests if request.is_send]
+
+    @property
+    def down(self):
+        """While set, every request gets a 503."""
+        return self.proxy.down
+
+    @down.setter
+    def down(self, value):
+        self.proxy.down = value
+
+    @property
+    def hang(self):
+        """While set, requests wait. Those whose client gives up never reach the homeserver."""
+        return self.proxy.hang
+
+    @hang.setter
+    def hang(self, value):
+        self.proxy.hang = value
+
+
+class _Text(HTMLParser):
+    text = ""
+
+    def handle_starttag(self, tag, attrs):
+        assert tag in ("b", "i", "br") and not attrs, f"unexpected markup: <{tag}>"
+        if tag == "br":
+            self.text += "\n"
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def _visible(content):
+    if "formatted_body" not in content:
+        return content["body"]
+    parser = _Text()
+    parser.feed(content["formatted_body"])
+    parser.close()
+    assert parser.text == content["body"], "apps with and without HTML would show different text"
+    return parser.text
