@@ -77,10 +77,8 @@ class SlackAdapter:
     async def post(self, post: Post) -> Receipt:
         body = render.message(post.content)
         body.update(
+            render.INERT,
             channel=self._channel,
-            mrkdwn=False,
-            unfurl_links=False,
-            unfurl_media=False,
             metadata={"event_type": _EVENT_TYPE, "event_payload": {"key": post.key}},
         )
         if post.thread:

@@ -1,5 +1,6 @@
 """Slack's Web API: one attempt per call, and only the relay's errors."""
 
+import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,13 +16,18 @@ from mojiokoshi_relay.adapter import ContentRefused, NotSent, OutcomeUnknown
 _PAGE_SIZE = 500
 _MAX_PAGES = 100
 
+# The SDK and Bolt log request bodies, commands and the socket's secret URL.
+SILENT = logging.Logger("slack", logging.CRITICAL + 1)
+
 
 class Api:
     def __init__(
         self, token: str, url: str, http: aiohttp.ClientSession, *, app_level: bool = False
     ) -> None:
         # By default the SDK resends after a dropped connection, which can post twice.
-        self.client = AsyncWebClient(token, base_url=url, session=http, retry_handlers=[])
+        self.client = AsyncWebClient(
+            token, base_url=url, session=http, retry_handlers=[], logger=SILENT
+        )
         # The SDK takes HTTPS_PROXY and ignores NO_PROXY. Left to choose, the session obeys both.
         self.client.proxy = None
         self.bot = "the-bot"

@@ -1,6 +1,7 @@
 """`/minutes` over Socket Mode."""
 
 import asyncio
+import logging
 import math
 import time
 from typing import Any
@@ -11,10 +12,13 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from yarl import URL
 
+from mojiokoshi_adapters.slack.api import SILENT
 from mojiokoshi_adapters.slack.app_token import OPEN_EVERY_SECONDS, AppToken
-from mojiokoshi_adapters.slack.render import escape
+from mojiokoshi_adapters.slack.render import INERT, escape
 from mojiokoshi_adapters.slack.workspace import address
 from mojiokoshi_relay.adapter import CommandHandler, NotSent
+
+log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 15
 # Slack shows an error unless it is answered within 3 s.
@@ -41,18 +45,27 @@ def _app(token: AppToken, handle: CommandHandler) -> AsyncApp:
     async def authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
         return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id)
 
+    async def answer(place: str, words: str) -> str:
+        try:
+            return await handle(place, words)
+        except Exception as error:
+            # Only the type: the text might quote what was typed.
+            log.error("/minutes failed in %s (%s)", place, type(error).__name__)
+            return _FAILED
+
     async def minutes(ack: AsyncAck, command: dict[str, Any]) -> None:
         place = address(command["team_id"], command["channel_id"])
-        work = asyncio.ensure_future(handle(place, command.get("text", "").strip()))
+        work = asyncio.ensure_future(answer(place, command.get("text", "").strip()))
         await asyncio.wait([work], timeout=_ANSWER_SECONDS)
-        reply = _SLOW if not work.done() else _FAILED if work.exception() else work.result()
-        await ack({"response_type": "ephemeral", "text": escape(reply), "mrkdwn": False})
+        reply = work.result() if work.done() else _SLOW
+        await ack({"response_type": "ephemeral", "text": escape(reply), **INERT})
         # A slow pause must still happen.
         await work
 
     app = AsyncApp(
         name="mojiokoshi-relay",
         client=token.api.client,
+        logger=SILENT,
         authorize=authorize,
         request_verification_enabled=False,
     )

@@ -6,8 +6,11 @@ from mojiokoshi_relay.adapter import Content
 
 # chat.update documents 4,000 characters, but was measured to count UTF-8 bytes.
 _MAX_BYTES = 4000
-# Blocks are refused from about 11,000 characters, and each line adds some 80 of JSON.
-_MAX_LINES = 80
+# Blocks are refused near 13,200 characters. A line adds some 80 of JSON, and quotes count twice.
+_MAX_LINES = 60
+
+# For new messages only: chat.update has none of these arguments.
+INERT = {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
 _BOLD = {"bold": True}
 _ITALIC = {"italic": True}
