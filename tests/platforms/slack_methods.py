@@ -36,7 +36,7 @@ def method(name, budget, scope=None, takes_json=False):
 
 
 @functools.cache
-def _specification():
+def specification():
     file = SHARED / "platforms/data/slack-methods.json"
     if not file.exists():
         return None
@@ -47,8 +47,8 @@ def _specification():
 
 def check_names(name, arguments):
     """Slack ignores an unknown argument, which would hide a typo. The fake refuses it."""
-    if specification := _specification():
-        required, optional = specification[name]["required"], specification[name]["optional"]
+    if known := specification():
+        required, optional = known[name]["required"], known[name]["optional"]
         if wrong := (set(required) - set(arguments)) | (set(arguments) - {*required, *optional}):
             raise Refusal("invalid_arguments", response_metadata={"messages": sorted(wrong)})
 

@@ -1,0 +1,87 @@
+"""The fake is as strict as Slack's documentation, or passing against it would prove nothing."""
+
+import asyncio
+
+import pytest
+
+from tests.platforms import slack_methods
+
+RICH = [{"type": "rich_text", "elements": [{"type": "text", "text": "rich"}]}]
+
+
+@pytest.fixture
+def call(http):
+    async def call(room, method, **arguments):
+        async with http.post(
+            room.slack.api_url + method,
+            json={"channel": room.id, **arguments},
+            headers={"Authorization": f"Bearer {room.token}"},
+        ) as response:
+            body = await response.json() if response.content_type == "application/json" else {}
+        return body | {"status": response.status, "wait": response.headers.get("Retry-After")}
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"text": "<!channel>"},
+        {"text": "@here", "link_names": True},
+        {"text": "https://example.com", "unfurl_links": False},
+        {"blocks": [{"type": "section", "text": {"type": "mrkdwn", "text": "@here"}}]},
+        {"blocks": [{"type": "rich_text", "elements": [{"type": "broadcast", "range": "here"}]}]},
+    ],
+)
+async def test_pings_are_recorded(call, slack_room, arguments):
+    await call(slack_room, "chat.postMessage", **arguments)
+    assert await slack_room.pings()
+
+
+async def test_an_edit_inherits_neither_parse_nor_blocks(call, slack_room):
+    post = await call(slack_room, "chat.postMessage", text="@here", parse="none", blocks=RICH)
+    assert await slack_room.pings() == []
+    await call(slack_room, "chat.update", ts=post["ts"], text="@here")
+    assert await slack_room.pings() == ["@here"]
+    assert (await slack_room.shown())[0].text == "@here"
+
+
+async def test_an_edit_is_measured_in_bytes(call, slack_room):
+    post = await call(slack_room, "chat.postMessage", text="あ" * 1334)
+    edit = await call(slack_room, "chat.update", ts=post["ts"], text="あ" * 1334)
+    assert edit["error"] == "msg_too_long"
+
+
+async def test_argument_names_are_checked_where_the_specification_is(call, slack_room):
+    post = await call(slack_room, "chat.postMessage", text="a")
+    edit = await call(slack_room, "chat.update", ts=post["ts"], text="b", mrkdwn=False)
+    assert edit["ok"] is (slack_methods.specification() is None)
+
+
+async def test_only_a_limited_room_is_limited(call, slack):
+    for limited in (False, True):
+        room = slack.room(limited=limited)
+        replies = await asyncio.gather(
+            *(call(room, "chat.postMessage", text="a") for _ in range(30))
+        )
+        assert {r["wait"] for r in replies if r["status"] == 429} == ({"1"} if limited else set())
+
+
+async def test_channels_share_the_workspaces_edits(call, slack):
+    workspace = slack.room().workspace
+    rooms = [slack.room(limited=True, workspace=workspace) for _ in range(30)]
+    replies = await asyncio.gather(*(call(room, "chat.update", ts="1.0") for room in rooms))
+    assert 429 in [reply["status"] for reply in replies]
+
+
+async def test_faults_come_when_told_and_in_one_room(call, slack, slack_room):
+    slack_room.fail_next(500, after=1, times=2)
+    replies = [await call(slack_room, "chat.postMessage", text="a") for _ in range(4)]
+    assert [reply["status"] for reply in replies] == [200, 500, 500, 200]
+    slack_room.down = True
+    assert (await call(slack_room, "chat.postMessage", text="a"))["status"] == 503
+    assert (await call(slack.room(workspace=slack_room.workspace), "chat.postMessage", text="a"))[
+        "ok"
+    ]
+    assert len(await slack_room.shown()) == 2
+    assert [request.status for request in slack_room.requests] == [200, 500, 500, 200, 503]

@@ -1,0 +1,218 @@
+"""Settings, opening, the interview and the app manifest."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from pydantic import ValidationError
+
+from mojiokoshi_adapters.slack import SlackAdapter
+from mojiokoshi_relay.adapter import NeedsOperator, NotSent, Secret
+from tests.platforms.base import SHARED
+from tests.platforms.slack_room import WRITES
+from tests.platforms.slack_state import ALL_SCOPES
+from tests.platforms.slack_use import unopened
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+async def problem(adapter):
+    with pytest.raises(NeedsOperator) as caught:
+        await adapter.open()
+    return f"{caught.value}; {caught.value.fix}"
+
+
+@pytest.mark.parametrize("private", [False, True])
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "議事録-dev",
+        " #議事録-dev ",
+        "\u3000＃ 議事録-ＤＥＶ\u3000",
+        " {id}\n",
+        "<#{id}|議事録-dev>",
+        "https://example.slack.com/archives/{id}",
+        "https://example.slack.com/archives/{id}/p1790000000000200?thread_ts=1.2",
+        "https://app.slack.com/client/T0123456789/{id}",
+        "slack://channel?team=T0123456789&id={id}",
+    ],
+)
+async def test_a_channel_as_people_paste_it(slack, http, spelling, private):
+    workspace = slack.room().workspace
+    workspace.page_size = 1
+    room = slack.room(name="議事録-dev", workspace=workspace, private=private)
+    channel = await unopened(room, http, channel=spelling.format(id=room.id)).open()
+    assert channel.address == f"slack:{workspace.id}:{room.id}"
+    assert channel.name == "#議事録-dev in Example Inc."
+    assert not [request for request in slack.requests if request.method in WRITES]
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("channel", " # "),
+        ("channel", "xoxb-1-pasted"),
+        ("channel", "https://example.slack.com/"),
+        ("api_url", "slack.com/api"),
+        ("api_url", "https://user:pasted@example.com/api"),
+        ("api_url", "https://[/"),
+    ],
+)
+def test_a_bad_setting_is_refused_without_being_quoted(key, value):
+    with pytest.raises(ValidationError) as caught:
+        SlackAdapter.Settings.model_validate({"bot_token": "xoxb-1", "channel": "a", key: value})
+    (error,) = caught.value.errors()
+    assert error["loc"] == (key,)
+    assert "pasted" not in error["msg"]
+
+
+async def test_limits_are_shared_as_slack_counts_them(slack, http):
+    room = slack.room()
+    rooms = [room, slack.room(workspace=room.workspace), slack.room()]
+    ours, sibling, stranger = [await unopened(each, http).open() for each in rooms]
+    limits = ours.post_limits + ours.edit_limits
+    assert [(round(x.per_second * 60), x.burst) for x in limits] == [(60, 1), (300, 20), (50, 3)]
+
+    def shared_with(other):
+        return [limit in other.post_limits + other.edit_limits for limit in limits]
+
+    assert shared_with(sibling) == [False, True, True]
+    assert shared_with(stranger) == [False, False, False]
+
+
+@pytest.mark.parametrize("private", [False, True])
+@pytest.mark.parametrize("by_name", [False, True])
+async def test_a_bot_that_was_not_invited(slack, http, private, by_name):
+    room = slack.room(private=private, joined=False)
+    adapter = unopened(room, http, channel=room.name if by_name else room.id)
+    assert "/invite @minutes-bot" in await problem(adapter)
+
+
+async def test_a_misspelt_channel_gets_a_suggestion(slack, http):
+    adapter = unopened(slack.room(name="minutes"), http, channel="minuts")
+    assert "did you mean #minutes?" in await problem(adapter)
+
+
+async def test_an_archived_channel(slack_room, http):
+    slack_room.archived = True
+    assert "unarchive it" in await problem(unopened(slack_room, http))
+
+
+@pytest.mark.parametrize("token", ["xoxb-wrong", "xoxp-wrong", "xapp-wrong"])
+async def test_a_wrong_bot_token(slack_room, http, token):
+    text = await problem(unopened(slack_room, http, bot_token=token))
+    assert "Bot User OAuth Token" in text
+    assert token not in text
+
+
+async def test_a_mended_token_file_is_read_at_the_next_opening(slack_room, http, tmp_path):
+    file = tmp_path / "token"
+    file.write_text("xoxb-wrong", encoding="utf-8")
+    adapter = unopened(slack_room, http, bot_token={"file": str(file)})
+    await problem(adapter)
+    file.write_text(f"{slack_room.token}\n", encoding="utf-8")
+    assert (await adapter.open()).address == slack_room.address
+
+
+@pytest.mark.parametrize(
+    ("scope", "private"),
+    [
+        ("chat:write", False),
+        ("channels:read", False),
+        ("channels:history", False),
+        ("groups:read", True),
+        ("groups:history", True),
+    ],
+)
+async def test_a_missing_scope_is_named(slack, http, scope, private):
+    room = slack.room(private=private)
+    room.workspace.scopes.remove(scope)
+    assert f"lacks the scope {scope}" in await problem(unopened(room, http))
+
+
+async def test_an_outage_at_the_start_needs_no_operator(slack_room, http):
+    slack_room.down = True
+    with pytest.raises(NotSent):
+        await unopened(slack_room, http).open()
+
+
+class Person:
+    """Gives the answers in order. An answer that is a function does something first."""
+
+    def __init__(self, *answers, language="en"):
+        self.language = language
+        self.answers = list(answers)
+        self.heard = []
+
+    def say(self, text):
+        self.heard.append(text)
+
+    def text(self, question, default=None):
+        self.say(question)
+        answer = self.answers.pop(0)
+        return answer() or "" if callable(answer) else answer
+
+    def secret(self, question, optional=False):
+        return self.text(question)
+
+    def choose(self, question, options):
+        self.options = list(options)
+        return self.options.index(self.text(question))
+
+
+@pytest.fixture
+def api_url(slack, monkeypatch):
+    monkeypatch.setenv("SLACK_API_URL", slack.api_url)
+    return slack.api_url
+
+
+async def test_the_interview_lists_the_bots_channels(slack, http, api_url):
+    workspace = slack.room(name="random").workspace
+    room = slack.room(name="board", workspace=workspace, private=True)
+    slack.room(name="not-invited", workspace=workspace, joined=False)
+    slack.room(name="old", workspace=workspace).archived = True
+    person = Person("xoxb-wrong", room.token, "#board (private)", room.token, workspace.app_token)
+
+    settings = await SlackAdapter.interview(person, http)
+
+    assert person.options == ["#board (private)", "#random", "Another channel"]
+    assert sum("does not work" in text for text in person.heard) == 2
+    assert settings == {
+        "bot_token": Secret(room.token),
+        "channel": room.id,
+        "app_token": Secret(workspace.app_token),
+        "api_url": api_url,
+    }
+    await SlackAdapter(SlackAdapter.Settings.model_validate(settings), http).open()
+
+
+async def test_the_interview_waits_for_an_invitation(slack, http, api_url):
+    room = slack.room(name="議事録", joined=False)
+    person = Person(room.token, room.invite_bot, "#議事録", "", language="ja")
+    settings = await SlackAdapter.interview(person, http)
+    assert (settings["channel"], "app_token" in settings) == (room.id, False)
+    assert any("/invite @minutes-bot と送信" in text for text in person.heard)
+
+
+async def test_the_interview_gives_up_after_three_wrong_tokens(http, api_url):
+    with pytest.raises(NeedsOperator):
+        await SlackAdapter.interview(Person(*["xoxb-wrong"] * 3), http)
+
+
+def test_the_manifest():
+    manifest = yaml.safe_load((ROOT / "deploy/slack-app-manifest.yaml").read_text(encoding="utf-8"))
+    assert sorted(manifest["oauth_config"]["scopes"]["bot"]) == sorted(ALL_SCOPES)
+    assert [entry["command"] for entry in manifest["features"]["slash_commands"]] == ["/minutes"]
+    assert manifest["settings"] == {"socket_mode_enabled": True, "token_rotation_enabled": False}
+    schema = SHARED / "platforms/data/slack-manifest-v1.schema.json"
+    if schema.exists():
+        jsonschema.validate(manifest, json.loads(schema.read_text(encoding="utf-8")))
+
+
+@pytest.mark.parametrize("page", ["docs/slack.md", "docs/ja/slack.md"])
+def test_the_docs_name_every_setting_and_scope(page):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    for name in (*SlackAdapter.Settings.model_fields, *ALL_SCOPES):
+        assert f"`{name}`" in text
