@@ -24,6 +24,14 @@ ENVIRONMENT = Path(__file__).resolve().parents[2] / ".tools" / "synapse"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 READER_NAME = "Aoi"
 
+# Its input closes when we end, so even a test run that is killed leaves no server behind.
+_MAIN = """
+import os, threading
+threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
+from synapse.app.homeserver import main
+main()
+"""
+
 
 class Synapse:
     def __init__(self, folder):
@@ -54,8 +62,11 @@ class Synapse:
             await self.admin.call("POST", path, {"messages_per_second": 0, "burst_count": 0})
         return user
 
-    async def room(self, limited=False, encrypted=False, proxied=False, joined=True, bot=None):
-        """A private room that a new reader made and invited the bot to. Pass `bot` to share one."""
+    async def room(self, limited=False, encrypted=False, proxied=True, joined=True, bot=None):
+        """A private room that a new reader made and invited the bot to. Pass `bot` to share one.
+
+        Without `proxied` there are no faults and no request log, and no extra hop to measure.
+        """
         bot = bot or await self.user(limited)
         reader = await self.user(name=READER_NAME)
         name = f"minutes-{secrets.token_hex(4)}"
@@ -116,13 +127,13 @@ class Synapse:
         self._configure(port)
         with (self.folder / "synapse.log").open("wb") as log:
             self.process = subprocess.Popen(
-                [PYTHON, "-m", "synapse.app.homeserver", "-c", "homeserver.yaml"],
+                [PYTHON, "-c", _MAIN, "-c", "homeserver.yaml"],
                 cwd=self.folder,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
             )
-        self._cleanup.callback(self.process.wait)
+        self._cleanup.enter_context(self.process)
         self._cleanup.callback(self.process.kill)
         deadline = time.monotonic() + 120
         while self.process.poll() is None:
@@ -180,4 +191,4 @@ def synapse(tmp_path_factory):
 
 @pytest.fixture
 async def matrix_room(synapse):
-    return await synapse.room(proxied=True)
+    return await synapse.room()

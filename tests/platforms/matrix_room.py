@@ -3,12 +3,12 @@
 import json
 import secrets
 from dataclasses import dataclass
-from html.parser import HTMLParser
 from urllib.parse import quote
 
 import aiohttp
 
 from tests.platforms.base import Shown
+from tests.platforms.matrix_content import check, visible
 from tests.platforms.matrix_proxy import Fault
 
 V3 = "/_matrix/client/v3"
@@ -70,9 +70,13 @@ class MatrixRoom:
     async def events(self):
         """Every `m.room.message`, oldest first: edits and redacted ones too."""
         only = json.dumps({"types": ["m.room.message"]})
-        return await self.reader.pages(
+        events = await self.reader.pages(
             f"{self.path}/messages", "chunk", "end", dir="f", filter=only
         )
+        for event in events:
+            if event["sender"] == self.bot.id and event["content"]:
+                check(event["content"])
+        return events
 
     async def shown(self):
         messages = {}
@@ -83,7 +87,7 @@ class MatrixRoom:
             relation = content.get("m.relates_to", {})
             if relation.get("rel_type") == "m.replace":
                 if original := messages.get(relation["event_id"]):
-                    original.text = _visible(content["m.new_content"])
+                    original.text = visible(content["m.new_content"])
                     original.edits += 1
                 continue
             message = messages[event["event_id"]] = Shown(event["event_id"], "")
@@ -93,7 +97,7 @@ class MatrixRoom:
                 media = "/_matrix/client/v1/media/download/" + content["url"].removeprefix("mxc://")
                 message.files[content["filename"]] = await self.reader.fetch("GET", media)
             else:
-                message.text = _visible(content)
+                message.text = visible(content)
         return list(messages.values())
 
     async def pings(self):
@@ -124,18 +128,24 @@ class MatrixRoom:
     async def set_state(self, kind, content):
         await self.reader.call("PUT", f"{self.path}/state/{kind}/", content)
 
+    async def set_levels(self, **changes):
+        levels = await self.reader.call("GET", f"{self.path}/state/m.room.power_levels/")
+        await self.set_state("m.room.power_levels", levels | changes)
+
     async def encrypt(self):
         await self.set_state("m.room.encryption", {"algorithm": "m.megolm.v1.aes-sha2"})
 
-    async def kick_bot(self):
+    async def kick(self):
         await self.reader.call("POST", f"{self.path}/kick", {"user_id": self.bot.id})
 
-    async def invite_bot(self):
-        await self.reader.call("POST", f"{self.path}/invite", {"user_id": self.bot.id})
+    async def invite(self, user=None):
+        await self.reader.call("POST", f"{self.path}/invite", {"user_id": (user or self.bot).id})
 
-    def fail_next(self, status, body="", headers=None, after=0, times=1, path=None):
+    def fail_next(self, status, body=None, headers=None, after=0, times=1, path=None):
         """Answer sends, or requests whose path holds `path`, without the homeserver seeing them."""
-        self.proxy.faults.append(Fault(status, body, headers, after, times, path))
+        self.proxy.faults.append(
+            Fault(status, "" if body is None else body, headers, after, times, path)
+        )
 
     def drop_next_reply(self, after=0, times=1, path=None, hold=False):
         """The send takes effect; then the connection closes, or with `hold` stays silent."""
@@ -171,25 +181,3 @@ class MatrixRoom:
     @hang.setter
     def hang(self, value):
         self.proxy.hang = value
-
-
-class _Text(HTMLParser):
-    text = ""
-
-    def handle_starttag(self, tag, attrs):
-        assert tag in ("b", "i", "br") and not attrs, f"unexpected markup: <{tag}>"
-        if tag == "br":
-            self.text += "\n"
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def _visible(content):
-    if "formatted_body" not in content:
-        return content["body"]
-    parser = _Text()
-    parser.feed(content["formatted_body"])
-    parser.close()
-    assert parser.text == content["body"], "apps with and without HTML would show different text"
-    return parser.text
