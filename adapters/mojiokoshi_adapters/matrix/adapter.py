@@ -1,6 +1,7 @@
 """The adapter. A request's key is its transaction id, and a ref is an event id."""
 
 import hashlib
+import time
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -61,13 +62,11 @@ class MatrixAdapter:
         return render.fullness(content)
 
     async def post(self, post: Post) -> Receipt:
-        await self._room.check_usable()
-        return _receipt(post, await self._room.send(post.key, render.message(post)))
+        return await self._send(post, render.message(post))
 
     async def edit(self, key: str, ref: str, content: Content) -> Receipt:
-        _, stands = await together(self._room.check_usable(), self._room.stands(ref))
         # The homeserver would take the edit, and the deleted words would be readable again.
-        if not stands:
+        if not await self._may_add_to(ref):
             raise MessageGone("the message was deleted")
         await self._room.send(key, render.edit(key, ref, content))
         return Receipt(ref)
@@ -82,14 +81,29 @@ class MatrixAdapter:
         return Receipt()
 
     async def upload(self, post: Post, data: bytes) -> Receipt:
-        await self._room.check_usable()
+        await self._room.check_usable()  # The file is plain text too, even with no event for it.
         uri = await self._room.client.upload(post.filename, data)
-        await self._room.check_usable()  # An upload can be slow.
-        return _receipt(post, await self._room.send(post.key, render.file(post, uri, len(data))))
+        return await self._send(post, render.file(post, uri, len(data)))
 
     async def find(self, post: Post, sent_at: float) -> Receipt | None:
         event_id = await self._room.find(post.key, sent_at)
         return _receipt(post, event_id) if event_id else None
+
+    async def _send(self, post: Post, event: render.Event) -> Receipt:
+        if await self._may_add_to(post.thread):
+            return _receipt(post, await self._room.send(post.key, event))
+        # This may be a replay of a post that arrived before its header was deleted.
+        if receipt := await self.find(post, time.time()):
+            return receipt
+        raise MessageGone("the thread's header was deleted")
+
+    async def _may_add_to(self, parent: str | None) -> bool:
+        """Raises if the room is unusable. False if `parent` was deleted."""
+        if parent is None:
+            await self._room.check_usable()
+            return True
+        _, stands = await together(self._room.check_usable(), self._room.stands(parent))
+        return bool(stands)
 
 
 def _receipt(post: Post, event_id: str) -> Receipt:

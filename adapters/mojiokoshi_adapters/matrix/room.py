@@ -35,7 +35,7 @@ class Room:
     @property
     def limit(self) -> str:
         """The name of the budget that all of this user's rooms share."""
-        return f"matrix {self.user} at {self.client.base.partition('://')[2]}"
+        return f"matrix {self.user}"
 
     async def name(self) -> str | None:
         name = (await self._state("m.room.name") or {}).get("name")
