@@ -1,0 +1,152 @@
+"""What people paste, the questions of `init`, and the set-up pages."""
+
+import ast
+from pathlib import Path
+
+import pytest
+from pydantic import ValidationError
+
+from mojiokoshi_adapters import matrix
+from mojiokoshi_adapters.matrix import MatrixAdapter
+from mojiokoshi_adapters.matrix.settings import RoomAddress, parse_homeserver, parse_room
+from mojiokoshi_relay.adapter import Secret
+
+GOOD = {"homeserver": "example.org", "access_token": "token", "room": "#a:example.org"}
+
+
+@pytest.mark.parametrize(
+    ("pasted", "name", "via"),
+    [
+        ("\u3000#議事録:example.org ", "#議事録:example.org", ()),
+        ("＃a：example.org", "#a:example.org", ()),
+        ("!AbC-_1", "!AbC-_1", ()),
+        ("!a:example.org:8448", "!a:example.org:8448", ()),
+        ("https://matrix.to/#/#a:example.org", "#a:example.org", ()),
+        ("matrix.to/#/%23a%3Aexample.org", "#a:example.org", ()),
+        ("https://matrix.to/#/!a/$event?via=b.org&via=c.org", "!a", ("b.org", "c.org")),
+        ("https://app.element.io/#/room/#a:example.org", "#a:example.org", ()),
+        ("matrix:r/a:example.org", "#a:example.org", ()),
+        ("matrix:roomid/a?via=b.org", "!a", ("b.org",)),
+    ],
+)
+def test_room_spellings(pasted, name, via):
+    assert parse_room(pasted) == RoomAddress(name, via)
+
+
+@pytest.mark.parametrize(
+    ("pasted", "base"),
+    [
+        (" Matrix.Example.org/ ", "https://matrix.example.org"),
+        ("example.org:8448", "https://example.org:8448"),
+        ("https://example.org/chat/_matrix/client/v3", "https://example.org/chat"),
+        ("localhost:8008", "http://localhost:8008"),
+        ("[::1]:8008", "http://[::1]:8008"),
+    ],
+)
+def test_homeserver_spellings(pasted, base):
+    assert parse_homeserver(pasted) == base
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("room", "minutes"),
+        ("room", "#minutes"),
+        ("room", "https://matrix.to/#/@aoi:example.org"),
+        ("homeserver", ""),
+        ("homeserver", "ftp://example.org"),
+        ("homeserver", "https://user:password@example.org"),
+        ("homeserver", "example.org:port"),
+        ("homeserver", "example..org"),
+    ],
+)
+def test_a_bad_setting_is_answered_with_an_example(name, value):
+    with pytest.raises(ValidationError) as caught:
+        MatrixAdapter.Settings(**GOOD | {name: value})
+    (error,) = caught.value.errors()
+    assert error["loc"] == (name,)
+    assert "example.org" in error["msg"]
+
+
+class Person:
+    def __init__(self, language, *answers):
+        self.language = language
+        self.answers = list(answers)
+        self.seen = []
+
+    def say(self, text):
+        self.seen.append(text)
+
+    def text(self, question, default=None):
+        return self.answers.pop(0)
+
+    def secret(self, question, optional=False):
+        answer = self.answers.pop(0)
+        assert isinstance(answer, Secret)
+        return answer.reveal()
+
+    def choose(self, question, options):
+        self.seen += options
+        wanted = self.answers.pop(0)
+        (index,) = (index for index, option in enumerate(options) if wanted in option)
+        return index
+
+
+async def test_init_logs_in_once_and_offers_the_usable_rooms(synapse, http):
+    room = await synapse.room(joined=False)
+    bot = room.bot
+    joined = await synapse.room(bot=bot)
+    encrypted = await synapse.room(bot=bot, encrypted=True)
+    person = Person(
+        "ja",
+        room.settings()["homeserver"],
+        *("パスワード", bot.id, Secret("mistyped")),
+        *("パスワード", bot.id.partition(":")[0], Secret(bot.password)),
+        room.alias,
+    )
+    settings = await MatrixAdapter.interview(person, http)
+
+    seen = "\n".join(person.seen)
+    assert "パスワードが違います" in seen
+    assert joined.alias in seen
+    assert encrypted.alias not in seen
+    token = settings["access_token"].reveal()
+    assert token not in seen
+    assert bot.password not in seen + token + repr(settings)
+    assert not any(b"refresh_token" in request.body for request in room.requests)
+    channel = await MatrixAdapter(MatrixAdapter.Settings(**settings), http).open()
+    assert channel.address == f"{bot.id} {room.id}"
+
+
+async def test_init_takes_a_token_and_asks_again_after_each_mistake(synapse, matrix_room, http):
+    bot = matrix_room.bot
+    matrix_room.fail_next(429, {"retry_after_ms": 200_000}, path="/login")
+    matrix_room.fail_next(400, {"errcode": "M_UNKNOWN"}, path="/login")
+    person = Person(
+        "en",
+        *("not an address", f"{synapse.url}/chat", matrix_room.settings()["homeserver"]),
+        *("password", bot.id, Secret(bot.password)) * 2,
+        *("token", Secret("wrong"), "token", Secret(bot.token)),
+        *("Another room", "minutes", matrix_room.alias),
+    )
+    settings = await MatrixAdapter.interview(person, http)
+    assert settings["access_token"].reveal() == bot.token
+    assert settings["room"] == matrix_room.alias
+    for advice in "Wait 4 min", "ask its admin", "does not accept the access token", "Share link":
+        assert advice in "\n".join(person.seen)
+
+
+@pytest.mark.parametrize("page", ["matrix.md", "ja/matrix.md"])
+def test_the_page_lists_every_setting_and_every_error_that_needs_a_person(page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    causes = [
+        piece.value.strip()
+        for file in Path(matrix.__file__).parent.glob("*.py")
+        for call in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        if isinstance(call, ast.Call) and ast.unparse(call.func) == "NeedsOperator"
+        for piece in ast.walk(call.args[0])
+        if isinstance(piece, ast.Constant)
+    ]
+    settings = [f"| `{name}` |" for name in MatrixAdapter.Settings.model_fields]
+    assert causes
+    assert [words for words in causes + settings if words not in text] == []
