@@ -1,0 +1,203 @@
+"""A channel of the fake Discord and its webhook, with the faults that a test can give it."""
+
+import asyncio
+import itertools
+import secrets
+from dataclasses import dataclass, field
+
+from tests.platforms import discord_text
+from tests.platforms.base import Shown
+from tests.platforms.discord_rules import Refusal, Window
+
+WRITES = ("POST", "PATCH", "DELETE")
+_ids = itertools.count(1_400_000_000_000_000_001)
+
+
+def new_id():
+    return str(next(_ids))
+
+
+@dataclass
+class Message:
+    id: str
+    webhook_id: str
+    content: str
+    flags: int
+    thread: str | None
+    files: dict = field(default_factory=dict)
+    edits: int = 0
+
+
+@dataclass
+class Thread:
+    name: str
+    archived: bool = False
+    locked: bool = False
+
+
+@dataclass
+class Channel:
+    forum: bool = False
+    requires_tag: bool = False
+    id: str = field(default_factory=new_id)
+    messages: dict = field(default_factory=dict)
+    threads: dict = field(default_factory=dict)
+    pinged: list = field(default_factory=list)
+    window: Window = field(default_factory=lambda: Window(30, 60))
+    """No header announces it. Edits, deletes, threads and all its webhooks count."""
+
+
+@dataclass
+class Fault:
+    methods: tuple[str, ...]
+    after: int
+    times: int
+    status: int | None = None
+    """None lets the request take effect and drops the reply."""
+    body: dict | list | str | None = None
+    headers: dict | None = None
+
+
+class DiscordRoom:
+    def __init__(self, discord, channel, limited):
+        self.channel = channel
+        self.limited = limited
+        self.webhook_id = new_id()
+        self.token = secrets.token_urlsafe(51)
+        self.url = f"{discord.url}/api/webhooks/{self.webhook_id}/{self.token}"
+        self.window = Window(5, 2)
+        self.deleted = False
+        self.down = False
+        """While set, every request gets 503 and has no effect."""
+        self.requests = []
+        self._faults = []
+        self._responsive = asyncio.Event()
+        self._responsive.set()
+
+    def settings(self):
+        return {"adapter": "discord", "webhook_url": self.url}
+
+    async def shown(self):
+        # The first message of a forum post has the post's own id.
+        return [
+            Shown(
+                m.id,
+                discord_text.as_read(m.content),
+                None if m.thread == m.id else m.thread,
+                m.edits,
+                dict(m.files),
+            )
+            for m in self.channel.messages.values()
+        ]
+
+    async def pings(self):
+        """A post that is not silent counts too."""
+        return list(self.channel.pinged)
+
+    async def moderate(self, message_id):
+        del self.channel.messages[message_id]
+
+    def delete_webhook(self):
+        self.deleted = True
+
+    def new_thread(self, name="thread", thread_id=None):
+        """Start a thread as a person does. Gives its id."""
+        thread_id = thread_id or new_id()
+        self.channel.threads[thread_id] = Thread(name)
+        return thread_id
+
+    def delete_thread(self, thread_id):
+        del self.channel.threads[thread_id]
+        kept = {id: m for id, m in self.channel.messages.items() if m.thread != thread_id}
+        self.channel.messages = kept
+
+    def fail_next(self, status, body=None, headers=None, after=0, times=1, method=None):
+        """Let `after` requests pass, then answer `times` of them so, without effect.
+
+        Only writes count, unless `method` names one HTTP method.
+        A `body` that is a string goes as HTML, any other as JSON.
+        """
+        self._faults.append(Fault(_methods(method), after, times, status, body, headers))
+
+    def drop_next_reply(self, after=0, times=1, method=None):
+        """Like `fail_next`, but the request takes effect and the connection closes unanswered."""
+        self._faults.append(Fault(_methods(method), after, times))
+
+    @property
+    def hang(self):
+        """While set, requests are held. They never take effect, and get 503 when it is cleared."""
+        return not self._responsive.is_set()
+
+    @hang.setter
+    def hang(self, value):
+        if value:
+            self._responsive.clear()
+        else:
+            self._responsive.set()
+
+    async def fault_for(self, method):
+        if self.down or self.hang:
+            await self._responsive.wait()
+            return Fault((), 0, 1, 503)
+        due = None
+        for fault in self._faults:
+            if method in fault.methods:
+                if fault.after:
+                    fault.after -= 1
+                elif fault.times and not due:
+                    fault.times -= 1
+                    due = fault
+        return due
+
+    def create(self, body, files, thread_id):
+        channel, message_id, name = self.channel, new_id(), body.get("thread_name")
+        if name and thread_id:
+            raise Refusal(400, 220002, "Cannot have both a thread_name and thread_id")
+        if name and not channel.forum:
+            raise Refusal(400, 220003, "Webhooks can only create threads in forum channels")
+        if channel.forum and not (name or thread_id):
+            raise Refusal(400, 220001, "Must have a thread_name or thread_id")
+        if name and channel.requires_tag:
+            raise Refusal(400, 40067, "A tag is required to create a forum post in this channel")
+        if name:
+            thread_id = self.new_thread(name, message_id)
+        if thread_id:
+            self._thread(thread_id).archived = False
+        content, flags = body.get("content") or "", body.get("flags") or 0
+        message = Message(message_id, self.webhook_id, content, flags, thread_id, files)
+        channel.messages[message_id] = message
+        self._record_pings(message, body, edit=False)
+        return message
+
+    def find(self, message_id, thread_id, *, to_change=False):
+        if thread_id and self._thread(thread_id).archived and to_change:
+            raise Refusal(400, 50083, "Thread is archived")
+        message = self.channel.messages.get(message_id)
+        if not message or (message.webhook_id, message.thread) != (self.webhook_id, thread_id):
+            raise Refusal(404, 10008, "Unknown Message")
+        return message
+
+    def update(self, message, body):
+        message.content = body["content"]
+        message.edits += 1
+        if body.get("flags") is not None:
+            message.flags = message.flags & ~discord_text.SUPPRESS_EMBEDS | body["flags"]
+        if "attachments" in body:
+            message.files = {}
+        self._record_pings(message, body, edit=True)
+
+    def _thread(self, thread_id):
+        if not (thread := self.channel.threads.get(thread_id)):
+            raise Refusal(400, 10003, "Unknown Channel")
+        if thread.locked:
+            raise Refusal(403, 160005, "Thread is locked")
+        return thread
+
+    def _record_pings(self, message, body, *, edit):
+        allowed = body.get("allowed_mentions")
+        found = discord_text.pings(message.content, allowed, message.flags, edit=edit)
+        self.channel.pinged += found
+
+
+def _methods(method):
+    return (method,) if method else WRITES
