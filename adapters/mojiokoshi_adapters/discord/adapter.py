@@ -54,9 +54,7 @@ class DiscordAdapter:
                 "webhook_url is not a Discord webhook URL", COPY_URL, retry=False
             ) from None
         if _is_exposed(self._webhook.url):
-            log.warning(
-                "a Discord webhook_url uses plain http://, so others can read it and speech"
-            )
+            log.warning("a Discord webhook_url uses plain http://, which others can read")
         try:
             found = self._accepted(await self._request("GET"), "GET").body
         except OutcomeUnknown as error:

@@ -94,7 +94,9 @@ def _about_the_place(reply: Reply, asked: Asked) -> AdapterError | None:
             "create one under Edit Channel > Integrations > Webhooks and set webhook_url to it",
             retry=False,
         )
-    if code == _WRONG_TOKEN or "webhook_id" in invalid:
+    # Code 0 is Discord's own answer to a path it lacks. A proxy's 404 has no code, and may pass.
+    no_such_path = reply.status == 404 and reply.body.get("code") == 0
+    if code == _WRONG_TOKEN or "webhook_id" in invalid or no_such_path:
         return NeedsOperator("Discord says that webhook_url is wrong", COPY_URL, retry=False)
     if code == _UNKNOWN_MESSAGE:
         return MessageGone("the message was deleted")

@@ -16,7 +16,9 @@ _PATH = re.compile(
     r"/webhooks/(?P<id>\d{1,20})/(?P<token>[\w.-]+)(/slack|/github)?/*",
     re.ASCII,
 )
-_THREAD = re.compile(r"(https://[\w.]+/channels/\d+/)?(?P<id>\d{1,20})(/\d*)?", re.ASCII)
+_THREAD = re.compile(
+    r"(https://[\w.]+/channels/\d+/(\d+/threads/)?)?(?P<id>\d{1,20})(/\d*)?", re.ASCII
+)
 
 
 @dataclass(frozen=True, slots=True)
