@@ -1,0 +1,147 @@
+"""One meeting inside the stand-in service."""
+
+import asyncio
+import hashlib
+import json
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+
+Json = dict[str, Any]
+Outbox = asyncio.Queue[str | bytes | None]
+"""The frames on their way to one socket. None closes it."""
+
+
+def rfc3339(seconds: float) -> str:
+    moment = datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def encode(message: Json) -> str:
+    return json.dumps(message, ensure_ascii=False, separators=(",", ":"))
+
+
+class StandInSession:
+    """Times are given in Unix seconds."""
+
+    def __init__(
+        self, session_id: str, key: str, started_at: float, fields: Json, link: Callable[[], str]
+    ) -> None:
+        self.id = session_id
+        self.key = key
+        self.started_at = started_at
+        self.fields = fields
+        self.active = True
+        self.outboxes: set[Outbox] = set()
+        self._link = link
+        self._has_subscriber = asyncio.Event()
+        self._speakers: dict[str, Json] = {}
+        self._present: dict[str, Json] = {}
+        self._utterances: dict[str, Json] = {}
+
+    def speaker_id(self, name: str) -> str:
+        return "spk_" + hashlib.sha256(name.encode()).hexdigest()[:12]
+
+    def overlay_url(self) -> str:
+        """What `/link` gives: a fresh token each time."""
+        return self._link()
+
+    async def subscribed(self) -> None:
+        """Returns once a socket is listening, so that whatever is said next reaches it."""
+        await self._has_subscriber.wait()
+
+    def say(
+        self,
+        speaker: str,
+        text: str,
+        stage: str = "final",
+        utterance_id: str | None = None,
+        started_at: float | None = None,
+        revision: int | None = None,
+    ) -> str:
+        """Given an earlier `utterance_id`, revises it. After the end, only the export changes."""
+        track = self._present.get(speaker) or self._join(speaker)
+        utterance_id = utterance_id or f"utt_{len(self._utterances) + 1:06}"
+        known = self._utterances.get(utterance_id)
+        if revision is None:
+            revision = known["revision"] + 1 if known else 1
+        if started_at is not None:
+            start = rfc3339(started_at)
+        else:
+            start = known["startedAt"] if known else rfc3339(time.time())
+        utterance = {
+            "utteranceId": utterance_id,
+            "revision": revision,
+            "stage": stage,
+            "text": text,
+            "startedAt": start,
+            **track,
+        }
+        if not known or revision > known["revision"]:
+            self._utterances[utterance_id] = utterance
+        self.send({"type": "utterance", "utterance": utterance})
+        return utterance_id
+
+    def leave(self, speaker: str) -> None:
+        track = self._present.pop(speaker)
+        self.send({"type": "track_closed", "trackId": track["trackId"]})
+        self.send({"type": "speaker_removed", "speakerId": track["speakerId"]})
+
+    def end(self) -> None:
+        self.active = False
+        self.send({"type": "session_ended"})
+        self.close_sockets()
+
+    def send(self, message: Json) -> None:
+        if self.outboxes:
+            frame = encode(message)
+            for outbox in self.outboxes:
+                outbox.put_nowait(frame)
+
+    def attach(self, outbox: Outbox, recent_size: int) -> None:
+        recent = list(islice(reversed(self._utterances.values()), recent_size))
+        welcome = {
+            "type": "welcome",
+            "sessionId": self.id,
+            "speakers": [self._speakers[name] for name in self._present],
+            "tracks": list(self._present.values()),
+            "speakingTrackIds": [],
+            "recent": recent[::-1],
+        }
+        outbox.put_nowait(encode(welcome))
+        self.outboxes.add(outbox)
+        self._has_subscriber.set()
+
+    def detach(self, outbox: Outbox) -> None:
+        self.outboxes.discard(outbox)
+        if not self.outboxes:
+            self._has_subscriber.clear()
+
+    def close_sockets(self) -> None:
+        """Each gets what was sent before this, and nothing after."""
+        for outbox in list(self.outboxes):
+            outbox.put_nowait(None)
+            self.detach(outbox)
+
+    def entry(self) -> Json:
+        return {
+            "sessionId": self.id,
+            "status": "active" if self.active else "ended",
+            "startedAt": rfc3339(self.started_at),
+            **self.fields,
+        }
+
+    def transcript(self) -> Json:
+        finished = [said for said in self._utterances.values() if said["stage"] != "partial"]
+        finished.sort(key=lambda said: (said["startedAt"], said["utteranceId"]))
+        return {"speakers": list(self._speakers.values()), "utterances": finished}
+
+    def _join(self, name: str) -> Json:
+        speaker_id = self.speaker_id(name)
+        self._speakers[name] = speaker = {"speakerId": speaker_id, "displayName": name}
+        self._present[name] = track = {"trackId": f"trk_{speaker_id[4:]}", "speakerId": speaker_id}
+        self.send({"type": "speaker_upserted", "speaker": speaker})
+        self.send({"type": "track_opened", "track": track})
+        return track

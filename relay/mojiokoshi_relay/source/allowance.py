@@ -1,0 +1,43 @@
+"""Keeps one key's requests inside the service's limit, on the event loop's clock."""
+
+import asyncio
+import math
+from collections import deque
+
+REQUESTS_PER_MINUTE = 120
+# The service counts arrivals, which can be closer together than our departures were.
+_MINUTE_SECONDS = 62
+_LISTING_BURST = 20
+_LISTING_SECONDS = 1
+
+
+class Allowance:
+    def __init__(self) -> None:
+        self._sent: deque[float] = deque(maxlen=REQUESTS_PER_MINUTE)
+        self._held_until = -math.inf
+        self._listing_due = -math.inf
+        self._turn = asyncio.Lock()
+
+    async def take(self) -> None:
+        """Waits, first come first served, until a request may go."""
+        now = asyncio.get_running_loop().time
+        async with self._turn:
+            # A `hold` can come while we sleep. Timers may fire a clock tick early.
+            while (wait := self._free_at() - now()) > 0:
+                await asyncio.sleep(max(wait, 0.001))
+            self._sent.append(now())
+
+    async def pace_listing(self) -> None:
+        """However eagerly sessions are listed, a third of the limit is left for tokens."""
+        now = asyncio.get_running_loop().time()
+        self._listing_due = max(self._listing_due, now) + _LISTING_SECONDS
+        if (wait := self._listing_due - now - _LISTING_BURST * _LISTING_SECONDS) > 0:
+            await asyncio.sleep(wait)
+
+    def hold(self, seconds: float) -> None:
+        self._held_until = max(self._held_until, asyncio.get_running_loop().time() + seconds)
+
+    def _free_at(self) -> float:
+        if len(self._sent) < REQUESTS_PER_MINUTE:
+            return self._held_until
+        return max(self._held_until, self._sent[0] + _MINUTE_SECONDS)
