@@ -2,7 +2,12 @@ import aiohttp
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.platforms.slack", "tests.platforms.discord", "tests.platforms.matrix"]
+pytest_plugins = [
+    "tests.service",
+    "tests.platforms.slack",
+    "tests.platforms.discord",
+    "tests.platforms.matrix",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

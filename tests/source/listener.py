@@ -1,0 +1,29 @@
+import asyncio
+
+
+class Recorder:
+    """A listener that keeps what it is told."""
+
+    def __init__(self):
+        self.welcomes = []
+        self.speech = []
+        self.drops = []
+        self.problems = []
+
+    async def welcomed(self, session_id, recent):
+        self.welcomes.append((session_id, [speech.text for speech in recent]))
+
+    async def heard(self, speech):
+        self.speech.append(speech)
+
+    def dropped(self, last_heard_at):
+        self.drops.append(last_heard_at)
+
+    def rejected(self, problem):
+        self.problems.append(problem)
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.01)
