@@ -177,7 +177,10 @@ async def test_an_export_needs_only_text_and_time_and_a_bad_entry_costs_only_its
     assert await script.export() == [
         Speech(None, None, False, "", "", "はい\ufffd", 1.5, relative=True)
     ]
-    assert len(script.problems) == 2
+    surrogate, entry, speaker = script.problems
+    assert "lone surrogate" in surrogate
+    assert "missing startedAt" in entry
+    assert "missing speakerId or displayName in 1" in speaker
 
 
 async def test_an_unreadable_export_does_not_pass_for_an_empty_one():

@@ -146,12 +146,19 @@ async def test_any_frame_answers_a_ping():
     assert await run.stop() is Stop.ENDED
 
 
-async def test_a_slow_listener_is_not_taken_for_a_silent_service():
-    class Slow(Run):
-        async def heard(self, speech):
-            await asyncio.sleep(100)
-            await super().heard(speech)
+class Slow(Run):
+    async def heard(self, speech):
+        await asyncio.sleep(100)
+        await super().heard(speech)
 
+
+async def test_a_slow_listener_does_not_hide_when_the_socket_was_lost():
+    run = Slow(FakeSocket(welcome(), 2, said(), 1, said(), DROP), ending())
+    await run.stop()
+    assert (len(run.speech), run.drops) == (2, [2])
+
+
+async def test_a_slow_listener_is_not_taken_for_a_silent_service():
     run = Slow(FakeSocket(welcome(), said(), 200, END))
     assert await run.stop() is Stop.ENDED
     assert (len(run.speech), run.drops) == (1, [])

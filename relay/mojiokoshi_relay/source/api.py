@@ -105,6 +105,9 @@ class ServiceApi:
         if export.utterances and not readable:
             # An empty list would pass for proof that nothing was said.
             raise ShapeError.of(what, "no utterance is readable", export.utterances[0])
+        if nameless := sum(not (speech.speaker_id or speech.speaker) for speech in speeches):
+            fault = f"missing speakerId or displayName in {nameless:,}"
+            report(str(ShapeError.of(f"{what}.utterances", fault, export.utterances[0])))
         return speeches
 
     async def download_links(self, session_id: str) -> dict[str, str]:

@@ -24,6 +24,7 @@ log = structlog.get_logger()
 Connect = Callable[[str], Awaitable[Socket]]
 
 _PING = json.dumps({"type": "ping"})
+_CAUGHT_UP_SECONDS = 0.01
 _NETWORK_ERRORS = (OSError, EOFError, WebSocketException)
 
 
@@ -129,13 +130,17 @@ class _Connection:
         with contextlib.suppress(*_NETWORK_ERRORS):
             await socket.send(json.dumps(hello))
         while True:
+            asked_at = self._loop_time()
             try:
                 # Undecoded, because websockets would close the socket over invalid UTF-8.
                 frame = await socket.recv(decode=False)
             except _NETWORK_ERRORS as error:
                 return self._lost(error)
             self._alive = True
-            self._last_heard_at = now = self._clock()
+            now = self._clock()
+            # A frame that was already waiting may be old: dating it now could hide a gap.
+            if self._loop_time() - asked_at > _CAUGHT_UP_SECONDS or not self._welcome.is_set():
+                self._last_heard_at = now
             if (event := self._reader.read(frame, now)) is not None:
                 self._busy = True
                 outcome = await self._handle(event)
