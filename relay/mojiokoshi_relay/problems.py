@@ -1,5 +1,8 @@
 """Failures that a person reads: a cause and, where there is one, a fix."""
 
+import traceback
+from pathlib import Path
+
 
 class AdapterError(Exception):
     """A failure whose text is safe to log and to store."""
@@ -15,3 +18,12 @@ class NeedsOperator(AdapterError):
         super().__init__(cause)
         self.fix = fix
         self.retry = retry
+
+
+def unexpected(error: BaseException) -> str:
+    """Names a bug by its type and place. Its text could quote speech or a secret."""
+    place = "".join(
+        f" at {Path(frame.filename).name}:{frame.lineno}"
+        for frame in traceback.extract_tb(error.__traceback__)[-1:]
+    )
+    return f"unexpected {type(error).__name__}{place}"

@@ -33,6 +33,7 @@ class Words:
     missing_start: str
     filled: str
     refused: str
+    attached: str
     now_paused: str
     paused_ahead: str
     paused_until_resumed: str
@@ -69,6 +70,7 @@ JAPANESE = Words(
     missing_start="{end} より前の発言は取得できず、抜けている可能性があります。",
     filled="{end} までに抜けていた発言は、あとから補いました。",
     refused="{start} の発言は、投稿先に拒否されたため載せていません。",
+    attached="文字起こしの全文",
     now_paused="一時停止中です。この会議が終わると解除されます。",
     paused_ahead="一時停止中です。次の会議が終わるか、1時間以内に会議が始まらなければ解除されます。",
     paused_until_resumed="一時停止中です。resume するまで続きます。",
@@ -105,6 +107,7 @@ ENGLISH = Words(
     missing_start="Speech before {end} could not be fetched and may be missing.",
     filled="Speech that was missing before {end} has been added late.",
     refused="A line spoken at {start} is left out because this platform refused it.",
+    attached="The whole transcript",
     now_paused="Paused until this meeting ends.",
     paused_ahead="Paused until the next meeting ends, or for an hour if none begins.",
     paused_until_resumed="Paused until you resume.",

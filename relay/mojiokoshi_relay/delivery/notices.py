@@ -52,7 +52,7 @@ def events(
     for pause in pauses:
         notices += _pause(pause, session, style)
     for line in withheld:
-        if line.revision is not None:
+        if line.refused:
             note = style.words.refused.format(start=style.time(line.spoken_at))
             notices.append(Notice(f"refused {line.line}", line.spoken_at, Body(note=note)))
     return sorted(notices, key=lambda notice: notice.at)
@@ -72,6 +72,10 @@ def due(wanted: Iterable[Notice], shown: Mapping[str, Message]) -> Iterator[Due]
             yield Due(notice, message)
 
 
+def labelled(notice: Notice, label: str) -> Notice:
+    return notice._replace(body=Body(note=joined(label, notice.body.note)))
+
+
 def joined(*phrases: str) -> str:
     return " · ".join(filter(None, phrases))
 
@@ -85,7 +89,8 @@ def _gap(index: int, gap: Gap, style: Style) -> Notice:
     else:
         note = words.was_interrupted if gap.interrupted else words.filled
     note = note.format(start=style.time(gap.start or 0), end=style.time(gap.end or 0))
-    quiet = not (gap.interrupted or gap.missing)
+    # While it is open, the export may yet fill it.
+    quiet = not (gap.interrupted or (gap.missing and gap.end is not None))
     return Notice(f"gap {index}", gap.start or 0, Body(note=note), quiet)
 
 

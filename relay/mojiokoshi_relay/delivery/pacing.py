@@ -143,6 +143,11 @@ class Pacer:
         while self._claimed:
             self._claimed.pop().claims.pop(self, None)
 
+    def rest(self) -> None:
+        """We will ask for nothing for a while, so nobody is to wait or slow down for us."""
+        self.withdraw()
+        self.outlook(0, 0, 0)
+
     def take(self, posting: bool, now: float) -> None:
         for bucket in self._buckets[posting]:
             bucket.take(now)

@@ -99,3 +99,7 @@ class Withheld(NamedTuple):
     revision: int | None
     """The revision that the platform refused; None if a moderator deleted the line."""
     spoken_at: float
+
+    @property
+    def refused(self) -> bool:
+        return self.revision is not None and self.revision >= 0

@@ -86,9 +86,11 @@ class Window:
         withheld = self.withheld.get(line.number)
         return (withheld and withheld.revision in (None, line.revision)) or self._is_paused(line)
 
-    def begin(self, request: Request) -> None:
+    def begin(self, request: Request) -> set[int]:
+        """Gives the lines that it changes."""
         self.pending = request
         self._in_flight = request.changed_lines()
+        return self._in_flight
 
     def end(self, body: Body, now: float) -> list[int]:
         """The pending request is over and its message shows `body`. Gives the lines new to it."""

@@ -1,9 +1,9 @@
 """Pauses and webhook cues: what any process may tell the active daemon through the store."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, select
 
@@ -59,14 +59,13 @@ def end_lapsed(db: Connection, now: float) -> None:
         if current.until_resumed:
             continue
         rows = db.execute(
-            select(sessions.c.key, sessions.c.started_at, sessions.c.ended_at)
+            select(sessions.c.key, sessions.c.started_at, sessions.c.ended_at, sessions.c.late)
             .join(feeds, feeds.c.session == sessions.c.key)
             .where(feeds.c.destination == current.name, ~sessions.c.erased)
-            .where(sessions.c.started_at <= current.start + REACH_SECONDS)
             .where(sessions.c.ended_at.is_(None) | ~sessions.c.closed | _ended_after(current))
             .order_by(sessions.c.started_at)
         ).all()
-        if ended := _lapsed(current, [(r.key, r.started_at, r.ended_at) for r in rows], now):
+        if ended := _lapsed(current, rows, now):
             save(db, ended)
 
 
@@ -90,19 +89,16 @@ def _ended_after(current: Pause) -> ColumnElement[bool]:
     return sessions.c.ended_at >= current.start
 
 
-def _lapsed(
-    current: Pause, meetings: Iterable[tuple[int, float, float | None]], now: float
-) -> Pause | None:
-    meetings = list(meetings)
-    own = [meeting for meeting in meetings if meeting[1] <= current.start] or meetings[:1]
-    if not own:
-        end = current.start + REACH_SECONDS
-        return replace(current, end=end) if now >= end else None
-    ends = [ended_at for _, _, ended_at in own if ended_at is not None]
-    if len(ends) < len(own):
+def _lapsed(current: Pause, meetings: Sequence[Any], now: float) -> Pause | None:
+    reach = current.start + REACH_SECONDS
+    own = [meeting for meeting in meetings if meeting.started_at <= current.start]
+    own = own or [meeting for meeting in meetings[:1] if meeting.started_at <= reach]
+    if any(meeting.ended_at is None for meeting in own) or (not own and now < reach):
         return None
-    keys = tuple(key for key, _, _ in own)
-    return replace(current, end=max(current.start, *ends), ended_with=keys)
+    # Another meeting that was told of the pause stays off the record up to this moment.
+    told = [meeting.ended_at or now for meeting in meetings if meeting in own or not meeting.late]
+    end = max([current.start if own else reach, *told])
+    return replace(current, end=end, ended_with=tuple(meeting.key for meeting in own))
 
 
 def _pauses(db: Connection, *conditions: ColumnElement[bool]) -> list[Pause]:

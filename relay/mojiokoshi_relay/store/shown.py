@@ -92,17 +92,14 @@ def changes(
     return [(line, holders[line.number]) for line in changed]
 
 
-def start_afresh(db: Connection, feed: FeedRecord) -> None:
+def start_afresh(db: Connection, feed: FeedRecord) -> FeedState:
     """Forgets the old address's messages. What a moderator deleted there stays deleted."""
     for table in (messages, placements):
         db.execute(table.delete().where(table.c.feed == feed.key))
     refused = withheld.c.revision.is_not(None)
     db.execute(withheld.delete().where(withheld.c.feed == feed.key, refused))
     upsert(db, feeds, [vars(feed)])
-
-
-def release(db: Connection, feed: int, line: int) -> None:
-    db.execute(withheld.delete().where(withheld.c.feed == feed, withheld.c.line == line))
+    return feed_state(db, feed.key)
 
 
 def _message(row: Any) -> Message:

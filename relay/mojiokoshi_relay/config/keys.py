@@ -1,0 +1,155 @@
+"""The keys that a config may hold, and the values that each takes."""
+
+import re
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, NamedTuple
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+)
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from mojiokoshi_relay.secret import Secret
+from mojiokoshi_relay.selection import Hours, parse_hours, parse_match
+from mojiokoshi_relay.source.link import DEFAULT_BASE_URL, subscribe_url
+from mojiokoshi_relay.text import normalised
+from mojiokoshi_relay.wording import Language
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+
+def _zone(given: object) -> ZoneInfo:
+    name = normalised(str(given)).lower()
+    # Looked up in the list, since some file systems would take a wrong case and others not.
+    known = {each.lower(): each for each in available_timezones()}
+    if name in known:
+        return ZoneInfo(known[name])
+    close = [each for each in known if each.endswith(f"/{name}")] or get_close_matches(name, known)
+    example = known[close[0]] if close else "Asia/Tokyo"
+    raise ValueError(f'no such time zone; name a region and a city, like "{example}"')
+
+
+def _address(given: object) -> Address:
+    found = re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]:|([\w.-]+):|:?)(\d{1,5})", normalised(str(given)))
+    if not found or not 0 < int(found[3]) < 65536:
+        raise ValueError('write an address and a port, like "127.0.0.1:8080"')
+    return Address(found[1] or found[2] or "127.0.0.1", int(found[3]))
+
+
+def _store(given: object) -> str | Secret:
+    if isinstance(given, Secret):
+        return given
+    if not isinstance(given, str) or not given.strip():
+        raise ValueError('give a file name, like "relay.db", or a postgresql:// URL')
+    if not given.strip().isprintable():
+        raise ValueError("write a Windows path in single quotes, or with / in place of \\")
+    if "://" in given and not given.strip().startswith(("postgresql://", "postgres://")):
+        raise ValueError("a URL must begin with postgresql://; for SQLite give a file name alone")
+    return given.strip()
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(given: str) -> str:
+        try:
+            url = urlsplit(given)
+            sound = url.port != 0 and url.scheme in schemes and re.fullmatch(r"[!-~]+", given)
+        except ValueError:
+            sound = False
+        if not sound or not url.hostname or url.username or url.query or url.fragment:
+            raise ValueError(f"give an address that begins with {schemes[0]}://, and has no ? or #")
+        return given.rstrip("/")
+
+    return AfterValidator(check)
+
+
+def _listed(given: object) -> object:
+    return given if isinstance(given, list) else [given]
+
+
+def _word(given: object) -> object:
+    return normalised(given).lower() if isinstance(given, str) else given
+
+
+def _number(given: object) -> object:
+    if isinstance(given, bool):
+        raise ValueError("give a number")
+    return _word(given)
+
+
+Word = BeforeValidator(_word)
+Number = Annotated[float, BeforeValidator(_number), Field(allow_inf_nan=False)]
+Zone = Annotated[ZoneInfo, PlainValidator(_zone)]
+Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+
+
+class TopKeys(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="MOJI_RELAY_", env_ignore_empty=True, extra="forbid", enable_decoding=False
+    )
+
+    language: Annotated[Language, Word] = "ja"
+    timezone: Zone | None = None
+    store: Annotated[str | Secret, PlainValidator(_store)] = Field("relay.db", repr=False)
+    listen: Annotated[Address, PlainValidator(_address)] | None = None
+    reconnect_grace_seconds: Number = Field(8, ge=0, le=3600)
+    retention_days: Number = Field(7, ge=0, le=36500)
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], Word] = "info"
+    log_format: Annotated[Literal["text", "json"], Word] = "text"
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class SourceKeys(_Keys):
+    api_key: Secret | None = None
+    """Only `join` does without it."""
+    base_url: Annotated[str, _url("https", "http")] = DEFAULT_BASE_URL
+    subscribe_url: Annotated[str, _url("wss", "ws")] | None = None
+    webhook_secret: Secret | None = None
+    poll_seconds: Number = Field(5, gt=0, le=3600)
+    max_concurrent_sessions: Annotated[int, BeforeValidator(_number), Field(ge=1)] | None = None
+    max_hours_per_day: Annotated[Number, Field(gt=0)] | None = None
+    exclude_speakers: Annotated[list[Name], BeforeValidator(_listed)] = []
+    speaker_names: dict[str, Name] = {}
+
+    @property
+    def socket_url(self) -> str:
+        return self.subscribe_url or subscribe_url(self.base_url)
+
+
+class DestinationKeys(_Keys):
+    """Those that every destination has. The rest of its table is its adapter's."""
+
+    adapter: Annotated[str, BeforeValidator(lambda given: normalised(str(given)))]
+    source: str | None = None
+    match: Annotated[dict[str, Any], PlainValidator(parse_match)] = {}
+    hours: Annotated[
+        list[Annotated[Hours, PlainValidator(parse_hours)]], BeforeValidator(_listed)
+    ] = []
+    thread: bool = True
+    attach_transcript: bool | None = None
+    language: Annotated[Language, Word] | None = None
+    timezone: Zone | None = None
+    requests_per_minute: Annotated[Number, Field(gt=0)] | None = None

@@ -1,0 +1,160 @@
+"""Writes down each request of one feed before it is made, and what it left shown after."""
+
+import math
+
+from mojiokoshi_relay.adapter import Receipt
+from mojiokoshi_relay.delivery.shown import (
+    HEADER,
+    LOST_HEADER,
+    Action,
+    Body,
+    Message,
+    Request,
+    State,
+    Withheld,
+)
+from mojiokoshi_relay.delivery.window import Owed, Window
+from mojiokoshi_relay.store import shown, tables
+from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.transcript import Clock
+
+# No notice reads like this, so one that is taken to show it is edited again.
+_UNSURE = Body(note="?")
+
+
+class Ledger:
+    def __init__(
+        self, feed: int, state: shown.FeedState, window: Window, store: Store, clock: Clock
+    ) -> None:
+        self.notices = {message.subject: message for message in state.notices}
+        self.newest: Message | None = None
+        self._feed, self._window, self._store, self._clock = feed, window, store, clock
+        self._last_number = state.last_number
+        self._carried: dict[int, Owed] = {}
+        """The lines of the pending request, as they were when it was planned."""
+        window.withheld = {line.line: line for line in state.withheld}
+        if state.pending:
+            window.begin(state.pending)
+
+    @property
+    def pending(self) -> Request:
+        assert self._window.pending is not None
+        return self._window.pending
+
+    @property
+    def thread(self) -> str | None:
+        header = self.notices.get(HEADER)
+        return header.thread if header else None
+
+    @property
+    def lost_threads(self) -> int:
+        return sum(subject.startswith(LOST_HEADER) for subject in self.notices)
+
+    def new_message(self, subject: str) -> Message:
+        return Message(self._last_number + 1, subject)
+
+    def begin(self, request: Request) -> None:
+        lines = self._window.begin(request)
+        self._carried = {line: owed for line in lines if (owed := self._window.owed(line))}
+        self._save(request.message, request)
+
+    def succeeded(self, receipt: Receipt) -> list[Owed]:
+        """Gives the lines that it showed or corrected."""
+        request, carried = self.pending, list(self._carried.values())
+        message = request.message
+        if request.action.creates:
+            message.ref, message.thread = receipt.ref, receipt.thread
+            message.posted_at = self._clock()
+            self.newest = message
+            self._adopt(message)
+        elif request.action is Action.DELETE:
+            message.state = State.GONE
+        self._window.most_lines += 1
+        self._end(request.body)
+        return carried
+
+    def abandoned(self) -> None:
+        """It had no effect, or none that we can build on."""
+        self._end(self.pending.message.body)
+
+    def doubted(self) -> None:
+        """The edit may or may not have happened, so all that it touched is edited again."""
+        request = self.pending
+        if request.message.subject:
+            self._end(_UNSURE)
+            return
+        before = {part.line: part for part in request.message.body.parts}
+        after = {part.line: part for part in request.body.parts}
+        parts = []
+        for line, part in (before | after).items():
+            if line not in before:
+                part = part._replace(doubt="added")
+            elif before[line] != after.get(line):
+                part = part._replace(doubt=before[line].doubt or "changed")
+            parts.append(part)
+        self._end(request.body._replace(parts=tuple(sorted(parts))))
+
+    def gone(self) -> None:
+        """A moderator deleted the message: its lines stay out, but not those on their way in."""
+        message = self.pending.message
+        message.state = State.GONE
+        for part in message.body.parts:
+            if part.doubt != "added":
+                self._withhold(Withheld(part.line, None, 0))
+        self._end(Body())
+
+    def thread_gone(self) -> None:
+        header = self.notices.pop(HEADER)
+        header.subject = f"{LOST_HEADER} {header.number}"
+        self.notices[header.subject], self.newest = header, None
+        self._save(header)
+        self.abandoned()
+
+    def locked(self) -> None:
+        self.pending.message.state = State.LOCKED
+        self.abandoned()
+
+    def refused(self) -> None:
+        """Narrows the next request, until the one line that is refused is found."""
+        request, lines = self.pending, self.pending.changed_lines()
+        message = request.message
+        if message.subject:
+            message.state = State.GONE
+            self._adopt(message)
+        elif len(lines) != 1:
+            self._window.most_lines = max(1, math.ceil(len(lines) / 2))
+        elif not any(part.line in lines for part in request.body.parts):
+            # Even taking the line out is refused, so the fault lies with the message.
+            message.state = State.LOCKED
+            self._pardon(lines.pop())
+        elif owed := self._carried.get(lines.pop()):
+            line = owed.line
+            if request.action is Action.EDIT and owed.difference.message is None:
+                self._window.most_lines = 1
+            else:
+                self._withhold(Withheld(line.number, line.revision, line.started_at))
+        self.abandoned()
+
+    def _adopt(self, message: Message) -> None:
+        self._last_number = max(self._last_number, message.number)
+        if message.subject:
+            self.notices[message.subject] = message
+
+    def _withhold(self, line: Withheld) -> None:
+        self._window.withheld[line.line] = line
+        self._store.put(tables.withheld, {"feed": self._feed, **line._asdict()})
+
+    def _pardon(self, number: int) -> None:
+        if (line := self._window.withheld.get(number)) and line.refused:
+            # No revision is negative, so this withholds none.
+            self._withhold(line._replace(revision=-1))
+
+    def _end(self, body: Body) -> None:
+        message, self._carried = self.pending.message, {}
+        for line in self._window.end(body, self._clock()):
+            row = {"feed": self._feed, "line": line, "message": message.number}
+            self._store.put(tables.placements, row)
+        self._save(message)
+
+    def _save(self, message: Message, pending: Request | None = None) -> None:
+        self._store.put(tables.messages, shown.message_row(self._feed, message, pending))

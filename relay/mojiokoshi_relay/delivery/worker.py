@@ -1,0 +1,189 @@
+"""One destination: opens it, and makes its most useful request whenever the budget allows."""
+
+import asyncio
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from mojiokoshi_relay.adapter import Adapter, AdapterError, Channel, NeedsOperator, Uploader
+from mojiokoshi_relay.config import Destination
+from mojiokoshi_relay.delivery import planner
+from mojiokoshi_relay.delivery.feed import Feed, Outlet
+from mojiokoshi_relay.delivery.pacing import Budgets, Pacer
+from mojiokoshi_relay.delivery.packing import Packer
+from mojiokoshi_relay.delivery.place import Place
+from mojiokoshi_relay.delivery.sender import ObserveLag, Sender, guarded
+from mojiokoshi_relay.delivery.shown import Request
+from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.meeting import Meeting
+from mojiokoshi_relay.problems import unexpected
+from mojiokoshi_relay.store import tables
+from mojiokoshi_relay.store.shown import FeedRecord
+from mojiokoshi_relay.transcript import Clock, Pause
+from mojiokoshi_relay.waiting import Bell, backoff, until_worth_retrying
+
+# Timers are no more exact than this.
+_SOON = 0.001
+
+
+@dataclass(frozen=True)
+class Commons:
+    """What all workers share."""
+
+    clock: Clock
+    on_open: Callable[["Worker"], None]
+    on_finished: Callable[[Meeting], None]
+    budgets: Budgets = field(default_factory=Budgets)
+    places: dict[str, Place] = field(default_factory=lambda: defaultdict(Place))
+
+
+class Worker:
+    def __init__(
+        self,
+        destination: Destination,
+        adapter: Adapter,
+        health: Health,
+        pauses: Callable[[], Sequence[Pause]],
+        observe_lag: ObserveLag,
+        commons: Commons,
+    ) -> None:
+        self.destination, self.adapter, self.health = destination, adapter, health
+        self.channel: Channel | None = None
+        self.owed: dict[Meeting, FeedRecord] = {}
+        """Every meeting that is not yet shown whole."""
+        self.in_flight = asyncio.Lock()
+        """Held from just before a request is stored until its result is."""
+        self._pauses, self._observe_lag, self._commons = pauses, observe_lag, commons
+        self._feeds: dict[Meeting, Feed] = {}
+        self._bell = Bell()
+        self._failures = 0
+        self._served_at = {True: 0.0, False: 0.0}
+
+    def add(self, meeting: Meeting, record: FeedRecord) -> None:
+        self.owed[meeting] = record
+        self._bell.ring()
+
+    def finish(self, meeting: Meeting) -> None:
+        """Nothing more of this meeting is to be sent."""
+        if record := self.owed.pop(meeting, None):
+            record.done_at = self._commons.clock()
+            meeting.store.put(tables.feeds, dict(vars(record)))
+        if feed := self._feeds.pop(meeting, None):
+            feed.unload()
+        self._commons.on_finished(meeting)
+
+    def refresh(self) -> None:
+        for feed in self._feeds.values():
+            feed.refresh()
+
+    def backlog(self, meeting: Meeting) -> int:
+        if feed := self._feeds.get(meeting):
+            return feed.backlog
+        return meeting.committed_change - self.owed[meeting].cursor
+
+    @property
+    def idle(self) -> bool:
+        return self.owed.keys() == self._feeds.keys() and not any(
+            feed.backlog or feed.notices_due() or feed.window.pending
+            for feed in self._feeds.values()
+        )
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._deliver(await guarded(self.adapter.open()))
+            except NeedsOperator as problem:
+                self._failures += 1
+                self.health.parked(problem)
+                await until_worth_retrying(problem, self._failures, self.destination.secrets)
+            except Exception as error:
+                await self._back_off(error)
+            # The next opening may lead elsewhere, and the store knows all that the feeds did.
+            while self._feeds:
+                self._feeds.popitem()[1].unload()
+
+    async def _deliver(self, channel: Channel) -> None:
+        self.channel, destination = channel, self.destination
+        attaches = destination.attach_transcript
+        outlet = Outlet(
+            channel.address,
+            self._commons.places[channel.address],
+            Packer(self.adapter.fullness, destination.style),
+            destination.thread,
+            isinstance(self.adapter, Uploader)
+            and (channel.attach_transcript if attaches is None else attaches),
+            self._pauses,
+            self._bell.ring,
+        )
+        pacer = Pacer(self._commons.budgets, channel, destination.requests_per_minute)
+        sender = Sender(self.adapter, channel, pacer, self.health, self.in_flight, self._observe_lag)
+        self._commons.on_open(self)
+        while True:
+            try:
+                await self._turn(outlet, pacer, sender)
+            except Exception as error:
+                pacer.rest()
+                if isinstance(error, NeedsOperator) or not isinstance(error, AdapterError):
+                    raise
+                await self._back_off(error)
+
+    async def _turn(self, outlet: Outlet, pacer: Pacer, sender: Sender) -> None:
+        self._bell.clear()
+        for meeting, record in list(self.owed.items()):
+            if (feed := self._feeds.get(meeting)) is None:
+                feed = self._feeds[meeting] = await Feed.load(meeting, record, outlet)
+            while feed.window.pending:
+                await sender.resolve(feed)
+            await feed.catch_up()
+            if feed.finished or meeting not in self.owed:
+                self.finish(meeting)
+        chosen = self._choose(pacer)
+        if isinstance(chosen, tuple):
+            pacer.withdraw()
+            await sender.send(*chosen)
+            if self.health.record.state == "ok":
+                self._failures = 0
+        elif chosen < math.inf:
+            await self._bell.wait(chosen)
+        else:
+            self.health.ok()
+            await self._bell.wait()
+
+    def _choose(self, pacer: Pacer) -> tuple[Feed, Request] | float:
+        """The request to make now, or the seconds until there may be one."""
+        now, tick = self._commons.clock(), asyncio.get_running_loop().time()
+        feeds = self._feeds.values()
+        posts = sum(bool(feed.window.waiting) for feed in feeds)
+        outlook = pacer.outlook(tick, posts, sum(len(feed.window.stale) for feed in feeds))
+        pacer.withdraw()
+        soonest, offers = math.inf, []
+        for feed in feeds:
+            scene, ready = feed.scene(outlook), []
+            for step in planner.steps(feed.window, scene, outlook, now):
+                posting, wait = step.message is None, step.due_at - now
+                if due := wait < _SOON:
+                    # An old backlog takes its turn with the others, and not every turn.
+                    wait = pacer.claim(posting, tick, max(step.since, self._served_at[posting]))
+                if wait < _SOON:
+                    ready.append(step)
+                    continue
+                soonest = min(soonest, wait)
+                if due and pacer.shared:
+                    break
+            if ready:
+                offers.append((max(ready[0].since, feed.served_at), feed, scene, ready))
+        for _, feed, scene, ready in sorted(offers, key=lambda offer: offer[0]):
+            for step in ready:
+                if request := feed.request(step, scene):
+                    feed.served_at = self._served_at[step.message is None] = now
+                    if pacer.shared:
+                        self._served_at = {True: now, False: now}
+                    return feed, request
+        return soonest
+
+    async def _back_off(self, error: Exception) -> None:
+        self._failures += 1
+        self.health.retrying(str(error) if isinstance(error, AdapterError) else unexpected(error))
+        stated = getattr(error, "seconds", None) or 0
+        await asyncio.sleep(max(stated, backoff(self._failures, 0.5, 15)))

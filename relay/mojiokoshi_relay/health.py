@@ -1,0 +1,63 @@
+"""How one source or destination is doing: logged when it changes, and stored for `status`."""
+
+from collections import Counter
+
+import structlog
+
+from mojiokoshi_relay.problems import NeedsOperator
+from mojiokoshi_relay.store.endpoints import Endpoint
+from mojiokoshi_relay.store.tables import endpoints
+from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.transcript import Clock
+
+# The same fault, repeated, is logged this seldom.
+_REPEAT_SECONDS = 60
+
+
+class Health:
+    def __init__(self, record: Endpoint, store: Store, clock: Clock) -> None:
+        self.record = record
+        self.counts: Counter[str] = Counter()
+        """Since this process started: requests by outcome, or reconnects."""
+        self.log = structlog.get_logger(**{record.kind: record.name})
+        self._store, self._clock = store, clock
+        self._logged: tuple[str, float] = ("", 0)
+        record.state = "starting"
+        self.save()
+
+    def ok(self) -> None:
+        if self.record.state != "ok":
+            self.log.info("ready" if self.record.state == "starting" else "working again")
+            self.record.state = "ok"
+            self.save()
+
+    def retrying(self, cause: str) -> None:
+        self.record.state = "retrying"
+        self.problem("failed; trying again", cause)
+
+    def parked(self, problem: NeedsOperator) -> None:
+        self.record.state = "parked"
+        self.problem("parked until it is mended", str(problem), problem.fix)
+
+    def rejected(self, cause: str) -> None:
+        self.record.rejected += 1
+        self.problem("could not read what the service sent", cause)
+
+    def possible_duplicate(self) -> None:
+        self.record.possible_duplicates += 1
+        self.log.warning("a post got no reply and is sent again, so it may show twice")
+        self.save()
+
+    def problem(self, event: str, cause: str, fix: str = "") -> None:
+        now = self._clock()
+        if cause != self._logged[0] or now - self._logged[1] > _REPEAT_SECONDS:
+            self._logged = cause, now
+            if fix:
+                self.log.error(event, cause=cause, fix=fix)
+            else:
+                self.log.warning(event, cause=cause)
+        self.record.error, self.record.fix, self.record.error_at = cause, fix, now
+        self.save()
+
+    def save(self) -> None:
+        self._store.put(endpoints, dict(vars(self.record)))

@@ -1,0 +1,195 @@
+"""The record of one session. Speech comes in, is stored, and only then is offered to readers."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
+from functools import partial
+from typing import Protocol
+
+from mojiokoshi_relay.source.speech import Speech
+from mojiokoshi_relay.speakers import Speakers
+from mojiokoshi_relay.store import said, tables
+from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.text import clean, label
+from mojiokoshi_relay.transcript import Clock, Line, Pause, Session
+
+_RECENT_LINES = 32
+# No revision is higher, so a line that must not be kept can never come back.
+_STRUCK = 2**63 - 1
+
+
+class Origin(Enum):
+    LIVE = auto()
+    SNAPSHOT = auto()
+    EXPORT = auto()
+
+
+class Reader(Protocol):
+    def offer(self, line: Line) -> None:
+        """`line` has been committed."""
+
+    def refresh(self) -> None:
+        """The session has changed."""
+
+
+class RefinementTimes:
+    """How long a source's refinements have been seen to take."""
+
+    def __init__(self) -> None:
+        self._seen: deque[float] = deque(maxlen=100)
+
+    def add(self, seconds: float) -> None:
+        self._seen.append(min(seconds, 30))
+
+    def usual(self) -> float:
+        return sorted(self._seen)[len(self._seen) * 9 // 10] if self._seen else 0
+
+
+class Meeting:
+    def __init__(
+        self,
+        session: Session,
+        progress: said.Progress,
+        speakers: Speakers,
+        limits: Callable[[], Sequence[Pause]],
+        refinements: RefinementTimes,
+        store: Store,
+        clock: Clock,
+    ) -> None:
+        self.session, self.speakers, self.limits = session, speakers, limits
+        self.refinements, self.store, self.clock = refinements, store, clock
+        self.readers: list[Reader] = []
+        self.last_change = self.committed_change = progress.last_change
+        self.spoken = progress.spoken
+        self._recent: dict[str, Line] = {}
+        self._horizon = progress.last_position
+        """No line that has left `_recent` is later than this."""
+        self._merging = asyncio.Lock()
+        session.heard_at = max(session.heard_at, progress.changed_at)
+
+    async def hear(self, speech: Speech) -> None:
+        async with self._merging:
+            self._take(speech, await self._stored(speech), Origin.LIVE)
+
+    async def merge_snapshot(self, recent: Sequence[Speech]) -> bool:
+        """Whether it reaches back to a line that we have."""
+        async with self._merging:
+            stored = await asyncio.gather(*map(self._stored, recent))
+            for speech, earlier in zip(recent, stored, strict=True):
+                earlier = self._recent.get(speech.utterance_id or "", earlier)
+                self._take(speech, earlier, Origin.SNAPSHOT)
+        return any(stored)
+
+    async def merge_export(self, identify: Callable[[list[Line]], Iterable[Speech]]) -> None:
+        """`identify` is given our lines, and gives the export's speech in their terms."""
+        async with self._merging:
+            lines = await self.store.run(said.all_lines, self.session.key)
+            stored = {line.utterance_id: line for line in lines}
+            for speech in identify(lines):
+                earlier = stored.get(speech.utterance_id or "")
+                if line := self._take(speech, earlier, Origin.EXPORT):
+                    stored[line.utterance_id] = line
+
+    async def strike_excluded(self) -> None:
+        """Takes back what was stored before its speaker was excluded."""
+        async with self._merging:
+            for line in await self.store.run(said.all_lines, self.session.key):
+                if self._excludes(line):
+                    self._store(_struck(line)._replace(change=self.last_change + 1))
+
+    def changed(self) -> None:
+        self.save()
+        for reader in self.readers:
+            reader.refresh()
+
+    def save(self) -> None:
+        self.store.put(tables.sessions, said.session_row(self.session))
+
+    def span(self, speech: Speech, origin: Origin) -> tuple[float, float]:
+        """When it was spoken, in Unix seconds."""
+        now = self.clock()
+        if origin is Origin.LIVE:
+            return (speech.first_seen_at or now) if speech.relative else speech.started_at, now
+        zero = self.session.started_at if speech.relative else 0
+        # Too long a guess only withholds a line that came just before a pause.
+        ended_at = speech.ended_at or speech.started_at + 2 + 0.3 * len(speech.text)
+        start = zero + speech.started_at
+        return min(start, now) if speech.relative else start, min(zero + ended_at, now)
+
+    async def _stored(self, speech: Speech) -> Line | None:
+        assert speech.utterance_id is not None
+        if line := self._recent.get(speech.utterance_id):
+            return line
+        if self._horizon is None or (speech.started_at > self._horizon and not speech.refined):
+            return None
+        return await self.store.run(said.line_by_utterance, self.session.key, speech.utterance_id)
+
+    def _take(self, speech: Speech, earlier: Line | None, origin: Origin) -> Line | None:
+        assert speech.utterance_id is not None and speech.revision is not None
+        if earlier and speech.revision <= earlier.revision:
+            return None
+        now, change = self.clock(), self.last_change + 1
+        speaker_id = speech.speaker_id or (earlier.speaker_id if earlier else "")
+        name = label(speech.speaker)
+        if earlier and earlier.speaker_id in ("", speaker_id):
+            name = earlier.display_name or name
+        start, end = (earlier.started_at, earlier.ended_at) if earlier else self.span(speech, origin)
+        line = Line(
+            number=earlier.number if earlier else change,
+            change=change,
+            utterance_id=speech.utterance_id,
+            revision=speech.revision,
+            refined=speech.refined,
+            speaker_id=speaker_id,
+            display_name=name,
+            speaker=self.speakers.shown_as(speaker_id, name),
+            text=clean(speech.text),
+            position=earlier.position if earlier else speech.started_at,
+            started_at=start,
+            ended_at=end,
+            heard_at=earlier.heard_at if earlier else now,
+            changed_at=now,
+            late=earlier.late if earlier else origin is Origin.EXPORT,
+        )
+        if (
+            self._excludes(line)
+            or self.speakers.excludes("", speech.speaker)
+            or any(limit.withholds(self.session, line) for limit in self.limits())
+        ):
+            line = _struck(line)
+        elif origin is Origin.LIVE and earlier and speech.refined and not earlier.refined:
+            self.refinements.add(now - earlier.heard_at)
+        self._store(line)
+        return line
+
+    def _excludes(self, line: Line) -> bool:
+        known = self.session.excluded_ids
+        if not self.speakers.excludes(line.speaker_id, line.display_name):
+            return bool(self.speakers.excluded) and line.speaker_id in known
+        if line.speaker_id and line.speaker_id not in known:
+            known.append(line.speaker_id)
+            self.save()
+        return True
+
+    def _store(self, line: Line) -> None:
+        self.last_change = line.change
+        self._recent[line.utterance_id] = line
+        if len(self._recent) > _RECENT_LINES:
+            oldest = self._recent.pop(next(iter(self._recent)))
+            self._horizon = max(oldest.position, self._horizon or oldest.position)
+        self.store.put(tables.lines, said.line_row(self.session.key, line))
+        self.store.after_commit(partial(self._committed, line))
+
+    def _committed(self, line: Line) -> None:
+        self.committed_change = line.change
+        first = bool(line.text) and not self.spoken
+        self.spoken |= first
+        for reader in self.readers:
+            reader.offer(line)
+            if first:
+                reader.refresh()
+
+
+def _struck(line: Line) -> Line:
+    return line._replace(revision=_STRUCK, speaker_id="", display_name="", speaker="", text="")

@@ -1,0 +1,179 @@
+"""Our presence at one session: takes what its socket hears, and accounts for the time it is away."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from enum import StrEnum
+from typing import Any
+
+from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.meeting import Meeting
+from mojiokoshi_relay.source.backfill import Backfill, Export
+from mojiokoshi_relay.source.clocks import Clocks, Usage
+from mojiokoshi_relay.source.speech import Speech
+from mojiokoshi_relay.transcript import Gap
+
+Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
+
+
+class Presence(StrEnum):
+    """The values of `Session.state`, beside the reasons for which the service stops a socket."""
+
+    WAITING = "waiting"
+    CONNECTING = "connecting"
+    CONNECTED = "connected"
+    DETACHED = "detached"
+    LIMITED = "limited"
+    ENDED = "ended"
+    VANISHED = "vanished"
+    """Taken to have ended, since the service no longer lists it. It may yet come back."""
+
+
+class Attendance:
+    """A subscriber's `Listener`."""
+
+    def __init__(
+        self,
+        meeting: Meeting,
+        export: Export | None,
+        grace: float,
+        usage: Usage,
+        health: Health,
+        spawn: Spawn,
+    ) -> None:
+        self.meeting, self.session = meeting, meeting.session
+        self.clocks = Clocks(meeting, usage)
+        self._backfill = Backfill(meeting, export, health)
+        self._grace, self._health, self._spawn = grace, health, spawn
+        self._log = health.log.bind(session=self.session.session_id)
+        self._away_since = self.session.heard_at
+        self._timer: asyncio.TimerHandle | None = None
+        self._filling: asyncio.Task[None] | None = None
+        if self.session.ended_at is None:
+            # The process that had its socket is gone.
+            if self.session.state != Presence.LIMITED:
+                self._open_gap(self.session.heard_at)
+            self._enter(Presence.LIMITED if self._gap is None else Presence.WAITING)
+
+    def connecting(self) -> None:
+        self._open_gap_after_limit()
+        self._enter(Presence.CONNECTING)
+        self._start_grace()
+
+    async def welcomed(self, session_id: str | None, recent: Sequence[Speech]) -> None:
+        self._cancel_waits()
+        self._enter(Presence.CONNECTED)
+        self._log.info("listening")
+        now, heard_before = self.meeting.clock(), self.meeting.last_change > 0
+        continuous = await self.meeting.merge_snapshot(recent)
+        if (gap := self._gap) is None:
+            return
+        long = now - self._away_since > self._grace
+        gap.interrupted |= long and heard_before
+        gap.missing |= not continuous if recent else heard_before and long
+        if gap.missing:
+            # It stays open until the export has answered, so a crash here forgets no hole.
+            self.meeting.save()
+            self._filling = self._spawn(self._fill(gap, now, plausible=heard_before or long))
+        else:
+            self._close(gap, now)
+
+    async def heard(self, speech: Speech) -> None:
+        await self.meeting.hear(speech)
+
+    def dropped(self, last_heard_at: float) -> None:
+        self._cancel_waits()
+        self._enter(Presence.DETACHED)
+        self._health.counts["reconnects"] += 1
+        self.session.heard_at, self._away_since = last_heard_at, self.meeting.clock()
+        self._open_gap(last_heard_at)
+        self._start_grace()
+
+    def rejected(self, problem: str) -> None:
+        self._health.rejected(problem)
+
+    def leave(self, state: str) -> None:
+        """The subscription is over, though the session may not be."""
+        self._cancel_waits()
+        was_connected, now = self.clocks.connected, self.meeting.clock()
+        self._enter(state)
+        if was_connected:
+            self._away_since = now
+        if state != Presence.LIMITED:
+            self._open_gap(self.session.heard_at)
+            self._start_grace()
+        elif gap := self._gap:
+            gap.missing |= gap.interrupted
+            self._close(gap, now)
+
+    def end(self, ended_at: float | None, state: Presence = Presence.ENDED) -> None:
+        self._cancel_waits()
+        session = self.session
+        if session.state == Presence.LIMITED:
+            self._open_gap_after_limit()
+        session.late |= not (session.connected_seconds or self.clocks.connected)
+        self._enter(state)
+        session.ended_at = max(ended_at or session.heard_at, session.started_at)
+        session.heard_at = self.meeting.clock()
+        self.meeting.changed()
+        self._log.info("the session has ended")
+        self.conclude()
+
+    def conclude(self) -> None:
+        self._spawn(self._backfill.conclude(self._grace))
+
+    def suspend(self) -> None:
+        """The process is stopping."""
+        self._cancel_waits()
+        self.clocks.mark(holding=False, connected=False)
+
+    @property
+    def _gap(self) -> Gap | None:
+        gaps = self.session.gaps
+        return gaps[-1] if gaps and gaps[-1].end is None else None
+
+    def _enter(self, state: str) -> None:
+        holding = state in (Presence.CONNECTING, Presence.CONNECTED, Presence.DETACHED)
+        self.session.state = state
+        self.clocks.mark(holding=holding, connected=state == Presence.CONNECTED)
+
+    def _open_gap(self, start: float) -> None:
+        if self._gap is None:
+            self.session.gaps.append(Gap(start))
+            self.meeting.save()
+
+    def _open_gap_after_limit(self) -> None:
+        """Time past the daily limit is withheld, not missing."""
+        ends = [limit.end or 0 for limit in self.meeting.limits()]
+        start = max([self.session.heard_at, *ends])
+        if self._gap is None and start <= self.meeting.clock():
+            self._away_since = start
+            self._open_gap(start)
+
+    def _close(self, gap: Gap, end: float) -> None:
+        gap.end = max(end, gap.start or 0)
+        # An export without ids may add lines only inside gaps, so a filled one is kept too.
+        if not (gap.interrupted or gap.missing or self._filling):
+            self.session.gaps.pop()
+        self.meeting.changed()
+
+    async def _fill(self, gap: Gap, end: float, plausible: bool) -> None:
+        if not await self._backfill.fill():
+            # In a meeting's first seconds the snapshot holds all there is.
+            gap.missing = plausible
+        self._close(gap, end)
+        self._filling = None
+
+    def _start_grace(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(self._grace, self._grace_over)
+
+    def _grace_over(self) -> None:
+        self.clocks.mark(holding=False, connected=False)
+        if (gap := self._gap) and self.meeting.last_change:
+            gap.interrupted = True
+            self.meeting.changed()
+
+    def _cancel_waits(self) -> None:
+        for wait in (self._timer, self._filling):
+            if wait:
+                wait.cancel()
+        self._timer = self._filling = None

@@ -1,0 +1,95 @@
+"""Fills what a socket missed from the service's export, and closes a meeting's record."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from itertools import count
+
+from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.meeting import Meeting, Origin
+from mojiokoshi_relay.problems import NeedsOperator
+from mojiokoshi_relay.source import exported
+from mojiokoshi_relay.source.refusal import ServiceError
+from mojiokoshi_relay.source.shapes import ShapeError
+from mojiokoshi_relay.source.speech import Speech
+from mojiokoshi_relay.store import controls, said
+from mojiokoshi_relay.transcript import Gap
+from mojiokoshi_relay.waiting import backoff
+
+Export = Callable[[], Awaitable[list[Speech]]]
+
+_TRIES = 3
+# About an hour: the last chance to fill a hole is worth a header that still says "live".
+_LAST_CHANCE_TRIES = 65
+# A session's export may be refused for a moment after its end.
+_SETTLE_SECONDS = 1.5
+
+
+class Backfill:
+    def __init__(self, meeting: Meeting, export: Export | None, health: Health) -> None:
+        self._meeting, self._export, self._health = meeting, export, health
+        self._session = meeting.session
+
+    async def fill(self, tries: int = _TRIES) -> bool:
+        """Whether the export was had and merged. If so, no gap is missing anything."""
+        export, live = await self._fetch(tries), self._session.ended_at is None
+        if export is None or (live and not exported.can_revise_live(export)):
+            return False
+        # We have heard speech, so an empty export is a server that keeps none.
+        if not export and self._meeting.spoken:
+            return False
+        needs_a_name = bool(self._meeting.speakers.excluded)
+        await self._meeting.merge_export(
+            lambda lines: exported.identified(export, lines, self._in_gap, needs_a_name)
+        )
+        for gap in self._session.gaps:
+            gap.missing = False
+        return True
+
+    async def conclude(self, grace: float) -> None:
+        """For a session that has ended."""
+        session, store = self._session, self._meeting.store
+        await store.run(controls.end_lapsed, self._meeting.clock())
+        # An open gap at the end is a hole like any other.
+        holes = [gap for gap in session.gaps if gap.missing or gap.end is None]
+        filled = await self.fill(_LAST_CHANCE_TRIES if holes else _TRIES)
+        for gap in holes:
+            self._close(gap, filled, grace)
+        if session.state != "ended":
+            # Its end was not seen, so its last word is the best guess.
+            lines = await store.run(said.all_lines, session.key)
+            session.ended_at = max([session.ended_at or 0, *(line.ended_at for line in lines)])
+        await store.flush()
+        session.closed = True
+        self._meeting.changed()
+
+    def _close(self, gap: Gap, filled: bool, grace: float) -> None:
+        gap.missing = not filled
+        if gap.end is None:
+            known_end = self._session.ended_at if self._session.state == "ended" else None
+            gap.end = max(known_end or self._meeting.clock(), gap.start or 0)
+            gap.interrupted |= gap.missing and gap.end - (gap.start or 0) > grace
+
+    async def _fetch(self, tries: int) -> list[Speech] | None:
+        for failures in count(1) if self._export else ():
+            assert self._export is not None
+            try:
+                return await self._export()
+            except ShapeError as error:
+                self._health.rejected(str(error))
+                break
+            except (ServiceError, NeedsOperator) as error:
+                if isinstance(error, ServiceError) and not error.transient:
+                    if failures == 1 and self._session.ended_at is not None:
+                        await asyncio.sleep(_SETTLE_SECONDS)
+                        continue
+                elif failures < tries:
+                    await asyncio.sleep(backoff(failures, 1, 60))
+                    continue
+                session_id = self._session.session_id
+                self._health.log.info("there is no export", session=session_id, cause=str(error))
+                break
+        return None
+
+    def _in_gap(self, speech: Speech) -> bool:
+        span = self._meeting.span(speech, Origin.EXPORT)
+        return any(gap.overlaps(*span) for gap in self._session.gaps)

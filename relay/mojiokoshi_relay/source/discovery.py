@@ -1,0 +1,188 @@
+"""Finds one source's sessions by polling: those that are live, have ended, or went by unseen."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+
+from mojiokoshi_relay.adapter import Limit
+from mojiokoshi_relay.config import Destination
+from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.delivery.pacing import Bucket
+from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.problems import NeedsOperator, unexpected
+from mojiokoshi_relay.source.api import ServiceApi
+from mojiokoshi_relay.source.attendance import Attendance, Presence
+from mojiokoshi_relay.source.refusal import ServiceError
+from mojiokoshi_relay.source.shapes import ShapeError
+from mojiokoshi_relay.source.slots import Slots
+from mojiokoshi_relay.source.speech import SessionInfo
+from mojiokoshi_relay.text import label
+from mojiokoshi_relay.transcript import Clock
+from mojiokoshi_relay.waiting import Bell, backoff, until_worth_retrying
+
+Open = Callable[[SessionInfo, Sequence[Destination]], Awaitable[Attendance | None]]
+"""Gives the session these destinations and no others. None if it is over, or none is left."""
+
+# The whole list is read this often, for sessions too short to meet a poll.
+_SWEEP_SECONDS = 60
+# Allows for the service's clock, and for a list that trails.
+_SWEEP_MARGIN_SECONDS = 120
+# A list can skip an entry as its pages shift, so one absence proves nothing.
+_ABSENCES = 2
+_CUED_POLLS = Limit("webhooks", per_second=0.5, burst=10)
+
+
+class Discovery:
+    def __init__(
+        self,
+        keys: SourceKeys,
+        destinations: Sequence[tuple[Destination, float]],
+        api: ServiceApi,
+        slots: Slots,
+        open_session: Open,
+        health: Health,
+        clock: Clock,
+    ) -> None:
+        """Each destination comes with the time at which it was first run."""
+        self._keys, self._destinations, self._api, self._slots = keys, destinations, api, slots
+        self._open, self._health, self._clock = open_session, health, clock
+        self._cues, self._bell = Bucket(_CUED_POLLS), Bell()
+        self._decided: set[str] = set()
+        self._skipped: dict[str, dict[str, str]] = {}
+        self._absences: dict[str, int] = {}
+        self._sweep_at = 0.0
+
+    def cue(self) -> None:
+        """Asks for one poll, soon."""
+        self._bell.ring()
+
+    async def run(self) -> None:
+        loop, failures = asyncio.get_running_loop(), 0
+        await self._slots.resume_limit()
+        while True:
+            try:
+                await self._poll()
+            except Exception as error:
+                failures, self._sweep_at = failures + 1, 0
+                await self._wait_out(error, failures)
+                continue
+            failures = 0
+            self._health.ok()
+            if await self._bell.wait(min(self._keys.poll_seconds, 1 if self._absences else 3600)):
+                await asyncio.sleep(self._cues.delay(loop.time()))
+                self._cues.take(loop.time())
+                self._bell.clear()
+
+    async def _wait_out(self, error: Exception, failures: int) -> None:
+        if isinstance(error, NeedsOperator):
+            self._health.parked(error)
+            await until_worth_retrying(error, failures, filter(None, [self._keys.api_key]))
+            return
+        known = isinstance(error, ServiceError | ShapeError)
+        self._health.retrying(str(error) if known else unexpected(error))
+        stated = getattr(error, "retry_after", None) or 0
+        await asyncio.sleep(max(stated, backoff(failures, 1, 30)))
+
+    async def _poll(self) -> None:
+        began = self._clock()
+        live = {info.session_id: info async for info in self._api.sessions(active_only=True)}
+        absent = {
+            session_id: attendance
+            for session_id, attendance in self._slots.attendances.items()
+            if session_id not in live and not attendance.clocks.connected
+        }
+        ended: dict[str, SessionInfo] | None = None
+        if absent:
+            # Before any new session is let in: a pause that ends with the old one must spare it.
+            earliest = min(attendance.session.started_at for attendance in absent.values())
+            ended = await self._ended_since(min(earliest, self._health.record.swept_at or began))
+        self._settle(absent, ended or {})
+        await self._follow(live)
+        if began >= self._sweep_at:
+            await self._sweep(began, ended)
+
+    def _settle(self, absent: dict[str, Attendance], ended: dict[str, SessionInfo]) -> None:
+        self._absences = {key: self._absences.get(key, 0) + 1 for key in absent}
+        attended = self._slots.attendances
+        for session_id, attendance in absent.items():
+            info = ended.get(session_id)
+            if session_id in attended and not attendance.clocks.connected:
+                if not info and self._absences[session_id] < _ABSENCES:
+                    continue
+                ended_at = info.ended_at if info else None
+                self._slots.end(session_id, ended_at, Presence.ENDED if info else Presence.VANISHED)
+            del self._absences[session_id]
+
+    async def _follow(self, live: dict[str, SessionInfo]) -> None:
+        self._decided &= live.keys()
+        self._skipped = {key: why for key, why in self._skipped.items() if key in live}
+        # Oldest first, so that slots go to those who have waited longest.
+        sessions = sorted(live.values(), key=lambda info: info.started_at or 0)
+        attended = self._slots.attendances
+        fresh = [info for info in sessions if info.session_id not in self._decided]
+        await asyncio.gather(*map(self._decide, fresh))
+        for info in sessions:
+            self._slots.admit(info.session_id, new=info.session_id not in attended)
+        if (skipped := json.dumps(list(self._skipped.values()))) != self._health.record.skipped:
+            self._health.record.skipped = skipped
+            self._health.save()
+
+    async def _decide(self, info: SessionInfo) -> None:
+        objections = {
+            destination.name: destination.selection.objection(info, self._clock())
+            for destination, _ in self._destinations
+        }
+        wanted = [each for each, _ in self._destinations if objections[each.name] is None]
+        attended = info.session_id in self._slots.attendances
+        attendance = await self._open(info, wanted) if wanted or attended else None
+        if attendance and not attended:
+            self._slots.add(attendance)
+        if wanted:
+            self._decided.add(info.session_id)
+            self._skipped.pop(info.session_id, None)
+            return
+        # It is looked at again at each poll, since its title may be set after it starts.
+        if attended:
+            self._slots.drop(info.session_id)
+        reason = "; ".join(f"{name}: {why}" for name, why in objections.items())
+        if info.session_id not in self._skipped:
+            self._health.log.info("skipped a session", session=info.session_id, reason=reason)
+        entry = {"session_id": info.session_id, "title": label(info.title), "reason": reason}
+        self._skipped[info.session_id] = entry
+
+    async def _sweep(self, began: float, ended: dict[str, SessionInfo] | None) -> None:
+        record = self._health.record
+        if record.swept_at is not None:
+            try:
+                ended = await self._ended_since(record.swept_at) if ended is None else ended
+            except (ServiceError, ShapeError) as error:
+                self._health.problem("cannot look for sessions that were missed", str(error))
+                self._sweep_at = began + _SWEEP_SECONDS
+                return
+            for info in reversed(ended.values()):
+                await self._relay_late(info, record.swept_at - _SWEEP_MARGIN_SECONDS)
+        record.swept_at, self._sweep_at = began, began + _SWEEP_SECONDS
+        self._health.save()
+
+    async def _relay_late(self, info: SessionInfo, horizon: float) -> None:
+        wanted = [
+            destination
+            for destination, since in self._destinations
+            if (info.started_at or 0) >= max(since, horizon)
+            and destination.selection.objection(info, self._clock()) is None
+        ]
+        if wanted and info.session_id not in self._slots.attendances:
+            if attendance := await self._open(info, wanted):
+                attendance.end(info.ended_at)
+
+    async def _ended_since(self, start: float) -> dict[str, SessionInfo]:
+        """Newest first."""
+        ended = {}
+        async with aclosing(self._api.sessions(active_only=False)) as listed:
+            async for info in listed:
+                if (info.started_at or 0) < start - _SWEEP_MARGIN_SECONDS:
+                    break
+                if not info.active:
+                    ended[info.session_id] = info
+        return ended

@@ -1,0 +1,174 @@
+"""One source's live sessions: which hold a socket, within its slots and its daily hours."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from itertools import count
+
+from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.problems import NeedsOperator, unexpected
+from mojiokoshi_relay.source.attendance import Attendance, Presence, Spawn
+from mojiokoshi_relay.source.clocks import Usage, next_midnight
+from mojiokoshi_relay.source.reconnect import Stop
+from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.transcript import Clock, Pause
+from mojiokoshi_relay.waiting import Bell, backoff
+
+Listen = Callable[[Attendance], Awaitable[Stop]]
+
+_SAVE_EVERY_TICKS = 5
+_STOPPED = {
+    Stop.UNAUTHORIZED: "check that the API key may read this session, and start the relay again",
+    Stop.QUOTA_EXCEEDED: "wait: the service's daily limit resets at 00:00 UTC",
+    Stop.SUPERSEDED: "if the meeting is still going on, start the relay again",
+    Stop.PROTOCOL_VERSION_UNSUPPORTED: "upgrade mojiokoshi-relay",
+    Stop.INVALID_MESSAGE: "upgrade mojiokoshi-relay",
+    Stop.REFUSED: "run `moji-relay check`",
+}
+
+
+@dataclass
+class _Seat:
+    attendance: Attendance
+    task: asyncio.Task[None] | None = None
+    not_before: float = 0
+    """Infinite once the service has told us to stop."""
+    failures: int = 0
+
+
+class Slots:
+    def __init__(
+        self,
+        keys: SourceKeys,
+        listen: Listen,
+        usage: Usage,
+        zone: tzinfo,
+        health: Health,
+        store: Store,
+        clock: Clock,
+        spawn: Spawn,
+    ) -> None:
+        self._keys, self._listen, self._usage, self._zone = keys, listen, usage, zone
+        self._health, self._store, self._clock, self._spawn = health, store, clock, spawn
+        self._name = health.record.name
+        self._seats: dict[str, _Seat] = {}
+        self._limited_until = 0.0
+        self._bell = Bell()
+
+    @property
+    def attendances(self) -> dict[str, Attendance]:
+        return {session_id: seat.attendance for session_id, seat in self._seats.items()}
+
+    def add(self, attendance: Attendance) -> None:
+        """It gets no socket until it is `admit`ted."""
+        self._seats[attendance.session.session_id] = _Seat(attendance)
+        self._bell.ring()
+
+    def admit(self, session_id: str, new: bool) -> None:
+        """Subscribes to a session that the service lists, if it may be."""
+        seat = self._seats.get(session_id)
+        if seat is None or seat.task or self._clock() < seat.not_before:
+            return
+        if self._clock() < self._limited_until:
+            self._vacate(seat, Presence.LIMITED)
+        elif self._make_room(new):
+            seat.attendance.connecting()
+            seat.task = self._spawn(self._attend(seat))
+        elif new:
+            self._health.log.warning("the session waits for a free slot", session=session_id)
+
+    def end(self, session_id: str, ended_at: float | None, state: Presence) -> None:
+        seat = self._seats.pop(session_id)
+        if seat.task:
+            seat.task.cancel()
+        seat.attendance.end(ended_at, state)
+
+    async def resume_limit(self) -> None:
+        """A limit that tripped before a restart stands, unless it has been raised since."""
+        now = self._clock()
+        for limit in await self._store.run(controls.limits_in_force, self._name, now):
+            if self._is_spent:
+                self._limited_until = limit.end or 0
+            else:
+                await self._store.run(controls.save, Pause("source", self._name, limit.start, now))
+
+    async def keep_time(self) -> None:
+        for tick in count(1):
+            while not self._seats:
+                await self._bell.wait()
+            await asyncio.sleep(1)
+            for seat in self._seats.values():
+                if (clocks := seat.attendance.clocks).holding:
+                    clocks.flush()
+                    if tick % _SAVE_EVERY_TICKS == 0:
+                        clocks.save()
+            if self._is_spent and self._clock() >= self._limited_until:
+                await self._trip()
+
+    def suspend(self) -> None:
+        for seat in self._seats.values():
+            if seat.task:
+                seat.task.cancel()
+            seat.attendance.suspend()
+
+    @property
+    def _is_spent(self) -> bool:
+        hours = self._keys.max_hours_per_day
+        return hours is not None and self._usage.today.held_seconds >= hours * 3600
+
+    async def _trip(self) -> None:
+        now = self._clock()
+        self._limited_until = next_midnight(now, self._zone)
+        for seat in self._seats.values():
+            self._vacate(seat, Presence.LIMITED)
+        self._health.problem(
+            "the daily limit is reached",
+            "max_hours_per_day is used up, so nothing is relayed until midnight",
+            "to go on today, raise it and start the relay again",
+        )
+        await self._store.run(controls.save, Pause("source", self._name, now, self._limited_until))
+
+    def _make_room(self, new: bool) -> bool:
+        if (most := self._keys.max_concurrent_sessions) is None:
+            return True
+        taken = [seat for seat in self._seats.values() if seat.task]
+        if len(taken) < most:
+            return True
+        for seat in sorted(taken, key=lambda seat: seat.attendance.clocks.holding):
+            detached = seat.attendance.session.state == Presence.DETACHED
+            if not seat.attendance.clocks.holding or (new and detached):
+                self._vacate(seat, Presence.WAITING)
+                return True
+        return False
+
+    def _vacate(self, seat: _Seat, state: str) -> None:
+        if seat.task:
+            seat.task.cancel()
+            seat.task = None
+        if seat.attendance.session.state != state:
+            seat.attendance.leave(state)
+
+    async def _attend(self, seat: _Seat) -> None:
+        session_id, state = seat.attendance.session.session_id, str(Presence.WAITING)
+        try:
+            stop = await self._listen(seat.attendance)
+        except Exception as error:
+            cause, fix = unexpected(error), "report this as a bug"
+            if isinstance(error, NeedsOperator):
+                cause, fix = str(error), error.fix
+            seat.failures += 1
+            seat.not_before = self._clock() + backoff(seat.failures, 2, 120)
+        else:
+            if stop is Stop.ENDED:
+                seat.task = None
+                self.end(session_id, self._clock(), Presence.ENDED)
+                return
+            state, cause, fix = stop.value, f"the service said {stop.value}", _STOPPED[stop]
+            quota = stop is Stop.QUOTA_EXCEEDED
+            seat.not_before = next_midnight(self._clock(), UTC) if quota else float("inf")
+        seat.task = None
+        self._health.problem("stopped listening", f"session {session_id}: {cause}", fix)
+        seat.attendance.leave(state)
