@@ -4,6 +4,9 @@ UV := .tools/uv/bin/uv
 RUN := $(UV) run --quiet --locked --all-extras
 SYNAPSE := .tools/synapse/bin/synapse_homeserver
 
+# Tests start many processes, and each would compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench
 
 demo: $(UV)

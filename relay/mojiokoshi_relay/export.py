@@ -15,8 +15,9 @@ def as_text(
     session: Session, lines: Sequence[Line], style: Style, notes: Sequence[str] = ()
 ) -> bytes:
     head = [session.title or style.words.untitled, style.date(session.started_at), *notes, ""]
+    unnamed = style.words.unnamed
     body = [
-        f"{style.time(line.started_at)} {line.speaker or style.words.unnamed}: {one_line(line.text)}"
+        f"{style.time(line.started_at)} {line.speaker or unnamed}: {one_line(line.text)}"
         for line in lines
     ]
     return "\n".join([*head, *body, ""]).encode()

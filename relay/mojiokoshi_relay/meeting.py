@@ -12,11 +12,9 @@ from mojiokoshi_relay.speakers import Speakers
 from mojiokoshi_relay.store import said, tables
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.text import clean, label
-from mojiokoshi_relay.transcript import Clock, Line, Pause, Session
+from mojiokoshi_relay.transcript import STRUCK, Clock, Line, Pause, Session
 
 _RECENT_LINES = 32
-# No revision is higher, so a line that must not be kept can never come back.
-_STRUCK = 2**63 - 1
 
 
 class Origin(Enum):
@@ -134,7 +132,9 @@ class Meeting:
         name = label(speech.speaker)
         if earlier and earlier.speaker_id in ("", speaker_id):
             name = earlier.display_name or name
-        start, end = (earlier.started_at, earlier.ended_at) if earlier else self.span(speech, origin)
+        start, end = (
+            (earlier.started_at, earlier.ended_at) if earlier else self.span(speech, origin)
+        )
         line = Line(
             number=earlier.number if earlier else change,
             change=change,
@@ -165,6 +165,9 @@ class Meeting:
 
     def _excludes(self, line: Line) -> bool:
         known = self.session.excluded_ids
+        if not (line.speaker_id or line.display_name):
+            # It could be anyone's, and so theirs.
+            return bool(self.speakers.excluded and line.text)
         if not self.speakers.excludes(line.speaker_id, line.display_name):
             return bool(self.speakers.excluded) and line.speaker_id in known
         if line.speaker_id and line.speaker_id not in known:
@@ -192,4 +195,4 @@ class Meeting:
 
 
 def _struck(line: Line) -> Line:
-    return line._replace(revision=_STRUCK, speaker_id="", display_name="", speaker="", text="")
+    return line._replace(revision=STRUCK, speaker_id="", display_name="", speaker="", text="")

@@ -20,6 +20,15 @@ class NeedsOperator(AdapterError):
         self.retry = retry
 
 
+class UsageError(Exception):
+    """A mistake in the command line or the config."""
+
+
+def explained(error: AdapterError, usual_fix: str = "") -> str:
+    fix = error.fix if isinstance(error, NeedsOperator) else usual_fix
+    return f"{error}. Fix: {fix}" if fix else str(error)
+
+
 def unexpected(error: BaseException) -> str:
     """Names a bug by its type and place. Its text could quote speech or a secret."""
     place = "".join(

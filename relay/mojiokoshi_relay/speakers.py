@@ -6,7 +6,9 @@ from mojiokoshi_relay.text import label, normalised
 
 
 class Speakers:
-    def __init__(self, excluded: Iterable[str] = (), names: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, excluded: Iterable[str] = (), names: Mapping[str, str] | None = None
+    ) -> None:
         self.excluded = frozenset(map(_folded, excluded))
         self._names = {_folded(known): label(shown) for known, shown in (names or {}).items()}
 

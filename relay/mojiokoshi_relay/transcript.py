@@ -9,6 +9,9 @@ from typing import Literal, NamedTuple
 Clock = Callable[[], float]
 """Gives Unix seconds, as all times here are."""
 
+STRUCK = 2**63 - 1
+"""The revision of a line that must not be kept. None is higher, so it can never come back."""
+
 
 class Line(NamedTuple):
     """The newest revision of an utterance. A removed one has no text."""
@@ -36,6 +39,10 @@ class Line(NamedTuple):
     @property
     def order(self) -> tuple[float, str]:
         return self.position, self.utterance_id
+
+    @property
+    def struck(self) -> bool:
+        return self.revision == STRUCK
 
 
 @dataclass(slots=True)

@@ -74,13 +74,14 @@ async def test_every_request_carries_the_given_thread(http, discord, forum, quer
     assert [request.query["thread_id"] for request in room.requests[1:]] == ["42"] * 5
 
 
-async def test_the_address_follows_the_channel_the_webhook_and_the_thread(http, discord):
+async def test_the_address_follows_the_channel_and_the_thread_but_not_the_webhook(http, discord):
     room = discord.room()
     urls = [room.url, f"{room.url}?thread_id=42", discord.room(channel=room.channel).url]
     addresses = [(await build(http, url).open()).address for url in urls]
     room.channel = discord.room().channel
     addresses.append((await build(http, room.url).open()).address)
-    assert len(set(addresses)) == 4
+    assert addresses[0] == addresses[2]
+    assert len(set(addresses)) == 3
 
 
 @pytest.mark.parametrize("opens_thread", [True, False])

@@ -19,6 +19,7 @@ from mojiokoshi_relay.adapter import (
     Channel,
     Content,
     Limit,
+    MessageLocked,
     NeedsOperator,
     NotSent,
     OutcomeUnknown,
@@ -68,8 +69,8 @@ class DiscordAdapter:
             Limit(self._channel_limit, 27 / 60, burst=3),
             Limit(self._ip_limit, 50),
         )
-        # A webhook can be moved to another channel, where its old messages are out of reach.
-        address = f"discord:{channel_id}/{self._webhook.id}"
+        # Not the webhook's id: a replacement carries on the meeting, and does not repeat it.
+        address = f"discord:{channel_id}"
         name = f'webhook "{found.get("name")}" in channel {channel_id}'
         if self._given_thread:
             address += f"/{self._given_thread}"
@@ -121,7 +122,7 @@ class DiscordAdapter:
         opened = None
         if self._is_forum and not thread:
             thread = opened = str(reply.body.get("channel_id", message))
-        return Receipt(f"{thread}/{message}" if thread else message, opened, _wait(reply))
+        return Receipt(f"{self._webhook.id}/{thread or ''}/{message}", opened, _wait(reply))
 
     async def _send(self, post: Post, data: bytes | None, thread: str | None) -> Reply:
         body = _body(post.content, _SUPPRESS_EMBEDS | _SUPPRESS_NOTIFICATIONS)
@@ -140,7 +141,9 @@ class DiscordAdapter:
         return await self._request("POST", params=query, data=form)
 
     async def _change(self, method: str, ref: str, **options: Any) -> Reply:
-        thread, _, message = ref.rpartition("/")
+        webhook, thread, message = ref.split("/")
+        if webhook != self._webhook.id:
+            raise MessageLocked("only the webhook that posted a message can change it")
         reply = await self._request(method, "messages", message, params=_in(thread), **options)
         return self._accepted(reply, method, thread)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
@@ -15,6 +16,7 @@ from mojiokoshi_relay.wording import Style
 
 if TYPE_CHECKING:
     import aiohttp
+    from pydantic import BaseModel
 
 LINK_SOURCE = "(link)"
 """The source of a destination in a config that has none: its sessions come from `join`."""
@@ -55,10 +57,17 @@ class Config:
         return self.style.zone
 
     def store_location(self) -> Path | str:
-        """A SQLite file or a PostgreSQL URL. Raises `NeedsOperator` if it is an unreadable secret."""
+        """A SQLite file or a PostgreSQL URL. An unreadable secret raises `NeedsOperator`."""
         store = self.top.store
         text = store.reveal() if isinstance(store, Secret) else store
         return text if "://" in text else self.folder / Path(text).expanduser()
+
+    def values(self) -> Iterator[tuple[str, object]]:
+        """Every setting of the top level, the sources and the adapters, with its place."""
+        tables: dict[str, BaseModel] = {"": self.top}
+        tables |= {f"sources.{name}.": each for name, each in self.sources.items()}
+        tables |= {f"destinations.{n}.": each.settings for n, each in self.destinations.items()}
+        return ((place + key, value) for place, table in tables.items() for key, value in table)
 
     def destinations_of(self, source: str) -> list[Destination]:
         return [each for each in self.destinations.values() if each.source == source]

@@ -16,6 +16,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.secret import Secret
 from mojiokoshi_relay.selection import Hours, parse_hours, parse_match
 from mojiokoshi_relay.source.link import DEFAULT_BASE_URL, subscribe_url
@@ -133,6 +134,11 @@ class SourceKeys(_Keys):
     max_hours_per_day: Annotated[Number, Field(gt=0)] | None = None
     exclude_speakers: Annotated[list[Name], BeforeValidator(_listed)] = []
     speaker_names: dict[str, Name] = {}
+
+    def key(self) -> str:
+        if self.api_key is None:
+            raise NeedsOperator("it has no api_key", "add one, or use `moji-relay join`")
+        return self.api_key.reveal()
 
     @property
     def socket_url(self) -> str:

@@ -126,7 +126,9 @@ class _Reading:
             self.mistakes.append(f"{place}.{key}: move this key up, above the first [table]")
         rest = {key: value for key, value in table.items() if key not in misplaced}
         known = [*model.model_fields, *also]
-        return self._checked(lambda: model.model_validate(rest, context=self._context), place, known)
+        return self._checked(
+            lambda: model.model_validate(rest, context=self._context), place, known
+        )
 
     def destination(
         self, name: str, table: dict[str, Any], sources: Collection[str], style: Style
@@ -200,12 +202,9 @@ def is_exposed(url: object) -> bool:
 
 
 def _warnings(config: Config) -> Iterator[str]:
-    tables: dict[str, BaseModel] = {f"sources.{name}": each for name, each in config.sources.items()}
-    tables |= {f"destinations.{name}": each.settings for name, each in config.destinations.items()}
-    for place, table in tables.items():
-        for key, value in table:
-            if is_exposed(value):
-                yield f"{place}.{key}: this is not encrypted, so others can read secrets and speech"
+    for place, value in config.values():
+        if is_exposed(value):
+            yield f"{place}: this is not encrypted, so others can read secrets and speech"
     used = {destination.source for destination in config.destinations.values()}
     for name, source in config.sources.items():
         if source.webhook_secret and not config.top.listen:

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 from pydantic import ValidationError
 
+from mojiokoshi_relay.problems import UsageError
 from mojiokoshi_relay.text import normalised
 
 _PLAIN = {
@@ -37,7 +38,7 @@ _SYNTAX_HINTS = (
 )
 
 
-class ConfigError(Exception):
+class ConfigError(UsageError):
     def __init__(self, *mistakes: str) -> None:
         super().__init__("\n".join(mistakes))
 

@@ -1,4 +1,4 @@
-"""One meeting at one destination: keeps the planner's view of it current, and words its requests."""
+"""One meeting at one destination: keeps the planner's view current, and words its requests."""
 
 import math
 import secrets

@@ -1,6 +1,6 @@
 """What a destination shows, and the request that is about to change it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -37,7 +37,9 @@ class Body(NamedTuple):
     parts: tuple[Part, ...] = ()
 
     def content(self) -> adapter.Content:
-        lines = [adapter.Line(part.time, part.speaker, part.mark + part.text) for part in self.parts]
+        lines = [
+            adapter.Line(part.time, part.speaker, part.mark + part.text) for part in self.parts
+        ]
         return adapter.Content(self.title, self.note, tuple(lines))
 
 
@@ -52,7 +54,7 @@ class Message:
     number: int
     subject: str = ""
     """Empty for lines; else which header, notice or file it is."""
-    body: Body = Body()
+    body: Body = field(default_factory=Body)
     ref: str | None = None
     """None until it is posted."""
     thread: str | None = None

@@ -62,7 +62,9 @@ class Window:
 
     def knows(self, line: Line) -> bool:
         """Whether every message that shows `line` is here."""
-        return line.number == line.change or line.number in self._holders or line.number in self._owed
+        return (
+            line.number == line.change or line.number in self._holders or line.number in self._owed
+        )
 
     def holds(self, message: Message, number: int) -> bool:
         return message in self._holders.get(number, ())

@@ -33,7 +33,6 @@ class Commons:
 
     clock: Clock
     on_open: Callable[["Worker"], None]
-    on_finished: Callable[[Meeting], None]
     budgets: Budgets = field(default_factory=Budgets)
     places: dict[str, Place] = field(default_factory=lambda: defaultdict(Place))
 
@@ -71,7 +70,6 @@ class Worker:
             meeting.store.put(tables.feeds, dict(vars(record)))
         if feed := self._feeds.pop(meeting, None):
             feed.unload()
-        self._commons.on_finished(meeting)
 
     def refresh(self) -> None:
         for feed in self._feeds.values():
@@ -117,7 +115,9 @@ class Worker:
             self._bell.ring,
         )
         pacer = Pacer(self._commons.budgets, channel, destination.requests_per_minute)
-        sender = Sender(self.adapter, channel, pacer, self.health, self.in_flight, self._observe_lag)
+        sender = Sender(
+            self.adapter, channel, pacer, self.health, self.in_flight, self._observe_lag
+        )
         self._commons.on_open(self)
         while True:
             try:

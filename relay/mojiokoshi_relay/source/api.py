@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 from urllib.parse import quote
 
@@ -54,7 +54,7 @@ class ServiceApi:
         self._allowance = Allowance()
         self._minting = asyncio.Semaphore(_MINTS_AT_ONCE)
 
-    async def sessions(self, active_only: bool) -> AsyncIterator[SessionInfo]:
+    async def sessions(self, active_only: bool) -> AsyncGenerator[SessionInfo, None]:
         """Newest first, we assume. A page is fetched only when it is reached."""
         what = "session list"
         query = {"status": "active"} if active_only else {}

@@ -1,18 +1,16 @@
-"""Our presence at one session: takes what its socket hears, and accounts for the time it is away."""
+"""Our presence at one session: takes what its socket hears, and accounts for the time away."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any
 
 from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.meeting import Meeting
+from mojiokoshi_relay.meeting import Meeting, Origin
 from mojiokoshi_relay.source.backfill import Backfill, Export
 from mojiokoshi_relay.source.clocks import Clocks, Usage
 from mojiokoshi_relay.source.speech import Speech
+from mojiokoshi_relay.tasks import Spawn
 from mojiokoshi_relay.transcript import Gap
-
-Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
 
 class Presence(StrEnum):
@@ -24,6 +22,8 @@ class Presence(StrEnum):
     DETACHED = "detached"
     LIMITED = "limited"
     ENDED = "ended"
+    OVER = "over"
+    """It has ended, at a time that we do not know."""
     VANISHED = "vanished"
     """Taken to have ended, since the service no longer lists it. It may yet come back."""
 
@@ -42,7 +42,7 @@ class Attendance:
     ) -> None:
         self.meeting, self.session = meeting, meeting.session
         self.clocks = Clocks(meeting, usage)
-        self._backfill = Backfill(meeting, export, health)
+        self.backfill = Backfill(meeting, export, health)
         self._grace, self._health, self._spawn = grace, health, spawn
         self._log = health.log.bind(session=self.session.session_id)
         self._away_since = self.session.heard_at
@@ -73,7 +73,9 @@ class Attendance:
         if gap.missing:
             # It stays open until the export has answered, so a crash here forgets no hole.
             self.meeting.save()
-            self._filling = self._spawn(self._fill(gap, now, plausible=heard_before or long))
+            starts = [self.meeting.span(speech, Origin.SNAPSHOT)[0] for speech in recent]
+            end = now if heard_before else min([now, *starts])
+            self._filling = self._spawn(self._fill(gap, end, plausible=heard_before or long))
         else:
             self._close(gap, now)
 
@@ -111,15 +113,22 @@ class Attendance:
         if session.state == Presence.LIMITED:
             self._open_gap_after_limit()
         session.late |= not (session.connected_seconds or self.clocks.connected)
-        self._enter(state)
+        self._enter(Presence.OVER if state is Presence.ENDED and ended_at is None else state)
         session.ended_at = max(ended_at or session.heard_at, session.started_at)
         session.heard_at = self.meeting.clock()
         self.meeting.changed()
         self._log.info("the session has ended")
         self.conclude()
 
+    def abandon(self) -> None:
+        """Nobody wants the session any more. It can be taken up again, as a vanished one can."""
+        self.leave(Presence.VANISHED)
+        self._cancel_waits()
+        self.session.ended_at, self.session.closed = self.session.heard_at, True
+        self.meeting.save()
+
     def conclude(self) -> None:
-        self._spawn(self._backfill.conclude(self._grace))
+        self._spawn(self.backfill.conclude(self._grace))
 
     def suspend(self) -> None:
         """The process is stopping."""
@@ -157,7 +166,7 @@ class Attendance:
         self.meeting.changed()
 
     async def _fill(self, gap: Gap, end: float, plausible: bool) -> None:
-        if not await self._backfill.fill():
+        if not await self.backfill.fill():
             # In a meeting's first seconds the snapshot holds all there is.
             gap.missing = plausible
         self._close(gap, end)

@@ -26,7 +26,7 @@ _SETTLE_SECONDS = 1.5
 
 class Backfill:
     def __init__(self, meeting: Meeting, export: Export | None, health: Health) -> None:
-        self._meeting, self._export, self._health = meeting, export, health
+        self._meeting, self.export, self._health = meeting, export, health
         self._session = meeting.session
 
     async def fill(self, tries: int = _TRIES) -> bool:
@@ -43,6 +43,9 @@ class Backfill:
         )
         for gap in self._session.gaps:
             gap.missing = False
+            if gap.start is None:
+                starts = (speech.started_at for speech in export if not speech.relative)
+                self._session.started_at = min([self._session.started_at, *starts])
         return True
 
     async def conclude(self, grace: float) -> None:
@@ -52,12 +55,12 @@ class Backfill:
         # An open gap at the end is a hole like any other.
         holes = [gap for gap in session.gaps if gap.missing or gap.end is None]
         filled = await self.fill(_LAST_CHANCE_TRIES if holes else _TRIES)
-        for gap in holes:
-            self._close(gap, filled, grace)
         if session.state != "ended":
             # Its end was not seen, so its last word is the best guess.
             lines = await store.run(said.all_lines, session.key)
             session.ended_at = max([session.ended_at or 0, *(line.ended_at for line in lines)])
+        for gap in holes:
+            self._close(gap, filled, grace)
         await store.flush()
         session.closed = True
         self._meeting.changed()
@@ -65,15 +68,15 @@ class Backfill:
     def _close(self, gap: Gap, filled: bool, grace: float) -> None:
         gap.missing = not filled
         if gap.end is None:
-            known_end = self._session.ended_at if self._session.state == "ended" else None
+            known_end = self._session.ended_at if filled or self._session.state == "ended" else None
             gap.end = max(known_end or self._meeting.clock(), gap.start or 0)
             gap.interrupted |= gap.missing and gap.end - (gap.start or 0) > grace
 
     async def _fetch(self, tries: int) -> list[Speech] | None:
-        for failures in count(1) if self._export else ():
-            assert self._export is not None
+        for failures in count(1) if self.export else ():
+            assert self.export is not None
             try:
-                return await self._export()
+                return await self.export()
             except ShapeError as error:
                 self._health.rejected(str(error))
                 break

@@ -59,7 +59,6 @@ class Discovery:
 
     async def run(self) -> None:
         loop, failures = asyncio.get_running_loop(), 0
-        await self._slots.resume_limit()
         while True:
             try:
                 await self._poll()
@@ -112,6 +111,7 @@ class Discovery:
                     continue
                 ended_at = info.ended_at if info else None
                 self._slots.end(session_id, ended_at, Presence.ENDED if info else Presence.VANISHED)
+                self._decided.discard(session_id)
             del self._absences[session_id]
 
     async def _follow(self, live: dict[str, SessionInfo]) -> None:
@@ -139,7 +139,8 @@ class Discovery:
         if attendance and not attended:
             self._slots.add(attendance)
         if wanted:
-            self._decided.add(info.session_id)
+            if attendance:
+                self._decided.add(info.session_id)
             self._skipped.pop(info.session_id, None)
             return
         # It is looked at again at each poll, since its title may be set after it starts.
@@ -172,9 +173,9 @@ class Discovery:
             if (info.started_at or 0) >= max(since, horizon)
             and destination.selection.objection(info, self._clock()) is None
         ]
-        if wanted and info.session_id not in self._slots.attendances:
-            if attendance := await self._open(info, wanted):
-                attendance.end(info.ended_at)
+        unseen = wanted and info.session_id not in self._slots.attendances
+        if unseen and (attendance := await self._open(info, wanted)):
+            attendance.end(info.ended_at)
 
     async def _ended_since(self, start: float) -> dict[str, SessionInfo]:
         """Newest first."""

@@ -40,7 +40,9 @@ def identified(
             if earlier and (earlier.struck or earlier.text == clean(speech.text)):
                 continue
             revision = earlier.revision + 1 if earlier else 0
-        made_up = f"export-{key_of(speech.speaker_id, speech.speaker, speech.started_at, speech.text)}"
+        made_up = (
+            f"export-{key_of(speech.speaker_id, speech.speaker, speech.started_at, speech.text)}"
+        )
         yield replace(
             speech,
             utterance_id=earlier.utterance_id if earlier else speech.utterance_id or made_up,

@@ -25,6 +25,20 @@ class Stop(StrEnum):
     REFUSED = "refused"
     """The service would not mint a token."""
 
+    @property
+    def fix(self) -> str:
+        return _FIXES[self]
+
+
+_FIXES = {
+    Stop.UNAUTHORIZED: "check that the API key may read this session, and start the relay again",
+    Stop.QUOTA_EXCEEDED: "wait: the service's daily limit resets at 00:00 UTC",
+    Stop.SUPERSEDED: "if the meeting is still going on, start the relay again",
+    Stop.PROTOCOL_VERSION_UNSUPPORTED: "upgrade mojiokoshi-relay",
+    Stop.INVALID_MESSAGE: "upgrade mojiokoshi-relay",
+    Stop.REFUSED: "run `moji-relay check`",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Retry:

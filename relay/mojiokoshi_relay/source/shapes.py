@@ -17,6 +17,8 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import from_json
 
+from mojiokoshi_relay.problems import AdapterError
+
 Report = Callable[[str], None]
 """Takes a problem that cost a part of a message, or nothing. Its text is safe to keep."""
 
@@ -27,7 +29,7 @@ _WORD = re.compile(r"(?!mjk_|whsec_)[A-Za-z_][A-Za-z_.-]{0,39}[0-9]{0,2}")
 _JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean", list: "array"}
 
 
-class ShapeError(Exception):
+class ShapeError(AdapterError):
     """The service sent something of no form that we know. The text holds no value."""
 
     @classmethod

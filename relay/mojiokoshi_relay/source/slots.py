@@ -9,25 +9,18 @@ from itertools import count
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.problems import NeedsOperator, unexpected
-from mojiokoshi_relay.source.attendance import Attendance, Presence, Spawn
+from mojiokoshi_relay.source.attendance import Attendance, Presence
 from mojiokoshi_relay.source.clocks import Usage, next_midnight
 from mojiokoshi_relay.source.reconnect import Stop
 from mojiokoshi_relay.store import controls
 from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.tasks import Spawn
 from mojiokoshi_relay.transcript import Clock, Pause
 from mojiokoshi_relay.waiting import Bell, backoff
 
 Listen = Callable[[Attendance], Awaitable[Stop]]
 
 _SAVE_EVERY_TICKS = 5
-_STOPPED = {
-    Stop.UNAUTHORIZED: "check that the API key may read this session, and start the relay again",
-    Stop.QUOTA_EXCEEDED: "wait: the service's daily limit resets at 00:00 UTC",
-    Stop.SUPERSEDED: "if the meeting is still going on, start the relay again",
-    Stop.PROTOCOL_VERSION_UNSUPPORTED: "upgrade mojiokoshi-relay",
-    Stop.INVALID_MESSAGE: "upgrade mojiokoshi-relay",
-    Stop.REFUSED: "run `moji-relay check`",
-}
 
 
 @dataclass
@@ -68,7 +61,7 @@ class Slots:
         self._bell.ring()
 
     def admit(self, session_id: str, new: bool) -> None:
-        """Subscribes to a session that the service lists, if it may be."""
+        """Subscribes to a session that is going on, if it may be."""
         seat = self._seats.get(session_id)
         if seat is None or seat.task or self._clock() < seat.not_before:
             return
@@ -85,6 +78,12 @@ class Slots:
         if seat.task:
             seat.task.cancel()
         seat.attendance.end(ended_at, state)
+
+    def drop(self, session_id: str) -> None:
+        if seat := self._seats.pop(session_id, None):
+            if seat.task:
+                seat.task.cancel()
+            seat.attendance.abandon()
 
     async def resume_limit(self) -> None:
         """A limit that tripped before a restart stands, unless it has been raised since."""
@@ -164,9 +163,10 @@ class Slots:
         else:
             if stop is Stop.ENDED:
                 seat.task = None
-                self.end(session_id, self._clock(), Presence.ENDED)
+                witnessed = seat.attendance.clocks.connected
+                self.end(session_id, self._clock() if witnessed else None, Presence.ENDED)
                 return
-            state, cause, fix = stop.value, f"the service said {stop.value}", _STOPPED[stop]
+            state, cause, fix = stop.value, f"the service said {stop.value}", stop.fix
             quota = stop is Stop.QUOTA_EXCEEDED
             seat.not_before = next_midnight(self._clock(), UTC) if quota else float("inf")
         seat.task = None

@@ -30,8 +30,8 @@ def open_pauses(db: Connection) -> dict[str, Pause]:
     return {pause.name: pause for pause in _pauses(db, pauses.c.end.is_(None))}
 
 
-def limits_in_force(db: Connection, now: float) -> list[Pause]:
-    return _pauses(db, pauses.c.scope == "source", pauses.c.end > now)
+def limits_in_force(db: Connection, source: str, now: float) -> list[Pause]:
+    return _pauses(db, pauses.c.scope == "source", pauses.c.name == source, pauses.c.end > now)
 
 
 def pause(db: Connection, destination: str, until_resumed: bool, clock: Clock) -> Pause:
@@ -103,7 +103,4 @@ def _lapsed(current: Pause, meetings: Sequence[Any], now: float) -> Pause | None
 
 def _pauses(db: Connection, *conditions: ColumnElement[bool]) -> list[Pause]:
     rows = db.execute(select(pauses).where(*conditions).order_by(pauses.c.start)).mappings()
-    return [
-        Pause(**{**row, "ended_with": tuple(json.loads(row["ended_with"]))})  # type: ignore[arg-type]
-        for row in rows
-    ]
+    return [Pause(**{**row, "ended_with": tuple(json.loads(row["ended_with"]))}) for row in rows]

@@ -1,5 +1,7 @@
 """Opens the database, creating or upgrading it."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +39,26 @@ def migrate(engine: Engine) -> None:
             raise NeedsOperator(
                 "the store was written by a newer version", "upgrade mojiokoshi-relay"
             ) from None
+
+
+def checkpoint(engine: Engine) -> bool:
+    if engine.dialect.name != "sqlite":
+        return True
+    # The driver's own connection, since this cannot run inside a transaction.
+    try:
+        with closing(engine.raw_connection()) as connection:
+            cursor = connection.cursor()
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return not cursor.fetchall()[0][0]
+    except sqlite3.Error:
+        return False
+
+
+def unusable(cause: str) -> NeedsOperator:
+    return NeedsOperator(
+        f"cannot use the store ({cause})",
+        "check that `store` names this relay's own database, and that this user may write to it",
+    )
 
 
 def cause_of(error: DBAPIError) -> str:
@@ -80,7 +102,8 @@ def _postgres(address: str) -> Engine:
         engine = create_engine(url, connect_args=timeouts, **_OPTIONS)
     except (ArgumentError, ValueError):
         raise NeedsOperator(
-            "`store` is not a valid PostgreSQL URL", "write postgresql://user:password@host/database"
+            "`store` is not a valid PostgreSQL URL",
+            "write postgresql://user:password@host/database",
         ) from None
     except ImportError:
         raise NeedsOperator(

@@ -49,9 +49,17 @@ def session_by_key(db: Connection, key: int) -> Session | None:
     return next(iter(find_sessions(db, sessions.c.key == key)), None)
 
 
+def latest_session(db: Connection, session_id: str | None) -> Session | None:
+    """With that id or, without one, in which something was said."""
+    spoken = select(lines).where(lines.c.session == sessions.c.key, lines.c.text != "").exists()
+    wanted = (sessions.c.session_id == session_id) if session_id else (~sessions.c.erased & spoken)
+    latest = select(sessions.c.key).where(wanted).order_by(sessions.c.started_at.desc()).limit(1)
+    return session_by_key(db, db.scalar(latest) or 0)
+
+
 def unfinished_sessions(db: Connection) -> list[Session]:
     undelivered = select(feeds.c.session).where(feeds.c.done_at.is_(None))
-    return find_sessions(db, sessions.c.key.in_(undelivered))
+    return find_sessions(db, ~sessions.c.erased, sessions.c.key.in_(undelivered))
 
 
 def progress(db: Connection, session: int) -> Progress:

@@ -104,7 +104,9 @@ def start_afresh(db: Connection, feed: FeedRecord) -> FeedState:
 
 def _message(row: Any) -> Message:
     body = _body(json.loads(row.body))
-    return Message(row.number, row.subject, body, row.ref, row.thread, State(row.state), row.posted_at)
+    return Message(
+        row.number, row.subject, body, row.ref, row.thread, State(row.state), row.posted_at
+    )
 
 
 def _body(stored: list[Any]) -> Body:

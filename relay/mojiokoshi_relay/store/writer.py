@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Engine, Table
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
 from mojiokoshi_relay.store import controls, lease
-from mojiokoshi_relay.store.database import cause_of
+from mojiokoshi_relay.store.database import cause_of, checkpoint
 from mojiokoshi_relay.store.rows import Row, key_getter, upsert
 from mojiokoshi_relay.waiting import Bell
 
@@ -37,7 +37,9 @@ class StoreBroken(Exception):
 @dataclass
 class _Batch:
     rows: dict[Table, dict[object, Row]] = field(default_factory=dict)
-    jobs: list[tuple[Callable[[Connection], Any], asyncio.Future[Any]]] = field(default_factory=list)
+    jobs: list[tuple[Callable[[Connection], Any], asyncio.Future[Any]]] = field(
+        default_factory=list
+    )
     callbacks: list[Callable[[], None]] = field(default_factory=list)
 
 
@@ -73,6 +75,10 @@ class Store:
         # A process that was frozen since the commit must not go on as if it had not been.
         while asyncio.get_running_loop().time() > self._leased_until:
             await self.run(_nothing)
+
+    async def scrub(self) -> bool:
+        """Clears erased rows out of SQLite's journal. False if that must be tried again."""
+        return bool(await self._in_thread(lambda: checkpoint(self._engine)))
 
     async def serve(self) -> None:
         """Runs until cancelled, or until it raises `LeaseLost` or `StoreBroken`."""

@@ -1,0 +1,3 @@
+from mojiokoshi_relay.cli import main
+
+main()

@@ -1,0 +1,162 @@
+"""The `moji-relay` command. Each command imports its own work, so that `--help` is quick."""
+
+import io
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mojiokoshi_relay.problems import AdapterError, UsageError, explained, unexpected
+
+app = typer.Typer(
+    help="Relays live transcripts from mojiokoshi-kun to Slack, Discord and Matrix.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+ConfigFile = Annotated[
+    Path,
+    typer.Option("--config", envvar="MOJI_RELAY_CONFIG", metavar="FILE", help="The config file."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+DestinationName = Annotated[str, typer.Argument(metavar="DESTINATION", help="Its name.")]
+
+_DEFAULT = Path("config.toml")
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    CSV = "csv"
+    JSON = "json"
+
+
+@app.command()
+def init(config: ConfigFile = _DEFAULT) -> None:
+    """Ask a few questions, and write a config."""
+    from mojiokoshi_relay.cli import interview
+
+    interview.init(config)
+
+
+@app.command()
+def demo(
+    speed: Annotated[float, typer.Option(min=0.1, help="How many times faster to speak.")] = 1.5,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Post to this config's real channels.")
+    ] = None,
+) -> None:
+    """Play a sample meeting to the terminal. Needs no account."""
+    from mojiokoshi_relay.cli import relaying
+
+    relaying.demo(config, speed)
+
+
+@app.command()
+def check(
+    offline: Annotated[bool, typer.Option("--offline", help="Only read the config.")] = False,
+    config: ConfigFile = _DEFAULT,
+) -> None:
+    """Validate the config, then try every source and destination without posting."""
+    from mojiokoshi_relay.cli import checking
+
+    checking.check(config, offline)
+
+
+@app.command()
+def run(config: ConfigFile = _DEFAULT) -> None:
+    """Relay every session, until stopped."""
+    from mojiokoshi_relay.cli import relaying
+
+    relaying.run(config)
+
+
+@app.command()
+def join(
+    url: Annotated[str | None, typer.Argument(help="The overlay link from /link.")] = None,
+    to: Annotated[
+        list[str] | None, typer.Option(metavar="DESTINATION", help="Only here. May be repeated.")
+    ] = None,
+    config: ConfigFile = _DEFAULT,
+) -> None:
+    """Relay one session from its overlay link. Needs no API key."""
+    from mojiokoshi_relay.cli import relaying
+
+    relaying.join(config, url, to or [])
+
+
+@app.command()
+def sessions(as_json: AsJson = False, config: ConfigFile = _DEFAULT) -> None:
+    """List the service's sessions, their fields, and where each would go."""
+    from mojiokoshi_relay.cli import listing
+
+    listing.sessions(config, as_json)
+
+
+@app.command()
+def status(as_json: AsJson = False, config: ConfigFile = _DEFAULT) -> None:
+    """Say whether it is working, and if not, why."""
+    from mojiokoshi_relay.cli import reporting
+
+    reporting.status(config, as_json)
+
+
+@app.command()
+def pause(
+    destination: DestinationName,
+    until_resumed: Annotated[
+        bool, typer.Option("--until-resumed", help="Do not end with the meeting.")
+    ] = False,
+    config: ConfigFile = _DEFAULT,
+) -> None:
+    """Go off the record: what is said now never reaches this destination."""
+    from mojiokoshi_relay.cli import pausing
+
+    pausing.pause(config, destination, until_resumed)
+
+
+@app.command()
+def resume(destination: DestinationName, config: ConfigFile = _DEFAULT) -> None:
+    """Go back on the record."""
+    from mojiokoshi_relay.cli import pausing
+
+    pausing.resume(config, destination)
+
+
+@app.command()
+def export(
+    session_id: Annotated[str | None, typer.Argument(help="By default, the latest.")] = None,
+    form: Annotated[
+        Format | None,
+        typer.Option("--format", help="By default, as --output's extension says, or text."),
+    ] = None,
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it here.")] = None,
+    links: Annotated[
+        bool, typer.Option("--links", help="Ask the service for download links instead.")
+    ] = False,
+    config: ConfigFile = _DEFAULT,
+) -> None:
+    """Write out a stored transcript."""
+    from mojiokoshi_relay.cli import exporting
+
+    exporting.export(config, session_id, form, output, links)
+
+
+def main() -> None:
+    # Redirected output on Windows defaults to a code page that lacks most of what is said.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app()
+    except UsageError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except AdapterError as error:
+        sys.exit(f"error: {explained(error)}")
+    except Exception as error:
+        # No traceback: its messages could quote a secret or speech.
+        sys.exit(f"error: {unexpected(error)}. Fix: report this as a bug")

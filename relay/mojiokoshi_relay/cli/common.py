@@ -1,0 +1,44 @@
+"""What every command does first."""
+
+import sys
+from pathlib import Path
+
+import httpx
+
+from mojiokoshi_relay import logs
+from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.config.load import installed_adapters, load
+from mojiokoshi_relay.config.mistakes import suggestion
+from mojiokoshi_relay.problems import UsageError
+from mojiokoshi_relay.source.api import ServiceApi
+from mojiokoshi_relay.source.shapes import Report
+from mojiokoshi_relay.text import normalised
+
+
+def configured(file: Path, level: str | None = "error") -> Config:
+    """Reads the config and sets up the log, at `level` unless that is None."""
+    config = load(file)
+    start_logging(config, level)
+    return config
+
+
+def start_logging(config: Config, level: str | None) -> None:
+    packages = {each.module.partition(".")[0] for each in installed_adapters().values()}
+    logs.configure(level or config.top.log_level, config.top.log_format, packages)
+
+
+def destination_named(config: Config, given: str) -> Destination:
+    for name in (given, normalised(given)):
+        if name in config.destinations:
+            return config.destinations[name]
+    raise UsageError(f"no destination is named {given}; {suggestion(given, config.destinations)}")
+
+
+def service_api(http: httpx.AsyncClient, keys: SourceKeys, report: Report) -> ServiceApi:
+    return ServiceApi(http, keys.base_url, keys.key, report)
+
+
+def note(text: str) -> None:
+    """For the person, and not for whatever reads the output."""
+    print(text, file=sys.stderr)

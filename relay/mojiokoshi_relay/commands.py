@@ -1,0 +1,89 @@
+"""`pause`, `resume` and `status`, as readers type them in a channel."""
+
+import asyncio
+from collections.abc import Collection
+
+from sqlalchemy import Connection
+
+from mojiokoshi_relay.adapter import AdapterError, CommandListener
+from mojiokoshi_relay.delivery.worker import Worker
+from mojiokoshi_relay.problems import unexpected
+from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.tasks import Spawn
+from mojiokoshi_relay.text import normalised
+from mojiokoshi_relay.transcript import Clock, Pause
+from mojiokoshi_relay.waiting import backoff
+from mojiokoshi_relay.wording import Words
+
+
+def pause(db: Connection, name: str, until_resumed: bool, words: Words, clock: Clock) -> str:
+    return _paused(db, controls.pause(db, name, until_resumed, clock), words)
+
+
+def resume(db: Connection, name: str, words: Words, clock: Clock) -> str:
+    return words.now_resumed if controls.resume(db, name, clock) else words.not_paused
+
+
+def status(db: Connection, name: str, words: Words) -> str:
+    if current := controls.open_pauses(db).get(name):
+        return _paused(db, current, words)
+    count = controls.live_meetings(db, name)
+    return words.relaying.format(count=count) if count else words.idle
+
+
+def _paused(db: Connection, current: Pause, words: Words) -> str:
+    if current.until_resumed:
+        return words.paused_until_resumed
+    return words.now_paused if controls.live_meetings(db, current.name) else words.paused_ahead
+
+
+class ReaderCommands:
+    def __init__(
+        self, workers: Collection[Worker], store: Store, clock: Clock, spawn: Spawn
+    ) -> None:
+        self._workers, self._store, self._clock, self._spawn = workers, store, clock, spawn
+        self._connections: set[str] = set()
+
+    def opened(self, worker: Worker) -> None:
+        connection = _connection(worker)
+        if connection and connection not in self._connections:
+            self._connections.add(connection)
+            self._spawn(self._listen(connection))
+
+    async def _listen(self, connection: str) -> None:
+        loop, failures = asyncio.get_running_loop(), 0
+        while users := [each for each in self._workers if _connection(each) == connection]:
+            first, began = users[0], loop.time()
+            assert isinstance(first.adapter, CommandListener)
+            words = first.destination.style.words
+            try:
+                await first.adapter.listen(lambda place, typed: self._answer(place, typed, words))  # noqa: B023
+            except Exception as error:
+                cause = str(error) if isinstance(error, AdapterError) else unexpected(error)
+                first.health.problem("cannot take commands", cause, getattr(error, "fix", ""))
+            failures = 1 if loop.time() - began > 600 else failures + 1
+            await asyncio.sleep(backoff(failures, 1, 120))
+        self._connections.remove(connection)
+
+    async def _answer(self, address: str, typed: str, words: Words) -> str:
+        here = [each for each in self._workers if each.channel and each.channel.address == address]
+        replies = [await self._obey(worker, normalised(typed).lower().split()) for worker in here]
+        return " ".join(dict.fromkeys(replies)) or words.unknown_channel
+
+    async def _obey(self, worker: Worker, typed: list[str]) -> str:
+        name, words, run = worker.destination.name, worker.destination.style.words, self._store.run
+        match typed:
+            case ["pause" | "一時停止", *rest]:
+                until_resumed = any(word.endswith("until-resumed") for word in rest)
+                return await run(pause, name, until_resumed, words, self._clock)
+            case ["resume" | "再開"]:
+                return await run(resume, name, words, self._clock)
+            case ["status" | "状態"]:
+                return await run(status, name, words)
+        return words.usage
+
+
+def _connection(worker: Worker) -> str | None:
+    listens = worker.channel and isinstance(worker.adapter, CommandListener)
+    return worker.channel.command_connection if listens and worker.channel else None

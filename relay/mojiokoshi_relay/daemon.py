@@ -1,0 +1,151 @@
+"""The life of the process: waits for the store, runs a relay on it, and stops cleanly."""
+
+import asyncio
+import contextlib
+import signal
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, TypeVar
+
+import structlog
+from sqlalchemy.exc import DBAPIError
+
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.connections import Connections, open_connections
+from mojiokoshi_relay.metrics import Metrics
+from mojiokoshi_relay.problems import NeedsOperator
+from mojiokoshi_relay.relay import Relay
+from mojiokoshi_relay.server import listening
+from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.store.keeper import Keeper
+from mojiokoshi_relay.store.lease import LeaseLost
+from mojiokoshi_relay.store.writer import StoreBroken
+from mojiokoshi_relay.tasks import Tasks
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+_LAST_COMMIT_SECONDS = 3
+
+
+async def run(config: Config) -> None:
+    """The daemon proper: until a signal."""
+
+    async def relay_for_ever(relay: Relay) -> None:
+        await relay.start()
+        await relay.discover()
+        log.info("running", sources=len(relay.sources), destinations=len(relay.workers))
+        await asyncio.Event().wait()
+
+    await run_until_signal(config, relay_for_ever, as_service=True)
+
+
+async def run_until_signal(
+    config: Config, work: Callable[[Relay], Awaitable[T]], as_service: bool = False
+) -> T | None:
+    """None if a signal came first. Only a service listens, and stands by for another replica."""
+    with _signals() as signalled, Keeper(config.store_location()) as keeper:
+        async with contextlib.AsyncExitStack() as stack:
+            connections = await stack.enter_async_context(open_connections())
+            daemon = _Daemon(config, keeper, connections, signalled)
+            if as_service and (address := config.top.listen):
+                registry = daemon.metrics.registry
+                await stack.enter_async_context(listening(address, config, daemon, registry))
+            while True:
+                try:
+                    return await daemon.serve(work, stands_by=as_service)
+                except LeaseLost:
+                    log.warning("another replica has taken over")
+                except StoreBroken as error:
+                    cause = f"the store refused a statement ({error})"
+                    raise NeedsOperator(cause, "check the database user's rights") from None
+
+
+class _Daemon:
+    def __init__(
+        self,
+        config: Config,
+        keeper: Keeper,
+        connections: Connections,
+        signalled: asyncio.Future[None],
+    ) -> None:
+        self._config, self._keeper, self._connections = config, keeper, connections
+        self._signalled = signalled
+        self._relay: Relay | None = None
+        self._tasks = Tasks()
+        self._passing_on: set[str] = set()
+        self.metrics = Metrics(lambda: self._relay, lambda: self.store_works)
+
+    @property
+    def role(self) -> str:
+        return "active" if self._relay else "standby"
+
+    @property
+    def store_works(self) -> bool:
+        return (self._relay.store if self._relay else self._keeper).failure is None
+
+    def cue(self, source: str) -> None:
+        if self._relay:
+            if source in self._relay.sources:
+                self._relay.sources[source].discovery.cue()
+        elif source not in self._passing_on:
+            self._passing_on.add(source)
+            self._tasks.spawn(self._pass_on(source))
+
+    async def serve(self, work: Callable[[Relay], Awaitable[T]], stands_by: bool) -> T | None:
+        taking = asyncio.ensure_future(self._keeper.take(stands_by))
+        if not await self._before_signal(taking):
+            return None
+        store = taking.result()
+        relay = Relay(self._config, store, self._connections, time.time, self.metrics.observe_lag)
+        self._relay = relay
+        writing = asyncio.create_task(store.serve())
+        try:
+            working = asyncio.ensure_future(work(relay))
+            finished = await self._before_signal(working, writing)
+            if writing.done():
+                await relay.abort()
+                writing.result()
+            await relay.stop()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(store.flush(), _LAST_COMMIT_SECONDS)
+                writing.cancel()
+                await asyncio.wait_for(self._keeper.release(), _LAST_COMMIT_SECONDS)
+            return working.result() if finished else None
+        finally:
+            self._relay = None
+            writing.cancel()
+
+    async def _before_signal(self, task: asyncio.Future[Any], *others: asyncio.Future[Any]) -> bool:
+        """Whether `task` was the first to finish. If not, it is cancelled."""
+        await asyncio.wait([task, self._signalled, *others], return_when=asyncio.FIRST_COMPLETED)
+        return not task.cancel()
+
+    async def _pass_on(self, source: str) -> None:
+        try:
+            await self._keeper.run(controls.cue, source, time.time())
+        except DBAPIError:
+            log.warning("could not pass a webhook on; polling will find its session", source=source)
+        finally:
+            self._passing_on.remove(source)
+
+
+@contextlib.contextmanager
+def _signals() -> Iterator[asyncio.Future[None]]:
+    loop = asyncio.get_running_loop()
+    signalled: asyncio.Future[None] = loop.create_future()
+
+    def stop() -> None:
+        if not signalled.done():
+            log.info("stopping")
+            signalled.set_result(None)
+
+    # Not the loop's own handlers, which Windows lacks. SIGBREAK is Ctrl-Break there.
+    numbers = [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGTERM)]
+    before = {n: signal.signal(n, lambda *_: loop.call_soon_threadsafe(stop)) for n in set(numbers)}
+    try:
+        yield signalled
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,50 @@
+"""Counts what each destination has been given, and has shown, of recent sessions."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection, case, func, select
+
+from mojiokoshi_relay.store import said, shown
+from mojiokoshi_relay.store.tables import feeds, lines, placements, sessions
+from mojiokoshi_relay.transcript import Session
+
+_SPOKEN = lines.c.text != ""
+
+
+class FeedTally(NamedTuple):
+    delivered: int
+    backlog: int
+    waiting_since: float | None
+    done: bool
+
+
+class Tally(NamedTuple):
+    session: Session
+    received: int
+    feeds: dict[str, FeedTally]
+
+
+def since(db: Connection, start: float) -> list[Tally]:
+    """Sessions that were heard after `start`, or are still unfinished."""
+    unfinished = sessions.c.key.in_(select(feeds.c.session).where(feeds.c.done_at.is_(None)))
+    recent = said.find_sessions(db, ~sessions.c.erased, unfinished | (sessions.c.heard_at > start))
+    return [
+        Tally(
+            session,
+            db.scalar(select(func.count()).where(lines.c.session == session.key, _SPOKEN)) or 0,
+            {each.destination: _feed(db, each) for each in shown.feeds_of(db, session.key)},
+        )
+        for session in recent
+    ]
+
+
+def _feed(db: Connection, feed: shown.FeedRecord) -> FeedTally:
+    own = lines.c.session == feed.session
+    placed = lines.c.number.in_(select(placements.c.line).where(placements.c.feed == feed.key))
+    delivered = db.scalar(select(func.count()).where(own, _SPOKEN, placed)) or 0
+    if feed.done_at is not None:
+        return FeedTally(delivered, 0, None, True)
+    arrived = case((placed, lines.c.changed_at), else_=lines.c.heard_at)
+    waiting = select(func.count(), func.min(arrived)).where(own, lines.c.change > feed.cursor)
+    count, oldest = db.execute(waiting.where(_SPOKEN | placed)).one()
+    return FeedTally(delivered, count, oldest, False)

@@ -1,0 +1,75 @@
+"""Relaying one session and then stopping, as `join` and `demo` do."""
+
+import asyncio
+import math
+
+from mojiokoshi_relay.delivery.worker import Worker
+from mojiokoshi_relay.meeting import Meeting
+from mojiokoshi_relay.problems import NeedsOperator
+from mojiokoshi_relay.relay import Relay
+from mojiokoshi_relay.source.attendance import Presence
+from mojiokoshi_relay.source.guest import Guest
+from mojiokoshi_relay.source.link import Link
+from mojiokoshi_relay.source.reconnect import Stop
+
+_LOOK_SECONDS = 0.1
+_LINK_AGAIN = "run /link again in Discord, and join with the new link"
+_STOPS = {
+    Stop.ENDED: ("that session has already ended", "run /link again during a transcription"),
+    Stop.UNAUTHORIZED: ("the link has expired or is not valid", _LINK_AGAIN),
+    Stop.SUPERSEDED: ("the service closed this connection for a newer one", _LINK_AGAIN),
+    Stop.QUOTA_EXCEEDED: ("the service's daily limit is reached", "join again after 00:00 UTC"),
+}
+
+
+async def join(relay: Relay, link: Link) -> None:
+    """Returns when the link's session has ended and is delivered."""
+    await relay.start()
+    (source,) = relay.sources.values()
+    guest = Guest(link, source.health.rejected)
+    try:
+        if isinstance(greeting := await guest.greeting(), Stop):
+            # What an earlier run left unsent goes out all the same.
+            await delivered(relay, None)
+            raise _stopped(greeting)
+        source.health.ok()
+        meeting = await source.host(guest, greeting)
+        if meeting.session.state == Presence.CONNECTING:
+            await asyncio.wait([guest.subscription])
+    finally:
+        guest.subscription.cancel()
+    await relay.store.flush()
+    if meeting.session.ended_at is not None:
+        await delivered(relay, meeting)
+        return
+    await delivered(relay, None)
+    if meeting.session.state == Presence.LIMITED:
+        raise NeedsOperator("max_hours_per_day is used up", "raise it, or join again tomorrow")
+    raise _stopped(guest.subscription.result())
+
+
+async def delivered(relay: Relay, meeting: Meeting | None, patience: float = math.inf) -> None:
+    """Waits until `meeting` is shown whole or, without one, until nothing is left to send.
+
+    Raises once all who are behind are parked, or have been failing for `patience` seconds.
+    """
+    failing = 0.0
+    while behind := [each for each in relay.workers.values() if _is_behind(each, meeting)]:
+        states = {worker.health.record.state for worker in behind}
+        failing = failing + _LOOK_SECONDS if states <= {"parked", "retrying"} else 0
+        if states == {"parked"} or failing > patience:
+            records = [worker.health.record for worker in behind]
+            raise NeedsOperator(
+                "; ".join(f"not delivered to {each.name}: {each.error}" for each in records),
+                "; ".join(each.fix or "run `moji-relay check`" for each in records),
+            )
+        await asyncio.sleep(_LOOK_SECONDS)
+
+
+def _is_behind(worker: Worker, meeting: Meeting | None) -> bool:
+    return meeting in worker.owed if meeting else not worker.idle
+
+
+def _stopped(stop: Stop) -> NeedsOperator:
+    otherwise = f"the service said {stop.value}", "upgrade mojiokoshi-relay"
+    return NeedsOperator(*_STOPS.get(stop, otherwise))
