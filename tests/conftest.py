@@ -3,6 +3,7 @@ import pytest
 from hypothesis import settings
 
 pytest_plugins = [
+    "tests.harness",
     "tests.service",
     "tests.platforms.slack",
     "tests.platforms.discord",
