@@ -139,10 +139,10 @@ def _speech(
     lines = list(takewhile(lambda owed: owed.line.late == first.line.late, waiting))
     since = min(owed.since for owed in lines)
     if outlook.behind:
-        lines = list(takewhile(lambda owed: _settled_at(owed, scene) <= now, lines))
-        if not lines:
-            yield Step(None, since, _settled_at(first, scene))
+        if (settled_at := _settled_at(first, scene)) > now:
+            yield Step(None, since, settled_at, [first])
             return
+        lines = list(takewhile(lambda owed: _settled_at(owed, scene) <= now, lines))
 
     newest = scene.newest
     appendable = newest and not outlook.behind and _takes(newest, lines, window, scene, now)
