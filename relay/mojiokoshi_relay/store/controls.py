@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, Executable, select
 
 from mojiokoshi_relay.store import lease
 from mojiokoshi_relay.store.rows import upsert
@@ -15,6 +15,9 @@ from mojiokoshi_relay.transcript import Clock, Pause
 # A pause given just before a meeting is meant for it. One given yesterday is not.
 REACH_SECONDS = 3600
 
+_PAUSES = select(pauses).order_by(pauses.c.start)
+_OPEN = _PAUSES.where(pauses.c.end.is_(None))
+
 
 class Controls(NamedTuple):
     signal: int
@@ -23,15 +26,17 @@ class Controls(NamedTuple):
 
 
 def read(db: Connection, signal: int) -> Controls:
-    return Controls(signal, _pauses(db), {row.source: row.at for row in db.execute(select(cues))})
+    return Controls(
+        signal, _pauses(db, _PAUSES), {row.source: row.at for row in db.execute(select(cues))}
+    )
 
 
 def open_pauses(db: Connection) -> dict[str, Pause]:
-    return {pause.name: pause for pause in _pauses(db, pauses.c.end.is_(None))}
+    return {pause.name: pause for pause in _pauses(db, _OPEN)}
 
 
 def limits_in_force(db: Connection, source: str, now: float) -> list[Pause]:
-    return _pauses(db, pauses.c.scope == "source", pauses.c.name == source, pauses.c.end > now)
+    return _pauses(db, _PAUSES.filter_by(scope="source", name=source).where(pauses.c.end > now))
 
 
 def pause(db: Connection, destination: str, until_resumed: bool, clock: Clock) -> Pause:
@@ -101,6 +106,6 @@ def _lapsed(current: Pause, meetings: Sequence[Any], now: float) -> Pause | None
     return replace(current, end=end, ended_with=tuple(meeting.key for meeting in own))
 
 
-def _pauses(db: Connection, *conditions: ColumnElement[bool]) -> list[Pause]:
-    rows = db.execute(select(pauses).where(*conditions).order_by(pauses.c.start)).mappings()
+def _pauses(db: Connection, query: Executable) -> list[Pause]:
+    rows = db.execute(query).mappings()
     return [Pause(**{**row, "ended_with": tuple(json.loads(row["ended_with"]))}) for row in rows]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Double, bindparam, exists, false, func, select
 
 from mojiokoshi_relay.store import said
 from mojiokoshi_relay.store.tables import (
@@ -23,7 +23,16 @@ UNDELIVERED_DAYS = 30
 
 # The service lists a session for at most 365 days. Until then its empty row stops a replay.
 _TOMBSTONE_SECONDS = 400 * DAY_SECONDS
-_AT_ONCE = 50
+_CUTOFF = bindparam("cutoff", type_=Double)
+_STILL_HELD = exists().where(
+    feeds.c.session == sessions.c.key, feeds.c.done_at.is_(None) | (feeds.c.done_at > _CUTOFF)
+)
+_DUE = (
+    select(sessions.c.key)
+    .where(sessions.c.erased == false(), sessions.c.heard_at < _CUTOFF)
+    .where((sessions.c.closed & ~_STILL_HELD) | (sessions.c.heard_at < bindparam("overdue")))
+    .limit(50)
+)
 
 
 class Expired(NamedTuple):
@@ -33,15 +42,13 @@ class Expired(NamedTuple):
 
 def expired(db: Connection, now: float, retention_days: float) -> list[Expired]:
     cutoff = now - retention_days * DAY_SECONDS
-    holding = feeds.c.done_at.is_(None) | (feeds.c.done_at > cutoff)
-    held = select(feeds.c.key).where(feeds.c.session == sessions.c.key, holding).exists()
-    overdue = sessions.c.heard_at < cutoff - UNDELIVERED_DAYS * DAY_SECONDS
-    due = select(sessions.c.key).where(~sessions.c.erased, sessions.c.heard_at < cutoff)
-    keys = db.scalars(due.where((sessions.c.closed & ~held) | overdue).limit(_AT_ONCE)).all()
+    overdue = cutoff - UNDELIVERED_DAYS * DAY_SECONDS
+    if not (keys := db.scalars(_DUE, {"cutoff": cutoff, "overdue": overdue}).all()):
+        return []
     waiting = select(feeds.c.destination).where(feeds.c.done_at.is_(None))
     return [
         Expired(session, list(db.scalars(waiting.where(feeds.c.session == session.key))))
-        for session in (said.find_sessions(db, sessions.c.key.in_(keys)) if keys else ())
+        for session in said.find_sessions(db, sessions.c.key.in_(keys))
     ]
 
 

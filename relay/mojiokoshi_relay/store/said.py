@@ -4,13 +4,34 @@ import json
 from dataclasses import asdict, fields
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, select, union
 
 from mojiokoshi_relay.store.rows import Row
 from mojiokoshi_relay.store.tables import feeds, lines, sessions
 from mojiokoshi_relay.transcript import Gap, Line, Session
 
-_LINES = select(*(lines.c[name] for name in Line._fields))
+# What runs for every line or session is built once: building costs more than running.
+_LINES = select(*(lines.c[name] for name in Line._fields)).where(
+    lines.c.session == bindparam("session")
+)
+_BY_UTTERANCE = _LINES.where(lines.c.utterance_id == bindparam("utterance_id"))
+_CHANGED = union(
+    *(
+        _LINES.where(column > bindparam("after"), column <= bindparam("through"))
+        for column in (lines.c.number, lines.c.change)
+    )
+)
+_SESSIONS = select(sessions).order_by(sessions.c.started_at)
+_BY_KEY = _SESSIONS.where(sessions.c.key == bindparam("key"))
+_UNFINISHED = _SESSIONS.where(
+    ~sessions.c.erased, sessions.c.key.in_(select(feeds.c.session).where(feeds.c.done_at.is_(None)))
+)
+_PROGRESS = select(
+    func.max(lines.c.change),
+    func.max(lines.c.position),
+    func.max(lines.c.changed_at),
+    func.max(func.length(lines.c.text)),
+).where(lines.c.session == bindparam("session"))
 _SESSION_FIELDS = [field.name for field in fields(Session)]
 
 
@@ -36,17 +57,11 @@ def line_row(session: int, line: Line) -> Row:
 
 def find_sessions(db: Connection, *conditions: ColumnElement[bool]) -> list[Session]:
     """Oldest first."""
-    found = []
-    for stored in db.execute(select(sessions).where(*conditions).order_by(sessions.c.started_at)):
-        row: dict[str, Any] = stored._asdict()
-        row["gaps"] = [Gap(**gap) for gap in json.loads(row["gaps"])]
-        row["excluded_ids"] = json.loads(row["excluded_ids"])
-        found.append(Session(**row))
-    return found
+    return list(map(_session, db.execute(_SESSIONS.where(*conditions))))
 
 
 def session_by_key(db: Connection, key: int) -> Session | None:
-    return next(iter(find_sessions(db, sessions.c.key == key)), None)
+    return next(map(_session, db.execute(_BY_KEY, {"key": key}).all()), None)
 
 
 def latest_session(db: Connection, session_id: str | None) -> Session | None:
@@ -58,40 +73,34 @@ def latest_session(db: Connection, session_id: str | None) -> Session | None:
 
 
 def unfinished_sessions(db: Connection) -> list[Session]:
-    undelivered = select(feeds.c.session).where(feeds.c.done_at.is_(None))
-    return find_sessions(db, ~sessions.c.erased, sessions.c.key.in_(undelivered))
+    return list(map(_session, db.execute(_UNFINISHED)))
 
 
 def progress(db: Connection, session: int) -> Progress:
-    change, position, changed_at, longest = db.execute(
-        select(
-            func.max(lines.c.change),
-            func.max(lines.c.position),
-            func.max(lines.c.changed_at),
-            func.max(func.length(lines.c.text)),
-        ).where(lines.c.session == session)
-    ).one()
+    change, position, changed_at, longest = db.execute(_PROGRESS, {"session": session}).one()
     return Progress(change or 0, position, changed_at or 0, bool(longest))
 
 
 def line_by_utterance(db: Connection, session: int, utterance_id: str) -> Line | None:
-    return next(iter(_lines(db, session, lines.c.utterance_id == utterance_id)), None)
+    return next(iter(_lines(db, _BY_UTTERANCE, session=session, utterance_id=utterance_id)), None)
 
 
 def changed_lines(db: Connection, session: int, after: int, through: int) -> list[Line]:
     """The lines that were first or last stored by one of these changes."""
-    found = {
-        line.number: line
-        for column in (lines.c.number, lines.c.change)
-        for line in _lines(db, session, column.between(after + 1, through))
-    }
-    return sorted(found.values())
+    return sorted(_lines(db, _CHANGED, session=session, after=after, through=through))
 
 
 def all_lines(db: Connection, session: int) -> list[Line]:
     """In the order of speech, removed ones included."""
-    return sorted(_lines(db, session), key=lambda line: line.order)
+    return sorted(_lines(db, _LINES, session=session), key=lambda line: line.order)
 
 
-def _lines(db: Connection, session: int, *conditions: ColumnElement[bool]) -> list[Line]:
-    return [Line(*row) for row in db.execute(_LINES.where(lines.c.session == session, *conditions))]
+def _lines(db: Connection, query: Executable, **parameters: object) -> list[Line]:
+    return list(map(Line._make, db.execute(query, parameters).all()))
+
+
+def _session(stored: Any) -> Session:
+    row = stored._asdict()
+    row["gaps"] = [Gap(**gap) for gap in json.loads(row["gaps"])]
+    row["excluded_ids"] = json.loads(row["excluded_ids"])
+    return Session(**row)

@@ -5,13 +5,27 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from mojiokoshi_relay.delivery.shown import Action, Body, Message, Part, Request, State, Withheld
 from mojiokoshi_relay.store import said
 from mojiokoshi_relay.store.rows import Row, upsert
 from mojiokoshi_relay.store.tables import feeds, messages, placements, withheld
 from mojiokoshi_relay.transcript import Line
+
+_FEED = bindparam("feed", type_=feeds.c.key.type)
+_FEEDS = select(feeds).where(feeds.c.session == bindparam("session"))
+_MESSAGES = select(messages).where(messages.c.feed == _FEED)
+_NOTICES_AND_PENDING = _MESSAGES.where((messages.c.subject != "") | messages.c.pending.is_not(None))
+_LAST_NUMBER = select(func.max(messages.c.number)).where(messages.c.feed == _FEED)
+_WITHHELD = select(*(withheld.c[name] for name in Withheld._fields)).where(withheld.c.feed == _FEED)
+_HOLDERS = _MESSAGES.where(
+    messages.c.number.in_(
+        select(placements.c.message).where(
+            placements.c.feed == _FEED, placements.c.line.in_(bindparam("lines", expanding=True))
+        )
+    )
+)
 
 
 @dataclass
@@ -37,7 +51,7 @@ class FeedState(NamedTuple):
 
 
 def feeds_of(db: Connection, session: int) -> list[FeedRecord]:
-    rows = db.execute(select(feeds).where(feeds.c.session == session))
+    rows = db.execute(_FEEDS, {"session": session})
     return [FeedRecord(**row._asdict()) for row in rows]
 
 
@@ -60,8 +74,7 @@ def message_row(feed: int, message: Message, pending: Request | None = None) -> 
 
 def feed_state(db: Connection, feed: int) -> FeedState:
     notices, pending = [], None
-    wanted = (messages.c.subject != "") | messages.c.pending.is_not(None)
-    for row in db.execute(select(messages).where(messages.c.feed == feed, wanted)):
+    for row in db.execute(_NOTICES_AND_PENDING, {"feed": feed}):
         message = _message(row)
         if message.subject and (message.ref is not None or message.state is State.GONE):
             notices.append(message)
@@ -69,10 +82,8 @@ def feed_state(db: Connection, feed: int) -> FeedState:
             stored = json.loads(row.pending)
             stored.update(action=Action(stored["action"]), body=_body(stored["body"]))
             pending = Request(**{**stored, "message": message})
-    lines = select(withheld.c.line, withheld.c.revision, withheld.c.spoken_at)
-    hidden = [Withheld(*row) for row in db.execute(lines.where(withheld.c.feed == feed))]
-    last = db.scalar(select(func.max(messages.c.number)).where(messages.c.feed == feed))
-    return FeedState(notices, pending, hidden, last or 0)
+    hidden = [Withheld(*row) for row in db.execute(_WITHHELD, {"feed": feed})]
+    return FeedState(notices, pending, hidden, db.scalar(_LAST_NUMBER, {"feed": feed}) or 0)
 
 
 def changes(
@@ -81,11 +92,7 @@ def changes(
     """Changed lines, each with the messages that show it."""
     changed = said.changed_lines(db, feed.session, after, through)
     holders: dict[int, list[Message]] = {line.number: [] for line in changed}
-    numbers = select(placements.c.message).where(
-        placements.c.feed == feed.key, placements.c.line.in_(list(holders))
-    )
-    query = select(messages).where(messages.c.feed == feed.key, messages.c.number.in_(numbers))
-    for message in map(_message, db.execute(query)):
+    for message in map(_message, db.execute(_HOLDERS, {"feed": feed.key, "lines": list(holders)})):
         for part in message.body.parts:
             if part.line in holders:
                 holders[part.line].append(message)

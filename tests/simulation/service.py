@@ -1,0 +1,90 @@
+"""The stand-in's sessions, reached without a network so that they can run in virtual time."""
+
+import asyncio
+import json
+
+import httpx
+
+from mojiokoshi_relay.demo.service import error_frame
+from mojiokoshi_relay.demo.session import StandInSession
+
+
+class Service:
+    def __init__(self, clock, recent_size=20, stores_transcripts=True, exports_live=True):
+        self.clock, self.recent_size = clock, recent_size
+        self.stores_transcripts, self.exports_live = stores_transcripts, exports_live
+        self.sessions = {}
+        self.unlisted = set()
+        self.reachable = self.takes_sockets = True
+        self.connections = 0
+        self.http = httpx.AsyncClient(transport=httpx.MockTransport(self._answer), trust_env=False)
+
+    def start_session(self, title="Weekly"):
+        name = f"ses{len(self.sessions) + 1}"
+        self.sessions[name] = StandInSession(name, "", self.clock(), {"title": title}, str)
+        return self.sessions[name]
+
+    def say(self, session, speaker, text, **revision):
+        if "utterance_id" not in revision:
+            revision.setdefault("started_at", self.clock())
+        return session.say(speaker, text, **revision)
+
+    def drop_sockets(self):
+        for session in self.sessions.values():
+            session.close_sockets()
+
+    def send_error(self, session, code):
+        for outbox in session.outboxes:
+            outbox.put_nowait(error_frame(code, fatal=True))
+        session.close_sockets()
+
+    async def connect(self, url):
+        if not (self.reachable and self.takes_sockets):
+            raise OSError
+        self.connections += 1
+        return _Socket(self)
+
+    def _answer(self, request):
+        if not self.reachable:
+            raise httpx.ConnectError("down")
+        _, _, _, *rest = request.url.path.split("/")
+        if not rest:
+            active_only = "status" in request.url.params
+            listed = [
+                session.entry()
+                for session in reversed(self.sessions.values())
+                if (session.active or not active_only) and session.id not in self.unlisted
+            ]
+            return httpx.Response(200, json={"data": listed})
+        session = self.sessions[rest[0]]
+        if rest[1] == "tokens":
+            return httpx.Response(201, json={"token": session.id})
+        if self.stores_transcripts and (self.exports_live or not session.active):
+            return httpx.Response(200, json=session.transcript())
+        return httpx.Response(404, json={"code": "not_found"})
+
+
+class _Socket:
+    def __init__(self, service):
+        self._service, self._outbox, self._session = service, asyncio.Queue(), None
+
+    async def send(self, frame):
+        message = json.loads(frame)
+        if message["type"] == "ping":
+            self._outbox.put_nowait('{"type":"pong"}')
+            return
+        self._session = self._service.sessions[message["token"]]
+        if self._session.active:
+            self._session.attach(self._outbox, self._service.recent_size)
+        else:
+            self._outbox.put_nowait(error_frame("session_ended", fatal=True))
+
+    async def recv(self, decode):
+        if (frame := await self._outbox.get()) is None:
+            raise EOFError
+        return frame
+
+    async def close(self):
+        self._outbox.put_nowait(None)
+        if self._session:
+            self._session.detach(self._outbox)

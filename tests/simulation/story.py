@@ -1,0 +1,169 @@
+"""A seeded meeting with all that can go wrong, and a record of what really happened."""
+
+import asyncio
+import itertools
+from dataclasses import dataclass, field
+
+from mojiokoshi_relay.store import controls, said
+from tests.simulation.platform import FORBIDDEN, OUTAGES, Faults
+from tests.simulation.world import World, clock
+
+SECONDS = 40
+KINDS = ("slack", "discord", "matrix")
+
+_LONGEST_CATCH_UP = 3600
+_LONG = "".join(f"長い{n}" for n in range(700))
+_PINGS = ("", "", " @everyone", " <!channel> <@U1>", " <@&111> @room")
+
+
+@dataclass
+class Utterance:
+    speaker: str
+    """Each has a speaker of its own, which tells its parts from all others."""
+    session: object
+    start: float
+    final_at: float
+    last_sent_at: float = 0
+    texts: list = field(default_factory=list)
+    """By revision."""
+    deleted_at: float | None = None
+    """When a moderator deleted it, provided that the relay knew it to be there."""
+    maybe_deleted: bool = False
+
+
+class Story:
+    def __init__(self, seed):
+        self.world = world = World(KINDS[seed % 3], seed)
+        self.rng = rng = world.rng
+        self.utterances, self.pauses = [], []
+        self.notices_deleted = False
+        self.crashes = 0
+        world.service.recent_size = rng.choice([2, 5, 20])
+        world.service.stores_transcripts = rng.random() < 0.85
+        world.service.exports_live = rng.random() < 0.7
+        world.platform.faults = Faults(
+            *(rng.choice([0, 0.05, 0.25]) for _ in range(3)),
+            edit_seconds=10 if rng.random() < 0.15 else float("inf"),
+        )
+        self.crash_chance = rng.choice([0, 0.005, 0.02])
+
+    async def play(self, dies_at_step=None):
+        """Gives the number of steps at which the process could have died."""
+        world, rng, steps = self.world, self.rng, itertools.count()
+        await world.start()
+        await asyncio.sleep(1)
+
+        def dies_now():
+            if dies_at_step is not None:
+                return next(steps) == dies_at_step
+            return rng.random() < self.crash_chance
+
+        world.dies_now = dies_now
+        supervising = asyncio.create_task(self._supervise())
+        troubles = self._outage, self._blip, self._pause, self._moderate
+        await asyncio.gather(
+            *(self._meeting() for _ in range(rng.choice([1, 1, 2]))),
+            *(self._later(each) for each in troubles * 2 if rng.random() < 0.35),
+        )
+        await self._until_finished()
+        supervising.cancel()
+        await asyncio.wait([supervising])
+        await world.crash()
+        return next(steps)
+
+    async def _supervise(self):
+        starting = None
+        try:
+            while True:
+                await self.world.life.died.wait()
+                if starting:
+                    starting.cancel()
+                await self.world.crash()
+                self.crashes += 1
+                await asyncio.sleep(self.rng.choice([1, 1, 3, 12, 45]))
+                starting = asyncio.create_task(self.world.start())
+                await asyncio.sleep(0)
+        finally:
+            if starting:
+                starting.cancel()
+
+    async def _until_finished(self):
+        deadline = clock() + _LONGEST_CATCH_UP
+        query, count = self.world.query, len(self.world.service.sessions)
+        while clock() < deadline:
+            if not query(said.unfinished_sessions) and len(query(said.find_sessions)) == count:
+                return
+            await asyncio.sleep(3)
+        self.world.violations.append("it never finished")
+
+    async def _meeting(self):
+        await asyncio.sleep(self.rng.uniform(0, 5))
+        session = self.world.service.start_session(f"定例{self.rng.choice(_PINGS)}")
+        await asyncio.gather(*(self._speak(session) for _ in range(self.rng.randint(1, 16))))
+        await asyncio.sleep(self.rng.uniform(0, 3))
+        session.end()
+
+    async def _speak(self, session):
+        rng = self.rng
+        await asyncio.sleep(rng.uniform(0, SECONDS))
+        start = clock()
+        await asyncio.sleep(rng.uniform(0.1, 2))
+        name = f"話者{len(self.utterances)}{rng.choice(_PINGS)}"
+        spoken = Utterance(name, session, start, clock())
+        self.utterances.append(spoken)
+        for _ in range(rng.choice([1, 2, 2, 3, 4])):
+            spoken.texts.append(self._text(spoken))
+        order = list(range(len(spoken.texts)))
+        if rng.random() < 0.25:
+            order += rng.choices(order, k=2)
+            rng.shuffle(order)
+        for revision in order:
+            stage = "refined" if revision else "final"
+            session.say(name, spoken.texts[revision], stage, name, start, revision + 1)
+            spoken.last_sent_at = clock()
+            await asyncio.sleep(rng.choice([0, 0.2, 1, 3, 7]))
+
+    def _text(self, spoken):
+        usual = f"発言その{len(spoken.texts)}{self.rng.choice(_PINGS)}"
+        long = f"{len(spoken.texts)}{_LONG[: self.rng.choice([1400, 3300])]}"
+        earlier = self.rng.choice(spoken.texts or [usual])
+        return self.rng.choices([usual, earlier, long, "", FORBIDDEN], [30, 5, 2, 2, 1])[0]
+
+    async def _later(self, trouble):
+        await asyncio.sleep(self.rng.uniform(0, SECONDS + 10))
+        await trouble()
+
+    async def _outage(self):
+        self.world.platform.outage = self.rng.choice(OUTAGES)
+        await asyncio.sleep(self.rng.uniform(1, 25))
+        self.world.platform.outage = None
+
+    async def _blip(self):
+        self.world.service.reachable = False
+        self.world.service.drop_sockets()
+        await asyncio.sleep(self.rng.choice([0, 2, 15]))
+        self.world.service.reachable = True
+
+    async def _pause(self):
+        if self.world.query(controls.open_pauses):
+            return
+        start = self.world.query(controls.pause, "out", True, clock).start
+        await asyncio.sleep(self.rng.uniform(0.5, 10))
+        self.world.query(controls.resume, "out", clock)
+        self.pauses.append((start, clock()))
+
+    async def _moderate(self):
+        messages = list(self.world.platform.messages.values())
+        if not messages:
+            return
+        message = self.rng.choice([messages[-1], self.rng.choice(messages)])
+        del self.world.platform.messages[message.ref]
+        self.notices_deleted |= not message.content.lines
+        speakers = {line.speaker for line in message.content.lines}
+        for spoken in self.utterances:
+            if spoken.speaker in speakers:
+                whole = max(map(len, spoken.texts)) < 100
+                if message.known and whole and not message.locked:
+                    spoken.deleted_at = spoken.deleted_at or clock()
+                else:
+                    spoken.maybe_deleted = True

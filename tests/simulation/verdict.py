@@ -1,0 +1,130 @@
+"""Holds what a platform shows against what was really said."""
+
+import re
+from collections import defaultdict
+from datetime import UTC, datetime
+
+from sqlalchemy import select
+
+from mojiokoshi_relay.store import tables
+from mojiokoshi_relay.wording import ENGLISH
+from tests.simulation.platform import FORBIDDEN
+
+_HOLE = re.compile(r"Speech (?:from (\S+) to|before) (\S+) could not be fetched")
+
+
+def faults(story):
+    world, platform = story.world, story.world.platform
+    found = [*world.violations, *(f"pinged {each}" for each in platform.pings)]
+    refs = world.query(lambda db: set(db.scalars(select(tables.messages.c.ref))))
+    messages = [each for each in platform.messages.values() if each.ref in refs]
+    doubles = len(platform.messages) - len(messages)
+    counted = world.status()["destinations"][0]["possible_duplicates"]
+    if doubles > counted or (counted and platform.kind != "discord"):
+        found.append(f"{doubles} messages doubled, {counted} counted")
+
+    parts = defaultdict(list)
+    for message in messages:
+        for line in message.content.lines:
+            parts[line.speaker].append((message, line.text))
+    files = "".join(message.file or "" for message in messages)
+    for spoken in story.utterances:
+        if fault := _line_fault(story, spoken, parts[spoken.speaker], files):
+            found.append(f"{spoken.speaker} {fault}")
+    if not story.notices_deleted:
+        found += _frame_faults(story, messages)
+    return found
+
+
+def _line_fault(story, spoken, parts, files):
+    if any(start <= spoken.final_at and spoken.start < end for start, end in story.pauses):
+        return "was paused, but sent" if _was_ever_sent(story, spoken) else None
+    if spoken.deleted_at and not spoken.maybe_deleted:
+        return "was deleted, but is back" if parts else None
+    *superseded, current = _versions(parts)
+    if any(not message.locked for version in superseded for message, _ in version):
+        return "is shown twice"
+    shown = "".join(_unmarked(text) for _, text in current)
+    newest = spoken.texts[-1]
+    if newest == FORBIDDEN:
+        stale = any(not message.locked for message, _ in current) and not _may_be_missed(
+            story, spoken
+        )
+        return "was refused, but an older text stands" if stale else None
+    if shown != newest:
+        if spoken.maybe_deleted or _may_be_missed(story, spoken):
+            return None
+        return (
+            None if not shown and _may_overlap_a_pause(story, spoken) else f"reads {shown[:20]!r}"
+        )
+    excused = (
+        story.notices_deleted or spoken.maybe_deleted or not story.world.service.stores_transcripts
+    )
+    if not excused and files.count(f" {spoken.speaker}: {newest}\n") != bool(newest):
+        return "is wrong in the attachment"
+    return None
+
+
+def _versions(parts):
+    """A line has more than one only when a locked message had to be corrected by a new one."""
+    versions = [[]]
+    for message, text in parts:
+        if versions[-1] and not text.startswith(ENGLISH.continued):
+            versions.append([])
+        versions[-1].append((message, text))
+    return versions
+
+
+def _unmarked(text):
+    text = text.removeprefix(ENGLISH.continued).removeprefix(ENGLISH.corrected)
+    return "" if text == ENGLISH.retracted else text
+
+
+def _was_ever_sent(story, spoken):
+    return any(
+        any(line.speaker == spoken.speaker for line in content.lines)
+        or f" {spoken.speaker}: " in (file or "")
+        for _, content, file in story.world.platform.ever_sent
+    )
+
+
+def _may_overlap_a_pause(story, spoken):
+    """A line that was not heard as it ended has its end guessed, on the safe side."""
+    latest = max(spoken.last_sent_at, spoken.start + 2 + 0.3 * max(map(len, spoken.texts)))
+    return any(start <= latest and spoken.start < end for start, end in story.pauses)
+
+
+def _may_be_missed(story, spoken):
+    """Without an export, a line may be missing where a notice says so, and a revision anywhere."""
+    if story.world.service.stores_transcripts:
+        return False
+    if (
+        _was_ever_sent(story, spoken)
+        or {"", FORBIDDEN} & set(spoken.texts)
+        or story.notices_deleted
+    ):
+        return True
+    notes = " ".join(each.content.note for each in story.world.platform.messages.values())
+    start, final = (_time(at) for at in (spoken.start, spoken.final_at))
+    return any(first <= final and start <= last for first, last in _HOLE.findall(notes))
+
+
+def _frame_faults(story, messages):
+    headers = [message for message in messages if message.content.title]
+    if len(headers) > len(story.world.service.sessions):
+        yield "a header is doubled"
+    if any("live" in header.content.note and not header.locked for header in headers):
+        yield "a header still says live"
+    if sum(message.file is not None for message in messages) > len(headers):
+        yield "an attachment is doubled"
+    if not headers and any(message.content.lines for message in messages):
+        yield "lines have no header"
+    for message in messages:
+        if message.content.note.endswith("?") or (
+            "since" in message.content.note and not message.locked
+        ):
+            yield "a notice is stale"
+
+
+def _time(at):
+    return datetime.fromtimestamp(at, UTC).strftime("%H:%M:%S")

@@ -1,0 +1,156 @@
+"""The real relay and store in virtual time, in a process that can die at any step."""
+
+import asyncio
+import functools
+import json
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import looptime
+import structlog
+from sqlalchemy import StaticPool, create_engine
+
+from mojiokoshi_relay import status
+from mojiokoshi_relay.config.load import parse
+from mojiokoshi_relay.connections import Connections
+from mojiokoshi_relay.relay import Relay
+from mojiokoshi_relay.store import database, lease, tables
+from mojiokoshi_relay.store.writer import Store
+from tests.simulation.platform import BlindAdapter, Faults, FindingAdapter, Platform
+from tests.simulation.service import Service
+
+EPOCH = 1_800_007_200
+"""10:00:00 UTC, at which virtual time begins."""
+
+
+def in_virtual_time(main):
+    with asyncio.Runner(loop_factory=lambda: looptime.new_event_loop(noop_cycles=0)) as runner:
+        return runner.run(main)
+
+
+def clock():
+    return EPOCH + asyncio.get_running_loop().time()
+
+
+class Life:
+    """One run of the process."""
+
+    def __init__(self, world):
+        self.died = asyncio.Event()
+        self.acknowledged = []
+        self.violations = world.violations
+        self._world = world
+
+    async def step(self):
+        """The process may be killed here. A dead one does nothing more."""
+        if not self.died.is_set() and self._world.dies_now():
+            self.died.set()
+        if self.died.is_set():
+            await asyncio.Event().wait()
+
+    async def in_thread(self, work):
+        acknowledged, self.acknowledged = self.acknowledged, []
+        await self.step()
+        result = work()
+        for message in acknowledged:
+            message.known = True
+        await self.step()
+        return result
+
+
+class World:
+    def __init__(self, kind="slack", seed=0, faults=None, **service):
+        self.rng = random.Random(seed)
+        self.platform = Platform(kind, self.rng, faults or Faults())
+        self.service = Service(clock, **service)
+        self.dies_now = lambda: False
+        self.violations, self.logs = [], []
+        self.engine = _emptied(_engine())
+        self.relay = self.life = self.config = self._writing = None
+        structlog.configure([self._log])
+
+    async def start(self, source=None, destinations=None, **top):
+        """Without arguments, with the config of the last start."""
+        if source is not None or destinations or top or not self.config:
+            tables = destinations or {"out": {}}
+            document = {
+                "language": "en",
+                "timezone": "UTC",
+                "sources": {"team": {"api_key": "key", **(source or {})}},
+                "destinations": {n: {"adapter": "console", **t} for n, t in tables.items()},
+            }
+            self.config = _parsed(json.dumps(document | top))
+        self.life = life = Life(self)
+        kind = BlindAdapter if self.platform.kind == "discord" else FindingAdapter
+        destinations = {
+            name: replace(each, adapter_class=lambda *_: kind(self.platform, life))
+            for name, each in self.config.destinations.items()
+        }
+        store = Store(self.engine, self.query(lease.take, True), life.in_thread)
+        self._writing = asyncio.create_task(store.serve())
+        connections = Connections(None, self.service.http, self.service.connect)
+        self.relay = Relay(
+            replace(self.config, destinations=destinations), store, connections, clock
+        )
+        await self.relay.start()
+        await self.relay.discover()
+
+    async def crash(self):
+        self.life.died.set()
+        self._writing.cancel()
+        await self.relay.abort()
+
+    async def meeting(self, title="Weekly"):
+        """Starts a session, and has the relay look for it at once."""
+        session = self.service.start_session(title)
+        self.relay.sources["team"].discovery.cue()
+        await asyncio.sleep(0.1)
+        return session
+
+    def query(self, job, *arguments):
+        with self.engine.begin() as db:
+            return job(db, *arguments)
+
+    def status(self):
+        return self.query(status.report, self.config, True, clock())
+
+    def shown(self):
+        """Each message's rows, with speech as "name: text"."""
+        return [
+            row
+            for content in (each.content for each in self.platform.messages.values())
+            for row in (
+                content.title,
+                content.note,
+                *(f"{x.speaker}: {x.text}" for x in content.lines),
+            )
+            if row
+        ]
+
+    def _log(self, _logger, _level, event):
+        self.logs.append(event)
+        if "unexpected" in event.get("cause", ""):
+            self.violations.append(event["cause"])
+        raise structlog.DropEvent
+
+
+@functools.cache
+def _parsed(document):
+    return parse(json.loads(document), Path())
+
+
+@functools.cache
+def _engine():
+    """One for all worlds, since compiling the statements costs more than a meeting."""
+    engine = create_engine("sqlite://", poolclass=StaticPool)
+    database.migrate(engine)
+    return engine
+
+
+def _emptied(engine):
+    with engine.begin() as db:
+        for table in tables.metadata.sorted_tables:
+            if table is not tables.lease:
+                db.execute(table.delete())
+    return engine
