@@ -17,17 +17,14 @@ class Service:
         self.unlisted = set()
         self.reachable = self.takes_sockets = True
         self.connections = 0
+        self.held_until = 0
+        """A socket takes until then to connect."""
         self.http = httpx.AsyncClient(transport=httpx.MockTransport(self._answer), trust_env=False)
 
     def start_session(self, title="Weekly"):
         name = f"ses{len(self.sessions) + 1}"
         self.sessions[name] = StandInSession(name, "", self.clock(), {"title": title}, str)
         return self.sessions[name]
-
-    def say(self, session, speaker, text, **revision):
-        if "utterance_id" not in revision:
-            revision.setdefault("started_at", self.clock())
-        return session.say(speaker, text, **revision)
 
     def drop_sockets(self):
         for session in self.sessions.values():
@@ -41,6 +38,7 @@ class Service:
     async def connect(self, url):
         if not (self.reachable and self.takes_sockets):
             raise OSError
+        await asyncio.sleep(self.held_until - self.clock())
         self.connections += 1
         return _Socket(self)
 

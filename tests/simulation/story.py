@@ -47,29 +47,40 @@ class Story:
         )
         self.crash_chance = rng.choice([0, 0.005, 0.02])
 
-    async def play(self, dies_at_step=None):
-        """Gives the number of steps at which the process could have died."""
-        world, rng, steps = self.world, self.rng, itertools.count()
-        await world.start()
-        await asyncio.sleep(1)
-
-        def dies_now():
-            if dies_at_step is not None:
-                return next(steps) == dies_at_step
-            return rng.random() < self.crash_chance
-
-        world.dies_now = dies_now
-        supervising = asyncio.create_task(self._supervise())
-        troubles = self._outage, self._blip, self._pause, self._moderate
-        await asyncio.gather(
+    async def play(self):
+        rng, troubles = self.rng, (self._outage, self._blip, self._pause, self._moderate)
+        await self._run(
+            lambda: rng.random() < self.crash_chance,
             *(self._meeting() for _ in range(rng.choice([1, 1, 2]))),
             *(self._later(each) for each in troubles * 2 if rng.random() < 0.35),
         )
+
+    async def play_briefly(self, dies_at_step):
+        """Gives the number of steps at which the process could have died."""
+
+        async def meeting():
+            session = await self.world.meeting()
+            for name, texts in {"佐藤": ["十時", "十一時"], "鈴木": ["えー", ""]}.items():
+                self.utterances.append(Utterance(name, session, clock(), clock(), texts=texts))
+                for text in texts:
+                    session.say(name, text, "final", name, self.utterances[-1].start)
+                    await asyncio.sleep(1.5)
+            session.end()
+
+        steps = itertools.count()
+        await self._run(lambda: next(steps) == dies_at_step, meeting())
+        return next(steps)
+
+    async def _run(self, dies_now, *events):
+        await self.world.start()
+        await asyncio.sleep(1)
+        self.world.dies_now = dies_now
+        supervising = asyncio.create_task(self._supervise())
+        await asyncio.gather(*events)
         await self._until_finished()
         supervising.cancel()
         await asyncio.wait([supervising])
-        await world.crash()
-        return next(steps)
+        await self.world.crash()
 
     async def _supervise(self):
         starting = None

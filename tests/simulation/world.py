@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import inspect
 import json
 import random
 from dataclasses import replace
@@ -20,8 +21,8 @@ from mojiokoshi_relay.store.writer import Store
 from tests.simulation.platform import BlindAdapter, Faults, FindingAdapter, Platform
 from tests.simulation.service import Service
 
-EPOCH = 1_800_007_200
-"""10:00:00 UTC, at which virtual time begins."""
+_MIDNIGHT = 1_799_971_200
+_origin = _MIDNIGHT
 
 
 def in_virtual_time(main):
@@ -29,8 +30,23 @@ def in_virtual_time(main):
         return runner.run(main)
 
 
+def simulated(test):
+    @functools.wraps(test)
+    def run(**arguments):
+        in_virtual_time(test(**arguments))
+
+    del run.__wrapped__
+    run.__signature__ = inspect.signature(test)
+    return run
+
+
 def clock():
-    return EPOCH + asyncio.get_running_loop().time()
+    return _origin + asyncio.get_running_loop().time()
+
+
+async def until(seconds):
+    """Counted from the beginning of the world."""
+    await asyncio.sleep(seconds - asyncio.get_running_loop().time())
 
 
 class Life:
@@ -60,7 +76,10 @@ class Life:
 
 
 class World:
-    def __init__(self, kind="slack", seed=0, faults=None, **service):
+    def __init__(self, kind="slack", seed=0, faults=None, begins_at="10:00", **service):
+        """`begins_at` is in UTC."""
+        global _origin
+        _origin = _MIDNIGHT + int(begins_at[:2]) * 3600 + int(begins_at[3:]) * 60
         self.rng = random.Random(seed)
         self.platform = Platform(kind, self.rng, faults or Faults())
         self.service = Service(clock, **service)
@@ -96,6 +115,12 @@ class World:
         await self.relay.start()
         await self.relay.discover()
 
+    async def stop(self):
+        await self.relay.stop()
+        await self.relay.store.flush()
+        await self.crash()
+        assert self.violations == []
+
     async def crash(self):
         self.life.died.set()
         self._writing.cancel()
@@ -107,6 +132,18 @@ class World:
         self.relay.sources["team"].discovery.cue()
         await asyncio.sleep(0.1)
         return session
+
+    def say(self, session, text, stage="final"):
+        return session.say("佐藤", text, stage, started_at=clock())
+
+    def attachment(self):
+        (file,) = (each.file for each in self.platform.messages.values() if each.file)
+        return file
+
+    def dump(self):
+        """Every row of the store."""
+        everything = tables.metadata.sorted_tables
+        return repr(self.query(lambda db: [db.execute(each.select()).all() for each in everything]))
 
     def query(self, job, *arguments):
         with self.engine.begin() as db:

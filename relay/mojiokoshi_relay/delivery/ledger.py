@@ -86,11 +86,11 @@ class Ledger:
         before = {part.line: part for part in request.message.body.parts}
         after = {part.line: part for part in request.body.parts}
         parts = []
-        for line, part in (before | after).items():
+        for line, part in (after | before).items():
             if line not in before:
                 part = part._replace(doubt="added")
-            elif before[line] != after.get(line):
-                part = part._replace(doubt=before[line].doubt or "changed")
+            elif part != after.get(line):
+                part = part._replace(doubt=part.doubt or "changed")
             parts.append(part)
         self._end(request.body._replace(parts=tuple(sorted(parts))))
 
@@ -98,9 +98,8 @@ class Ledger:
         """A moderator deleted the message: its lines stay out, but not those on their way in."""
         message = self.pending.message
         message.state = State.GONE
-        for part in message.body.parts:
-            if part.doubt != "added":
-                self._withhold(Withheld(part.line, None, 0))
+        for part in message.body.proven().parts:
+            self._withhold(Withheld(part.line, None, 0))
         self._end(Body())
 
     def thread_gone(self) -> None:
@@ -116,17 +115,18 @@ class Ledger:
 
     def refused(self) -> None:
         """Narrows the next request, until the one line that is refused is found."""
-        request, lines = self.pending, self.pending.changed_lines()
+        request, lines = self.pending, self.pending.untried_lines()
         message = request.message
         if message.subject:
             message.state = State.GONE
             self._adopt(message)
-        elif len(lines) != 1:
-            self._window.most_lines = max(1, math.ceil(len(lines) / 2))
-        elif not any(part.line in lines for part in request.body.parts):
-            # Even taking the line out is refused, so the fault lies with the message.
+        elif len(lines) > 1:
+            self._window.most_lines = math.ceil(len(lines) / 2)
+        elif not lines:
+            # Even taking lines out is refused, so the fault lies with the message.
             message.state = State.LOCKED
-            self._pardon(lines.pop())
+            for number in request.changed_lines():
+                self._pardon(number)
         elif owed := self._carried.get(lines.pop()):
             line = owed.line
             if request.action is Action.EDIT and owed.difference.message is None:

@@ -42,9 +42,7 @@ class Packer:
     def revised(self, body: Body, lines: Sequence[Owed]) -> Body:
         """What no longer fits is left out, and so comes to be owed as a continuation."""
         # A confirmed edit shows exactly these parts, so none stays in doubt.
-        body = body._replace(
-            parts=tuple(p._replace(doubt="") if p.doubt else p for p in body.parts)
-        )
+        body = body.proven()
         parts = [self._part(owed) for owed in lines]
         whole = _with(_without(body, parts), (part for part in parts if part.text))
         if self._fits(whole):

@@ -28,13 +28,18 @@ class Part(NamedTuple):
     cut: bool = False
     """The rest of the line did not fit here."""
     doubt: Literal["", "added", "changed"] = ""
-    """Set when an edit that did this to the part had an unknown outcome."""
+    """Set when such an edit had an unknown outcome. A "changed" part keeps its earlier text."""
 
 
 class Body(NamedTuple):
     title: str = ""
     note: str = ""
     parts: tuple[Part, ...] = ()
+
+    def proven(self) -> "Body":
+        """Only what the platform is known to have accepted."""
+        parts = (p._replace(doubt="") if p.doubt else p for p in self.parts if p.doubt != "added")
+        return Body(self.title, self.note, tuple(parts))
 
     def content(self) -> adapter.Content:
         lines = [
@@ -92,6 +97,10 @@ class Request(NamedTuple):
 
     def changed_lines(self) -> set[int]:
         return {part.line for part in set(self.body.parts) ^ set(self.message.body.parts)}
+
+    def untried_lines(self) -> set[int]:
+        """Those that could be the reason for a refusal."""
+        return {part.line for part in set(self.body.parts) - set(self.message.body.proven().parts)}
 
 
 class Withheld(NamedTuple):

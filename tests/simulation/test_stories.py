@@ -1,0 +1,59 @@
+import pytest
+
+from tests.simulation.__main__ import judged
+from tests.simulation.platform import Faults, Message
+from tests.simulation.story import Story
+from tests.simulation.verdict import faults
+from tests.simulation.world import in_virtual_time
+
+SEEDS = 240
+AT_ONCE = 20
+# A refused line inside an edit whose reply was lost.
+ONCE_FAILED = (153, 330)
+
+
+@pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))
+def test_nothing_is_lost_stale_doubled_or_pinged(first):
+    found = {seed: in_virtual_time(judged(seed))[1] for seed in range(first, first + AT_ONCE)}
+    assert {seed: each for seed, each in found.items() if each} == {}
+
+
+@pytest.mark.parametrize("seed", ONCE_FAILED)
+def test_a_refused_line_is_found_even_in_an_edit_that_got_no_reply(seed):
+    assert in_virtual_time(judged(seed))[1] == []
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2], ids=["slack", "discord", "matrix"])
+def test_a_crash_at_any_step_of_a_short_meeting_costs_nothing(seed):
+    async def crashing_at(step):
+        story = Story(seed)
+        story.world.platform.faults = Faults()
+        story.world.service.stores_transcripts = True
+        steps = await story.play_briefly(step)
+        assert story.crashes == (0 <= step < steps)
+        assert faults(story) == [], f"step {step}"
+        return steps
+
+    steps = in_virtual_time(crashing_at(-1))
+    assert steps > 50
+    for step in range(steps):
+        in_virtual_time(crashing_at(step))
+
+
+@pytest.mark.parametrize("damage", ["lost", "doubled", "stale"])
+def test_the_verdict_sees_damage(damage):
+    async def damaged():
+        story = Story(0)
+        story.world.service.stores_transcripts = True
+        await story.play_briefly(-1)
+        platform = story.world.platform
+        message = next(each for each in platform.messages.values() if each.content.lines)
+        if damage == "lost":
+            del platform.messages[message.ref]
+        elif damage == "doubled":
+            platform.messages["again"] = Message("again", "", message.content, None, 0)
+        else:
+            story.utterances[0].texts.append("a newer revision")
+        return faults(story)
+
+    assert in_virtual_time(damaged()) != []
