@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from pydantic import ValidationInfo
 from pydantic_core import CoreSchema, core_schema
 
 from mojiokoshi_relay.problems import NeedsOperator
+
+_PASTED_SECRET = re.compile(r"\s*(mjk_live_|whsec_|syt_|xox[a-z]-\d|xapp-\d|\w{2,}://)")
 
 
 @dataclass(frozen=True)
@@ -65,12 +68,14 @@ def _from_config(given: object, info: ValidationInfo) -> Secret:
             return Secret(given)
         case {"env": str(name), **rest} if not rest:
             # Its name is shown in errors, so a secret pasted here by mistake must not pass.
-            if not name.strip().isidentifier() or name.strip().startswith(
-                ("mjk_", "whsec_", "syt_")
-            ):
+            if not name.strip().isidentifier() or _PASTED_SECRET.match(name):
                 raise ValueError("env takes the name of an environment variable, not the secret")
             return Secret(_env=name.strip())
         case {"file": str(path), **rest} if not rest:
+            if _PASTED_SECRET.match(path):
+                raise ValueError("file takes the name of a file that holds the secret")
+            if re.search(r"[\x00-\x1f]", path):
+                raise ValueError("write a Windows path in single quotes, or with / in place of \\")
             folder = (info.context or {}).get("folder", Path())
-            return Secret(_file=folder / Path(path.strip()).expanduser())
+            return Secret(_file=folder / os.path.expanduser(path.strip()))
     raise ValueError('write the secret in quotes, or as { env = "NAME" } or { file = "path" }')

@@ -51,8 +51,8 @@ def refusal(reply: Reply) -> AdapterError:
         case 401, _:
             return NeedsOperator(
                 "the homeserver does not accept the access token",
-                "run `moji-relay init` to log in again, and put the new token in access_token "
-                "(a token copied from a chat app expires, or ends when you sign out)",
+                "log in again with `moji-relay init --config new.toml`, and copy its access_token "
+                "line (a token copied from a chat app expires, or ends when you sign out)",
             )
         case 403, _:
             return NeedsOperator(

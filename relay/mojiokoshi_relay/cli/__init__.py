@@ -60,7 +60,7 @@ def check(
     offline: Annotated[bool, typer.Option("--offline", help="Only read the config.")] = False,
     config: ConfigFile = _DEFAULT,
 ) -> None:
-    """Validate the config, then try every source and destination without posting."""
+    """Try the config without posting. Calls every source and destination."""
     from mojiokoshi_relay.cli import checking
 
     checking.check(config, offline)
@@ -90,7 +90,7 @@ def join(
 
 @app.command()
 def sessions(as_json: AsJson = False, config: ConfigFile = _DEFAULT) -> None:
-    """List the service's sessions, their fields, and where each would go."""
+    """List the service's sessions. Shows their fields, and where each would go."""
     from mojiokoshi_relay.cli import listing
 
     listing.sessions(config, as_json)
@@ -112,7 +112,7 @@ def pause(
     ] = False,
     config: ConfigFile = _DEFAULT,
 ) -> None:
-    """Go off the record: what is said now never reaches this destination."""
+    """Go off the record. What is said now never reaches this destination."""
     from mojiokoshi_relay.cli import pausing
 
     pausing.pause(config, destination, until_resumed)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Awaitable, Iterator, Sequence
 from pathlib import Path
 
-from mojiokoshi_relay.cli.common import configured, service_api
+from mojiokoshi_relay.cli.common import can_write, configured, service_api
 from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.connections import Connections, open_connections
@@ -25,13 +25,17 @@ _WELCOME_SECONDS, _LISTEN_SECONDS = 10, 3
 
 def check(file: Path, offline: bool) -> None:
     config = configured(file)
-    for warning in config.warnings:
-        print(f"warning  {warning}")
+    warn(config)
     if offline and (faults := list(_unreadable_secrets(config))):
         raise UsageError("\n".join(faults))
     print(f"ok       config {file}")
     if not (offline or asyncio.run(try_all(config))):
         sys.exit(1)
+
+
+def warn(config: Config) -> None:
+    for warning in config.warnings:
+        print(f"warning  {warning}")
 
 
 async def try_all(config: Config) -> bool:
@@ -66,6 +70,10 @@ def _unreadable_secrets(config: Config) -> Iterator[str]:
 
 def _try_store(config: Config) -> str:
     location = config.store_location()
+    if isinstance(location, Path) and not can_write(location):
+        raise NeedsOperator(
+            f"cannot write to {location}", "set `store` to a file in a folder that you can write to"
+        )
     with visit(location, create=False):
         return str(location) if isinstance(location, Path) else "PostgreSQL"
 
@@ -90,8 +98,7 @@ async def _try_source(keys: SourceKeys, connections: Connections) -> str:
         )
     if not heard:
         return "the key works; no session is live, so none was listened to"
-    lines = f"{ear.lines} lines among them" if ear.lines else "though nobody spoke"
-    return f"the key works; a live session's messages fit our models, {lines}"
+    return f"the key works; a live session's messages fit our models (lines heard: {ear.lines})"
 
 
 async def _listen(api: ServiceApi, keys: SourceKeys, session_id: str, ear: "_Ear") -> bool:

@@ -1,5 +1,6 @@
 """What every command does first."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -25,7 +26,15 @@ def configured(file: Path, level: str | None = "error") -> Config:
 
 def start_logging(config: Config, level: str | None) -> None:
     packages = {each.module.partition(".")[0] for each in installed_adapters().values()}
-    logs.configure(level or config.top.log_level, config.top.log_format, packages)
+    logs.configure(level or _level(config), config.top.log_format, packages)
+
+
+def _level(config: Config) -> str:
+    # A log line among the console's would put its corrections on the wrong row.
+    on_console = any(each.adapter_name == "console" for each in config.destinations.values())
+    shares_screen = on_console and sys.stdout.isatty() and sys.stderr.isatty()
+    chosen = "log_level" in config.top.model_fields_set
+    return "warning" if shares_screen and not chosen else config.top.log_level
 
 
 def destination_named(config: Config, given: str) -> Destination:
@@ -37,6 +46,14 @@ def destination_named(config: Config, given: str) -> Destination:
 
 def service_api(http: httpx.AsyncClient, keys: SourceKeys, report: Report) -> ServiceApi:
     return ServiceApi(http, keys.base_url, keys.key, report)
+
+
+def can_write(file: Path) -> bool:
+    """Whether the file could be made or changed, found out without making it."""
+    if os.path.exists(file):
+        return file.is_file() and os.access(file, os.W_OK)
+    folder = next(filter(os.path.exists, file.absolute().parents), file)
+    return os.path.isdir(folder) and os.access(folder, os.W_OK)
 
 
 def note(text: str) -> None:

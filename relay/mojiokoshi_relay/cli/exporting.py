@@ -27,7 +27,10 @@ def export(
     file: Path, session_id: str | None, form: str | None, output: Path | None, links: bool
 ) -> None:
     config, session_id = configured(file), session_id and session_id.strip()
-    with visit(config.store_location(), create=False) as db:
+    store = config.store_location()
+    if output and output.resolve() in (file.resolve(), Path(store).resolve()):
+        raise UsageError(f"{output} is the relay's own file; name another with --output")
+    with visit(store, create=False) as db:
         session = said.latest_session(db, session_id)
         lines = said.all_lines(db, session.key) if session and not links else []
     if links:

@@ -1,23 +1,26 @@
 """`init`: a few questions, and then a config that works."""
 
 import asyncio
+import contextlib
+import os.path
 import signal
 from itertools import count
 from pathlib import Path
 from typing import Any
+from zoneinfo import available_timezones
 
-import tzlocal
+import typer
 from pydantic import ValidationError
 
 from mojiokoshi_relay import logs
 from mojiokoshi_relay.adapter import Interviewer
 from mojiokoshi_relay.cli import relaying
-from mojiokoshi_relay.cli.checking import try_all
-from mojiokoshi_relay.cli.common import configured, service_api
+from mojiokoshi_relay.cli.checking import try_all, warn
+from mojiokoshi_relay.cli.common import can_write, configured, service_api
 from mojiokoshi_relay.cli.listing import recent
 from mojiokoshi_relay.cli.prompts import Prompts
 from mojiokoshi_relay.config.keys import SourceKeys
-from mojiokoshi_relay.config.load import installed_adapters
+from mojiokoshi_relay.config.load import installed_adapters, local_zone
 from mojiokoshi_relay.config.save import save
 from mojiokoshi_relay.connections import Connections, open_connections
 from mojiokoshi_relay.problems import AdapterError, UsageError, explained
@@ -32,8 +35,10 @@ _DEMO_SPEED = 1.5
 
 
 def init(file: Path) -> None:
-    if file.exists():
+    if os.path.exists(file):
         raise UsageError(f"{file} exists already; edit it, or name a new file with --config")
+    if not can_write(file):
+        raise UsageError(f"cannot write {file}; run this in a folder that you can write to")
     logs.configure("error", "text", ())
     ask = Prompts()
     # asyncio's own handler would put off Ctrl-C until the question had been answered.
@@ -41,16 +46,27 @@ def init(file: Path) -> None:
     document = asyncio.run(_interview(ask))
     save(document, file)
     ask.say(ask.pick(f"\n{file} に保存しました。", f"\nSaved {file}."))
-    works = True
-    if ask.confirm(ask.pick("接続を確認しますか？", "Check that it works?"), True):
-        works = asyncio.run(try_all(configured(file)))
+    option = "" if file == Path("config.toml") else f' --config "{file}"'
+    # The config is saved, so to leave now is only to decline the rest.
+    with contextlib.suppress(typer.Abort):
+        if not _try_out(ask, file):
+            mend = ask.pick("FAILED の行を直してから確認: ", "Mend what FAILED, then run: ")
+            ask.say(f"\n{mend}moji-relay check{option}")
+    start = ask.pick("配信を始めるには: ", "To start relaying: ")
+    ask.say(f"\n{start}moji-relay {'run' if 'sources' in document else 'join'}{option}")
+
+
+def _try_out(ask: Prompts, file: Path) -> bool:
+    """False if the check failed."""
+    config = configured(file)
+    warn(config)
+    wanted = ask.confirm(ask.pick("接続を確認しますか？", "Check that it works?"), True)
+    if wanted and not asyncio.run(try_all(config)):
+        return False
     sample = ask.pick("見本の会議を実際に投稿してみますか？", "Post a sample meeting for real?")
-    if works and ask.confirm(sample, False):
+    if ask.confirm(sample, False):
         relaying.demo(file, _DEMO_SPEED)
-    command = "moji-relay run" if "sources" in document else "moji-relay join"
-    if file != Path("config.toml"):
-        command += f' --config "{file}"'
-    ask.say(ask.pick(f"\n配信を始めるには: {command}", f"\nTo start relaying: {command}"))
+    return True
 
 
 async def _interview(ask: Prompts) -> Table:
@@ -74,10 +90,8 @@ async def _interview(ask: Prompts) -> Table:
 
 def _timezone() -> Table:
     """Written down, so that the config means the same on a server that keeps UTC."""
-    try:
-        return {"timezone": tzlocal.get_localzone_name() or "UTC"}
-    except (LookupError, ValueError):
-        return {"timezone": "UTC"}
+    name = str(local_zone())
+    return {"timezone": name} if name in available_timezones() else {}
 
 
 async def _source(ask: Prompts, connections: Connections) -> tuple[Table, list[SessionInfo]]:

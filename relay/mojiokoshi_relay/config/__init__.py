@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os.path
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -60,7 +61,7 @@ class Config:
         """A SQLite file or a PostgreSQL URL. An unreadable secret raises `NeedsOperator`."""
         store = self.top.store
         text = store.reveal() if isinstance(store, Secret) else store
-        return text if "://" in text else self.folder / Path(text).expanduser()
+        return text if "://" in text else self.folder / os.path.expanduser(text)
 
     def values(self) -> Iterator[tuple[str, object]]:
         """Every setting of the top level, the sources and the adapters, with its place."""

@@ -52,7 +52,7 @@ def _store(given: object) -> str | Secret:
         return given
     if not isinstance(given, str) or not given.strip():
         raise ValueError('give a file name, like "relay.db", or a postgresql:// URL')
-    if not given.strip().isprintable():
+    if re.search(r"[\x00-\x1f]", given.strip()):
         raise ValueError("write a Windows path in single quotes, or with / in place of \\")
     if "://" in given and not given.strip().startswith(("postgresql://", "postgres://")):
         raise ValueError("a URL must begin with postgresql://; for SQLite give a file name alone")

@@ -5,6 +5,7 @@ import os
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime, tzinfo
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -26,7 +27,7 @@ from mojiokoshi_relay.wording import WORDS, Style
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
-MOST_BYTES = 4 * 2**20
+MOST_CHARACTERS = 4_000_000
 _SECTIONS = ("sources", "destinations")
 
 
@@ -37,11 +38,10 @@ def installed_adapters() -> dict[str, EntryPoint]:
 
 def load(file: Path) -> Config:
     try:
-        with file.open("rb") as stream:
-            raw = stream.read(MOST_BYTES + 1)
-        if len(raw) > MOST_BYTES:
-            raise ConfigError(f"{file} is over {MOST_BYTES // 2**20} MiB, too large for a config")
-        text = raw.decode("utf-8-sig")
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MOST_CHARACTERS + 1)
+        if len(text) > MOST_CHARACTERS:
+            raise ConfigError(f"{file} is over {MOST_CHARACTERS:,} characters, too large")
         document = tomllib.loads(text)
     except FileNotFoundError:
         raise ConfigError(
@@ -62,7 +62,7 @@ def load(file: Path) -> Config:
 def parse(document: Mapping[str, Any], folder: Path) -> Config:
     reading = _Reading(folder)
     top = reading.top({key: value for key, value in document.items() if key not in _SECTIONS})
-    style = Style(WORDS[top.language], top.timezone or reading.local_zone())
+    style = Style(WORDS[top.language], top.timezone or local_zone())
     source_tables, tables = (reading.section(document, name) for name in _SECTIONS)
     sources = {
         name: source
@@ -103,13 +103,6 @@ class _Reading:
             if os.environ.get(variable := f"MOJI_RELAY_{mistake.partition(':')[0].upper()}"):
                 self.mistakes[at] += f" (it is set by the environment variable {variable})"
         return top or TopKeys.model_construct()
-
-    def local_zone(self) -> Any:
-        try:
-            return tzlocal.get_localzone()
-        except (LookupError, ValueError):
-            self.mistakes.append('timezone: this machine names none; set one, like "Asia/Tokyo"')
-            return None
 
     def section(self, document: Mapping[str, Any], name: str) -> dict[str, dict[str, Any]]:
         section = document.get(name, {})
@@ -188,6 +181,14 @@ class _Reading:
         except ValidationError as error:
             self.mistakes += invalid_keys(error, place, known)
             return None
+
+
+def local_zone() -> tzinfo:
+    try:
+        return tzlocal.get_localzone()
+    except (LookupError, ValueError):
+        # TZ=JST-9 gives an offset and names no zone.
+        return datetime.now().astimezone().tzinfo or UTC
 
 
 def is_exposed(url: object) -> bool:

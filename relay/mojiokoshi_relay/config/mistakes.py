@@ -25,6 +25,7 @@ _PLAIN = {
 }
 # What is wrong with a line that TOML cannot read, most telling sign first.
 _SYNTAX_HINTS = (
+    (r"^\s*```", "remove the ``` lines, which are no part of the config"),
     (r"^[^\"'#]*[“”‘’「」＂]", 'use plain quotes ("), not curly or full-width ones'),
     (r"^[^\"'#]*\u3000|[\"'\]}]\s*\u3000", "it has a full-width space; use an ordinary one"),
     (r"^[^\"'#]*\xa0", "it has a no-break space, as pasted from a web page; use an ordinary one"),

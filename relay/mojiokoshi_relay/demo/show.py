@@ -1,6 +1,9 @@
 """Plays the sample meeting through the real pipeline, with a store that is then thrown away."""
 
+import asyncio
 import os
+import urllib.request
+from collections.abc import Awaitable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,11 +25,7 @@ _PATIENCE_SECONDS = 20
 
 async def show(config: Config, speed: float) -> None:
     """To all of `config`'s destinations, whatever their source, `match` and `hours`."""
-    # A proxy cannot reach the stand-in.
-    if any(name.lower().endswith("_proxy") for name in os.environ):
-        spared = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-        os.environ["no_proxy"] = ",".join(filter(None, [spared, "127.0.0.1"]))
-
+    _spare_the_stand_in(config)
     async with StandIn() as service:
 
         async def play(relay: Relay) -> None:
@@ -36,12 +35,36 @@ async def show(config: Config, speed: float) -> None:
             await relay.discover()
             await session.subscribed()
             played = relay.sources[_SOURCE].roll.get(key_of(_SOURCE, session.id))
-            await meeting.play(session, meeting.SAMPLE, speed)
+            await _while_anyone_listens(relay, meeting.play(session, meeting.SAMPLE, speed))
             session.end()
             await delivered(relay, played, _PATIENCE_SECONDS)
 
         with TemporaryDirectory(prefix="moji-relay-") as folder:
             await run_until_signal(_staged(config, service, Path(folder)), play)
+
+
+def _spare_the_stand_in(config: Config) -> None:
+    """A proxy cannot reach it."""
+    proxies = urllib.request.getproxies()
+    spared = proxies.pop("no", "")
+    if not proxies or spared == "*":
+        return
+    # Once any is in the environment, those of Windows' and macOS's own settings are ignored.
+    os.environ.update({f"{scheme}_proxy": url for scheme, url in proxies.items()})
+    local = all(each.adapter_name == "console" for each in config.destinations.values())
+    os.environ["no_proxy"] = "*" if local else ",".join(filter(None, [spared, "127.0.0.1"]))
+
+
+async def _while_anyone_listens(relay: Relay, speaking: Awaitable[None]) -> None:
+    """With every destination parked there is nothing to watch, only an error to wait for."""
+    task, workers = asyncio.ensure_future(speaking), relay.workers.values()
+    try:
+        while not all(worker.health.record.state == "parked" for worker in workers):
+            await asyncio.wait([task], timeout=0.2)
+            if task.done():
+                return task.result()
+    finally:
+        task.cancel()
 
 
 def _staged(config: Config, service: StandIn, folder: Path) -> Config:

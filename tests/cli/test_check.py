@@ -1,0 +1,115 @@
+"""`check` names each likely mistake and its fix, and posts nothing."""
+
+import asyncio
+
+import pytest
+
+from mojiokoshi_relay.cli import checking
+from tests.harness import document, free_port
+
+CONSOLE = {"adapter": "console"}
+
+
+@pytest.fixture(autouse=True)
+def brief_listening(monkeypatch):
+    monkeypatch.setattr(checking, "_LISTEN_SECONDS", 0.2)
+
+
+def failures(done):
+    rows = [row.removeprefix("FAILED   ") for row in done.out.splitlines() if "FAILED" in row]
+    assert done.status == (1 if rows else 0)
+    assert all(". Fix: " in row for row in rows)
+    return dict(row.split(": ", 1) for row in rows)
+
+
+async def test_a_sound_config_passes_and_leaves_no_trace(command, service, slack, discord, synapse):
+    rooms = slack.room(), discord.room(), await synapse.room()
+    service.start_session("Weekly").say("佐藤", "内緒の話")
+    command.write(document(service, *rooms))
+    done = await command.run("check")
+    assert failures(done) == {} and done.out.count("ok  ") == 6
+    assert "messages fit our models (lines heard: 1)" in done.out and "内緒" not in done.out
+    assert [await room.shown() for room in rooms] == [[], [], []]
+    assert [file.name for file in command.folder.iterdir()] == ["config.toml"]
+
+
+async def test_every_fault_is_told_at_once(command, service, slack, discord, synapse):
+    uninvited, deleted, barred, sound = slack.room(joined=False), *(discord.room() for _ in "abc")
+    deleted.delete_webhook()
+    barred.fail_next(403, "<html>Forbidden</html>", method="GET")
+    encrypted, left = await synapse.room(encrypted=True), await synapse.room()
+    await left.kick()
+    nobody = {"adapter": "discord", "webhook_url": f"http://127.0.0.1:{free_port()}/webhooks/1/a"}
+    rooms = uninvited, deleted, barred, encrypted, left, nobody, sound
+    command.write(document(service, *rooms, source={"api_key": "mjk_live_wrong"}))
+
+    done = await command.run("check")
+    expected = {
+        "source team": "the API key was refused",
+        "destination out": "invite the bot: /invite @minutes-bot",
+        "destination out2": "the Discord webhook was deleted",
+        "destination out3": "(HTTP 403). Fix: check webhook_url",
+        "destination out4": "create a room with encryption off",
+        "destination out5": f"{left.bot.id} is not in the room",
+        "destination out6": "cannot connect to Discord",
+    }
+    found = failures(done)
+    assert found.keys() == expected.keys()
+    assert [found[name] for name, words in expected.items() if words not in found[name]] == []
+    for secret in "mjk_live_wrong", uninvited.token, deleted.token, encrypted.bot.token:
+        assert secret not in done.out + done.err
+
+
+async def test_messages_that_do_not_fit_are_named_without_their_values(
+    command, service, monkeypatch
+):
+    monkeypatch.setattr(checking, "_LISTEN_SECONDS", 30)
+    session = service.start_session("Weekly")
+    command.write(document(service, CONSOLE))
+    running = asyncio.create_task(command.run("check"))
+    await asyncio.wait_for(session.subscribed(), 30)
+    service.send_raw(session, {"type": "utterance", "utterance": {"words": "内緒の話"}})
+    session.end()
+    fault = failures(await running)["source team"]
+    assert "do not fit our models" in fault and "words: string" in fault and "内緒" not in fault
+
+
+async def test_a_socket_that_never_answers_fails(command, service, monkeypatch):
+    monkeypatch.setattr(checking, "_WELCOME_SECONDS", 0.3)
+    service.start_session("Weekly")
+    service.refuse_sockets()
+    command.write(document(service, CONSOLE))
+    assert "no welcome came" in failures(await command.run("check"))["source team"]
+
+
+@pytest.mark.parametrize("store", ["config.toml", "config.toml/relay.db", "."])
+async def test_a_store_that_cannot_be_used_fails(command, service, store):
+    command.write(document(service, CONSOLE, store=store))
+    assert list(failures(await command.run("check"))) == ["store"]
+
+
+async def test_offline_calls_nobody(command, service, slack):
+    command.write(document(service, slack.room()))
+    done = await command.run("check", "--offline")
+    assert (done.status, done.out) == (0, "ok       config config.toml\n")
+    assert service.requests == slack.requests == []
+
+
+async def test_offline_reads_every_secret(command, service):
+    source = {"api_key": {"file": "absent.txt"}, "webhook_secret": "whsec_short"}
+    webhook = {"adapter": "discord", "webhook_url": {"env": "NOT_SET_ANYWHERE"}}
+    command.write(document(service, webhook, source=source))
+    done = await command.run("check", "--offline")
+    assert done.status == 2 and "webhooks arrive only when `listen` is set" in done.out
+    assert [row.partition(":")[0] for row in done.err.splitlines()] == [
+        "sources.team.api_key",
+        "sources.team.webhook_secret",
+        "destinations.out.webhook_url",
+    ]
+
+
+async def test_a_typo_stops_it_before_any_call(command, service):
+    command.write(document(service, CONSOLE | {"thred": False}))
+    done = await command.run("check")
+    assert done.status == 2 and service.requests == []
+    assert done.err == 'destinations.out.thred: unknown key; did you mean "thread"?\n'

@@ -1,0 +1,107 @@
+"""`export`, of meetings that the relay has stored."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from tests.harness import document, eventually
+
+CONSOLE = {"adapter": "console"}
+
+
+@pytest.fixture
+async def record(command, relay, service, discord):
+    """Relays a meeting of these (speaker, text) pairs, and leaves the relay stopped."""
+    settings = document(service, discord.room().settings() | {"requests_per_minute": 6000})
+    command.write(settings)
+
+    async def record(*turns, title="定例"):
+        await relay.start(settings)
+        session = await relay.meeting(service, title)
+        for speaker, text in turns:
+            session.say(speaker, text, "refined", session.say(speaker, "仮の文"))
+        await eventually(lambda: relay.relay.workers["out"].owed)
+        session.end()
+        await relay.finished()
+        await relay.stop()
+        return session
+
+    return record
+
+
+async def test_each_format_holds_the_final_wording(command, record):
+    session = await record(("佐藤", "十一時に開始"), ("鈴木", '"はい", と\n言った'), ("高橋", " "))
+
+    title, _, _, *spoken = (await command.run("export")).out.splitlines()
+    assert title == "定例"
+    assert [row[9:] for row in spoken] == ["佐藤: 十一時に開始", '鈴木: "はい", と 言った']
+
+    table = (await command.run("export", "--format", "csv")).out
+    assert table.startswith("\ufeff日時,話者,発言\r\n")
+    assert [row[1:] for row in csv.reader(io.StringIO(table))][1:] == [
+        ["佐藤", "十一時に開始"],
+        ["鈴木", '"はい", と\n言った'],
+    ]
+
+    whole = json.loads((await command.run("export", "--format", "json")).out)
+    assert whole["sessionId"] == session.id and whole["endedAt"] and whole["missing"] == []
+    assert [each["stage"] for each in whole["utterances"]] == ["refined"] * 2
+
+
+async def test_a_formula_stays_text_in_a_file_named_csv(command, record):
+    formulas = ["=1+1", "+1", "-1", "@SUM(A1)", "＝1＋1", "\t=1+1"]
+    await record(*(("=ねこ", text) for text in [*formulas, "1=1"]))
+    done = await command.run("export", "--output", "議事録.CSV")
+    assert (done.status, done.out) == (0, "")
+    _, *rows = csv.reader((command.folder / "議事録.CSV").read_text("utf-8-sig").splitlines())
+    assert {row[1] for row in rows} == {"'=ねこ"}
+    assert [row[2] for row in rows] == [*(f"'{text.strip()}" for text in formulas), "1=1"]
+
+
+async def test_it_is_the_latest_unless_one_is_named(command, record):
+    first = await record(("佐藤", "はい"), title="朝会")
+    await record(("佐藤", "はい"), title="夕会")
+    assert (await command.run("export")).out.startswith("夕会")
+    assert (await command.run("export", first.id)).out.startswith("朝会")
+    done = await command.run("export", "ses_none")
+    assert done.status == 1 and "no session ses_none is stored" in done.err
+
+
+async def test_a_speaker_excluded_since_is_left_out(command, record, service):
+    await record(("佐藤", "はい"), ("鈴木", "内緒の話"))
+    command.write(document(service, CONSOLE, source={"exclude_speakers": "鈴木"}))
+    out = (await command.run("export")).out
+    assert "はい" in out and "内緒" not in out
+
+
+async def test_an_output_that_cannot_or_must_not_be_written(command, record):
+    await record(("佐藤", "はい"))
+    done = await command.run("export", "--output", "absent/a.txt")
+    assert done.status == 1 and "name a file in a folder that exists" in done.err
+    for own in "config.toml", "relay.db":
+        assert (await command.run("export", "--output", own)).status == 2
+    assert "はい" in (await command.run("export")).out
+
+
+async def test_without_a_store_none_is_made(command, service):
+    command.write(document(service, CONSOLE))
+    done = await command.run("export")
+    assert done.status == 1 and "no session is stored" in done.err
+    assert not (command.folder / "relay.db").exists()
+
+
+async def test_links_come_with_their_warning(command, service):
+    older = service.start_session("朝会", started_at=1e9)
+    latest = service.start_session("夕会")
+    command.write(document(service, CONSOLE))
+    done = await command.run("export", "--links")
+    links = dict(row.split(": ") for row in done.out.splitlines())
+    assert list(links) == ["csv", "json", "text", "chatgpt"] and latest.id in links["csv"]
+    assert "cannot be revoked" in done.err and "token=" not in done.err
+    assert older.id in (await command.run("export", older.id, "--links")).out
+
+    service.stores_transcripts = False
+    done = await command.run("export", "--links")
+    assert done.status == 1 and "the service has no transcript" in done.err
