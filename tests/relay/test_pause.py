@@ -1,0 +1,44 @@
+"""Going off the record from another shell, and from Slack."""
+
+from tests.harness import attachments, document, eventually, lines, says, shows, unpaced
+
+
+async def test_the_commands_pause_one_destination_of_a_running_daemon(shell, service, slack):
+    paused, other = slack.room(), slack.room()
+    shell.write(document(service, unpaced(paused), unpaced(other)))
+    session = service.start_session("Weekly")
+    await shell.daemon()
+    session.say("佐藤", "before")
+    await shows(paused, "佐藤: before")
+    assert (await shell.run("pause", "out")).out == "out: Paused until this meeting ends.\n"
+    session.say("佐藤", "secret")
+    await says(paused, "Paused.")
+    await shows(other, "佐藤: before", "佐藤: secret")
+    assert (await shell.run("resume", "out")).out == "out: Resumed.\n"
+    session.say("佐藤", "after")
+    session.end()
+    (file,) = await eventually(lambda: attachments(paused))
+    await says(paused, "Resumed.")
+    assert await lines(paused) == ["佐藤: before", "佐藤: after"]
+    assert "secret" not in file and "Paused." in file
+
+
+async def test_readers_pause_with_the_slash_command(relay, service, slack):
+    room = slack.room()
+    elsewhere = slack.room(workspace=room.workspace)
+    await relay.start(document(service, room.settings(commands=True)))
+    session = await relay.meeting(service)
+    assert await room.command("status") == "Live meetings being relayed: 1."
+    assert "not a destination" in await elsewhere.command("pause")
+    assert await room.command("stop") == "Use /minutes pause | resume | status"
+
+    assert await room.command("Ｐａｕｓｅ") == "Paused until this meeting ends."
+    session.say("佐藤", "secret")
+    await says(room, "Paused.")
+    assert await room.command("pause --until-resumed") == "Paused until you resume."
+    assert await room.command("status") == "Paused until you resume."
+    assert await room.command("resume") == "Resumed."
+    assert await room.command("resume") == "Not paused."
+    await says(room, "Resumed.")
+    session.say("佐藤", "after")
+    await shows(room, "佐藤: after")
