@@ -1,5 +1,6 @@
 """The HTTP clients that the whole process shares."""
 
+import os
 import urllib.request
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -21,6 +22,7 @@ class Connections:
 
 @asynccontextmanager
 async def open_connections() -> AsyncIterator[Connections]:
+    _spell_out_proxies()
     async with (
         http_client() as service,
         aiohttp.ClientSession(
@@ -33,3 +35,13 @@ async def open_connections() -> AsyncIterator[Connections]:
         ) as platforms,
     ):
         yield Connections(platforms, service)
+
+
+def _spell_out_proxies() -> None:
+    """aiohttp ignores ALL_PROXY and fails on a bare `host:port`. httpx takes both."""
+    proxies = urllib.request.getproxies()
+    for scheme in ("http", "https"):
+        if proxy := proxies.get(scheme) or proxies.get("all"):
+            whole = proxy if "://" in proxy else f"http://{proxy}"
+            if whole != proxies.get(scheme):
+                os.environ[f"{scheme}_proxy"] = whole

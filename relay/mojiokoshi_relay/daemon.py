@@ -75,7 +75,7 @@ class _Daemon:
         self._relay: Relay | None = None
         self._tasks = Tasks()
         self._passing_on: set[str] = set()
-        self.metrics = Metrics(lambda: self._relay, lambda: self.store_works)
+        self.metrics = Metrics(config, lambda: self._relay, lambda: self.store_works)
 
     @property
     def role(self) -> str:
@@ -83,7 +83,8 @@ class _Daemon:
 
     @property
     def store_works(self) -> bool:
-        return (self._relay.store if self._relay else self._keeper).failure is None
+        failure = (self._relay.store if self._relay else self._keeper).failure
+        return failure is None and not self._keeper.stalled
 
     def cue(self, source: str) -> None:
         if self._relay:
@@ -108,10 +109,14 @@ class _Daemon:
                 await relay.abort()
                 writing.result()
             await relay.stop()
-            with contextlib.suppress(TimeoutError):
+            try:
                 await asyncio.wait_for(store.flush(), _LAST_COMMIT_SECONDS)
+            except TimeoutError:
+                log.warning("stopped without a last commit; the next start is as after a crash")
+            else:
                 writing.cancel()
-                await asyncio.wait_for(self._keeper.release(), _LAST_COMMIT_SECONDS)
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._keeper.release(), _LAST_COMMIT_SECONDS)
             return working.result() if finished else None
         finally:
             self._relay = None

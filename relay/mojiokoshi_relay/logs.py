@@ -1,5 +1,6 @@
 """Logs go to standard error, as text or JSON, and never hold a library's own words."""
 
+import contextlib
 import logging
 import sys
 from collections.abc import Collection
@@ -26,11 +27,22 @@ def configure(level: str, form: str, adapter_packages: Collection[str]) -> None:
     structlog.configure(
         [structlog.processors.add_log_level, stamper, _as_plain_text, renderer],
         structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Output(),
     )
     logging.basicConfig(handlers=[_Bridge(adapter_packages)], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
     for package in adapter_packages:
         logging.getLogger(package).setLevel(level.upper())
+
+
+class _Output:
+    def msg(self, line: str) -> None:
+        # The log may lie on the very disk that is full, and must not take the relay down.
+        with contextlib.suppress(OSError):
+            sys.stderr.write(f"{line}\n")
+            sys.stderr.flush()
+
+    debug = info = warning = error = critical = msg
 
 
 class _Bridge(logging.Handler):

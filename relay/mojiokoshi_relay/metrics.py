@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from mojiokoshi_relay.config import Destination
+from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.relay import Relay
 from mojiokoshi_relay.source.source import Source
@@ -19,7 +19,7 @@ _OF_SOURCES: list[tuple[str, str, Callable[[Source], float]]] = [
     ("source_parked", "1 while it needs a person", lambda s: _is(s, "parked")),
     ("source_failing", "1 while polls fail", lambda s: _is(s, "retrying")),
     ("reconnects_total", "Sockets lost", lambda s: s.health.counts["reconnects"]),
-    ("rejected_messages_total", "Unreadable input", lambda s: s.health.record.rejected),
+    ("rejected_messages_total", "Unreadable messages", lambda s: s.health.record.rejected),
     ("held_seconds_today", "Time that sessions held a slot", lambda s: s.usage.today.held_seconds),
     ("connected_seconds_today", "Time on a socket", lambda s: s.usage.today.connected_seconds),
 ]
@@ -29,14 +29,16 @@ _OF_DESTINATIONS: list[tuple[str, str, Callable[[Worker], float]]] = [
     ("backlog_lines", "Lines and revisions not yet shown", lambda w: sum(map(w.backlog, w.owed))),
     (
         "possible_duplicates_total",
-        "Blind reposts",
+        "Posts sent again without knowing whether the first arrived",
         lambda w: w.health.record.possible_duplicates,
     ),
 ]
 
 
 class Metrics(Collector):
-    def __init__(self, relay: Callable[[], Relay | None], store_works: Callable[[], bool]) -> None:
+    def __init__(
+        self, config: Config, relay: Callable[[], Relay | None], store_works: Callable[[], bool]
+    ) -> None:
         self._relay, self._store_works = relay, store_works
         self.registry = CollectorRegistry()
         self.registry.register(self)
@@ -45,6 +47,10 @@ class Metrics(Collector):
             False: self._histogram("lag_seconds", "From a line's arrival until it is readable"),
             True: self._histogram("correction_lag_seconds", "From a revision until it is shown"),
         }
+        # A series that first appears with its first event hides that event from `rate`.
+        for histogram in self._lag.values():
+            for destination in config.destinations.values():
+                histogram.labels(destination.adapter_name)
 
     def observe_lag(self, destination: Destination, correction: bool, seconds: float) -> None:
         self._lag[correction].labels(destination.adapter_name).observe(seconds)

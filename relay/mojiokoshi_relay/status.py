@@ -89,7 +89,11 @@ def _session(counted: Tally, running: bool, config: Config) -> Json:
         "held_seconds": round(session.held_seconds, 1),
         "connected_seconds": round(session.connected_seconds, 1),
         "received": counted.received,
-        "delivered": {name: feed.delivered for name, feed in counted.feeds.items()},
+        "delivered": {
+            name: counted.feeds[name].delivered
+            for name in config.destinations
+            if name in counted.feeds
+        },
     }
 
 

@@ -9,7 +9,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, ProgrammingError
 
 from mojiokoshi_relay.problems import NeedsOperator
 
@@ -19,6 +19,15 @@ Location = Path | str
 _MIGRATION_LOCK = 0x6D6F6A69
 # Speech must not be quoted in errors.
 _OPTIONS: dict[str, Any] = {"hide_parameters": True}
+_LIBPQ = {
+    "client_encoding": "UTF8",
+    # A dead network is noticed in seconds, not in the system's hours.
+    "connect_timeout": 5,
+    "tcp_user_timeout": 5000,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+}
 
 
 def connect(location: Location) -> Engine:
@@ -30,6 +39,10 @@ def migrate(engine: Engine) -> None:
     config.set_main_option("script_location", "mojiokoshi_relay.store:migrations")
     with engine.begin() as connection:
         if engine.dialect.name == "postgresql":
+            if connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
+                raise NeedsOperator(
+                    "the database is not in UTF-8", "create one with ENCODING 'UTF8'"
+                )
             # Replicas may start together.
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
         config.attributes["connection"] = connection
@@ -54,16 +67,34 @@ def checkpoint(engine: Engine) -> bool:
         return False
 
 
-def unusable(cause: str) -> NeedsOperator:
-    return NeedsOperator(
-        f"cannot use the store ({cause})",
-        "check that `store` names this relay's own database, and that this user may write to it",
-    )
+def name_of(location: Location) -> str:
+    # A URL holds a password.
+    return f"the store {location}" if isinstance(location, Path) else "the PostgreSQL store"
+
+
+def unusable(location: Location, error: DBAPIError | OSError) -> NeedsOperator:
+    cause = cause_of(error) if isinstance(error, DBAPIError) else error.strerror
+    fix = "check that `store` names this relay's own database, and that this user may write to it"
+    if _sqlite_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        fix = "restore a backup, or move the file away to start with an empty store"
+    return NeedsOperator(f"cannot use {name_of(location)} ({cause})", fix)
+
+
+def may_pass(error: DBAPIError) -> bool:
+    """Whether the store could work later without our being started again."""
+    if (code := _sqlite_code(error)) is not None:
+        return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+    return not isinstance(error, ProgrammingError)
 
 
 def cause_of(error: DBAPIError) -> str:
     """The driver's first line. Later ones may quote a row."""
     return str(error.orig).partition("\n")[0] or type(error.orig).__name__
+
+
+def _sqlite_code(error: Exception) -> int | None:
+    extended: int | None = getattr(getattr(error, "orig", None), "sqlite_errorcode", None)
+    return extended and extended & 0xFF
 
 
 def _sqlite(file: Path) -> Engine:
@@ -97,13 +128,15 @@ def _sqlite(file: Path) -> Engine:
 
 def _postgres(address: str) -> Engine:
     try:
+        # The rest of such a password would be taken for the host, which errors quote.
+        if address.count("@") > 1:
+            raise ValueError
         url = make_url(address).set(drivername="postgresql+psycopg")
-        timeouts = {"connect_timeout": 5, "tcp_user_timeout": 5000, "keepalives_idle": 5}
-        engine = create_engine(url, connect_args=timeouts, **_OPTIONS)
+        engine = create_engine(url, connect_args=_LIBPQ, **_OPTIONS)
     except (ArgumentError, ValueError):
         raise NeedsOperator(
             "`store` is not a valid PostgreSQL URL",
-            "write postgresql://user:password@host/database",
+            "write postgresql://user:password@host/database, with %40 for an @ in the password",
         ) from None
     except ImportError:
         raise NeedsOperator(

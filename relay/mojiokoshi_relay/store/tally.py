@@ -15,7 +15,6 @@ class FeedTally(NamedTuple):
     delivered: int
     backlog: int
     waiting_since: float | None
-    done: bool
 
 
 class Tally(NamedTuple):
@@ -43,8 +42,8 @@ def _feed(db: Connection, feed: shown.FeedRecord) -> FeedTally:
     placed = lines.c.number.in_(select(placements.c.line).where(placements.c.feed == feed.key))
     delivered = db.scalar(select(func.count()).where(own, _SPOKEN, placed)) or 0
     if feed.done_at is not None:
-        return FeedTally(delivered, 0, None, True)
+        return FeedTally(delivered, 0, None)
     arrived = case((placed, lines.c.changed_at), else_=lines.c.heard_at)
     waiting = select(func.count(), func.min(arrived)).where(own, lines.c.change > feed.cursor)
     count, oldest = db.execute(waiting.where(_SPOKEN | placed)).one()
-    return FeedTally(delivered, count, oldest, False)
+    return FeedTally(delivered, count, oldest)
