@@ -8,6 +8,7 @@ pytest_plugins = [
     "tests.platforms.slack",
     "tests.platforms.discord",
     "tests.platforms.matrix",
+    "tests.platforms.postgres",
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -1,0 +1,127 @@
+"""A real PostgreSQL on loopback, where one is installed."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+# Its input closes when we end, so even a test run that is killed leaves no server behind.
+_WATCHER = """
+import os, shutil, signal, subprocess, sys, threading
+folder, user, *command = sys.argv[1:]
+server = subprocess.Popen(command, cwd=folder, user=user or None, stdin=subprocess.DEVNULL)
+abandoned = threading.Event()
+def watch():
+    os.read(0, 1)
+    abandoned.set()
+    server.send_signal(signal.SIGQUIT)
+threading.Thread(target=watch, daemon=True).start()
+server.wait()
+if abandoned.is_set():
+    shutil.rmtree(folder, ignore_errors=True)
+"""
+
+
+def installed():
+    """The folder of the server's programs, or None. Debian keeps them off the PATH."""
+    found = [Path(initdb).resolve()] if (initdb := shutil.which("initdb")) else []
+    found += sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
+    return found[0].parent if found else None
+
+
+class Postgres:
+    def __init__(self, programs):
+        self.programs = programs
+        self._password = secrets.token_hex(16)
+        # The server refuses to run as root.
+        self._user = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+
+    def __enter__(self):
+        with ExitStack() as on_failure:
+            # Not under pytest's folder, which another user cannot enter.
+            self._folder = Path(tempfile.mkdtemp(prefix="postgres-"))
+            on_failure.callback(shutil.rmtree, self._folder, ignore_errors=True)
+            self._initialise()
+            # Someone else can take the port between our choosing it and the server binding it.
+            if not any(self._launch(on_failure) for _ in range(3)):
+                raise RuntimeError(f"PostgreSQL did not start:\n{self._log.read_text()[-3000:]}")
+            self._cleanup = on_failure.pop_all()
+        return self
+
+    def __exit__(self, *exception):
+        self._cleanup.close()
+
+    def database(self, encoding="UTF8"):
+        """The URL of an empty database, for an owner who has no other rights."""
+        name, password = f"relay_{secrets.token_hex(4)}", secrets.token_hex(16)
+        with self._connect() as admin:
+            admin.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{password}'")
+            admin.execute(
+                f"CREATE DATABASE {name} OWNER {name} ENCODING '{encoding}' TEMPLATE template0"
+            )
+        return f"postgresql://{name}:{password}@127.0.0.1:{self.port}/{name}"
+
+    @property
+    def _log(self):
+        return self._folder / "log"
+
+    def _connect(self):
+        import psycopg
+
+        url = f"postgresql://admin:{self._password}@127.0.0.1:{self.port}/postgres"
+        return psycopg.connect(url, autocommit=True, connect_timeout=10)
+
+    def _initialise(self):
+        (self._folder / "password").write_text(self._password, encoding="utf-8")
+        if self._user:
+            for path in (self._folder, self._folder / "password"):
+                shutil.chown(path, self._user)
+        options = "-D data -U admin --pwfile=password -A scram-sha-256 -E UTF8 --locale=C --no-sync"
+        subprocess.run(
+            [self.programs / "initdb", *options.split()],
+            cwd=self._folder,
+            user=self._user,
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+
+    def _launch(self, cleanup):
+        import psycopg
+
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        options = f"-D data -h 127.0.0.1 -p {self.port} -F -c unix_socket_directories="
+        command = [self._folder, self._user or "", self.programs / "postgres", *options.split()]
+        with self._log.open("wb") as log:
+            watcher = subprocess.Popen(
+                [sys.executable, "-c", _WATCHER, *command],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        cleanup.enter_context(watcher)
+        deadline = time.monotonic() + 60
+        while watcher.poll() is None and time.monotonic() < deadline:
+            with suppress(psycopg.OperationalError), self._connect():
+                return True
+            time.sleep(0.1)
+        return False
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if (programs := installed()) is None:
+        if os.environ.get("REQUIRE_POSTGRES"):
+            pytest.fail("REQUIRE_POSTGRES is set, and no PostgreSQL server is installed")
+        pytest.skip("no PostgreSQL server is installed")
+    with Postgres(programs) as server:
+        yield server
