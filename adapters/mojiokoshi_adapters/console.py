@@ -5,10 +5,11 @@ import io
 import re
 import sys
 import threading
-import zlib
 from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import cycle
 from typing import ClassVar, Literal
 
 import aiohttp
@@ -23,6 +24,7 @@ from mojiokoshi_relay.adapter import AdapterSettings, Channel, Content, NeedsOpe
 CORRECTED = "✎"
 REMOVED = "✗"
 _REMEMBERED_MESSAGES = 500
+_REMEMBERED_SPEAKERS = 100
 _COLOURS = ("cyan", "green", "yellow", "magenta", "bright_blue", "bright_red")
 # Control characters drive a terminal, and direction overrides reorder what it shows.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -110,6 +112,9 @@ class _Terminal:
         self._console = console
         self._size = console.size
         self._tail: list[_Printed] = []
+        # In turn, so that a small meeting has no two speakers of one colour.
+        colours = cycle(_COLOURS)
+        self._colour_of = lru_cache(_REMEMBERED_SPEAKERS)(lambda _speaker: next(colours))
 
     def show(self, changes: list[_Change]) -> None:
         # After a resize, or another destination's lines, our rows are not where we left them.
@@ -154,7 +159,7 @@ class _Terminal:
         cells = [Text(" ").join(filter(None, (Text(entry.text, style), Text(printed.mark, "dim"))))]
         grid = Table.grid(padding=(0, 1))
         if entry.kind == "line":
-            colour = _COLOURS[zlib.crc32(entry.speaker.encode()) % len(_COLOURS)]
+            colour = self._colour_of(entry.speaker)
             cells[:0] = Text(entry.time, "dim"), Text(f"{entry.speaker}:", f"bold {colour}")
             grid.add_column(no_wrap=True)
             grid.add_column(overflow="fold", max_width=max(width // 2, 2))

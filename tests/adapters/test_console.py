@@ -40,7 +40,7 @@ class Screen(io.StringIO):
 
 @pytest.fixture
 def open_on(monkeypatch, http):
-    for name in "FORCE_COLOR", "TTY_COMPATIBLE":
+    for name in "FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE":
         monkeypatch.delenv(name, raising=False)
     for name, value in {"TERM": "xterm", "COLUMNS": COLUMNS, "LINES": ROWS}.items():
         monkeypatch.setenv(name, str(value))
@@ -102,6 +102,14 @@ async def test_a_terminal_is_corrected_in_place(open_on):
     await adapter.delete("0d", first.ref)
     await adapter.edit("0e", second.ref, said("まず", "はい"))
     assert screen.rows() == ["10:00:00 佐藤: まず", "10:00:01 佐藤: はい"]
+
+
+async def test_each_speaker_keeps_a_colour_of_their_own(open_on):
+    adapter = await open_on(screen := Screen())
+    spoken = tuple(Line("10:00:00", name, "はい") for name in ("佐藤", "鈴木", "高橋", "佐藤"))
+    await adapter.post(Post("0a", Content(lines=spoken)))
+    colours = re.findall(r"\x1b\[1;(\d+)m", screen.getvalue())
+    assert len(set(colours)) == 3 and colours[0] == colours[3]
 
 
 async def test_a_wrapped_line_that_shrinks_leaves_nothing_behind(open_on):
