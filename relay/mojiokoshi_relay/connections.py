@@ -22,7 +22,7 @@ class Connections:
 
 @asynccontextmanager
 async def open_connections() -> AsyncIterator[Connections]:
-    _spell_out_proxies()
+    proxied = _align_proxies()
     async with (
         http_client() as service,
         aiohttp.ClientSession(
@@ -31,17 +31,22 @@ async def open_connections() -> AsyncIterator[Connections]:
             timeout=aiohttp.ClientTimeout(total=30, sock_connect=10),
             cookie_jar=aiohttp.DummyCookieJar(),
             # Looking for a proxy at each request costs more than the request.
-            trust_env=bool(urllib.request.getproxies().keys() - {"no"}),
+            trust_env=proxied,
         ) as platforms,
     ):
         yield Connections(platforms, service)
 
 
-def _spell_out_proxies() -> None:
-    """aiohttp ignores ALL_PROXY and fails on a bare `host:port`. httpx takes both."""
-    proxies = urllib.request.getproxies()
+def _align_proxies() -> bool:
+    """Makes aiohttp read the environment as httpx does. Whether there is any proxy."""
+    given, found = urllib.request.getproxies(), False
     for scheme in ("http", "https"):
-        if proxy := proxies.get(scheme) or proxies.get("all"):
-            whole = proxy if "://" in proxy else f"http://{proxy}"
-            if whole != proxies.get(scheme):
+        # aiohttp ignores ALL_PROXY, and fails on a bare `host:port`.
+        if proxy := given.get(scheme) or given.get("all"):
+            whole, found = proxy if "://" in proxy else f"http://{proxy}", True
+            if whole != given.get(scheme):
                 os.environ[f"{scheme}_proxy"] = whole
+    if found:
+        # With proxies it also reads ~/.netrc, whose log-in then clashes with our tokens.
+        os.environ["NETRC"] = os.devnull
+    return found

@@ -41,7 +41,10 @@ async def test_all_goes_through_the_proxy_but_what_no_proxy_names(
     settings["sources"]["near"] = near
     shell.write(settings)
     address = proxy.url if variable == "HTTP_PROXY" else proxy.url.removeprefix("http://")
-    await shell.daemon(env={variable: address, "NO_PROXY": "example.com,localhost"})
+    (shell.folder / "netrc").write_text("default login me password mine\n", encoding="utf-8")
+    await shell.daemon(
+        env={variable: address, "NO_PROXY": "example.com,localhost", "NETRC": "netrc"}
+    )
 
     sessions = [service.start_session("Near", near["api_key"]), await meeting(service)]
     for session in sessions:

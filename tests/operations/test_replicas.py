@@ -120,7 +120,13 @@ async def test_a_meeting_outlives_a_replica_that_is_cut_off_frozen_or_killed(
     assert await sent_on_waking(other, one, thaw, rooms) <= 1
     await goes_on()
 
+    # It dies knowing the outcome of no room's last request.
+    slack_room.drop_next_reply()
+    matrix_room.drop_next_reply(hold=True)
+    discord_room.hang, before = True, list(map(writes, rooms))
+    await eventually(lambda: all(writes(room) > n for room, n in zip(rooms, before, strict=True)))
     await one.process.kill()
+    discord_room.hang = False
     await takes_over(other, "killed")
     talking.cancel()
     session.end()

@@ -18,7 +18,10 @@ async def test_it_says_what_arrived_what_was_delivered_and_why_not(
 ):
     match = {"title": ["*定例*"]}
     tables = unpaced(slack_room, match=match), unpaced(discord_room, match=match)
-    shell.write(settings := document(service, *tables, source={"max_concurrent_sessions": 1}))
+    # Far from midnight, when the day's usage starts again.
+    noon = f"Etc/GMT{time.gmtime().tm_hour - 12:+}"
+    settings = document(service, *tables, source={"max_concurrent_sessions": 1}, timezone=noon)
+    shell.write(settings)
     discord_room.fail_next(403, {"code": 50013, "message": "Missing Permissions"}, times=1000)
     relay.skew = -120
     await relay.start(settings)

@@ -6,7 +6,6 @@ import signal
 import sqlite3
 import stat
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -113,29 +112,32 @@ async def test_a_locked_store_and_a_full_disk_hold_speech_back_until_they_pass(
     shell.write(settings := document(service, unpaced(slack_room), listen=routes.listen))
     daemon = await shell.daemon()
     second = await shell.start("run", env={"MOJI_RELAY_LISTEN": Routes(http).listen})
-    session, shown = await meeting(service), []
+    session, shown = await meeting(service), ["佐藤: 前"]
+    session.say("佐藤", "前")
+    await shows(slack_room, *shown)
 
     async def is_held_back(words, cause):
-        await eventually(lambda: routes.code("/readyz"), 503)
+        await eventually(lambda: cause in daemon.err)
         session.say("佐藤", words)
         await asyncio.sleep(1.2)
         assert await lines(slack_room) == shown
-        assert any(each in daemon.err for each in cause)
+        assert await routes.code("/readyz") == 503
         assert await routes.code("/healthz") == 200 and await routes.metric("store_up") == 0
         shown.append(f"佐藤: {words}")
 
     with closing(sqlite3.connect(file, isolation_level=None, timeout=30)) as other:
         other.execute("BEGIN IMMEDIATE")
-        await is_held_back("施錠中", ["database is locked"])
-        assert report(settings, shell.folder)["sessions"][0]["received"] == 0
+        await is_held_back("施錠中", "database is locked")
+        assert report(settings, shell.folder)["sessions"][0]["received"] == 1
     await shows(slack_room, *shown)
 
     if not hasattr(resource, "prlimit"):
         pytest.skip("only Linux can limit the files of another process")
-    most = Path(f"{file}-wal").stat().st_size // 2
+    # Room for the log, but not for the store's journal.
+    most = 16_384
     before = resource.prlimit(daemon.child.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(daemon.child.pid, resource.RLIMIT_FSIZE, (most, before[1]))
-    await is_held_back("満杯", ["disk I/O error", "disk is full"])
+    await is_held_back("満杯", "disk I/O error")
     # Now the log cannot grow either.
     resource.prlimit(daemon.child.pid, resource.RLIMIT_FSIZE, (1, before[1]))
     service.send_raw(session, "{broken")
