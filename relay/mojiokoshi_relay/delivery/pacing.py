@@ -8,51 +8,77 @@ from mojiokoshi_relay.delivery.planner import Outlook
 # Just under a measured rate, and well under one that was refused without being measured.
 _MARGIN, _SLOWDOWN = 0.95, 0.85
 # Each success raises a lowered rate by this times the successes since the last refusal, so the
-# limit is tried again about once in a hundred requests, and a lifted one is soon left behind.
-_RECOVERY = 2e-5
+# limit is tried again about once in 150 requests.
+_RECOVERY = 1e-5
+# A presumed limit that was met only once may have been a stray 429, and any limit that is not met
+# in this many requests may have been lifted. Each success then raises the rate by this share.
+_FORGOTTEN_AFTER, _DOUBT = 250, 0.5
 # A learned rate stays within this factor of the adapter's figure.
 _RANGE = 20
 _LONGEST_GUESS = 60
+# With this many seconds of requests queued, lines wait for their refinement.
+_BEHIND_SECONDS, _BEHIND_SECONDS_SHARED = 15, 25
+# That wait wears off over this time. Ended at once, it would release a flood of lines to correct.
+_CALMING_SECONDS = 120
+# How long a 429 may take to arrive: Synapse holds it back for half a second.
+_REFUSAL_SECONDS = 1
 
 
 class Bucket:
     def __init__(self, limit: Limit) -> None:
         self.limit = limit
         self.rate = limit.per_second
+        self.burst = limit.burst
         self.enforced = not limit.presumed
         self.claims: dict[object, float] = {}
         """Who is waiting for this bucket alone, and since when they have had something to send."""
         self.queued = 0
         self._full_at = self._closed_until = 0.0
         self._refusals = self._successes = 0
+        self._calm_at = 0.0
+        self._met_once = False
+        self._scout: tuple[object, float] | None = None
+        """Who first went beyond a presumed limit, and by when they will know if it is real."""
 
     def delay(self, now: float, who: object = None, since: float = 0) -> float:
         """Seconds until `who` may send: those who have waited longer go first."""
         if not self.enforced:
-            return self._closed_until - now
+            # The others wait for that one answer, or they might all be refused together.
+            return self._scout[1] - now if self._scout and self._scout[0] is not who else 0
         ahead = sum(other is not who and at < since for other, at in self.claims.items())
-        spare = self.limit.burst - 1 - ahead
+        spare = self.burst - 1 - ahead
         return max(self._closed_until - now, max(0, self._full_at - now) - spare / self.rate)
 
     def pressure(self, now: float) -> tuple[float, float]:
         """0 until a fifth of the burst is spent and 1 when all is; and its fall per second."""
-        spent = max(0, self._full_at - now) * self.rate / self.limit.burst
-        return min(1, max(0, (spent - 0.2) / 0.8)), self.rate / self.limit.burst / 0.8
+        share = self._spent(now) / self.burst if self.enforced or not self._scout else 0
+        return min(1, max(0, (share - 0.2) / 0.8)), self.rate / self.burst / 0.8
 
-    def take(self, now: float) -> None:
-        if self.enforced:
-            self._full_at = max(self._full_at, now) + 1 / self.rate
+    def behind(self, now: float, seconds: float) -> float:
+        """1 while over `seconds` of requests are queued, and then falling slowly to 0."""
+        if self.queued > max(1, seconds * self.rate):
+            self._calm_at = now + _CALMING_SECONDS
+        return max(0, self._calm_at - now) / _CALMING_SECONDS
+
+    def take(self, now: float, who: object = None) -> None:
+        self._full_at = max(self._full_at, now) + 1 / self.rate
+        if not (self.enforced or self._scout) and self._spent(now) > self.burst:
+            self._scout = who, now + _REFUSAL_SECONDS
 
     def succeeded(self, now: float) -> None:
         self._refusals = 0
         self._successes += 1
         if not self.enforced:
             return
-        # The server may have counted the request as late as this.
-        self._full_at = max(self._full_at, now + 1 / self.rate)
+        # The server may have counted the request as late as now.
+        spent = max(1, self._spent(now))
         most = self.limit.per_second * (_RANGE if self.limit.presumed else 1)
-        self.rate = min(most, self.rate * (1 + _RECOVERY * self._successes))
-        self.enforced = not (self.limit.presumed and self.rate == most)
+        doubted = self._met_once or self._successes > _FORGOTTEN_AFTER
+        growth = _DOUBT if doubted else _RECOVERY * self._successes
+        self.rate = min(most, self.rate * (1 + growth))
+        if self.limit.presumed and self.rate == most:
+            self.enforced, self.rate = False, self.limit.per_second
+        self._full_at = now + spent / self.rate
 
     def refused(self, now: float, stated: float | None) -> None:
         if now < self._closed_until:
@@ -64,21 +90,24 @@ class Bucket:
         self._refusals += 1
         self._successes = 0
         self._closed_until = now + wait
-        self._full_at = self._closed_until + (self.limit.burst - 1) / self.rate
+        self._full_at = self._closed_until + (self.burst - 1) / self.rate
+
+    def _spent(self, now: float) -> float:
+        return max(0, self._full_at - now) * self.rate
 
     def _learn(self, opens_at: float, wait: float) -> None:
-        figure = self.limit.per_second
-        if not self.limit.presumed:
-            rate = self.rate * _SLOWDOWN
-        elif not self.enforced:
-            # The wait is at most one interval, so the true rate is at most this.
-            rate = min(max(figure, 1 / wait), figure * _RANGE / 2)
-        else:
+        figure, rate = self.limit.per_second, self.rate * _SLOWDOWN
+        if self.limit.presumed:
+            again = self._closed_until > 0 and self._successes <= _FORGOTTEN_AFTER
+            self._met_once = not again
+            if not self.enforced:
+                self.burst = min(self.limit.burst, max(2, round(self._spent(opens_at))))
+                # The wait is at most one interval, so the true rate is at most this.
+                rate = min(max(figure, 1 / wait), figure * _RANGE / 2)
             # The bucket was empty at both refusals. Unless it can have filled in between, the
             # successes between them give its rate; else they give the least it can be.
-            measured = self._successes / (opens_at - self._closed_until)
-            exact = 0 < self._successes < self.limit.burst
-            rate = measured * _MARGIN if exact else max(measured * _MARGIN, self.rate * _SLOWDOWN)
+            measured = _MARGIN * self._successes / (opens_at - self._closed_until) if again else 0
+            rate = measured if measured and self._successes < self.burst else max(measured, rate)
         self.rate = max(rate, figure / _RANGE)
         self.enforced = True
 
@@ -120,12 +149,12 @@ class Pacer:
         """Also tells those who share our budget how many requests we have to make."""
         if (bucket := self._slowest) is None:
             return Outlook(self.shared)
-        queued = edits + posts * self.shared
-        bucket.queued += queued - self._queued
-        self._queued = queued
+        self._report(edits + posts * self.shared)
         if not bucket.enforced:
-            return Outlook(self.shared)
-        return Outlook(self.shared, 1 / bucket.rate, *bucket.pressure(now), bucket.queued)
+            # Nothing is held back, but the limit may yet prove real, so messages are kept few.
+            return Outlook(self.shared, 0, *bucket.pressure(now))
+        behind = bucket.behind(now, _BEHIND_SECONDS_SHARED if self.shared else _BEHIND_SECONDS)
+        return Outlook(self.shared, 1 / bucket.rate, *bucket.pressure(now), bucket.queued, behind)
 
     def claim(self, posting: bool, now: float, since: float) -> float:
         """Seconds until the request may be made. If it must wait, it keeps its place in line."""
@@ -139,6 +168,11 @@ class Pacer:
             self._claimed.append(binding)
         return wait
 
+    def delays_both(self, posting: bool, now: float) -> bool:
+        """Whether a request that must wait is waiting for what the other kind needs too."""
+        closed = self._closed_until
+        return self.shared and closed[posting] <= max(now, closed[not posting])
+
     def withdraw(self) -> None:
         while self._claimed:
             self._claimed.pop().claims.pop(self, None)
@@ -146,11 +180,11 @@ class Pacer:
     def rest(self) -> None:
         """We will ask for nothing for a while, so nobody is to wait or slow down for us."""
         self.withdraw()
-        self.outlook(0, 0, 0)
+        self._report(0)
 
     def take(self, posting: bool, now: float) -> None:
         for bucket in self._buckets[posting]:
-            bucket.take(now)
+            bucket.take(now, self)
 
     def succeeded(self, posting: bool, now: float, wait: float) -> None:
         self._refusals[posting] = 0
@@ -168,6 +202,11 @@ class Pacer:
         self._refusals[posting] += 1
         # A named limit that is none of ours was replaced by `requests_per_minute`.
         self._close(until, *((True, False) if refusal.limit else (posting,)))
+
+    def _report(self, queued: int) -> None:
+        if self._slowest:
+            self._slowest.queued += queued - self._queued
+            self._queued = queued
 
     def _close(self, until: float, *kinds: bool) -> None:
         for posting in kinds:

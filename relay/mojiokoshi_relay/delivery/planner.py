@@ -14,15 +14,16 @@ from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.delivery.shown import HEADER, Body, Message, State
 from mojiokoshi_relay.delivery.window import Owed, Window
 
+# Timers are no more exact than this.
+SOON = 0.001
 APPEND_SECONDS = 30
-APPEND_LINES = 20
 # A correction this old goes before new speech, but never twice in a row.
 OVERDUE_SECONDS = 10
 # With the budget spent, speech and corrections are gathered for this many request intervals.
-SPEECH_HOLD, LONGEST_SPEECH_HOLD = 1.4, 8
-FIX_HOLD, LONGEST_FIX_HOLD = 3.5, 12
-# With this many seconds of requests queued, lines wait for their refinement.
-BEHIND_SECONDS, BEHIND_SECONDS_SHARED = 10, 25
+SPEECH_HOLD, FIX_HOLD = 1.7, 2.6
+# Where edits have a budget of their own, speech is gathered for this share of the time that they
+# queue: fewer messages need fewer edits.
+QUEUE_HOLD, LONGEST_QUEUE_HOLD = 0.3, 4
 
 
 class Outlook(NamedTuple):
@@ -38,11 +39,14 @@ class Outlook(NamedTuple):
     """How much the pressure falls in a second."""
     queued: int = 0
     """Requests that all who share the edit budget are waiting to make."""
+    behind: float = 0
+    """For what share of a refinement's usual time a line is to wait for it."""
 
     @property
-    def behind(self) -> bool:
-        most = BEHIND_SECONDS_SHARED if self.shared else BEHIND_SECONDS
-        return self.queued * self.interval > most
+    def speech_hold(self) -> float:
+        if self.shared:
+            return SPEECH_HOLD * self.interval
+        return min(LONGEST_QUEUE_HOLD, QUEUE_HOLD * self.interval * max(0, self.queued - 1))
 
     def gathered_at(self, since: float, hold: float, now: float) -> float:
         """When what has waited from `since` has waited `hold` times the falling pressure."""
@@ -73,6 +77,10 @@ class Step(NamedTuple):
     due_at: float
     lines: Sequence[Owed] = ()
     notice: Due | None = None
+
+    @property
+    def corrects(self) -> bool:
+        return self.message is not None and not self.lines
 
 
 def steps(window: Window, scene: Scene, outlook: Outlook, now: float) -> list[Step]:
@@ -120,7 +128,7 @@ def _correction(window: Window, scene: Scene, outlook: Outlook, now: float) -> S
     }
     message = min(ages, key=ages.__getitem__)
     since = ages[message]
-    hold = min(LONGEST_FIX_HOLD, FIX_HOLD * outlook.interval) if outlook.shared else 0
+    hold = FIX_HOLD * outlook.interval if outlook.shared else 0
     due_at = outlook.gathered_at(since, hold, now)
     if not scene.corrected_last:
         due_at = min(due_at, since + OVERDUE_SECONDS)
@@ -138,19 +146,21 @@ def _speech(
     first = waiting[0]
     lines = list(takewhile(lambda owed: owed.line.late == first.line.late, waiting))
     since = min(owed.since for owed in lines)
-    if outlook.behind:
-        if (settled_at := _settled_at(first, scene)) > now:
-            yield Step(None, since, settled_at, [first])
+    if patience := outlook.behind * scene.refinement_seconds:
+        # By arrival, or a line would wait again for each one that overlaps it and ends later.
+        heard_at = _first_unsettled(lines, now - patience)
+        if not (settled := [owed for owed in lines if owed.line.heard_at < heard_at]):
+            yield Step(None, since, heard_at + patience, lines)
             return
-        lines = list(takewhile(lambda owed: _settled_at(owed, scene) <= now, lines))
+        lines = settled
 
     newest = scene.newest
-    appendable = newest and not outlook.behind and _takes(newest, lines, window, scene, now)
+    affordable = outlook.shared or not outlook.behind
+    appendable = newest and affordable and _takes(newest, lines, window, scene, now)
     # An edit of the newest message is due anyway, so speech need not wait to join it.
     if appendable and fix and fix.message is newest and fix.due_at <= now:
         yield Step(newest, min(since, fix.since), now, lines)
-    hold = min(LONGEST_SPEECH_HOLD, SPEECH_HOLD * outlook.interval) if outlook.shared else 0
-    due_at = outlook.gathered_at(since, hold, now)
+    due_at = outlook.gathered_at(since, outlook.speech_hold, now)
     if appendable and outlook.shared and outlook.pressure:
         yield Step(newest, since, due_at, lines)
     yield Step(None, since, due_at, lines)
@@ -164,16 +174,16 @@ def _takes(newest: Message, lines: list[Owed], window: Window, scene: Scene, now
         newest.state is State.OPEN
         and not newest.subject
         and now - newest.posted_at <= APPEND_SECONDS
-        and len(newest.body.parts) + len(lines) <= APPEND_LINES
         and newest.body.note == _note(lines[0], window, scene)
         and window.most_lines == math.inf
         and not any(window.holds(newest, owed.line.number) for owed in lines)
     )
 
 
-def _settled_at(owed: Owed, scene: Scene) -> float:
-    line = owed.line
-    return 0 if line.refined or line.late else line.heard_at + scene.refinement_seconds
+def _first_unsettled(lines: list[Owed], heard_after: float) -> float:
+    """When the first line arrived whose refinement may still come."""
+    times = (owed.line.heard_at for owed in lines if not (owed.line.refined or owed.line.late))
+    return min((at for at in times if at > heard_after + SOON), default=math.inf)
 
 
 def _overdue(since: float, scene: Scene, now: float) -> bool:

@@ -13,6 +13,7 @@ from mojiokoshi_relay.delivery.feed import Feed, Outlet
 from mojiokoshi_relay.delivery.pacing import Budgets, Pacer
 from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.delivery.place import Place
+from mojiokoshi_relay.delivery.planner import SOON, Scene, Step
 from mojiokoshi_relay.delivery.sender import ObserveLag, Sender, guarded
 from mojiokoshi_relay.delivery.shown import Request
 from mojiokoshi_relay.health import Health
@@ -23,8 +24,8 @@ from mojiokoshi_relay.store.shown import FeedRecord
 from mojiokoshi_relay.transcript import Clock, Pause
 from mojiokoshi_relay.waiting import Bell, backoff, until_worth_retrying
 
-# Timers are no more exact than this.
-_SOON = 0.001
+# While no request can be made, we plan no more often than this.
+_BLOCKED_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ class Worker:
         self._bell = Bell()
         self._failures = 0
         self._served_at = {True: 0.0, False: 0.0}
+        """By `Step.corrects`: when we last took a turn that may have left a backlog."""
+        self._blocked = False
+        """The budget allows no request at all, so new speech cannot bring one forward."""
 
     def add(self, meeting: Meeting, record: FeedRecord) -> None:
         self.owed[meeting] = record
@@ -145,6 +149,9 @@ class Worker:
             if self.health.record.state == "ok":
                 self._failures = 0
         elif chosen < math.inf:
+            if self._blocked:
+                await asyncio.sleep(unheeding := min(chosen, _BLOCKED_SECONDS))
+                chosen -= unheeding
             await self._bell.wait(chosen)
         else:
             self.health.ok()
@@ -157,30 +164,44 @@ class Worker:
         posts = sum(bool(feed.window.waiting) for feed in feeds)
         outlook = pacer.outlook(tick, posts, sum(len(feed.window.stale) for feed in feeds))
         pacer.withdraw()
-        soonest, offers = math.inf, []
+        soonest, offers, denied = math.inf, [], set()
         for feed in feeds:
             scene, ready = feed.scene(outlook), []
             for step in planner.steps(feed.window, scene, outlook, now):
                 posting, wait = step.message is None, step.due_at - now
-                if due := wait < _SOON:
+                if due := wait < SOON:
                     # An old backlog takes its turn with the others, and not every turn.
-                    wait = pacer.claim(posting, tick, max(step.since, self._served_at[posting]))
-                if wait < _SOON:
+                    since = max(step.since, self._served_at[step.corrects])
+                    wait = pacer.claim(posting, tick, since)
+                if wait < SOON:
                     ready.append(step)
                     continue
                 soonest = min(soonest, wait)
-                if due and pacer.shared:
-                    break
+                if due:
+                    denied.add(posting)
+                    if pacer.delays_both(posting, tick):
+                        denied.add(not posting)
+                        break
             if ready:
                 offers.append((max(ready[0].since, feed.served_at), feed, scene, ready))
         for _, feed, scene, ready in sorted(offers, key=lambda offer: offer[0]):
             for step in ready:
                 if request := feed.request(step, scene):
-                    feed.served_at = self._served_at[step.message is None] = now
-                    if pacer.shared:
-                        self._served_at = {True: now, False: now}
+                    self._count_turn(feed, scene, step, request, now)
                     return feed, request
+        self._blocked = len(denied) == 2
         return soonest
+
+    def _count_turn(
+        self, feed: Feed, scene: Scene, step: Step, request: Request, now: float
+    ) -> None:
+        # One correction does not send a meeting's speech to the back of the line.
+        if scene.corrected_last or not step.corrects:
+            feed.served_at = now
+        # Speech that leaves none behind costs no turn, so the oldest line goes first.
+        last = step.lines[-1].line.number if step.lines else None
+        if not any(part.line == last for part in request.body.parts):
+            self._served_at[step.corrects] = now
 
     async def _back_off(self, error: Exception) -> None:
         self._failures += 1
