@@ -168,6 +168,8 @@ async def test_a_replaced_webhook_carries_on_without_a_restart(relay, service, d
     await shows(new, "佐藤: 十時", "鈴木: はい")
     session.say("佐藤", "十一時", "refined", said)
     await shows(new, "佐藤: 十時", "鈴木: はい", "佐藤: (correction) 十一時")
+    session.end()
+    await says(new, "Weekly · Started")
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,8 @@ def due(wanted: Iterable[Notice], shown: Mapping[str, Message]) -> Iterator[Due]
         message = shown.get(notice.subject)
         # What a locked notice should now say goes in a new one.
         while message and message.state is State.LOCKED and message.body.note != notice.body.note:
-            notice = Notice(f"{notice.subject}+", math.inf, Body(note=notice.body.note))
+            note = joined(notice.body.title, notice.body.note)
+            notice = Notice(f"{notice.subject}+", math.inf, Body(note=note))
             message = shown.get(notice.subject)
         if message is None:
             if not notice.only_as_edit:

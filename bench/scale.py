@@ -1,0 +1,154 @@
+"""What the real process costs: `python -m bench scale`, or `python -m bench.scale PART…`."""
+
+import asyncio
+import gc
+import statistics
+import sys
+import time
+from collections.abc import Awaitable
+
+import psutil
+
+from bench.scale_rig import Rig, pin, rig
+from tests.harness import eventually
+
+WARM_UP_LINES, MEASURED_LINES = 20, 27
+TEN_MINUTES, EIGHT_HOURS = 270, 12_960
+# Lifts the relay's pacing where speech is sped up. The fake then has no limit either.
+UNPACED = {"requests_per_minute": 600_000}
+
+
+async def crowd(meetings: int) -> None:
+    async with rig(meetings) as running:
+        sessions = await running.meetings()
+        talking = asyncio.create_task(running.talk(sessions, WARM_UP_LINES + MEASURED_LINES + 1))
+        await eventually(lambda: running.finals >= meetings * WARM_UP_LINES, seconds=300)
+        running.slack.lags.clear()
+        began, own = time.monotonic(), time.process_time()
+        total = meetings * (WARM_UP_LINES + MEASURED_LINES)
+        finals, writes, cpu = running.finals, running.slack.writes, running.cpu_seconds
+        await eventually(lambda: running.finals >= total, seconds=300)
+        seconds, own = time.monotonic() - began, time.process_time() - own
+        finals, cpu = running.finals - finals, running.cpu_seconds - cpu
+        writes, memory = running.slack.writes - writes, running.mebibytes
+        await talking
+        await running.drained()
+        print(
+            f"{meetings} meetings: {finals / seconds:.0f} lines/s, {writes / finals:.2f} requests "
+            f"and {cpu / finals * 1000:.2f} ms of CPU a line, {cpu / seconds:.0%} of a core "
+            f"(the load: {own / seconds:.0%}), {memory:.0f} MiB"
+        )
+        for name, kind in (("lines", False), ("corrections", True)):
+            lags = [lag * 1000 for correction, lag in running.slack.lags if correction == kind]
+            cuts = statistics.quantiles(lags, n=100)
+            print(f"  {name} added: median {cuts[49]:.0f} ms, 99th percentile {cuts[98]:.0f} ms")
+        await running.shell.processes[0].stop()
+        print(
+            f"  Apprise: {await _apprise(running, min(finals, 5000)) * 1000:.2f} ms of CPU a line"
+        )
+
+
+async def long_meeting() -> None:
+    async with rig(5, **UNPACED) as running:
+        sessions = await running.meetings()
+        await running.talk(sessions, 20, speed=20)
+        early = await _cpu_per_line(running, running.talk(sessions, TEN_MINUTES, speed=20))
+        memory = running.mebibytes
+        for _ in range((EIGHT_HOURS - 2 * TEN_MINUTES) // 100):
+            for session in sessions * 100:
+                running.final(session)
+            await running.drained()
+        late = await _cpu_per_line(running, running.talk(sessions, TEN_MINUTES, speed=20))
+        print(
+            f"a long meeting: {early:.2f} ms of CPU a line and {memory:.0f} MiB in its first ten "
+            f"minutes, {late:.2f} ms and {running.mebibytes:.0f} MiB at eight hours"
+        )
+
+
+async def backlog() -> None:
+    async with rig(1, **UNPACED) as running:
+        (room,), (session,) = running.rooms, await running.meetings()
+        for count in (2_500, 5_000, 10_000):
+            room.down = True
+            for _ in range(count):
+                running.final(session)
+            await _until_idle(running)
+            room.down, cpu, writes = False, running.cpu_seconds, running.slack.writes
+            await eventually(lambda: running.slack.writes > writes)  # noqa: B023
+            began = time.monotonic()
+            await running.drained()
+            print(
+                f"a backlog of {count:,} lines: {time.monotonic() - began:.1f} s, "
+                f"{running.cpu_seconds - cpu:.2f} s of CPU, "
+                f"{running.slack.writes - writes} requests"
+            )
+
+
+async def churn() -> None:
+    async with rig(100, **UNPACED) as running:
+        sizes = [running.mebibytes]
+        for _ in range(11):
+            sessions = await running.meetings()
+            await running.talk(sessions, 5, speed=5)
+            await running.end(sessions)
+            await _until_idle(running)
+            sizes.append(running.mebibytes)
+        print("MiB at the start, and after each 100 sessions:", *(f"{each:.1f}" for each in sizes))
+
+
+async def idle() -> None:
+    async with rig(3) as running:
+        await asyncio.sleep(5)
+        cpu = running.cpu_seconds
+        await asyncio.sleep(60)
+        print(
+            f"idle: {running.mebibytes:.0f} MiB, {(running.cpu_seconds - cpu) / 60:.2%} of a core"
+        )
+
+
+async def _cpu_per_line(running: Rig, talking: Awaitable[None]) -> float:
+    finals, cpu = running.finals, running.cpu_seconds
+    await talking
+    await running.drained()
+    return (running.cpu_seconds - cpu) / (running.finals - finals) * 1000
+
+
+async def _until_idle(running: Rig) -> None:
+    before = -1.0
+    while running.cpu_seconds - before > 0.1:
+        before = running.cpu_seconds
+        await asyncio.sleep(1)
+
+
+async def _apprise(running: Rig, count: int) -> float:
+    room = running.rooms[0]
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "bench.scale_apprise", running.slack.api_url, room.token, room.id),
+        str(count),
+        stdout=asyncio.subprocess.PIPE,
+    )
+    pin(psutil.Process(child.pid), 0)
+    return float((await child.communicate())[0])
+
+
+PARTS = {
+    "idle": idle,
+    "hundred": lambda: crowd(100),
+    "thousand": lambda: crowd(1000),
+    "long": long_meeting,
+    "backlog": backlog,
+    "churn": churn,
+}
+
+
+def main(*parts: str) -> None:
+    pin(psutil.Process(), 1)
+    # The load's own pauses would count as the relay's lag.
+    gc.disable()
+    for name in parts or PARTS:
+        asyncio.run(PARTS[name]())
+        gc.collect()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

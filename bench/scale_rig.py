@@ -1,0 +1,164 @@
+"""The real `moji-relay run` on one core, with the service and Slack on another."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+import random
+import re
+import time
+from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import psutil
+
+from mojiokoshi_relay.demo.meeting import SAMPLE
+from mojiokoshi_relay.demo.service import StandIn
+from mojiokoshi_relay.demo.session import StandInSession
+from tests.harness import Shell, eventually
+from tests.platforms.slack import FakeSlack
+
+LINE_SECONDS = 60 / 27
+REFINED_SHARE = 0.7
+PARTIALS = 3
+MEETINGS_PER_SOURCE = 10
+
+_TAG = re.compile(r"\[\d+\*?\]")
+
+
+class TimedSlack(FakeSlack):
+    """Notes when each tagged line or refinement is first accepted."""
+
+    def __init__(self) -> None:
+        super().__init__(check_schemas=False)
+        self.awaited: dict[str, float] = {}
+        self.lags: list[tuple[bool, float]] = []
+        """Whether it was a correction, and the seconds that it took."""
+        self.writes = 0
+
+    def _call(self, name: str, token: str, room: Any, arguments: dict[str, Any]) -> Any:
+        # Apprise puts its text in an attachment, which Slack takes and the fake does not know.
+        for attachment in arguments.get("attachments", ()):
+            arguments["text"] = attachment["text"]
+        response, now = super()._call(name, token, room, arguments), time.monotonic()
+        self.writes += name.startswith("chat.")
+        for tag in _TAG.findall(arguments.get("text", "")):
+            for shown in {tag, tag.replace("*", "")}:
+                if (sent_at := self.awaited.pop(shown, None)) is not None:
+                    self.lags.append(("*" in shown, now - sent_at))
+        self.requests.clear()
+        room.requests.clear()
+        return response
+
+
+class Rig:
+    def __init__(self, service: StandIn, slack: TimedSlack, shell: Shell, channels: int) -> None:
+        self.service, self.slack, self.shell = service, slack, shell
+        self.keys = [service.add_key() for _ in range(0, channels, MEETINGS_PER_SOURCE)]
+        self.rooms = [slack.room() for _ in range(channels)]
+        self.finals = 0
+        self._numbers = itertools.count()
+        self._rng = random.Random(0)
+
+    async def start(self, **destination_keys: object) -> None:
+        source = {"base_url": self.service.base_url}
+        self.shell.write(
+            {
+                "sources": {f"s{n}": source | {"api_key": key} for n, key in enumerate(self.keys)},
+                "destinations": {
+                    f"d{n}": room.settings()
+                    | {"source": f"s{n // MEETINGS_PER_SOURCE}", "match": {"title": f"m{n}"}}
+                    | destination_keys
+                    for n, room in enumerate(self.rooms)
+                },
+            }
+        )
+        process = await self.shell.start("run")
+        self.relay = psutil.Process(process.child.pid)
+        pin(self.relay, 0)
+        ready = len(self.keys) + len(self.rooms)
+        await eventually(lambda: process.err.count("] ready") >= ready, seconds=300)
+
+    async def meetings(self) -> list[StandInSession]:
+        """One in each channel, once the relay is listening to all."""
+        sessions = [
+            self.service.start_session(f"m{n}", self.keys[n // MEETINGS_PER_SOURCE])
+            for n in range(len(self.rooms))
+        ]
+        await asyncio.wait_for(asyncio.gather(*(each.subscribed() for each in sessions)), 300)
+        return sessions
+
+    async def talk(self, sessions: Iterable[StandInSession], lines: int, speed: float = 1) -> None:
+        """Evenly paced, so that Slack's budget makes nothing wait. Each begins at its own time."""
+        await asyncio.gather(*(self._talk(each, lines, speed) for each in sessions))
+
+    def final(self, session: StandInSession, utterance_id: str | None = None) -> tuple[str, str]:
+        speaker, text = sample_line(next(self._numbers))
+        self.finals += 1
+        self.slack.awaited[text.partition(" ")[0]] = time.monotonic()
+        return session.say(speaker, text, "final", utterance_id), text
+
+    async def drained(self, seconds: float = 300) -> None:
+        await eventually(lambda: not self.slack.awaited, seconds=seconds)
+
+    async def end(self, sessions: list[StandInSession]) -> None:
+        """Returns when each has its attachment."""
+        wanted = len(self.slack.files) + len(sessions)
+        for session in sessions:
+            session.end()
+        await eventually(lambda: len(self.slack.files) >= wanted, seconds=300)
+
+    @property
+    def cpu_seconds(self) -> float:
+        return float(sum(self.relay.cpu_times()[:2]))
+
+    @property
+    def mebibytes(self) -> float:
+        return float(self.relay.memory_info().rss / 2**20)
+
+    async def _talk(self, session: StandInSession, lines: int, speed: float) -> None:
+        loop, step = asyncio.get_running_loop(), LINE_SECONDS / (PARTIALS + 1) / speed
+        at = loop.time() + self._rng.uniform(0, LINE_SECONDS / speed)
+        refinements = []
+        for _ in range(lines):
+            said = None
+            for partial in range(1, PARTIALS + 2):
+                await asyncio.sleep((at := at + step) - loop.time())
+                if partial <= PARTIALS:
+                    said = session.say("佐藤", "えーと" * partial, "partial", said)
+            said, text = self.final(session, said)
+            if self._rng.random() < REFINED_SHARE:
+                refinements.append(self._rng.uniform(2, 8) / speed + loop.time())
+                loop.call_at(refinements[-1], self._refine, session, said, text)
+        await asyncio.sleep(max(refinements, default=0) - loop.time() + 0.01)
+
+    def _refine(self, session: StandInSession, utterance_id: str, text: str) -> None:
+        text = text.replace("]", "*]", 1)
+        self.slack.awaited[text.partition(" ")[0]] = time.monotonic()
+        session.say("佐藤", text, "refined", utterance_id)
+
+
+@contextlib.asynccontextmanager
+async def rig(channels: int, **destination_keys: object) -> AsyncIterator[Rig]:
+    # Beside the code, since the system's temporary folder may be in memory.
+    with TemporaryDirectory(prefix=".bench-", dir=Path(__file__).parent) as folder:
+        shell = Shell(Path(folder))
+        async with StandIn() as service, TimedSlack() as slack:
+            try:
+                running = Rig(service, slack, shell, channels)
+                await running.start(**destination_keys)
+                yield running
+            finally:
+                for process in shell.processes:
+                    await process.kill()
+
+
+def sample_line(number: int) -> tuple[str, str]:
+    return "佐藤", f"[{number}] {SAMPLE[number % len(SAMPLE)].text}"
+
+
+def pin(process: psutil.Process, core: int) -> None:
+    if hasattr(process, "cpu_affinity"):
+        process.cpu_affinity([core % (os.cpu_count() or 1)])
