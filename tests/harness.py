@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import inspect
+import itertools
 import json
 import os
 import re
@@ -199,12 +200,13 @@ class Shell:
     def __init__(self, folder):
         self.folder = folder
         self.processes = []
+        self._numbers = itertools.count()
 
     def write(self, settings, name="config.toml"):
         (self.folder / name).write_text(tomli_w.dumps(settings), encoding="utf-8")
 
     async def start(self, *arguments, typed="", env=None):
-        name = len(self.processes)
+        name = next(self._numbers)
         typing, out, err = (self.folder / f".{name}.{end}" for end in ("in", "out", "err"))
         typing.write_text(typed, encoding="utf-8")
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MOJI_RELAY_")}

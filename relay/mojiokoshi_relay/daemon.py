@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import functools
+import gc
 import signal
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -35,6 +37,7 @@ async def run(config: Config) -> None:
     async def relay_for_ever(relay: Relay) -> None:
         await relay.start()
         await relay.discover()
+        _calm_the_collector()
         log.info("running", sources=len(relay.sources), destinations=len(relay.workers))
         await asyncio.Event().wait()
 
@@ -134,6 +137,14 @@ class _Daemon:
             log.warning("could not pass a webhook on; polling will find its session", source=source)
         finally:
             self._passing_on.remove(source)
+
+
+@functools.cache
+def _calm_the_collector() -> None:
+    """A full collection stops every meeting, so it is to be rare and to skip the libraries."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
 
 
 @contextlib.contextmanager

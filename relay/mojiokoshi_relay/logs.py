@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection
 
 import structlog
+from structlog.contextvars import merge_contextvars
 from structlog.typing import EventDict, Processor
 
 from mojiokoshi_relay.problems import unexpected
@@ -25,7 +26,7 @@ def configure(level: str, form: str, adapter_packages: Collection[str]) -> None:
         colors = sys.stderr.isatty() and sys.platform != "win32"
         renderer = structlog.dev.ConsoleRenderer(colors=colors, sort_keys=False)
     structlog.configure(
-        [structlog.processors.add_log_level, stamper, _as_plain_text, renderer],
+        [merge_contextvars, structlog.processors.add_log_level, stamper, _as_plain_text, renderer],
         structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: _Output(),
     )

@@ -3,13 +3,16 @@
 import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import aiohttp
+from pydantic_core import to_json
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
+from yarl import URL
 
-from mojiokoshi_adapters.http import Reply, network_errors
+from mojiokoshi_adapters.http import Reply, attempt, network_errors
 from mojiokoshi_adapters.slack.errors import refusal
 from mojiokoshi_relay.adapter import ContentRefused, NotSent, OutcomeUnknown
 
@@ -32,14 +35,32 @@ class Api:
         self.client.proxy = None
         self.bot = "the-bot"
         """The name to invite, once it is known."""
-        self._app_level = app_level
+        self._http, self._url, self._app_level = http, url, app_level
+        self._headers = {
+            "Authorization": f"Bearer {token}",
+            "Content-Type": "application/json; charset=utf-8",
+        }
 
     async def write(self, method: str, body: dict[str, Any], limit: str) -> dict[str, Any]:
-        return (await self._call(method, limit, json=body)).body
+        """Past the SDK, which would add a third to the cost of what is sent for every line."""
+        data = to_json(body)
+        reply = await attempt(
+            self._http, "Slack", "POST", _url(self._url, method), data=data, headers=self._headers
+        )
+        if reply.status == 200 and reply.body.get("ok"):
+            return reply.body
+        raise refusal(reply, app_level=self._app_level, bot=self.bot, limit=limit)
 
     async def form(self, method: str, **fields: str) -> Reply:
         """For the methods that take no JSON."""
-        return await self._call(method, None, data=fields)
+        try:
+            # The SDK trips over a 200 whose body is not a JSON object.
+            with expected_shape(OutcomeUnknown), network_errors("Slack"):
+                return _reply(await self.client.api_call(method, data=fields))
+        except SlackApiError as error:
+            reply = _reply(error.response)
+        # Raised out here, so that it keeps no link to the SDK's error, which holds the request.
+        raise refusal(reply, app_level=self._app_level, bot=self.bot, limit=None)
 
     async def read(self, method: str, **fields: str) -> Reply:
         try:
@@ -61,16 +82,6 @@ class Api:
             fields["cursor"] = cursor
         raise NotSent(f"Slack's answer to {method} has too many pages")
 
-    async def _call(self, method: str, limit: str | None, **arguments: Any) -> Reply:
-        try:
-            # The SDK trips over a 200 whose body is not a JSON object.
-            with expected_shape(OutcomeUnknown), network_errors("Slack"):
-                return _reply(await self.client.api_call(method, **arguments))
-        except SlackApiError as error:
-            reply = _reply(error.response)
-        # Raised out here, so that it keeps no link to the SDK's error, which holds the request.
-        raise refusal(reply, app_level=self._app_level, bot=self.bot, limit=limit)
-
 
 @contextmanager
 def expected_shape(kind: type[NotSent | OutcomeUnknown]) -> Iterator[None]:
@@ -78,6 +89,11 @@ def expected_shape(kind: type[NotSent | OutcomeUnknown]) -> Iterator[None]:
         yield
     except (AttributeError, LookupError, TypeError, ValueError):
         raise kind("Slack's reply could not be read") from None
+
+
+@cache
+def _url(base: str, method: str) -> URL:
+    return URL(base) / method
 
 
 def _reply(response: Any) -> Reply:

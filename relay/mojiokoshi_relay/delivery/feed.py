@@ -1,7 +1,7 @@
 """One meeting at one destination: keeps the planner's view current, and words its requests."""
 
 import math
-import secrets
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +20,8 @@ from mojiokoshi_relay.transcript import Line, Pause
 
 # A backlog stays in the store, but for enough lines to fill the next few messages.
 WINDOW_LINES = 200
+# Keys must be unique, not secret. This is seeded by the system once, and saves a call to it each.
+_KEYS = random.Random()
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,7 @@ class Feed:
     def request(self, step: Step, scene: Scene) -> Request | None:
         if (body := planner.compose(step, self.window, scene, self.outlet.packer)) is None:
             return None
-        key, now = secrets.token_hex(16), self._clock()
+        key, now = f"{_KEYS.getrandbits(128):032x}", self._clock()
         self._corrected_last = not step.lines
         if step.message:
             action = Action.EDIT if body.parts or step.notice else Action.DELETE

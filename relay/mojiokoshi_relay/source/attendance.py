@@ -112,7 +112,8 @@ class Attendance:
         session = self.session
         if session.state == Presence.LIMITED:
             self._open_gap_after_limit()
-        session.late |= not (session.connected_seconds or self.clocks.connected)
+        attended = session.connected_seconds or self.clocks.connected or self.meeting.last_change
+        session.late |= not attended
         self._enter(Presence.OVER if state is Presence.ENDED and ended_at is None else state)
         session.ended_at = max(ended_at or session.heard_at, session.started_at)
         session.heard_at = self.meeting.clock()

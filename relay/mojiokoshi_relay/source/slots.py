@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from itertools import count
 
+from structlog.contextvars import bind_contextvars
+
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.problems import NeedsOperator, unexpected
@@ -152,6 +154,8 @@ class Slots:
 
     async def _attend(self, seat: _Seat) -> None:
         session_id, state = seat.attendance.session.session_id, str(Presence.WAITING)
+        # A task has a context of its own, so this names only this socket's log lines.
+        bind_contextvars(source=self._name, session=session_id)
         try:
             stop = await self._listen(seat.attendance)
         except Exception as error:

@@ -56,9 +56,7 @@ def feeds_of(db: Connection, session: int) -> list[FeedRecord]:
 
 
 def message_row(feed: int, message: Message, pending: Request | None = None) -> Row:
-    request = None
-    if pending:
-        request = {**pending._asdict(), "message": None}
+    request = pending and dict(zip(Request._fields, pending, strict=True), message=None)
     return {
         "feed": feed,
         "number": message.number,
