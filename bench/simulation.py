@@ -126,7 +126,7 @@ async def _relay(talks: Sequence[Talk], engine: Engine, per_minute: float | None
 async def _meet(
     title: str, talk: Talk, worker: Worker, store: Store, clock: Callable[[], float]
 ) -> None:
-    session = Session("team", title, title, EPOCH, EPOCH)
+    session = Session(worker.destination.source, title, title, EPOCH, EPOCH)
     meeting = Meeting(session, said.Progress(), Speakers(), tuple, RefinementTimes(), store, clock)
     record = FeedRecord(key_of(title), session.key, worker.destination.name)
     meeting.save()
