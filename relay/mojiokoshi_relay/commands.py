@@ -58,7 +58,7 @@ class ReaderCommands:
             assert isinstance(first.adapter, CommandListener)
             words = first.destination.style.words
             try:
-                await first.adapter.listen(lambda place, typed: self._answer(place, typed, words))  # noqa: B023
+                await first.adapter.listen(lambda place, typed: self.answer(place, typed, words))  # noqa: B023
             except Exception as error:
                 cause = str(error) if isinstance(error, AdapterError) else unexpected(error)
                 first.health.problem("cannot take commands", cause, getattr(error, "fix", ""))
@@ -66,19 +66,21 @@ class ReaderCommands:
             await asyncio.sleep(backoff(failures, 1, 120))
         self._connections.remove(connection)
 
-    async def _answer(self, address: str, typed: str, words: Words) -> str:
+    async def answer(self, address: str, typed: str, words: Words) -> str:
         here = [each for each in self._workers if each.channel and each.channel.address == address]
         replies = [await self._obey(worker, normalised(typed).lower().split()) for worker in here]
         return " ".join(dict.fromkeys(replies)) or words.unknown_channel
 
     async def _obey(self, worker: Worker, typed: list[str]) -> str:
         name, words, run = worker.destination.name, worker.destination.style.words, self._store.run
+        # The store may keep us waiting, and a pause must begin when it was asked for.
+        now = self._clock()
         match typed:
             case ["pause" | "一時停止", *rest]:
                 until_resumed = any(word.endswith("until-resumed") for word in rest)
-                return await run(pause, name, until_resumed, words, self._clock)
+                return await run(pause, name, until_resumed, words, lambda: now)
             case ["resume" | "再開"]:
-                return await run(resume, name, words, self._clock)
+                return await run(resume, name, words, lambda: now)
             case ["status" | "状態"]:
                 return await run(status, name, words)
         return words.usage

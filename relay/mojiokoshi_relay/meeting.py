@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
 from typing import Protocol
@@ -64,20 +65,29 @@ class Meeting:
         self._horizon = progress.last_position
         """No line that has left `_recent` is later than this."""
         self._merging = asyncio.Lock()
+        self._named: set[str] = set()
+        """The ids of speakers whose names have been held against the exclusions."""
+        self.service_ahead: Callable[[], float] = lambda: 0
+        """By how many seconds the service's clock is ahead of ours."""
         session.heard_at = max(session.heard_at, progress.changed_at)
 
     async def hear(self, speech: Speech) -> None:
         async with self._merging:
+            self._anchor(speech)
             self._take(speech, await self._stored(speech), Origin.LIVE)
 
     async def merge_snapshot(self, recent: Sequence[Speech]) -> bool:
-        """Whether it reaches back to a line that we have."""
+        """Whether it leaves no hole: it reaches back to a line that we have, and all is usable."""
         async with self._merging:
             stored = await asyncio.gather(*map(self._stored, recent))
+            whole = any(stored)
+            for speech in recent:
+                self._anchor(speech)
             for speech, earlier in zip(recent, stored, strict=True):
                 earlier = self._recent.get(speech.utterance_id or "", earlier)
+                whole &= bool(earlier) or not self.may_be_excluded(speech)
                 self._take(speech, earlier, Origin.SNAPSHOT)
-        return any(stored)
+        return whole
 
     async def merge_export(self, identify: Callable[[list[Line]], Iterable[Speech]]) -> None:
         """`identify` is given our lines, and gives the export's speech in their terms."""
@@ -93,8 +103,15 @@ class Meeting:
         """Takes back what was stored before its speaker was excluded."""
         async with self._merging:
             for line in await self.store.run(said.all_lines, self.session.key):
+                if line.display_name:
+                    self._named.add(line.speaker_id)
                 if self._excludes(line):
                     self._store(_struck(line)._replace(change=self.last_change + 1))
+
+    def may_be_excluded(self, speech: Speech) -> bool:
+        """Whether it has no name to hold against the exclusions, as after its speaker has left."""
+        known = speech.speaker or (speech.speaker_id and speech.speaker_id in self._named)
+        return bool(self.speakers.excluded) and not known
 
     def changed(self) -> None:
         self.save()
@@ -107,13 +124,19 @@ class Meeting:
     def span(self, speech: Speech, origin: Origin) -> tuple[float, float]:
         """When it was spoken, in Unix seconds."""
         now = self.clock()
+        zero = self.session.started_at if speech.relative else -self.service_ahead()
+        start = zero + speech.started_at
         if origin is Origin.LIVE:
-            return (speech.first_seen_at or now) if speech.relative else speech.started_at, now
-        zero = self.session.started_at if speech.relative else 0
+            return (speech.first_seen_at or now) if speech.relative else start, now
         # Too long a guess only withholds a line that came just before a pause.
         ended_at = speech.ended_at or speech.started_at + 2 + 0.3 * len(speech.text)
-        start = zero + speech.started_at
         return min(start, now) if speech.relative else start, min(zero + ended_at, now)
+
+    def _anchor(self, speech: Speech) -> None:
+        """A time counted from the session's start tells how long ago that was, at least."""
+        if speech.relative:
+            latest = (speech.first_seen_at or self.clock()) - speech.started_at
+            self.session.started_at = min(self.session.started_at, latest)
 
     async def _stored(self, speech: Speech) -> Line | None:
         assert speech.utterance_id is not None
@@ -124,9 +147,19 @@ class Meeting:
         return await self.store.run(said.line_by_utterance, self.session.key, speech.utterance_id)
 
     def _take(self, speech: Speech, earlier: Line | None, origin: Origin) -> Line | None:
-        assert speech.utterance_id is not None and speech.revision is not None
-        if earlier and speech.revision <= earlier.revision:
+        utterance_id, revision = speech.utterance_id, speech.revision
+        assert utterance_id is not None and revision is not None
+        same_speaker = earlier and speech.speaker_id in ("", earlier.speaker_id)
+        if self.may_be_excluded(speech) and not same_speaker:
             return None
+        if earlier and revision <= earlier.revision:
+            if earlier.display_name or earlier.struck or not label(speech.speaker):
+                return None
+            # It brings nothing new but the name.
+            speech = replace(speech, text=earlier.text, refined=earlier.refined)
+            revision = earlier.revision
+        if speech.speaker:
+            self._named.add(speech.speaker_id)
         now, change = self.clock(), self.last_change + 1
         speaker_id = speech.speaker_id or (earlier.speaker_id if earlier else "")
         name = label(speech.speaker)
@@ -138,8 +171,8 @@ class Meeting:
         line = Line(
             number=earlier.number if earlier else change,
             change=change,
-            utterance_id=speech.utterance_id,
-            revision=speech.revision,
+            utterance_id=utterance_id,
+            revision=revision,
             refined=speech.refined,
             speaker_id=speaker_id,
             display_name=name,
@@ -165,9 +198,6 @@ class Meeting:
 
     def _excludes(self, line: Line) -> bool:
         known = self.session.excluded_ids
-        if not (line.speaker_id or line.display_name):
-            # It could be anyone's, and so theirs.
-            return bool(self.speakers.excluded and line.text)
         if not self.speakers.excludes(line.speaker_id, line.display_name):
             return bool(self.speakers.excluded) and line.speaker_id in known
         if line.speaker_id and line.speaker_id not in known:

@@ -89,7 +89,10 @@ class Relay:
     async def discover(self) -> None:
         await self.store.run(endpoints.forget_others, "source", list(self.sources))
         await self.store.run(endpoints.forget_others, "destination", list(self.workers))
+        unfinished = await self.store.run(said.unfinished_sessions)
+        strays = [session for session in unfinished if session.source not in self._config.sources]
         for source in self.sources.values():
+            await source.wind_up(strays)
             self._discoveries.spawn(source.discovery.run())
 
     async def stop(self) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal, NamedTuple
 
 Clock = Callable[[], float]
@@ -61,6 +62,21 @@ class Gap:
         return (self.start or 0) <= end and start <= (self.end or math.inf)
 
 
+class Presence(StrEnum):
+    """The values of `Session.state`, beside the reasons for which the service stops a socket."""
+
+    WAITING = "waiting"
+    CONNECTING = "connecting"
+    CONNECTED = "connected"
+    DETACHED = "detached"
+    LIMITED = "limited"
+    ENDED = "ended"
+    OVER = "over"
+    """It has ended, at a time that we do not know."""
+    VANISHED = "vanished"
+    """Taken to have ended, since the service no longer lists it. It may yet come back."""
+
+
 @dataclass(slots=True)
 class Session:
     source: str
@@ -75,7 +91,7 @@ class Session:
     late: bool = False
     """It began and ended unseen."""
     erased: bool = False
-    state: str = "waiting"
+    state: str = Presence.WAITING
     held_seconds: float = 0
     connected_seconds: float = 0
     gaps: list[Gap] = field(default_factory=list)

@@ -7,10 +7,10 @@ from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting import Meeting
 from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.relay import Relay
-from mojiokoshi_relay.source.attendance import Presence
 from mojiokoshi_relay.source.guest import Guest
 from mojiokoshi_relay.source.link import Link
 from mojiokoshi_relay.source.reconnect import Stop
+from mojiokoshi_relay.transcript import Presence
 
 _LOOK_SECONDS = 0.1
 _LINK_AGAIN = "run /link again in Discord, and join with the new link"

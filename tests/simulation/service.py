@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from email.utils import formatdate
 
 import httpx
 
@@ -16,14 +17,17 @@ class Service:
         self.sessions = {}
         self.unlisted = set()
         self.reachable = self.takes_sockets = True
-        self.connections = 0
+        self.connections = self.ahead = 0
+        self.refuses = lambda request: None
         self.held_until = 0
         """A socket takes until then to connect."""
         self.http = httpx.AsyncClient(transport=httpx.MockTransport(self._answer), trust_env=False)
 
     def start_session(self, title="Weekly"):
         name = f"ses{len(self.sessions) + 1}"
-        self.sessions[name] = StandInSession(name, "", self.clock(), {"title": title}, str)
+        self.sessions[name] = StandInSession(
+            name, "", self.clock() + self.ahead, {"title": title}, str
+        )
         return self.sessions[name]
 
     def drop_sockets(self):
@@ -45,6 +49,13 @@ class Service:
     def _answer(self, request):
         if not self.reachable:
             raise httpx.ConnectError("down")
+        if status := self.refuses(request):
+            return httpx.Response(status, json={"code": "invalid_request"})
+        response = self._reply(request)
+        response.headers["Date"] = formatdate(self.clock() + self.ahead, usegmt=True)
+        return response
+
+    def _reply(self, request):
         _, _, _, *rest = request.url.path.split("/")
         if not rest:
             active_only = "status" in request.url.params

@@ -33,7 +33,7 @@ def in_virtual_time(main):
 def simulated(test):
     @functools.wraps(test)
     def run(**arguments):
-        in_virtual_time(test(**arguments))
+        return in_virtual_time(test(**arguments))
 
     del run.__wrapped__
     run.__signature__ = inspect.signature(test)
@@ -68,6 +68,8 @@ class Life:
     async def in_thread(self, work):
         acknowledged, self.acknowledged = self.acknowledged, []
         await self.step()
+        if self._world.store_failure:
+            raise self._world.store_failure
         result = work()
         for message in acknowledged:
             message.known = True
@@ -86,7 +88,7 @@ class World:
         self.dies_now = lambda: False
         self.violations, self.logs = [], []
         self.engine = _emptied(_engine())
-        self.relay = self.life = self.config = self._writing = None
+        self.store_failure = self.relay = self.life = self.config = self._writing = None
         structlog.configure([self._log])
 
     async def start(self, source=None, destinations=None, **top):
@@ -134,7 +136,12 @@ class World:
         return session
 
     def say(self, session, text, stage="final"):
-        return session.say("佐藤", text, stage, started_at=clock())
+        return session.say("佐藤", text, stage, started_at=clock() + self.service.ahead)
+
+    def sleep(self, seconds):
+        """As a laptop does: the wall clock moves on, and timers do not."""
+        global _origin
+        _origin += seconds
 
     def attachment(self):
         (file,) = (each.file for each in self.platform.messages.values() if each.file)

@@ -12,9 +12,10 @@ import pytest
 
 from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.source import api as api_module
-from mojiokoshi_relay.source.api import ServiceApi, ServiceError
+from mojiokoshi_relay.source.api import ServiceApi
+from mojiokoshi_relay.source.refusal import ServiceError
+from mojiokoshi_relay.source.shapes import ShapeError
 from mojiokoshi_relay.source.speech import SessionInfo, Speech
-from mojiokoshi_relay.source.wire import ShapeError
 from tests.source.frames import SATO, START, START_SECONDS, TRACK, utterance
 
 pytestmark = pytest.mark.looptime

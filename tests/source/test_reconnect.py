@@ -49,14 +49,13 @@ def test_an_expired_token_excuses_only_unauthorized():
 
 
 @pytest.mark.parametrize(
-    ("status", "code", "stop"),
+    ("code", "stop"),
     [
-        (409, "session_ended", Stop.ENDED),
-        (404, "not_found", Stop.ENDED),
-        (404, None, Stop.REFUSED),
-        (400, "invalid_request", Stop.REFUSED),
-        (429, "quota_exceeded", Stop.QUOTA_EXCEEDED),
+        ("session_ended", Stop.ENDED),
+        ("not_found", Stop.REFUSED),
+        (None, Stop.REFUSED),
+        ("quota_exceeded", Stop.QUOTA_EXCEEDED),
     ],
 )
-def test_a_refused_token(status, code, stop):
-    assert after_refused_token(status, code) is stop
+def test_a_refused_token(code, stop):
+    assert after_refused_token(code) is stop

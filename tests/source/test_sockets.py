@@ -15,9 +15,11 @@ from structlog.testing import capture_logs
 from mojiokoshi_relay.demo.meeting import SAMPLE, TITLE, play
 from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.source import network
-from mojiokoshi_relay.source.api import ServiceApi, ServiceError, http_client
+from mojiokoshi_relay.source.api import ServiceApi
 from mojiokoshi_relay.source.link import Link
+from mojiokoshi_relay.source.network import http_client
 from mojiokoshi_relay.source.reconnect import Stop
+from mojiokoshi_relay.source.refusal import ServiceError
 from mojiokoshi_relay.source.subscriber import subscribe
 from tests.source.listener import Recorder, until
 

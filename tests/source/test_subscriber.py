@@ -7,10 +7,10 @@ from itertools import pairwise
 import pytest
 
 from mojiokoshi_relay.problems import NeedsOperator
-from mojiokoshi_relay.source.api import ServiceError
 from mojiokoshi_relay.source.reconnect import Stop
+from mojiokoshi_relay.source.refusal import ServiceError
+from mojiokoshi_relay.source.shapes import ShapeError
 from mojiokoshi_relay.source.subscriber import subscribe
-from mojiokoshi_relay.source.wire import ShapeError
 from tests.source.frames import error, said, utterance, welcome
 from tests.source.listener import Recorder
 

@@ -13,8 +13,9 @@ from mojiokoshi_relay.delivery.sender import guarded
 from mojiokoshi_relay.problems import AdapterError, NeedsOperator, UsageError, explained
 from mojiokoshi_relay.secret import Secret
 from mojiokoshi_relay.server import verifier
-from mojiokoshi_relay.source.api import ServiceApi, ServiceError
+from mojiokoshi_relay.source.api import ServiceApi
 from mojiokoshi_relay.source.reconnect import Stop
+from mojiokoshi_relay.source.refusal import ServiceError
 from mojiokoshi_relay.source.speech import Speech
 from mojiokoshi_relay.source.subscriber import subscribe
 from mojiokoshi_relay.store.keeper import visit

@@ -9,7 +9,9 @@ from mojiokoshi_relay import export as forms
 from mojiokoshi_relay.cli.common import configured, note, service_api
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.problems import NeedsOperator, UsageError
-from mojiokoshi_relay.source.api import LINK_SECONDS, ServiceError, http_client
+from mojiokoshi_relay.source.api import LINK_SECONDS
+from mojiokoshi_relay.source.network import http_client
+from mojiokoshi_relay.source.refusal import ServiceError
 from mojiokoshi_relay.speakers import Speakers
 from mojiokoshi_relay.store import said
 from mojiokoshi_relay.store.keeper import visit

@@ -14,7 +14,8 @@ from mojiokoshi_relay.cli.common import configured, note, service_api
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.problems import AdapterError, UsageError, explained
 from mojiokoshi_relay.selection import flattened
-from mojiokoshi_relay.source.api import ServiceApi, http_client
+from mojiokoshi_relay.source.api import ServiceApi
+from mojiokoshi_relay.source.network import http_client
 from mojiokoshi_relay.source.speech import SessionInfo
 from mojiokoshi_relay.text import label
 

@@ -53,10 +53,6 @@ class Window:
     def backlog(self) -> int:
         return len(self._owed)
 
-    @property
-    def oldest(self) -> float | None:
-        return min((owed.since for owed in self._owed.values()), default=None)
-
     def owed(self, number: int) -> Owed | None:
         return self._owed.get(number)
 

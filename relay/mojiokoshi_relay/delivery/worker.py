@@ -136,6 +136,11 @@ class Worker:
         self._bell.clear()
         for meeting, record in list(self.owed.items()):
             if (feed := self._feeds.get(meeting)) is None:
+                moved = record.address != outlet.address
+                if moved and meeting.session.source != self.destination.source:
+                    # The name now stands for another server's channel.
+                    self.finish(meeting)
+                    continue
                 feed = self._feeds[meeting] = await Feed.load(meeting, record, outlet)
             while feed.window.pending:
                 await sender.resolve(feed)

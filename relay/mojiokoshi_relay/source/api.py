@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import quote
 
@@ -12,7 +13,6 @@ import httpx
 from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.source import wire
 from mojiokoshi_relay.source.allowance import Allowance
-from mojiokoshi_relay.source.network import http_client
 from mojiokoshi_relay.source.refusal import ServiceError, refusal
 from mojiokoshi_relay.source.roster import Roster
 from mojiokoshi_relay.source.shapes import (
@@ -26,8 +26,6 @@ from mojiokoshi_relay.source.shapes import (
 from mojiokoshi_relay.source.speech import SessionInfo, Speech
 from mojiokoshi_relay.source.subscriber import Tokens
 
-__all__ = ["ServiceApi", "ServiceError", "http_client"]
-
 PAGE_SIZE = 100
 MOST_PAGES = 1_000
 MOST_REPLY_BYTES = 64 * 2**20
@@ -38,6 +36,7 @@ _CALL_SECONDS = 120
 _RENEW_EARLY_SECONDS = 60
 # httpx's pool slows down sharply with hundreds of requests in it.
 _MINTS_AT_ONCE = 8
+_CLOCK_NOISE_SECONDS = 2.5
 _ENTRIES_AT_ONCE = 200
 
 
@@ -45,9 +44,16 @@ class ServiceApi:
     """Calls fail with `ServiceError`, `ShapeError` or `NeedsOperator`, whose texts are safe."""
 
     def __init__(
-        self, http: httpx.AsyncClient, base_url: str, credential: Callable[[], str], report: Report
+        self,
+        http: httpx.AsyncClient,
+        base_url: str,
+        credential: Callable[[], str],
+        report: Report,
+        clock: Callable[[], float] = time.time,
     ) -> None:
-        self._http = http
+        self.ahead = 0.0
+        """By how many seconds the service's clock is ahead of ours, if that is plain to see."""
+        self._http, self._clock = http, clock
         self._sessions_url = f"{base_url.rstrip('/')}/v1/sessions"
         self._credential = credential
         self._report = report
@@ -137,6 +143,7 @@ class ServiceApi:
     ) -> Any:
         await self._allowance.take()
         headers = {"Authorization": f"Bearer {self._credential()}", **(headers or {})}
+        asked_at = self._clock()
         try:
             async with (
                 asyncio.timeout(_CALL_SECONDS),
@@ -151,11 +158,19 @@ class ServiceApi:
                 f"{what}: no reply from the service ({type(error).__name__})", transient=True
             ) from None
         if response.is_success:
+            self._compare_clocks(response.headers.get("Date"), asked_at)
             return decode(body, what, self._report)
         refused = refusal(what, response.status_code, response.headers.get("Retry-After"), body)
         if refused.transient and refused.retry_after:
             self._allowance.hold(refused.retry_after)
         raise refused
+
+    def _compare_clocks(self, date: str | None, asked_at: float) -> None:
+        if (parsed := parsedate_tz(date)) and self._clock() - asked_at < 1:
+            # The header is cut to the second, and servers keep one for a moment.
+            ahead = mktime_tz(parsed) + 0.5 - asked_at
+            if abs(ahead - self.ahead) > _CLOCK_NOISE_SECONDS:
+                self.ahead = ahead if abs(ahead) > _CLOCK_NOISE_SECONDS else 0
 
 
 class _MintedTokens:

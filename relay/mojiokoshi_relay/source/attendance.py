@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from enum import StrEnum
 
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting import Meeting, Origin
@@ -10,22 +9,7 @@ from mojiokoshi_relay.source.backfill import Backfill, Export
 from mojiokoshi_relay.source.clocks import Clocks, Usage
 from mojiokoshi_relay.source.speech import Speech
 from mojiokoshi_relay.tasks import Spawn
-from mojiokoshi_relay.transcript import Gap
-
-
-class Presence(StrEnum):
-    """The values of `Session.state`, beside the reasons for which the service stops a socket."""
-
-    WAITING = "waiting"
-    CONNECTING = "connecting"
-    CONNECTED = "connected"
-    DETACHED = "detached"
-    LIMITED = "limited"
-    ENDED = "ended"
-    OVER = "over"
-    """It has ended, at a time that we do not know."""
-    VANISHED = "vanished"
-    """Taken to have ended, since the service no longer lists it. It may yet come back."""
+from mojiokoshi_relay.transcript import Gap, Presence
 
 
 class Attendance:

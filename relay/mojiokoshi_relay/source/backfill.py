@@ -12,7 +12,7 @@ from mojiokoshi_relay.source.refusal import ServiceError
 from mojiokoshi_relay.source.shapes import ShapeError
 from mojiokoshi_relay.source.speech import Speech
 from mojiokoshi_relay.store import controls, said
-from mojiokoshi_relay.transcript import Gap
+from mojiokoshi_relay.transcript import Gap, Presence
 from mojiokoshi_relay.waiting import backoff
 
 Export = Callable[[], Awaitable[list[Speech]]]
@@ -20,8 +20,8 @@ Export = Callable[[], Awaitable[list[Speech]]]
 _TRIES = 3
 # About an hour: the last chance to fill a hole is worth a header that still says "live".
 _LAST_CHANCE_TRIES = 65
-# A session's export may be refused for a moment after its end.
-_SETTLE_SECONDS = 1.5
+# A session's export may be refused for a moment after its end. A hole is worth a longer wait.
+_SETTLE_SECONDS, _LAST_CHANCE_SETTLES = 1.5, 4
 
 
 class Backfill:
@@ -37,10 +37,11 @@ class Backfill:
         # We have heard speech, so an empty export is a server that keeps none.
         if not export and self._meeting.spoken:
             return False
-        needs_a_name = bool(self._meeting.speakers.excluded)
         await self._meeting.merge_export(
-            lambda lines: exported.identified(export, lines, self._in_gap, needs_a_name)
+            lambda lines: exported.identified(export, lines, self._in_gap)
         )
+        if any(map(self._meeting.may_be_excluded, export)):
+            return False
         for gap in self._session.gaps:
             gap.missing = False
             if gap.start is None:
@@ -55,7 +56,7 @@ class Backfill:
         # An open gap at the end is a hole like any other.
         holes = [gap for gap in session.gaps if gap.missing or gap.end is None]
         filled = await self.fill(_LAST_CHANCE_TRIES if holes else _TRIES)
-        if session.state != "ended":
+        if session.state != Presence.ENDED:
             # Its end was not seen, so its last word is the best guess.
             lines = await store.run(said.all_lines, session.key)
             session.ended_at = max([session.ended_at or 0, *(line.ended_at for line in lines)])
@@ -68,11 +69,14 @@ class Backfill:
     def _close(self, gap: Gap, filled: bool, grace: float) -> None:
         gap.missing = not filled
         if gap.end is None:
-            known_end = self._session.ended_at if filled or self._session.state == "ended" else None
+            known_end = (
+                self._session.ended_at if filled or self._session.state == Presence.ENDED else None
+            )
             gap.end = max(known_end or self._meeting.clock(), gap.start or 0)
             gap.interrupted |= gap.missing and gap.end - (gap.start or 0) > grace
 
     async def _fetch(self, tries: int) -> list[Speech] | None:
+        settles = _LAST_CHANCE_SETTLES if tries == _LAST_CHANCE_TRIES else 1
         for failures in count(1) if self.export else ():
             assert self.export is not None
             try:
@@ -82,7 +86,7 @@ class Backfill:
                 break
             except (ServiceError, NeedsOperator) as error:
                 if isinstance(error, ServiceError) and not error.transient:
-                    if failures == 1 and self._session.ended_at is not None:
+                    if failures <= settles and self._session.ended_at is not None:
                         await asyncio.sleep(_SETTLE_SECONDS)
                         continue
                 elif failures < tries:

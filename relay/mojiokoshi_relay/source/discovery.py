@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
 from mojiokoshi_relay.adapter import Limit
 from mojiokoshi_relay.config import Destination
@@ -12,13 +13,13 @@ from mojiokoshi_relay.delivery.pacing import Bucket
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.problems import NeedsOperator, unexpected
 from mojiokoshi_relay.source.api import ServiceApi
-from mojiokoshi_relay.source.attendance import Attendance, Presence
+from mojiokoshi_relay.source.attendance import Attendance
 from mojiokoshi_relay.source.refusal import ServiceError
 from mojiokoshi_relay.source.shapes import ShapeError
 from mojiokoshi_relay.source.slots import Slots
 from mojiokoshi_relay.source.speech import SessionInfo
 from mojiokoshi_relay.text import label
-from mojiokoshi_relay.transcript import Clock
+from mojiokoshi_relay.transcript import Clock, Presence, Session
 from mojiokoshi_relay.waiting import Bell, backoff, until_worth_retrying
 
 Open = Callable[[SessionInfo, Sequence[Destination]], Awaitable[Attendance | None]]
@@ -30,6 +31,8 @@ _SWEEP_SECONDS = 60
 _SWEEP_MARGIN_SECONDS = 120
 # A list can skip an entry as its pages shift, so one absence proves nothing.
 _ABSENCES = 2
+# After so long without a poll, as when a laptop has slept, a socket that looks open may be dead.
+_SLEEP_SECONDS = 60
 _CUED_POLLS = Limit("webhooks", per_second=0.5, burst=10)
 
 
@@ -52,6 +55,7 @@ class Discovery:
         self._skipped: dict[str, dict[str, str]] = {}
         self._absences: dict[str, int] = {}
         self._sweep_at = 0.0
+        self._polled_at = 0.0
 
     def cue(self) -> None:
         """Asks for one poll, soon."""
@@ -86,17 +90,23 @@ class Discovery:
     async def _poll(self) -> None:
         began = self._clock()
         live = {info.session_id: info async for info in self._api.sessions(active_only=True)}
-        absent = {
-            session_id: attendance
-            for session_id, attendance in self._slots.attendances.items()
-            if session_id not in live and not attendance.clocks.connected
-        }
+        asleep = began - self._polled_at > self._keys.poll_seconds + _SLEEP_SECONDS
+        absent = {}
+        for session_id, attendance in self._slots.attendances.items():
+            if session_id not in live:
+                if asleep and attendance.clocks.connected:
+                    self._slots.disconnect(session_id, self._polled_at)
+                if not attendance.clocks.connected:
+                    absent[session_id] = attendance
         ended: dict[str, SessionInfo] | None = None
         if absent:
             # Before any new session is let in: a pause that ends with the old one must spare it.
             earliest = min(attendance.session.started_at for attendance in absent.values())
             ended = await self._ended_since(min(earliest, self._health.record.swept_at or began))
         self._settle(absent, ended or {})
+        if asleep and self._absences:
+            return
+        self._polled_at = began
         await self._follow(live)
         if began >= self._sweep_at:
             await self._sweep(began, ended)
@@ -129,12 +139,14 @@ class Discovery:
             self._health.save()
 
     async def _decide(self, info: SessionInfo) -> None:
+        attended = self._slots.attendances.get(info.session_id)
+        # A meeting that was retitled after it was chosen is still wanted after a restart.
+        versions = [info, _as_chosen(info, attended.session)] if attended else [info]
         objections = {
-            destination.name: destination.selection.objection(info, self._clock())
-            for destination, _ in self._destinations
+            each.name: min(each.selection.objection(v, self._clock()) or "" for v in versions)
+            for each, _ in self._destinations
         }
-        wanted = [each for each, _ in self._destinations if objections[each.name] is None]
-        attended = info.session_id in self._slots.attendances
+        wanted = [each for each, _ in self._destinations if not objections[each.name]]
         attendance = await self._open(info, wanted) if wanted or attended else None
         if attendance and not attended:
             self._slots.add(attendance)
@@ -155,10 +167,7 @@ class Discovery:
     async def _sweep(self, began: float, ended: dict[str, SessionInfo] | None) -> None:
         record = self._health.record
         if record.swept_at is not None:
-            try:
-                ended = await self._ended_since(record.swept_at) if ended is None else ended
-            except (ServiceError, ShapeError) as error:
-                self._health.problem("cannot look for sessions that were missed", str(error))
+            if (ended := ended or await self._ended_since(record.swept_at)) is None:
                 self._sweep_at = began + _SWEEP_SECONDS
                 return
             for info in reversed(ended.values()):
@@ -177,13 +186,24 @@ class Discovery:
         if unseen and (attendance := await self._open(info, wanted)):
             attendance.end(info.ended_at)
 
-    async def _ended_since(self, start: float) -> dict[str, SessionInfo]:
-        """Newest first."""
+    async def _ended_since(self, start: float) -> dict[str, SessionInfo] | None:
+        """Newest first, or None. This list is only assumed, so live sessions never depend on it."""
         ended = {}
-        async with aclosing(self._api.sessions(active_only=False)) as listed:
-            async for info in listed:
-                if (info.started_at or 0) < start - _SWEEP_MARGIN_SECONDS:
-                    break
-                if not info.active:
-                    ended[info.session_id] = info
+        try:
+            async with aclosing(self._api.sessions(active_only=False)) as listed:
+                async for info in listed:
+                    if info.started_at is None:
+                        raise ShapeError.of("session", "missing startedAt", info.fields)
+                    if info.started_at < start - _SWEEP_MARGIN_SECONDS:
+                        break
+                    if not info.active:
+                        ended[info.session_id] = info
+        except (ServiceError, ShapeError) as error:
+            self._health.problem("cannot look for sessions that were missed", str(error))
+            return None
         return ended
+
+
+def _as_chosen(info: SessionInfo, session: Session) -> SessionInfo:
+    fields = {**info.fields, "title": session.title}
+    return replace(info, started_at=info.started_at or session.started_at, fields=fields)

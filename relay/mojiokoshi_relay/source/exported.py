@@ -22,9 +22,7 @@ def identified(
     export: Sequence[Speech],
     lines: Sequence[Line],
     in_gap: Callable[[Speech], bool],
-    needs_a_name: bool,
 ) -> Iterator[Speech]:
-    """With `needs_a_name`, speech is left out if it could be an excluded speaker's."""
     by_id = {line.utterance_id: line for line in lines}
     names = {line.speaker_id: line.display_name for line in lines if line.speaker_id}
     unclaimed = _Unclaimed(lines)
@@ -33,13 +31,10 @@ def identified(
             earlier = by_id.get(speech.utterance_id)
         elif (earlier := unclaimed.claim(speech)) is None and not in_gap(speech):
             continue
-        if needs_a_name and not (earlier or speech.speaker or speech.speaker_id in names):
-            continue
         revision = speech.revision
         if revision is None:
-            if earlier and (earlier.struck or earlier.text == clean(speech.text)):
-                continue
-            revision = earlier.revision + 1 if earlier else 0
+            differs = earlier and not earlier.struck and earlier.text != clean(speech.text)
+            revision = earlier.revision + bool(differs) if earlier else 0
         made_up = (
             f"export-{key_of(speech.speaker_id, speech.speaker, speech.started_at, speech.text)}"
         )

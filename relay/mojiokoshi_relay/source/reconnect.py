@@ -71,13 +71,9 @@ def after_error(code: str, fatal: bool, token_expired: bool = False) -> Stop | R
     return Retry("the service reported a fatal error")
 
 
-def after_refused_token(status: int | None, code: str | None) -> Stop:
-    """Assumed: the service's own 404 or 410, which unlike a proxy's has a code, means an end."""
-    if code == "quota_exceeded":
-        return Stop.QUOTA_EXCEEDED
-    if code == "session_ended" or (code and status in (404, 410)):
-        return Stop.ENDED
-    return Stop.REFUSED
+def after_refused_token(code: str | None) -> Stop:
+    known = {"quota_exceeded": Stop.QUOTA_EXCEEDED, "session_ended": Stop.ENDED}
+    return known.get(code or "", Stop.REFUSED)
 
 
 class Backoff:

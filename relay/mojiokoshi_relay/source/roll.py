@@ -6,13 +6,12 @@ from weakref import WeakValueDictionary
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting import Meeting, RefinementTimes
-from mojiokoshi_relay.source.attendance import Presence
 from mojiokoshi_relay.source.speech import SessionInfo
 from mojiokoshi_relay.speakers import Speakers
 from mojiokoshi_relay.store import controls, said, shown, tables
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.text import label
-from mojiokoshi_relay.transcript import Clock, Gap, Pause, Session, key_of
+from mojiokoshi_relay.transcript import Clock, Gap, Pause, Presence, Session, key_of
 
 
 class Roll:
@@ -22,11 +21,12 @@ class Roll:
         keys: SourceKeys,
         workers: Mapping[str, Worker],
         limits: Callable[[], Sequence[Pause]],
+        service_ahead: Callable[[], float],
         store: Store,
         clock: Clock,
     ) -> None:
         self._source, self._workers, self._limits = source, workers, limits
-        self._store, self._clock = store, clock
+        self._service_ahead, self._store, self._clock = service_ahead, store, clock
         self._speakers = Speakers(keys.exclude_speakers, keys.speaker_names)
         self._refinements = RefinementTimes()
         # A meeting stays here for as long as a socket or a destination has work on it.
@@ -58,18 +58,19 @@ class Roll:
         now = self._clock()
         # A pause that has run out must not fall on this meeting.
         await self._store.run(controls.end_lapsed, now)
-        start = info.started_at or now
+        start = info.started_at - self._service_ahead() if info.started_at else now
         session = Session(self._source, info.session_id, label(info.title), start, min(start, now))
         if not (start_is_known and info.started_at):
             session.gaps.append(Gap(None))
         return self._meeting(session, said.Progress())
 
-    def reopen(self, meeting: Meeting) -> bool:
+    async def reopen(self, meeting: Meeting) -> bool:
         """For a session that is going on. False if ours has ended, and that was no mistake."""
         session = meeting.session
         if session.state == Presence.VANISHED and session.closed and not session.erased:
             session.ended_at, session.closed = None, False
             meeting.changed()
+            await self._store.run(controls.revive, session.key)
         return session.ended_at is None
 
     async def assign(self, meeting: Meeting, destinations: Collection[str]) -> None:
@@ -102,4 +103,5 @@ class Roll:
             self._store,
             self._clock,
         )
+        meeting.service_ahead = self._service_ahead
         return meeting

@@ -29,7 +29,8 @@ class Roster:
         self._owners: dict[str, str] = {}
 
     def add_speaker(self, speaker: wire.Speaker) -> None:
-        remember(self._names, speaker.speaker_id, speaker.display_name, MOST_SPEAKERS)
+        # A space keeps a blank name apart from an unknown one, which could be an excluded name.
+        remember(self._names, speaker.speaker_id, speaker.display_name or " ", MOST_SPEAKERS)
 
     def add_track(self, track: wire.Track) -> None:
         remember(self._owners, track.track_id, track.speaker_id or "", MOST_TRACKS)

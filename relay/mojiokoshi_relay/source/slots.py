@@ -1,6 +1,7 @@
 """One source's live sessions: which hold a socket, within its slots and its daily hours."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -11,13 +12,13 @@ from structlog.contextvars import bind_contextvars
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.problems import NeedsOperator, unexpected
-from mojiokoshi_relay.source.attendance import Attendance, Presence
+from mojiokoshi_relay.source.attendance import Attendance
 from mojiokoshi_relay.source.clocks import Usage, next_midnight
 from mojiokoshi_relay.source.reconnect import Stop
 from mojiokoshi_relay.store import controls
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.tasks import Spawn
-from mojiokoshi_relay.transcript import Clock, Pause
+from mojiokoshi_relay.transcript import Clock, Pause, Presence
 from mojiokoshi_relay.waiting import Bell, backoff
 
 Listen = Callable[[Attendance], Awaitable[Stop]]
@@ -80,6 +81,13 @@ class Slots:
         if seat.task:
             seat.task.cancel()
         seat.attendance.end(ended_at, state)
+
+    def disconnect(self, session_id: str, last_heard_at: float) -> None:
+        seat = self._seats[session_id]
+        if seat.task:
+            seat.task.cancel()
+            seat.task = None
+        seat.attendance.dropped(last_heard_at)
 
     def drop(self, session_id: str) -> None:
         if seat := self._seats.pop(session_id, None):
@@ -152,6 +160,10 @@ class Slots:
         if seat.attendance.session.state != state:
             seat.attendance.leave(state)
 
+    def _put_off(self, seat: _Seat) -> None:
+        seat.failures += 1
+        seat.not_before = self._clock() + backoff(seat.failures, 2, 120)
+
     async def _attend(self, seat: _Seat) -> None:
         session_id, state = seat.attendance.session.session_id, str(Presence.WAITING)
         # A task has a context of its own, so this names only this socket's log lines.
@@ -162,8 +174,7 @@ class Slots:
             cause, fix = unexpected(error), "report this as a bug"
             if isinstance(error, NeedsOperator):
                 cause, fix = str(error), error.fix
-            seat.failures += 1
-            seat.not_before = self._clock() + backoff(seat.failures, 2, 120)
+            self._put_off(seat)
         else:
             if stop is Stop.ENDED:
                 seat.task = None
@@ -171,8 +182,11 @@ class Slots:
                 self.end(session_id, self._clock() if witnessed else None, Presence.ENDED)
                 return
             state, cause, fix = stop.value, f"the service said {stop.value}", stop.fix
-            quota = stop is Stop.QUOTA_EXCEEDED
-            seat.not_before = next_midnight(self._clock(), UTC) if quota else float("inf")
+            seat.not_before = math.inf
+            if stop is Stop.QUOTA_EXCEEDED:
+                seat.not_before = next_midnight(self._clock(), UTC)
+            elif stop is Stop.REFUSED:
+                self._put_off(seat)
         seat.task = None
         self._health.problem("stopped listening", f"session {session_id}: {cause}", fix)
         seat.attendance.leave(state)

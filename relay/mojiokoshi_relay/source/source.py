@@ -14,7 +14,7 @@ from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting import Meeting
 from mojiokoshi_relay.source.api import ServiceApi
-from mojiokoshi_relay.source.attendance import Attendance, Presence
+from mojiokoshi_relay.source.attendance import Attendance
 from mojiokoshi_relay.source.clocks import Usage
 from mojiokoshi_relay.source.discovery import Discovery
 from mojiokoshi_relay.source.guest import Greeting, Guest
@@ -25,7 +25,7 @@ from mojiokoshi_relay.source.speech import SessionInfo
 from mojiokoshi_relay.source.subscriber import Connect, subscribe
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.tasks import Spawn
-from mojiokoshi_relay.transcript import Clock, Pause, Session
+from mojiokoshi_relay.transcript import Clock, Pause, Presence, Session
 
 # Without a key nothing tells us that a session has ended, so one unheard for this long has.
 _UNHEARD_SECONDS = 3600
@@ -57,9 +57,11 @@ class Source:
         self.health, self.usage = health, usage
         self._keys, self._workers, self._around = keys, workers, around
         store, clock = around.store, around.clock
-        self._api = ServiceApi(around.http, keys.base_url, keys.key, health.rejected)
+        self._api = ServiceApi(around.http, keys.base_url, keys.key, health.rejected, clock)
         self._guests: dict[str, Guest] = {}
-        self.roll = Roll(health.record.name, keys, workers, limits, store, clock)
+        self.roll = Roll(
+            health.record.name, keys, workers, limits, lambda: self._api.ahead, store, clock
+        )
         self.slots = Slots(
             keys, self._listen, usage, around.zone, health, store, clock, around.spawn
         )
@@ -77,12 +79,22 @@ class Source:
         await self.slots.resume_limit()
         self._around.spawn(self.slots.keep_time())
 
+    async def wind_up(self, sessions: Sequence[Session]) -> None:
+        """For sessions of a source that is gone: what is stored goes out, and they end."""
+        for meeting in filter(None, await asyncio.gather(*map(self.roll.restore, sessions))):
+            attendance = self._attendance(meeting)
+            attendance.backfill.export = None
+            if meeting.session.ended_at is None:
+                attendance.end(None, Presence.VANISHED)
+            elif not meeting.session.closed:
+                attendance.conclude()
+
     async def host(self, guest: Guest, greeting: Greeting) -> Meeting:
         """Relays a link's session to every destination, whatever its `match` and `hours`."""
         session_id, link = greeting.session_id, guest.link
         info = SessionInfo(session_id, True, greeting.first_spoken_at, None, "", {})
         meeting = await self.roll.find(session_id) or await self.roll.begin(info, False)
-        if self.roll.reopen(meeting):
+        if await self.roll.reopen(meeting):
             await self.roll.assign(meeting, self._workers.keys())
             attendance = self._attendance(meeting)
             api = ServiceApi(self._around.http, link.base_url, lambda: link.token, guest.rejected)
@@ -110,7 +122,9 @@ class Source:
 
     async def _open(self, info: SessionInfo, wanted: Sequence[Destination]) -> Attendance | None:
         meeting = await self.roll.find(info.session_id) or await self.roll.begin(info)
-        if not (self.roll.reopen(meeting) if info.active else meeting.session.ended_at is None):
+        if info.active:
+            await self.roll.reopen(meeting)
+        if meeting.session.ended_at is not None:
             return None
         await self.roll.assign(meeting, [destination.name for destination in wanted])
         if meeting.session.ended_at is not None:

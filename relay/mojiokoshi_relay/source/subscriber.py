@@ -119,7 +119,7 @@ class _Connection:
         except ServiceError as error:
             if error.transient:
                 return Retry(str(error), error.retry_after or 0)
-            stop = reconnect.after_refused_token(error.status, error.code)
+            stop = reconnect.after_refused_token(error.code)
             if stop is Stop.REFUSED:
                 self._listener.rejected(str(error))
             return stop

@@ -9,9 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, AliasChoices, AliasPath, Field, PlainValidator
 
-from mojiokoshi_relay.source.shapes import Dispensable, Model, ShapeError
-
-__all__ = ["ShapeError"]
+from mojiokoshi_relay.source.shapes import Dispensable, Model
 
 PROTOCOL_VERSION = 1
 

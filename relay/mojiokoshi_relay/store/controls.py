@@ -14,6 +14,7 @@ from mojiokoshi_relay.transcript import Clock, Pause
 
 # A pause given just before a meeting is meant for it. One given yesterday is not.
 REACH_SECONDS = 3600
+_UNSEEN_SECONDS = 30
 
 _PAUSES = select(pauses).order_by(pauses.c.start)
 _OPEN = _PAUSES.where(pauses.c.end.is_(None))
@@ -74,6 +75,16 @@ def end_lapsed(db: Connection, now: float) -> None:
             save(db, ended)
 
 
+def revive(db: Connection, session: int) -> None:
+    """A pause that ended with a session goes on if the session does, until it is resumed."""
+    still_open = open_pauses(db)
+    for ended in _pauses(db, _PAUSES):
+        if session in ended.ended_with:
+            others = tuple(key for key in ended.ended_with if key != session)
+            later = still_open.setdefault(ended.name, ended)
+            save(db, replace(ended, end=None if later is ended else later.start, ended_with=others))
+
+
 def live_meetings(db: Connection, destination: str) -> int:
     query = select(feeds.c.key).join(sessions, feeds.c.session == sessions.c.key)
     query = query.where(feeds.c.destination == destination, sessions.c.ended_at.is_(None))
@@ -96,14 +107,17 @@ def _ended_after(current: Pause) -> ColumnElement[bool]:
 
 def _lapsed(current: Pause, meetings: Sequence[Any], now: float) -> Pause | None:
     reach = current.start + REACH_SECONDS
-    own = [meeting for meeting in meetings if meeting.started_at <= current.start]
-    own = own or [meeting for meeting in meetings[:1] if meeting.started_at <= reach]
+    earlier = [meeting for meeting in meetings if meeting.started_at <= current.start]
+    # One that was last heard well before the pause was only left open by a relay that stopped.
+    alive_until = current.start - _UNSEEN_SECONDS
+    own = [meeting for meeting in earlier if (meeting.ended_at or now) >= alive_until]
+    own = own or [each for each in meetings[len(earlier) :][:1] if each.started_at <= reach]
     if any(meeting.ended_at is None for meeting in own) or (not own and now < reach):
         return None
     # Another meeting that was told of the pause stays off the record up to this moment.
     told = [meeting.ended_at or now for meeting in meetings if meeting in own or not meeting.late]
     end = max([current.start if own else reach, *told])
-    return replace(current, end=end, ended_with=tuple(meeting.key for meeting in own))
+    return replace(current, end=end, ended_with=tuple(meeting.key for meeting in {*own, *earlier}))
 
 
 def _pauses(db: Connection, query: Executable) -> list[Pause]:
