@@ -12,15 +12,15 @@ import psutil
 from bench.scale_rig import Rig, pin, rig
 from tests.harness import eventually
 
-WARM_UP_LINES, MEASURED_LINES = 20, 27
+WARM_UP_LINES, MEASURED_LINES = 10, 27
 TEN_MINUTES, EIGHT_HOURS = 270, 12_960
 # Lifts the relay's pacing where speech is sped up. The fake then has no limit either.
 UNPACED = {"requests_per_minute": 600_000}
 
 
-async def crowd(meetings: int) -> None:
+async def crowd(meetings: int, bare: bool = False) -> None:
     async with rig(meetings) as running:
-        sessions = await running.meetings()
+        sessions = await (running.meetings_of_a_bare_forwarder() if bare else running.meetings())
         talking = asyncio.create_task(running.talk(sessions, WARM_UP_LINES + MEASURED_LINES + 1))
         await eventually(lambda: running.finals >= meetings * WARM_UP_LINES, seconds=300)
         running.slack.lags.clear()
@@ -34,7 +34,8 @@ async def crowd(meetings: int) -> None:
         await talking
         await running.drained()
         print(
-            f"{meetings} meetings: {finals / seconds:.0f} lines/s, {writes / finals:.2f} requests "
+            f"{meetings} meetings{', bare' * bare}: "
+            f"{finals / seconds:.0f} lines/s, {writes / finals:.2f} requests "
             f"and {cpu / finals * 1000:.2f} ms of CPU a line, {cpu / seconds:.0%} of a core "
             f"(the load: {own / seconds:.0%}), {memory:.0f} MiB"
         )
@@ -42,10 +43,8 @@ async def crowd(meetings: int) -> None:
             lags = [lag * 1000 for correction, lag in running.slack.lags if correction == kind]
             cuts = statistics.quantiles(lags, n=100)
             print(f"  {name} added: median {cuts[49]:.0f} ms, 99th percentile {cuts[98]:.0f} ms")
-        await running.shell.processes[0].stop()
-        print(
-            f"  Apprise: {await _apprise(running, min(finals, 5000)) * 1000:.2f} ms of CPU a line"
-        )
+        await running.shell.processes[-1].kill()
+        print(f"  Apprise: {await _apprise(running, 2000) * 1000:.2f} ms of CPU a line")
 
 
 async def long_meeting() -> None:
@@ -133,8 +132,10 @@ async def _apprise(running: Rig, count: int) -> float:
 
 PARTS = {
     "idle": idle,
-    "hundred": lambda: crowd(100),
-    "thousand": lambda: crowd(1000),
+    "100": lambda: crowd(100),
+    "400": lambda: crowd(400),
+    "1000": lambda: crowd(1000),
+    "bare": lambda: crowd(1000, bare=True),
     "long": long_meeting,
     "backlog": backlog,
     "churn": churn,

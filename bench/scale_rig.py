@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import itertools
+import json
 import os
 import random
 import re
+import sys
 import time
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
@@ -17,7 +19,7 @@ import psutil
 from mojiokoshi_relay.demo.meeting import SAMPLE
 from mojiokoshi_relay.demo.service import StandIn
 from mojiokoshi_relay.demo.session import StandInSession
-from tests.harness import Shell, eventually
+from tests.harness import Process, Shell, eventually
 from tests.platforms.slack import FakeSlack
 
 LINE_SECONDS = 60 / 27
@@ -83,12 +85,19 @@ class Rig:
 
     async def meetings(self) -> list[StandInSession]:
         """One in each channel, once the relay is listening to all."""
-        sessions = [
-            self.service.start_session(f"m{n}", self.keys[n // MEETINGS_PER_SOURCE])
-            for n in range(len(self.rooms))
-        ]
-        await asyncio.wait_for(asyncio.gather(*(each.subscribed() for each in sessions)), 300)
-        return sessions
+        return await _subscribed(self._new_sessions())
+
+    async def meetings_of_a_bare_forwarder(self) -> list[StandInSession]:
+        """Puts `scale_bare` in the relay's place."""
+        await self.shell.processes[0].stop()
+        sessions, file = self._new_sessions(), self.shell.folder / "links.json"
+        pairs = zip(sessions, self.rooms, strict=True)
+        file.write_text(json.dumps([(s.overlay_url(), r.settings()) for s, r in pairs]), "utf-8")
+        child = await asyncio.create_subprocess_exec(sys.executable, "-m", "bench.scale_bare", file)
+        self.shell.processes.append(Process(child, None, None))
+        self.relay = psutil.Process(child.pid)
+        pin(self.relay, 0)
+        return await _subscribed(sessions)
 
     async def talk(self, sessions: Iterable[StandInSession], lines: int, speed: float = 1) -> None:
         """Evenly paced, so that Slack's budget makes nothing wait. Each begins at its own time."""
@@ -117,6 +126,12 @@ class Rig:
     @property
     def mebibytes(self) -> float:
         return float(self.relay.memory_info().rss / 2**20)
+
+    def _new_sessions(self) -> list[StandInSession]:
+        return [
+            self.service.start_session(f"m{n}", self.keys[n // MEETINGS_PER_SOURCE])
+            for n in range(len(self.rooms))
+        ]
 
     async def _talk(self, session: StandInSession, lines: int, speed: float) -> None:
         loop, step = asyncio.get_running_loop(), LINE_SECONDS / (PARTIALS + 1) / speed
@@ -153,6 +168,11 @@ async def rig(channels: int, **destination_keys: object) -> AsyncIterator[Rig]:
             finally:
                 for process in shell.processes:
                     await process.kill()
+
+
+async def _subscribed(sessions: list[StandInSession]) -> list[StandInSession]:
+    await asyncio.wait_for(asyncio.gather(*(each.subscribed() for each in sessions)), 300)
+    return sessions
 
 
 def sample_line(number: int) -> tuple[str, str]:

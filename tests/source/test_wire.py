@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 
@@ -218,7 +219,11 @@ def test_state_stops_growing_and_keeps_whoever_still_speaks(live):
             live.read({"type": "track_opened", "track": TRACK | {"trackId": f"t{n}"}})
             live.read(said(stage="partial", utteranceId=f"u{n}"))
             assert live.read(said(speakerId=None, trackId="t1")).speaker == "佐藤"
-        return len(pickle.dumps(live.reader))
+        # Without the memo, which would make the size depend on which strings are shared.
+        pickler = pickle.Pickler(file := io.BytesIO())
+        pickler.fast = True
+        pickler.dump(live.reader)
+        return file.tell()
 
     assert size_after(range(10_000, 11_500)) >= size_after(range(20_000, 23_000)) * 0.99
 

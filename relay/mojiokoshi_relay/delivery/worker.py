@@ -171,6 +171,8 @@ class Worker:
         pacer.withdraw()
         soonest, offers, denied = math.inf, [], set()
         for feed in feeds:
+            if not (feed.window.backlog or feed.notices_due()):
+                continue
             scene, ready = feed.scene(outlook), []
             for step in planner.steps(feed.window, scene, outlook, now):
                 posting, wait = step.message is None, step.due_at - now
