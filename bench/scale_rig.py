@@ -38,7 +38,7 @@ class TimedSlack(FakeSlack):
         self.awaited: dict[str, float] = {}
         self.lags: list[tuple[bool, float]] = []
         """Whether it was a correction, and the seconds that it took."""
-        self.writes = 0
+        self.writes = self.attachments = 0
 
     def _call(self, name: str, token: str, room: Any, arguments: dict[str, Any]) -> Any:
         # Apprise puts its text in an attachment, which Slack takes and the fake does not know.
@@ -46,6 +46,7 @@ class TimedSlack(FakeSlack):
             arguments["text"] = attachment["text"]
         response, now = super()._call(name, token, room, arguments), time.monotonic()
         self.writes += name.startswith("chat.")
+        self.attachments += name == "files.completeUploadExternal"
         for tag in _TAG.findall(arguments.get("text", "")):
             for shown in {tag, tag.replace("*", "")}:
                 if (sent_at := self.awaited.pop(shown, None)) is not None:
@@ -114,10 +115,10 @@ class Rig:
 
     async def end(self, sessions: list[StandInSession]) -> None:
         """Returns when each has its attachment."""
-        wanted = len(self.slack.files) + len(sessions)
+        wanted = self.slack.attachments + len(sessions)
         for session in sessions:
             session.end()
-        await eventually(lambda: len(self.slack.files) >= wanted, seconds=300)
+        await eventually(lambda: self.slack.attachments >= wanted, seconds=300)
 
     @property
     def cpu_seconds(self) -> float:

@@ -17,11 +17,11 @@ class Tasks:
     """Unlike a `TaskGroup`, it lets the others run on when one fails."""
 
     def __init__(self) -> None:
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: dict[asyncio.Task[None], None] = {}
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
-        self._running.add(task)
+        self._running[task] = None
         task.add_done_callback(self._done)
         return task
 
@@ -33,6 +33,6 @@ class Tasks:
             await asyncio.wait(self._running, timeout=2)
 
     def _done(self, task: asyncio.Task[None]) -> None:
-        self._running.discard(task)
+        del self._running[task]
         if not task.cancelled() and (error := task.exception()):
             log.error("a task failed", cause=unexpected(error), fix="report this as a bug")

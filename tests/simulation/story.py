@@ -27,7 +27,7 @@ class Utterance:
     texts: list = field(default_factory=list)
     """By revision."""
     deleted_at: float | None = None
-    """When a moderator deleted it, provided that the relay knew it to be there."""
+    """The loop's time when a moderator deleted it, provided that the relay knew it to be there."""
     maybe_deleted: bool = False
 
 
@@ -174,7 +174,9 @@ class Story:
         for spoken in self.utterances:
             if spoken.speaker in speakers:
                 whole = max(map(len, spoken.texts)) < 100
-                if message.known and whole and not message.locked:
-                    spoken.deleted_at = spoken.deleted_at or clock()
+                # A message that the relay was deleting too cannot tell it who came first.
+                kept = {"", FORBIDDEN}.isdisjoint(spoken.texts)
+                if message.known and whole and kept and not message.locked:
+                    spoken.deleted_at = spoken.deleted_at or asyncio.get_running_loop().time()
                 else:
                     spoken.maybe_deleted = True

@@ -40,7 +40,9 @@ def _line_fault(story, spoken, parts, files):
     if any(start <= spoken.final_at and spoken.start < end for start, end in story.pauses):
         return "was paused, but sent" if _was_ever_sent(story, spoken) else None
     if spoken.deleted_at and not spoken.maybe_deleted:
-        return "was deleted, but is back" if parts else None
+        # Deleting a correction leaves the locked message that it corrected.
+        back = any(not each.locked or each.posted_at > spoken.deleted_at for each, _ in parts)
+        return "was deleted, but is back" if back else None
     *superseded, current = _versions(parts)
     if any(not message.locked for version in superseded for message, _ in version):
         return "is shown twice"

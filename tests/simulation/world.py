@@ -83,6 +83,7 @@ class World:
         global _origin
         _origin = _MIDNIGHT + int(begins_at[:2]) * 3600 + int(begins_at[3:]) * 60
         self.rng = random.Random(seed)
+        random.seed(seed)  # For the jitter of reconnects.
         self.platform = Platform(kind, self.rng, faults or Faults())
         self.service = Service(clock, **service)
         self.dies_now = lambda: False

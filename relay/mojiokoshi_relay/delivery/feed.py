@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from mojiokoshi_relay import export
 from mojiokoshi_relay.delivery import notices, planner
@@ -16,7 +17,7 @@ from mojiokoshi_relay.delivery.shown import FILE, HEADER, Action, Body, Request
 from mojiokoshi_relay.delivery.window import Window
 from mojiokoshi_relay.meeting import Meeting
 from mojiokoshi_relay.store import said, shown, tables
-from mojiokoshi_relay.transcript import Line, Pause
+from mojiokoshi_relay.transcript import Line, Pause, Session
 
 # A backlog stays in the store, but for enough lines to fill the next few messages.
 WINDOW_LINES = 200
@@ -44,7 +45,9 @@ class Feed:
         self.meeting, self.record, self.outlet = meeting, record, outlet
         self._session, self._store, self._clock = meeting.session, meeting.store, meeting.clock
         self._style = outlet.packer.style
-        self.window = Window(self._style, record.cursor, self._is_paused)
+        self.window = Window(
+            self._style, record.cursor, partial(_is_paused, outlet.pauses, self._session)
+        )
         self.ledger = Ledger(record.key, state, self.window, self._store, self._clock)
         self.served_at = 0.0
         self._final: list[Line] | None = None
@@ -173,9 +176,6 @@ class Feed:
     def _label(self) -> str:
         return self.record.title if self.record.labelled else ""
 
-    def _is_paused(self, line: Line) -> bool:
-        return any(pause.withholds(self._session, line) for pause in self.outlet.pauses())
-
     async def _transcript(self) -> list[Line]:
         lines = await self._store.run(said.all_lines, self._session.key)
         return [line for line in lines if line.text and not self.window.hides(line)]
@@ -207,3 +207,8 @@ class Feed:
 
     def _save(self) -> None:
         self._store.put(tables.feeds, dict(vars(self.record)))
+
+
+def _is_paused(pauses: Callable[[], Sequence[Pause]], session: Session, line: Line) -> bool:
+    """Not a method, since the cycle would keep a finished meeting until a full collection."""
+    return any(pause.withholds(session, line) for pause in pauses())

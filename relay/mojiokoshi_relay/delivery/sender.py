@@ -172,7 +172,7 @@ class Sender:
                 self._pacer.refused(request.action.creates, now, error)
                 if had_no_effect:
                     ledger.abandoned()
-            case MessageGone() if deleting:
+            case MessageGone() if deleting and not first:
                 ledger.succeeded(Receipt())
             case MessageGone() if not request.action.creates:
                 ledger.gone()

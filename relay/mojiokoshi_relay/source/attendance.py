@@ -57,9 +57,10 @@ class Attendance:
         if gap.missing:
             # It stays open until the export has answered, so a crash here forgets no hole.
             self.meeting.save()
-            starts = [self.meeting.span(speech, Origin.SNAPSHOT)[0] for speech in recent]
-            end = now if heard_before else min([now, *starts])
-            self._filling = self._spawn(self._fill(gap, end, plausible=heard_before or long))
+            ends = [self.meeting.span(speech, Origin.SNAPSHOT)[1] for speech in recent]
+            end = now if heard_before else min([now, *ends])
+            plausible = heard_before or long or len(recent) > 1
+            self._filling = self._spawn(self._fill(gap, end, plausible))
         else:
             self._close(gap, now)
 
@@ -152,7 +153,7 @@ class Attendance:
 
     async def _fill(self, gap: Gap, end: float, plausible: bool) -> None:
         if not await self.backfill.fill():
-            # In a meeting's first seconds the snapshot holds all there is.
+            # A lone line in a meeting's first seconds is all there is.
             gap.missing = plausible
         self._close(gap, end)
         self._filling = None

@@ -1,0 +1,71 @@
+"""Every released store opens whole, and its unfinished meeting goes on where it stopped."""
+
+import json
+import shutil
+
+import pytest
+
+from mojiokoshi_relay.adapter import Content, Line
+from mojiokoshi_relay.store import database, said
+from tests.simulation.platform import Message
+from tests.simulation.world import World, simulated, until
+from tests.store.released import FOLDER
+
+FORMATS = ["0001"]
+
+
+def reopened(name, folder):
+    world = World(recent_size=1, stores_transcripts=False)
+    world.engine = database.connect(shutil.copy(FOLDER / f"{name}.db", folder / "relay.db"))
+    database.migrate(world.engine)
+    for stored in json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8")):
+        title, note, lines = stored["content"].values()
+        stored["content"] = Content(title, note, tuple(Line(**line) for line in lines))
+        world.platform.messages[stored["ref"]] = Message(**stored)
+    # New messages are numbered by this list, and must not take an old one's ref.
+    world.platform.ever_sent += [None] * 100
+    return world
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@simulated
+async def test_it_opens_whole_and_finishes_its_meeting(name, tmp_path):
+    world = reopened(name, tmp_path)
+    first, second = world.query(said.find_sessions)
+    assert (first.title, first.closed, second.title, second.closed) == ("朝会", True, "定例", False)
+    assert second.held_seconds > second.connected_seconds > 0
+    stored = [line.text[:7] for line in world.query(said.all_lines, second.key) if line.text]
+    assert stored == ["十時に開始", "禁句", "オフレコ", "長" * 7, "返事のない投稿", "未送信の発言"]
+    before = list(world.platform.messages)
+
+    world.service.start_session("朝会").end()
+    live = world.service.start_session("定例")
+    await until(75)
+    await world.start({"exclude_speakers": ["ねこ"]})
+    await until(80)
+    live.say("佐藤", "十一時に開始", "refined", "utt_000001", second.started_at, revision=2)
+    live.end()
+    await until(200)
+    await world.stop()
+    world.engine.dispose()
+
+    assert list(world.platform.messages)[: len(before)] == before
+    spoken = [row[4:].replace("長", "") for row in world.shown() if row.startswith("佐藤: ")]
+    assert spoken == [
+        "おはようございます",
+        "十一時に開始",
+        "",
+        "(continued) ",
+        "返事のない投稿",
+        "未送信の発言",
+    ]
+    whole = "\n".join(world.shown())
+    for notice in (
+        "Paused.",
+        "Resumed.",
+        "refused it",
+        "to 10:01:00 could not be fetched",
+        "lines: 4",
+    ):
+        assert whole.count(notice) == 1, notice
+    assert whole.count("長") == 1500 and "live" not in whole
