@@ -26,7 +26,9 @@ log = structlog.get_logger()
 # Renews the lease, and notices pauses and webhooks that other processes stored.
 _HEARTBEAT_SECONDS = {"sqlite": 1.0, "postgresql": 0.5}
 # A commit costs as much as dozens of rows, so under load rows are given time to gather.
-_GATHER_SECONDS = 0.015
+_GATHER_SECONDS, _BUSY_GATHER_SECONDS = 0.015, 0.04
+# A lone line takes three commits: its own, its request's and its result's.
+_BUSY_COMMITS = 6
 _RETRY_SECONDS = 1
 
 
@@ -82,7 +84,7 @@ class Store:
 
     async def serve(self) -> None:
         """Runs until cancelled, or until it raises `LeaseLost` or `StoreBroken`."""
-        loop = asyncio.get_running_loop()
+        loop, in_a_row = asyncio.get_running_loop(), 0
         while True:
             batch, self._batch = self._batch, _Batch()
             self._bell.clear()
@@ -98,7 +100,9 @@ class Store:
                     future.set_result(result)
             del batch, results
             await self._bell.wait(_HEARTBEAT_SECONDS[self._engine.dialect.name])
-            await asyncio.sleep(began + _GATHER_SECONDS - loop.time())
+            in_a_row = in_a_row + 1 if loop.time() - began < _BUSY_GATHER_SECONDS else 0
+            gather = _BUSY_GATHER_SECONDS if in_a_row > _BUSY_COMMITS else _GATHER_SECONDS
+            await asyncio.sleep(began + gather - loop.time())
 
     async def _commit_patiently(self, batch: _Batch) -> tuple[float, Any]:
         while True:
