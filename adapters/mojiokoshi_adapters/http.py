@@ -1,5 +1,6 @@
 """One HTTP attempt, with network failures sorted into "not sent" and "may have happened"."""
 
+import ipaddress
 import json
 import math
 from collections.abc import Iterator, Mapping
@@ -58,3 +59,10 @@ def seconds(value: Any) -> float | None:
     except (TypeError, ValueError):
         return None
     return number if math.isfinite(number) and number >= 0 else None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,6 +1,5 @@
 """The requests: one webhook, posting in its channel, in a given thread or in forum posts."""
 
-import ipaddress
 import json
 import logging
 from collections.abc import Mapping
@@ -8,12 +7,11 @@ from importlib.metadata import version
 from typing import Any, ClassVar
 
 import aiohttp
-from yarl import URL
 
 from mojiokoshi_adapters.discord import failures, markup
 from mojiokoshi_adapters.discord.interview import interview
 from mojiokoshi_adapters.discord.settings import COPY_URL, DiscordSettings, Webhook, parse_webhook
-from mojiokoshi_adapters.http import Reply, attempt, seconds
+from mojiokoshi_adapters.http import Reply, attempt, is_loopback, seconds
 from mojiokoshi_relay.adapter import (
     AdapterSettings,
     Channel,
@@ -54,7 +52,7 @@ class DiscordAdapter:
             raise NeedsOperator(
                 "webhook_url is not a Discord webhook URL", COPY_URL, retry=False
             ) from None
-        if _is_exposed(self._webhook.url):
+        if self._webhook.url.scheme == "http" and not is_loopback(self._webhook.url.host or ""):
             log.warning("a Discord webhook_url uses plain http://, which others can read")
         try:
             found = self._accepted(await self._request("GET"), "GET").body
@@ -179,12 +177,3 @@ def _wait(reply: Reply) -> float:
     if seconds(reply.headers.get("X-RateLimit-Remaining")) != 0:
         return 0
     return seconds(reply.headers.get("X-RateLimit-Reset-After")) or 0
-
-
-def _is_exposed(url: URL) -> bool:
-    if url.scheme == "https" or url.host == "localhost":
-        return False
-    try:
-        return not ipaddress.ip_address(url.host or "").is_loopback
-    except ValueError:
-        return True

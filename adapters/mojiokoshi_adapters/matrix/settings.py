@@ -1,6 +1,5 @@
 """The settings, in the spellings that people paste."""
 
-import ipaddress
 import re
 from dataclasses import dataclass
 from typing import Annotated
@@ -8,6 +7,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from pydantic import AfterValidator
 
+from mojiokoshi_adapters.http import is_loopback
 from mojiokoshi_relay.adapter import AdapterSettings, Secret
 
 # matrix.to links, and the address bar of Element and its forks.
@@ -52,15 +52,8 @@ def parse_homeserver(pasted: str) -> str:
         valid = False
     if not valid or url.scheme not in ("", "http", "https") or "@" in url.netloc or url.query:
         raise ValueError("give the homeserver's address, such as https://matrix.example.org")
-    scheme = url.scheme or ("http" if _is_loopback(host) else "https")
+    scheme = url.scheme or ("http" if is_loopback(host) else "https")
     return f"{scheme}://{url.netloc.lower()}{url.path.partition('/_matrix')[0].rstrip('/')}"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _checked_room(pasted: str) -> str:
