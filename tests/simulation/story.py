@@ -5,6 +5,7 @@ import itertools
 from dataclasses import dataclass, field
 
 from mojiokoshi_relay.store import controls, said
+from mojiokoshi_relay.wording import ENGLISH
 from tests.simulation.platform import FORBIDDEN, OUTAGES, Faults
 from tests.simulation.world import World, clock
 
@@ -170,10 +171,12 @@ class Story:
         message = self.rng.choice([messages[-1], self.rng.choice(messages)])
         del self.world.platform.messages[message.ref]
         self.notices_deleted |= not message.content.lines
-        speakers = {line.speaker for line in message.content.lines}
+        shown = {line.speaker: line.text for line in message.content.lines}
         for spoken in self.utterances:
-            if spoken.speaker in speakers:
-                whole = max(map(len, spoken.texts)) < 100
+            if spoken.speaker in shown:
+                # The rest of a split line may be on its way to another message.
+                text = shown[spoken.speaker].removeprefix(ENGLISH.corrected)
+                whole = text in spoken.texts and max(map(len, spoken.texts)) < 100
                 # A message that the relay was deleting too cannot tell it who came first.
                 kept = {"", FORBIDDEN}.isdisjoint(spoken.texts)
                 if message.known and whole and kept and not message.locked:
