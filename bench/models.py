@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
@@ -36,7 +37,7 @@ class SlidingWindow:
         self._ends.append(now + self._seconds)
 
 
-class Platform:
+class Platform(ABC):
     name: ClassVar[str]
     refusal_seconds: ClassVar[float] = 0
     """How long it holds back a 429."""
@@ -47,9 +48,9 @@ class Platform:
     def room(self) -> "Room":
         return Room(self, next(self._unused))
 
+    @abstractmethod
     def admit(self, channel: Channel, posting: bool, now: float) -> float:
         """Gives `Receipt.wait`, or raises what the adapter makes of the 429."""
-        raise NotImplementedError
 
 
 class Slack(Platform):
