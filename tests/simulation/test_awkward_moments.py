@@ -13,17 +13,8 @@ from tests.simulation.platform import OUTAGES
 from tests.simulation.world import World, clock, simulated, until
 
 
-def pause(world):
-    world.query(controls.pause, "out", False, clock)
-
-
 def resume(world):
     assert world.query(controls.resume, "out", clock)
-
-
-def blip(world, seconds):
-    world.service.held_until = clock() + seconds
-    world.service.drop_sockets()
 
 
 def spoken(world):
@@ -59,7 +50,7 @@ async def test_a_line_that_could_be_an_excluded_speakers_is_left_out_with_a_noti
     world.say(session, "u1")
     session.say("", "a blank name is no secret", started_at=clock())
     await until(10)
-    blip(world, 3)
+    world.blip(3)
     session.say("田中", "secret", started_at=clock())
     session.leave("田中")
     await until(30)
@@ -117,7 +108,7 @@ async def test_an_export_that_appears_a_moment_after_the_end_still_fills_a_hole(
     await world.start()
     world.say(session := await world.meeting(), "u1")
     await until(10)
-    blip(world, 5)
+    world.blip(5)
     world.say(session, "u2")
     world.say(session, "u3")
     await until(40)
@@ -138,7 +129,7 @@ async def test_a_pause_is_not_spent_on_a_meeting_that_was_only_left_open():
     await world.stop()
     yesterday.end()
     world.sleep(5000)
-    pause(world)
+    world.pause()
     await world.start()
     await until(80)
     world.say(await world.meeting(), "secret")
@@ -152,9 +143,9 @@ async def test_a_pause_outlasts_a_session_that_vanishes_and_can_still_be_resumed
     await world.start()
     session = await world.meeting()
     await until(10)
-    pause(world)
+    world.pause()
     world.service.unlisted.add(session.id)
-    blip(world, 20)
+    world.blip(20)
     await until(45)
     world.service.unlisted.clear()
     await until(60)
@@ -173,7 +164,7 @@ async def test_a_pause_forgotten_on_a_sleeping_laptop_spares_the_next_meeting():
     await world.start()
     yesterday = await world.meeting()
     await until(10)
-    pause(world)
+    world.pause()
     await until(16)
     yesterday.outboxes.clear()
     yesterday.end()
@@ -192,7 +183,7 @@ async def test_a_pause_holds_when_the_services_clock_differs(ahead):
     await world.start()
     world.say(session := await world.meeting(), "before")
     await until(100)
-    pause(world)
+    world.pause()
     await until(197)
     begun = world.say(session, "secret", "partial")
     await until(200)
@@ -216,8 +207,8 @@ def test_a_pause_holds_when_times_count_from_a_start_that_we_were_not_told(monke
         await until(605)
         world.say(session, "before")
         await until(620)
-        pause(world)
-        blip(world, 50)
+        world.pause()
+        world.blip(50)
         await until(640)
         world.say(session, "secret")
         await until(660)

@@ -11,12 +11,6 @@ def clocks(world):
     return session["held_seconds"], session["connected_seconds"]
 
 
-def blip(world, seconds):
-
-    world.service.held_until = clock() + seconds
-    world.service.drop_sockets()
-
-
 @simulated
 async def test_a_socket_that_is_back_within_the_grace_is_invisible():
     world = World()
@@ -25,7 +19,7 @@ async def test_a_socket_that_is_back_within_the_grace_is_invisible():
     world.say(session, "u1")
     world.say(session, "u2")
     await until(20)
-    blip(world, 7)
+    world.blip(7)
     world.say(session, "u3")
     await until(40)
     assert world.shown()[2:] == ["佐藤: u1", "佐藤: u2", "佐藤: u3"]
@@ -44,7 +38,7 @@ async def test_past_the_grace_one_notice_says_so_and_is_edited_on_resuming():
     await until(20)
     world.say(session, "u1")
     await until(20.1)
-    blip(world, 30)
+    world.blip(30)
     await until(27.9)
     assert world.shown()[2:] == ["佐藤: u1"]
     await until(30)
@@ -62,7 +56,7 @@ async def test_a_hole_is_filled_from_the_export_and_marked_late(exports_live):
     session = await world.meeting()
     world.say(session, "u1")
     await until(10)
-    blip(world, 5)
+    world.blip(5)
     world.say(session, "u2")
     world.say(session, "u3")
     await until(30)
@@ -83,7 +77,7 @@ async def test_a_hole_that_cannot_be_filled_gets_one_notice_with_its_times():
     await until(10)
     world.say(session, "u1")
     await until(10.1)
-    blip(world, 20)
+    world.blip(20)
     world.say(session, "u2")
     world.say(session, "u3")
     await until(40)
@@ -194,9 +188,9 @@ async def test_the_two_clocks_follow_a_series_of_blips_and_survive_a_restart():
     await world.start()
     session = await world.meeting()
     await until(20)
-    blip(world, 3)
+    world.blip(3)
     await until(50)
-    blip(world, 30)
+    world.blip(30)
     await until(100)
     await world.stop()
     # Held loses only what the long blip outlasted its grace by. Connected loses both whole.

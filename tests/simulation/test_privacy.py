@@ -9,10 +9,6 @@ from tests.simulation.world import World, clock, simulated, until
 DAY = 86_400
 
 
-def pause(world, until_resumed=False):
-    world.query(controls.pause, "out", until_resumed, clock)
-
-
 def all_ever_sent(world):
     return repr(world.platform.ever_sent)
 
@@ -26,7 +22,7 @@ async def test_a_line_that_overlaps_a_pause_never_arrives_by_any_path():
     await until(9)
     into = world.say(session, "secret", stage="partial")
     await until(10)
-    pause(world)
+    world.pause()
     await until(11)
     session.say("佐藤", "secret, begun before", "final", into)
     session.say("佐藤", "before, refined", "refined", before)
@@ -63,7 +59,7 @@ async def test_a_pause_ends_with_its_meeting_unless_told_otherwise(until_resumed
     await world.start()
     today = await world.meeting()
     await until(10)
-    pause(world, until_resumed)
+    world.pause(until_resumed)
     if down_at_its_end:
         await world.crash()
     await until(20)
@@ -83,7 +79,7 @@ async def test_a_pause_ends_with_its_meeting_unless_told_otherwise(until_resumed
 @simulated
 async def test_a_pause_given_just_before_a_meeting_covers_it(minutes_ahead, withheld):
     world = World()
-    pause(world)
+    world.pause()
     await until(minutes_ahead * 60)
     await world.start()
     world.say(await world.meeting(), "hello")

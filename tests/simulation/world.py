@@ -16,7 +16,7 @@ from mojiokoshi_relay import status
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.connections import Connections
 from mojiokoshi_relay.relay import Relay
-from mojiokoshi_relay.store import database, lease, tables
+from mojiokoshi_relay.store import controls, database, lease, tables
 from mojiokoshi_relay.store.writer import Store
 from tests.simulation.platform import BlindAdapter, Faults, FindingAdapter, Platform
 from tests.simulation.service import Service
@@ -143,6 +143,13 @@ class World:
         """As a laptop does: the wall clock moves on, and timers do not."""
         global _origin
         _origin += seconds
+
+    def blip(self, seconds):
+        self.service.held_until = clock() + seconds
+        self.service.drop_sockets()
+
+    def pause(self, until_resumed=False):
+        self.query(controls.pause, "out", until_resumed, clock)
 
     def attachment(self):
         (file,) = (each.file for each in self.platform.messages.values() if each.file)

@@ -167,7 +167,9 @@ class Discovery:
     async def _sweep(self, began: float, ended: dict[str, SessionInfo] | None) -> None:
         record = self._health.record
         if record.swept_at is not None:
-            if (ended := ended or await self._ended_since(record.swept_at)) is None:
+            if ended is None:
+                ended = await self._ended_since(record.swept_at)
+            if ended is None:
                 self._sweep_at = began + _SWEEP_SECONDS
                 return
             for info in reversed(ended.values()):
