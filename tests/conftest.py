@@ -2,6 +2,8 @@ import aiohttp
 import pytest
 from hypothesis import settings
 
+from mojiokoshi_relay.connections import open_connections
+
 pytest_plugins = [
     "tests.harness",
     "tests.service",
@@ -19,3 +21,9 @@ settings.load_profile("seeded")
 async def http():
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=20)) as session:
         yield session
+
+
+@pytest.fixture
+async def network():
+    async with open_connections() as connections:
+        yield connections.service

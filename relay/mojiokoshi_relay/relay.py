@@ -43,7 +43,7 @@ class Relay:
         self.store = store
         self.sources: dict[str, Source] = {}
         self.workers: dict[str, Worker] = {}
-        self._config, self._connections = config, connections
+        self._config, self.connections = config, connections
         self._clock, self._observe_lag = clock, observe_lag
         self._tasks, self._discoveries = Tasks(), Tasks()
         self._pauses: dict[tuple[str, str], list[Pause]] = {}
@@ -64,9 +64,8 @@ class Relay:
         by_source: dict[str, dict[str, Worker]] = defaultdict(dict)
         for name, each in config.destinations.items():
             by_source[each.source][name] = self.workers[name] = self._worker(each, commons)
-        service, connect = self._connections.service, self._connections.connect
         grace = config.top.reconnect_grace_seconds
-        around = Surroundings(service, connect, store, clock, config.zone, grace, spawn)
+        around = Surroundings(self.connections.service, store, clock, config.zone, grace, spawn)
         for name, workers in by_source.items():
             self.sources[name] = Source(
                 config.sources.get(name) or SourceKeys(),
@@ -91,9 +90,9 @@ class Relay:
         await self.store.run(endpoints.forget_others, "destination", list(self.workers))
         unfinished = await self.store.run(said.unfinished_sessions)
         strays = [session for session in unfinished if session.source not in self._config.sources]
-        for source in self.sources.values():
+        for index, source in enumerate(self.sources.values()):
             await source.wind_up(strays)
-            self._discoveries.spawn(source.discovery.run())
+            self._discoveries.spawn(source.discovery.run(lead=index / len(self.sources)))
 
     async def stop(self) -> None:
         """Lets each request in flight finish, and queues what is left to store."""
@@ -113,7 +112,7 @@ class Relay:
     def _worker(self, destination: Destination, commons: Commons) -> Worker:
         return Worker(
             destination,
-            destination.adapter(self._connections.platforms),
+            destination.adapter(self.connections.platforms),
             self._health("destination", destination.name),
             partial(self._paused, "destination", destination.name),
             partial(self._observe_lag, destination),

@@ -26,7 +26,7 @@ async def join(relay: Relay, link: Link) -> None:
     """Returns when the link's session has ended and is delivered."""
     await relay.start()
     (source,) = relay.sources.values()
-    guest = Guest(link, source.health.rejected)
+    guest = Guest(link, relay.connections.service.connect, source.health.rejected)
     try:
         if isinstance(greeting := await guest.greeting(), Stop):
             # What an earlier run left unsent goes out all the same.

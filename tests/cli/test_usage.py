@@ -16,7 +16,7 @@ def test_help_does_not_import_the_daemon():
     arguments = sys.executable, "-X", "importtime", "-m", "mojiokoshi_relay", "--help"
     done = subprocess.run(arguments, capture_output=True, encoding="utf-8", check=True)
     imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
-    assert "typer" in imported and not imported & {"sqlalchemy", "aiohttp", "pydantic", "httpx"}
+    assert "typer" in imported and not imported & {"sqlalchemy", "aiohttp", "pydantic", "uvloop"}
     assert "..." not in done.stdout.partition("Commands:")[2]
 
 

@@ -4,10 +4,11 @@ import asyncio
 import json
 from email.utils import formatdate
 
-import httpx
+from yarl import URL
 
 from mojiokoshi_relay.demo.service import error_frame
 from mojiokoshi_relay.demo.session import StandInSession
+from mojiokoshi_relay.source.network import Reply
 
 
 class Service:
@@ -18,10 +19,9 @@ class Service:
         self.unlisted = set()
         self.reachable = self.takes_sockets = True
         self.connections = self.ahead = 0
-        self.refuses = lambda request: None
+        self.refuses = lambda url: None
         self.held_until = 0
         """A socket takes until then to connect."""
-        self.http = httpx.AsyncClient(transport=httpx.MockTransport(self._answer), trust_env=False)
 
     def start_session(self, title="Weekly"):
         name = f"ses{len(self.sessions) + 1}"
@@ -46,31 +46,31 @@ class Service:
         self.connections += 1
         return _Socket(self)
 
-    def _answer(self, request):
+    async def request(self, method, url, headers, body=None):
         if not self.reachable:
-            raise httpx.ConnectError("down")
-        if status := self.refuses(request):
-            return httpx.Response(status, json={"code": "invalid_request"})
-        response = self._reply(request)
-        response.headers["Date"] = formatdate(self.clock() + self.ahead, usegmt=True)
-        return response
+            raise ConnectionRefusedError
+        if status := self.refuses(url := URL(url)):
+            return Reply(status, {}, b'{"code": "invalid_request"}')
+        status, answer = self._answer(url)
+        date = formatdate(self.clock() + self.ahead, usegmt=True)
+        return Reply(status, {"Date": date}, json.dumps(answer).encode())
 
-    def _reply(self, request):
-        _, _, _, *rest = request.url.path.split("/")
+    def _answer(self, url):
+        _, _, _, *rest = url.path.split("/")
         if not rest:
-            active_only = "status" in request.url.params
+            active_only = "status" in url.query
             listed = [
                 session.entry()
                 for session in reversed(self.sessions.values())
                 if (session.active or not active_only) and session.id not in self.unlisted
             ]
-            return httpx.Response(200, json={"data": listed})
+            return 200, {"data": listed}
         session = self.sessions[rest[0]]
         if rest[1] == "tokens":
-            return httpx.Response(201, json={"token": session.id})
+            return 201, {"token": session.id}
         if self.stores_transcripts and (self.exports_live or not session.active):
-            return httpx.Response(200, json=session.transcript())
-        return httpx.Response(404, json={"code": "not_found"})
+            return 200, session.transcript()
+        return 404, {"code": "not_found"}
 
 
 class _Socket:

@@ -62,9 +62,7 @@ async def test_a_line_that_could_be_an_excluded_speakers_is_left_out_with_a_noti
 @simulated
 async def test_live_sessions_do_not_depend_on_the_list_of_ended_ones():
     world = World()
-    world.service.refuses = lambda r: (
-        "limit" in r.url.params and "status" not in r.url.params and 400
-    )
+    world.service.refuses = lambda url: "limit" in url.query and "status" not in url.query and 400
     await world.start()
     world.say(first := await world.meeting(), "u1")
     await until(20)
@@ -94,10 +92,10 @@ async def test_missed_sessions_without_a_start_time_are_reported():
 async def test_a_refused_token_is_asked_for_again_while_the_session_is_listed():
     world = World()
     await world.start()
-    world.service.refuses = lambda request: "tokens" in request.url.path and 404
+    world.service.refuses = lambda url: "tokens" in url.path and 404
     world.say(await world.meeting(), "u1")
     await until(10)
-    world.service.refuses = lambda request: None
+    world.service.refuses = lambda url: None
     await until(30)
     assert spoken(world) == ["u1"]
 

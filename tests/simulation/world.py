@@ -111,7 +111,7 @@ class World:
         }
         store = Store(self.engine, self.query(lease.take, True), life.in_thread)
         self._writing = asyncio.create_task(store.serve())
-        connections = Connections(None, self.service.http, self.service.connect)
+        connections = Connections(None, self.service)
         self.relay = Relay(
             replace(self.config, destinations=destinations), store, connections, clock
         )

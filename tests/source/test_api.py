@@ -6,13 +6,15 @@ import time
 import traceback
 import uuid
 from email.utils import formatdate
+from typing import NamedTuple
 
-import httpx
+import aiohttp
 import pytest
 
 from mojiokoshi_relay.problems import NeedsOperator
-from mojiokoshi_relay.source import api as api_module
+from mojiokoshi_relay.source import wire
 from mojiokoshi_relay.source.api import ServiceApi
+from mojiokoshi_relay.source.network import Reply
 from mojiokoshi_relay.source.refusal import ServiceError
 from mojiokoshi_relay.source.shapes import ShapeError
 from mojiokoshi_relay.source.speech import SessionInfo, Speech
@@ -22,6 +24,12 @@ pytestmark = pytest.mark.looptime
 
 KEY = "mjk_live_SECRET"
 ENTRY = {"sessionId": "m1", "status": "active", "startedAt": START, "title": "定例"}
+
+
+class Sent(NamedTuple):
+    url: str
+    headers: dict
+    body: object
 
 
 class Script:
@@ -34,20 +42,19 @@ class Script:
         self.problems = []
         self.key = KEY
         self._began = asyncio.get_running_loop().time()
-        http = httpx.AsyncClient(transport=httpx.MockTransport(self._answer))
-        self.api = ServiceApi(http, "https://moji.example/", lambda: self.key, self.problems.append)
+        self.api = ServiceApi(self, "https://moji.example/", lambda: self.key, self.problems.append)
 
-    async def _answer(self, request):
+    async def request(self, method, url, headers, body=None):
         reply = self.replies[min(len(self.requests), len(self.replies) - 1)]
-        self.requests.append(request)
+        self.requests.append(Sent(url, headers, body))
         self.times.append(asyncio.get_running_loop().time() - self._began)
         if isinstance(reply, Exception):
             raise reply
         if callable(reply):
             return await reply()
-        if isinstance(reply, httpx.Response):
+        if isinstance(reply, Reply):
             return reply
-        return httpx.Response(200, content=json.dumps(reply))
+        return Reply(200, {}, json.dumps(reply).encode())
 
     async def sessions(self, active_only=True):
         return [session async for session in self.api.sessions(active_only)]
@@ -64,7 +71,7 @@ class Script:
 
 def problem(status, code, retry_after=None):
     headers = {} if retry_after is None else {"Retry-After": retry_after}
-    return httpx.Response(status, json={"code": code, "detail": KEY}, headers=headers)
+    return Reply(status, headers, json.dumps({"code": code, "detail": KEY}).encode())
 
 
 OTHER_ENTRY = {"id": "m1", "status": "active", "createdAt": START, "name": "定例", "title": None}
@@ -86,7 +93,7 @@ async def test_pages_are_fetched_as_they_are_reached_with_the_current_key():
     script.key = "mended"
     assert len([session async for session in sessions]) == 1
     url = "https://moji.example/v1/sessions?status=active&limit=100"
-    assert [(str(sent.url), sent.headers["Authorization"]) for sent in script.requests] == [
+    assert [(sent.url, sent.headers["Authorization"]) for sent in script.requests] == [
         (url, f"Bearer {KEY}"),
         (f"{url}&cursor=a%26b", "Bearer mended"),
     ]
@@ -110,7 +117,7 @@ async def test_a_status_is_needed_only_where_the_query_does_not_give_it():
     assert script.problems == []
     [ended] = await script.sessions(active_only=False)
     assert (ended.active, ended.ended_at) == (False, START_SECONDS)
-    assert "status" not in script.requests[1].url.params
+    assert "status" not in script.requests[1].url
     assert "missing status" in script.problems[0]
 
 
@@ -123,8 +130,8 @@ async def test_a_token_is_kept_until_it_is_about_to_expire():
     await asyncio.sleep(50)
     assert (tokens.expired(), await tokens.get(), tokens.expired()) == (True, "two", False)
     first, second = script.requests
-    assert first.url.raw_path == b"/v1/sessions/a%2Fb/tokens"
-    assert json.loads(first.content) == {"scope": "transcript:read", "ttlSeconds": 3600}
+    assert first.url == "https://moji.example/v1/sessions/a%2Fb/tokens"
+    assert first.body == {"scope": "transcript:read", "ttlSeconds": 3600}
     assert uuid.UUID(first.headers["Idempotency-Key"]) != uuid.UUID(
         second.headers["Idempotency-Key"]
     )
@@ -140,7 +147,7 @@ async def test_a_token_expires_while_the_machine_sleeps(monkeypatch):
 
 @pytest.mark.parametrize(("pause", "same"), [(600, True), (3600, False)])
 async def test_a_retry_reuses_its_idempotency_key_while_that_token_would_last(pause, same):
-    script = Script(httpx.ReadError("lost"), {"token": "one"})
+    script = Script(aiohttp.ServerDisconnectedError(), {"token": "one"})
     tokens = script.api.tokens("m1")
     with pytest.raises(ServiceError):
         await tokens.get()
@@ -169,7 +176,7 @@ async def test_every_form_of_the_export(export):
     assert await script.export() == [
         Speech("u1", 1, False, "s1", "佐藤", "内緒の話", START_SECONDS)
     ]
-    assert script.requests[0].url.raw_path == b"/v1/sessions/m1/transcript?format=json"
+    assert script.requests[0].url == "https://moji.example/v1/sessions/m1/transcript?format=json"
     assert script.problems == []
 
 
@@ -194,7 +201,7 @@ async def test_download_links():
     urls = {"csv": "c", "json": "j", "text": "t"}
     script = Script({"urls": urls, "chatgptUrl": "g"})
     assert await script.links() == urls | {"chatgpt": "g"}
-    assert json.loads(script.requests[0].content) == {"ttlSeconds": 3600}
+    assert script.requests[0].body == {"ttlSeconds": 3600}
 
 
 @pytest.mark.parametrize("call", [Script.sessions, Script.token, Script.export, Script.links])
@@ -202,12 +209,12 @@ async def test_download_links():
     ("reply", "expected"),
     [
         ({"result": KEY}, r"missing \w+; got \{result: string\}"),
-        (httpx.Response(200, text=f"<html>{KEY}"), "not JSON"),
+        (Reply(200, {}, f"<html>{KEY}".encode()), "not JSON"),
         ({"result": "x" * 2000}, "over 1,000 bytes"),
     ],
 )
 async def test_a_reply_of_no_known_shape(call, reply, expected, monkeypatch):
-    monkeypatch.setattr(api_module, "MOST_REPLY_BYTES", 1000)
+    monkeypatch.setattr(wire, "MOST_REPLY_BYTES", 1000)
     with pytest.raises(ShapeError, match=expected) as raised:
         await call(Script(reply))
     assert KEY not in "".join(traceback.format_exception(raised.value))
@@ -236,10 +243,10 @@ async def test_the_code_decides_before_the_status(code):
         (problem(403, "forbidden"), 403, "forbidden", False),
         (problem(404, KEY), 404, "?", False),
         (problem(429, "quota_exceeded"), 429, "quota_exceeded", False),
-        (httpx.Response(301, headers={"Location": "/elsewhere"}), 301, None, False),
+        (Reply(301, {"Location": "/elsewhere"}, b""), 301, None, False),
         (problem(500, "internal"), 500, "internal", True),
-        (httpx.Response(502, text="<html>"), 502, None, True),
-        (httpx.ConnectError(KEY), None, None, True),
+        (Reply(502, {}, b"<html>"), 502, None, True),
+        (aiohttp.ClientError(KEY), None, None, True),
         (asyncio.Event().wait, None, None, True),
     ],
 )

@@ -13,7 +13,6 @@ from referencing.jsonschema import DRAFT202012
 
 from mojiokoshi_relay.source import reconnect
 from mojiokoshi_relay.source.link import Link
-from mojiokoshi_relay.source.network import open_socket
 from mojiokoshi_relay.source.subscriber import subscribe
 from tests.source.listener import Recorder, until
 
@@ -42,13 +41,13 @@ def violations(folder, name, messages):
 
 
 @pytest.fixture
-async def traffic(service, monkeypatch):
+async def traffic(service, network, monkeypatch):
     """Every kind of message that either side sends, as it crossed a real socket."""
     monkeypatch.setattr(reconnect, "PING_SECONDS", 0.01)
     from_server = []
 
     async def tapped(url):
-        socket = await open_socket(url)
+        socket = await network.connect(url)
         recv = socket.recv
 
         async def recording(decode):

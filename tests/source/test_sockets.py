@@ -12,12 +12,12 @@ from aiohttp.test_utils import RawTestServer
 from standardwebhooks import Webhook
 from structlog.testing import capture_logs
 
+from mojiokoshi_relay.connections import open_connections
 from mojiokoshi_relay.demo.meeting import SAMPLE, TITLE, play
 from mojiokoshi_relay.problems import NeedsOperator
-from mojiokoshi_relay.source import network
+from mojiokoshi_relay.source import network as network_module
 from mojiokoshi_relay.source.api import ServiceApi
 from mojiokoshi_relay.source.link import Link
-from mojiokoshi_relay.source.network import http_client
 from mojiokoshi_relay.source.reconnect import Stop
 from mojiokoshi_relay.source.refusal import ServiceError
 from mojiokoshi_relay.source.subscriber import subscribe
@@ -26,15 +26,19 @@ from tests.source.listener import Recorder, until
 
 @pytest.fixture(autouse=True)
 def no_proxy_from_outside(monkeypatch):
-    for name in list(os.environ):
-        if name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
+    # A copy, since the proxy settings are rewritten in place.
+    kept = {name: value for name, value in os.environ.items() if "_proxy" not in name.lower()}
+    monkeypatch.setattr(os, "environ", kept)
 
 
 @pytest.fixture
-async def api(service):
-    async with http_client() as http:
-        yield ServiceApi(http, service.base_url, lambda: service.api_key, pytest.fail)
+def api(service, network):
+    return ServiceApi(network, service.base_url, lambda: service.api_key, pytest.fail)
+
+
+async def listen(url, tokens, listener=None):
+    async with open_connections() as connections:
+        return await subscribe(url, tokens, listener or Recorder(), connections.service.connect)
 
 
 @contextlib.asynccontextmanager
@@ -43,7 +47,7 @@ async def listening(service, session, tokens=None):
     heard = Recorder()
     tokens = tokens or Link.parse(session.overlay_url())
     async with asyncio.timeout(60), asyncio.TaskGroup() as group:
-        heard.task = group.create_task(subscribe(service.subscribe_url, tokens, heard))
+        heard.task = group.create_task(listen(service.subscribe_url, tokens, heard))
         await until(lambda: heard.welcomes)
         yield heard
         session.end()
@@ -93,7 +97,7 @@ async def test_bad_frames_leave_the_socket_open(service):
 
 
 async def test_an_oversized_frame_is_reported_and_what_follows_is_recovered(service, monkeypatch):
-    monkeypatch.setattr(network, "MOST_FRAME_BYTES", 10_000)
+    monkeypatch.setattr(network_module, "MOST_FRAME_BYTES", 10_000)
     session = service.start_session("定例")
     async with listening(service, session) as heard:
         service.send_raw(session, "x" * 10_001)
@@ -123,7 +127,7 @@ async def test_an_old_link_and_an_ended_session(service, api):
         (link, Stop.ENDED),
         (api.tokens(session.id), Stop.ENDED),
     ]:
-        assert await subscribe(link.subscribe_url, tokens, Recorder()) is stop
+        assert await listen(link.subscribe_url, tokens) is stop
 
 
 async def test_cancelling_closes_the_socket(service):
@@ -149,7 +153,7 @@ async def test_a_revoked_key_is_refused_and_its_successor_sees_the_same(service,
     session = service.start_session("定例")
     service.revoke_key()
     with pytest.raises(NeedsOperator):
-        await subscribe(service.subscribe_url, api.tokens(session.id), Recorder())
+        await listen(service.subscribe_url, api.tokens(session.id))
     service.rotate_key()
     assert set(await api.download_links(session.id)) == {"csv", "json", "text", "chatgpt"}
 
@@ -168,8 +172,8 @@ async def test_a_link_can_export_unless_the_server_refuses(service, option):
     session = service.start_session("定例")
     session.say("佐藤", "はい")
     link = Link.parse(session.overlay_url())
-    async with http_client() as http:
-        api = ServiceApi(http, link.base_url, lambda: link.token, pytest.fail)
+    async with open_connections() as connections:
+        api = ServiceApi(connections.service, link.base_url, lambda: link.token, pytest.fail)
         assert len(await api.export(session.id)) == 1
         setattr(service, option, False)
         with pytest.raises(ServiceError) as raised:
@@ -215,11 +219,13 @@ async def test_both_kinds_of_connection_use_the_proxy(
     monkeypatch.setenv(variable, scheme + address)
     host = urlsplit(service.base_url).netloc
     link = Link(f"https://{host}", "token")
-    async with http_client() as http:
+    async with open_connections() as connections:
         with pytest.raises(ServiceError):
-            await ServiceApi(http, link.base_url, lambda: "key", pytest.fail).export("m1")
+            await ServiceApi(connections.service, link.base_url, lambda: "key", pytest.fail).export(
+                "m1"
+            )
     async with asyncio.TaskGroup() as group:
-        task = group.create_task(subscribe(link.subscribe_url, link, Recorder()))
+        task = group.create_task(listen(link.subscribe_url, link))
         await until(lambda: len(asked) >= 2)
         task.cancel()
     assert set(asked) == {f"CONNECT {host}"}
@@ -230,18 +236,51 @@ async def test_no_proxy_exempts_both(service, proxy, monkeypatch):
     monkeypatch.setenv("ALL_PROXY", f"http://{address}")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     session = service.start_session("定例")
-    async with http_client() as http:
-        api = ServiceApi(http, service.base_url, lambda: service.api_key, pytest.fail)
+    async with open_connections() as connections:
+        api = ServiceApi(
+            connections.service, service.base_url, lambda: service.api_key, pytest.fail
+        )
         async with listening(service, session, api.tokens(session.id)):
             assert asked == []
 
 
-async def test_an_unusable_proxy_needs_an_operator(service, proxy, monkeypatch):
-    monkeypatch.setenv("ALL_PROXY", f"gopher://user:password@{proxy[0]}")
+@pytest.mark.parametrize("form", ["gopher://user:password@{}", "socks5://{}", "http://{}:x"])
+async def test_an_unusable_proxy_needs_an_operator(service, network, proxy, monkeypatch, form):
+    monkeypatch.setenv("ALL_PROXY", form.format(proxy[0]))
     with pytest.raises(NeedsOperator, match="proxy"):
-        http_client()
+        async with open_connections():
+            pass
     with pytest.raises(NeedsOperator, match="proxy"):
-        await subscribe(service.subscribe_url, Link(service.base_url, "token"), Recorder())
+        await network.connect(service.subscribe_url)
+
+
+async def test_a_request_keeps_its_escapes_and_follows_no_redirect(network):
+    asked = []
+
+    async def redirect(request):
+        asked.append((request.raw_path, request.content_type, await request.json()))
+        return web.Response(status=307, headers={"Location": "/elsewhere"})
+
+    async with RawTestServer(redirect) as server:
+        url = f"{server.make_url('/')}a%2Fb?cursor=a%26b"
+        assert (await network.request("POST", url, {}, {"n": 1})).status == 307
+    assert asked == [("/a%2Fb?cursor=a%26b", "application/json", {"n": 1})]
+
+
+async def test_a_reply_is_read_no_further_than_its_limit(network, monkeypatch):
+    monkeypatch.setattr(network_module, "MOST_REPLY_BYTES", 1000)
+    release = asyncio.Event()
+
+    async def unfinished(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        await response.write(b"x" * 1001)
+        await release.wait()
+        return response
+
+    async with RawTestServer(unfinished) as server:
+        assert len((await network.request("GET", str(server.make_url("/")), {})).body) == 1001
+        release.set()
 
 
 async def test_the_scripted_webhook_verifies(service):

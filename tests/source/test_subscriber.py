@@ -100,7 +100,7 @@ class Run(Recorder):
 
     async def stop(self):
         async with asyncio.timeout(10_000):
-            return await subscribe("wss://unused", self.tokens, self, self.clock, self.connect)
+            return await subscribe("wss://unused", self.tokens, self, self.connect, self.clock)
 
 
 def ending():

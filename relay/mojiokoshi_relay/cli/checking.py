@@ -5,7 +5,7 @@ import sys
 from collections.abc import Awaitable, Iterator, Sequence
 from pathlib import Path
 
-from mojiokoshi_relay.cli.common import can_write, configured, service_api
+from mojiokoshi_relay.cli.common import can_write, configured
 from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.connections import Connections, open_connections
@@ -89,9 +89,12 @@ async def _try_source(keys: SourceKeys, connections: Connections) -> str:
     if keys.webhook_secret:
         verifier(keys.webhook_secret)
     ear = _Ear()
-    api = service_api(connections.service, keys, ear.rejected)
+    api = ServiceApi(connections.service, keys.base_url, keys.key, ear.rejected)
     live = [info async for info in api.sessions(active_only=True)]
-    heard = await _listen(api, keys, live[0].session_id, ear) if live else False
+    heard = False
+    if live:
+        tokens, connect = api.tokens(live[0].session_id), connections.service.connect
+        heard = await _listen(subscribe(keys.socket_url, tokens, ear, connect), ear)
     if ear.faults:
         raise NeedsOperator(
             f"the service's messages do not fit our models ({'; '.join(list(ear.faults)[:5])})",
@@ -102,9 +105,9 @@ async def _try_source(keys: SourceKeys, connections: Connections) -> str:
     return f"the key works; a live session's messages fit our models (lines heard: {ear.lines})"
 
 
-async def _listen(api: ServiceApi, keys: SourceKeys, session_id: str, ear: "_Ear") -> bool:
+async def _listen(subscription: Awaitable[Stop], ear: "_Ear") -> bool:
     """False if the session ended before it could be heard."""
-    listening = asyncio.create_task(subscribe(keys.socket_url, api.tokens(session_id), ear))
+    listening = asyncio.ensure_future(subscription)
     listening.add_done_callback(lambda _: ear.answered.cancel())
     await asyncio.wait([ear.answered], timeout=_WELCOME_SECONDS)
     if welcomed := ear.answered.done() and not ear.answered.cancelled():

@@ -30,7 +30,12 @@ def run(file: Path) -> None:
             "`run` finds sessions with an API key: add [sources.NAME] with an api_key, "
             "or use `moji-relay join`, which needs none"
         )
-    asyncio.run(daemon.run(config))
+    if sys.platform == "win32":
+        asyncio.run(daemon.run(config))
+    else:
+        import uvloop
+
+        uvloop.run(daemon.run(config))
 
 
 def join(file: Path, url: str | None, to: Sequence[str]) -> None:

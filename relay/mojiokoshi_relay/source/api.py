@@ -6,13 +6,14 @@ import uuid
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
-import httpx
+import aiohttp
 
 from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.source import wire
 from mojiokoshi_relay.source.allowance import Allowance
+from mojiokoshi_relay.source.network import Network
 from mojiokoshi_relay.source.refusal import ServiceError, refusal
 from mojiokoshi_relay.source.roster import Roster
 from mojiokoshi_relay.source.shapes import (
@@ -28,14 +29,11 @@ from mojiokoshi_relay.source.subscriber import Tokens
 
 PAGE_SIZE = 100
 MOST_PAGES = 1_000
-MOST_REPLY_BYTES = 64 * 2**20
 TOKEN_SECONDS = 3600
 LINK_SECONDS = 3600
 
 _CALL_SECONDS = 120
 _RENEW_EARLY_SECONDS = 60
-# httpx's pool slows down sharply with hundreds of requests in it.
-_MINTS_AT_ONCE = 8
 _CLOCK_NOISE_SECONDS = 2.5
 _ENTRIES_AT_ONCE = 200
 
@@ -45,7 +43,7 @@ class ServiceApi:
 
     def __init__(
         self,
-        http: httpx.AsyncClient,
+        network: Network,
         base_url: str,
         credential: Callable[[], str],
         report: Report,
@@ -53,12 +51,11 @@ class ServiceApi:
     ) -> None:
         self.ahead = 0.0
         """By how many seconds the service's clock is ahead of ours, if that is plain to see."""
-        self._http, self._clock = http, clock
+        self._network, self._clock = network, clock
         self._sessions_url = f"{base_url.rstrip('/')}/v1/sessions"
         self._credential = credential
         self._report = report
         self._allowance = Allowance()
-        self._minting = asyncio.Semaphore(_MINTS_AT_ONCE)
 
     async def sessions(self, active_only: bool) -> AsyncGenerator[SessionInfo, None]:
         """Newest first, we assume. A page is fetched only when it is reached."""
@@ -68,7 +65,7 @@ class ServiceApi:
         cursors: set[str] = set()
         while True:
             await self._allowance.pace_listing()
-            reply = await _needing_the_key(self._call(what, "GET", "", params=query))
+            reply = await _needing_the_key(self._call(what, "GET", f"?{urlencode(query)}"))
             page = read(wire.SessionPage, reply, what, self._report)
             report = at_most_a_few(self._report)
             for entry in page.data:
@@ -91,8 +88,7 @@ class ServiceApi:
 
     async def export(self, session_id: str) -> list[Speech]:
         what = "export"
-        path = _path(session_id, "transcript")
-        reply = await self._call(what, "GET", path, params={"format": "json"})
+        reply = await self._call(what, "GET", _path(session_id, "transcript?format=json"))
         report = at_most_a_few(self._report)
         export = read(
             wire.Export, {"utterances": reply} if isinstance(reply, list) else reply, what, report
@@ -132,35 +128,38 @@ class ServiceApi:
         what = "session token"
         body = {"scope": "transcript:read", "ttlSeconds": TOKEN_SECONDS}
         path = _path(session_id, "tokens")
-        async with self._minting:
-            reply = await _needing_the_key(
-                self._call(what, "POST", path, {"Idempotency-Key": request_id}, json=body)
-            )
+        reply = await _needing_the_key(
+            self._call(what, "POST", path, body, {"Idempotency-Key": request_id})
+        )
         return read(wire.TokenReply, reply, what, self._report).token
 
     async def _call(
-        self, what: str, method: str, path: str, headers: dict[str, str] | None = None, **rest: Any
+        self,
+        what: str,
+        method: str,
+        path: str,
+        json: object = None,
+        headers: dict[str, str] | None = None,
     ) -> Any:
         await self._allowance.take()
         headers = {"Authorization": f"Bearer {self._credential()}", **(headers or {})}
         asked_at = self._clock()
         try:
-            async with (
-                asyncio.timeout(_CALL_SECONDS),
-                self._http.stream(
-                    method, self._sessions_url + path, headers=headers, **rest
-                ) as response,
-            ):
-                body = await _body(response, what)
-        except (httpx.HTTPError, OSError) as error:
+            async with asyncio.timeout(_CALL_SECONDS):
+                status, answered, body = await self._network.request(
+                    method, self._sessions_url + path, headers, json
+                )
+        except (aiohttp.ClientError, OSError) as error:
             # Only the type, and no cause: the text can quote a header or a proxy's URL.
             raise ServiceError(
                 f"{what}: no reply from the service ({type(error).__name__})", transient=True
             ) from None
-        if response.is_success:
-            self._compare_clocks(response.headers.get("Date"), asked_at)
+        if len(body) > wire.MOST_REPLY_BYTES:
+            raise ShapeError(f"{what}: over {wire.MOST_REPLY_BYTES:,} bytes")
+        if 200 <= status < 300:
+            self._compare_clocks(answered.get("Date"), asked_at)
             return decode(body, what, self._report)
-        refused = refusal(what, response.status_code, response.headers.get("Retry-After"), body)
+        refused = refusal(what, status, answered.get("Retry-After"), body)
         if refused.transient and refused.retry_after:
             self._allowance.hold(refused.retry_after)
         raise refused
@@ -204,15 +203,6 @@ def _now() -> tuple[float, float]:
 
 def _path(session_id: str, leaf: str) -> str:
     return f"/{quote(session_id, safe='')}/{leaf}"
-
-
-async def _body(response: httpx.Response, what: str) -> bytes:
-    body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > MOST_REPLY_BYTES:
-            raise ShapeError(f"{what}: over {MOST_REPLY_BYTES:,} bytes")
-    return bytes(body)
 
 
 async def _needing_the_key(call: Awaitable[Any], needs: str = "") -> Any:

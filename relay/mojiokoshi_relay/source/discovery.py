@@ -61,7 +61,8 @@ class Discovery:
         """Asks for one poll, soon."""
         self._bell.ring()
 
-    async def run(self) -> None:
+    async def run(self, lead: float = 0) -> None:
+        """The first wait is shorter by the share `lead`, so that sources do not poll together."""
         loop, failures = asyncio.get_running_loop(), 0
         while True:
             try:
@@ -72,7 +73,8 @@ class Discovery:
                 continue
             failures = 0
             self._health.ok()
-            if await self._bell.wait(min(self._keys.poll_seconds, 1 if self._absences else 3600)):
+            seconds, lead = self._keys.poll_seconds * (1 - lead), 0
+            if await self._bell.wait(min(seconds, 1) if self._absences else seconds):
                 await asyncio.sleep(self._cues.delay(loop.time()))
                 self._cues.take(loop.time())
                 self._bell.clear()

@@ -9,7 +9,7 @@ from mojiokoshi_relay.source.link import Link
 from mojiokoshi_relay.source.reconnect import Stop
 from mojiokoshi_relay.source.shapes import Report
 from mojiokoshi_relay.source.speech import Speech
-from mojiokoshi_relay.source.subscriber import Listener, subscribe
+from mojiokoshi_relay.source.subscriber import Connect, Listener, subscribe
 from mojiokoshi_relay.transcript import key_of
 
 
@@ -23,12 +23,12 @@ class Greeting(NamedTuple):
 class Guest:
     """A `Listener` that holds the first welcome until it is told whom to pass everything to."""
 
-    def __init__(self, link: Link, report: Report) -> None:
+    def __init__(self, link: Link, connect: Connect, report: Report) -> None:
         loop = asyncio.get_running_loop()
         self.link, self.rejected = link, report
         self._greeting: asyncio.Future[Greeting] = loop.create_future()
         self._listener: asyncio.Future[Listener] = loop.create_future()
-        self.subscription = loop.create_task(subscribe(link.subscribe_url, link, self))
+        self.subscription = loop.create_task(subscribe(link.subscribe_url, link, self, connect))
 
     async def greeting(self) -> Greeting | Stop:
         either: list[asyncio.Future[Greeting] | asyncio.Future[Stop]]

@@ -1,25 +1,32 @@
-"""Connections to the service, with the same certificates and proxies for HTTP and sockets."""
+"""All that reaches the service: one HTTP request, or one socket."""
 
-import functools
 import logging
 import ssl
-import urllib.request
-from typing import Protocol
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
-import httpx
+import aiohttp
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidProxy
+from yarl import URL
 
-from mojiokoshi_relay.problems import NeedsOperator
-from mojiokoshi_relay.source.wire import MOST_FRAME_BYTES
+from mojiokoshi_relay import proxies
+from mojiokoshi_relay.source.wire import MOST_FRAME_BYTES, MOST_REPLY_BYTES
 
-_CONNECT_SECONDS = 10
-_READ_SECONDS = 30
+CONNECT_SECONDS = 10
 _CLOSE_SECONDS = 1
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=30)
 # At debug level websockets logs frames, which hold the token and speech. This logger is outside
 # the hierarchy, so that no logging setup can turn it on.
 _SILENT = logging.Logger("silent", logging.CRITICAL + 1)
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+    """Reading stops once it is longer than `MOST_REPLY_BYTES`."""
 
 
 class Socket(Protocol):
@@ -33,60 +40,41 @@ class Socket(Protocol):
         """Also makes a waiting `recv` fail."""
 
 
-def http_client() -> httpx.AsyncClient:
-    """One client can serve every source."""
-    try:
-        return httpx.AsyncClient(
-            verify=_tls(),
-            timeout=httpx.Timeout(_READ_SECONDS, connect=_CONNECT_SECONDS),
-            # No cap on connections, or a source that hangs would hold up the others.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-        )
-    except (ImportError, ValueError, httpx.InvalidURL):
-        raise _unusable_proxy() from None
+class Network:
+    def __init__(self, http: aiohttp.ClientSession, tls: ssl.SSLContext) -> None:
+        self._http, self._tls = http, tls
 
+    async def request(
+        self, method: str, url: str, headers: Mapping[str, str], json: object = None
+    ) -> Reply:
+        """`url` is escaped already. Fails with `OSError` or `aiohttp.ClientError`."""
+        async with self._http.request(
+            method,
+            URL(url, encoded=True),
+            headers=headers,
+            json=json,
+            allow_redirects=False,
+            timeout=_TIMEOUT,
+        ) as response:
+            body = bytearray()
+            while len(body) <= MOST_REPLY_BYTES and (chunk := await response.content.readany()):
+                body += chunk
+            return Reply(response.status, response.headers, bytes(body))
 
-async def open_socket(url: str) -> Socket:
-    try:
-        return await connect(
-            url,
-            ssl=_tls() if urlsplit(url).scheme == "wss" else None,
-            proxy=_proxy_for(url),
-            # Its state would take more memory than all the rest of a socket.
-            compression=None,
-            # The service asks for pings of its own kind.
-            ping_interval=None,
-            open_timeout=_CONNECT_SECONDS,
-            close_timeout=_CLOSE_SECONDS,
-            max_size=MOST_FRAME_BYTES,
-            logger=_SILENT,
-        )
-    except (ImportError, InvalidProxy):
-        raise _unusable_proxy() from None
-
-
-@functools.cache
-def _tls() -> ssl.SSLContext:
-    # httpx brings roots for a Python that has none; the system's hold a company's own.
-    context = httpx.create_ssl_context()
-    context.load_default_certs()
-    return context
-
-
-def _proxy_for(url: str) -> str | None:
-    """As httpx chooses: websockets ignores ALL_PROXY and refuses a bare `host:port`."""
-    parts = urlsplit(url)
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get("https" if parts.scheme == "wss" else "http") or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(parts.netloc):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _unusable_proxy() -> NeedsOperator:
-    # The libraries' own errors quote the proxy's URL, with its password.
-    return NeedsOperator(
-        "the proxy settings cannot be used",
-        "write HTTPS_PROXY, HTTP_PROXY and ALL_PROXY as http://host:port, and NO_PROXY as host "
-        "names with commas between them, then start the relay again",
-    )
+    async def connect(self, url: str) -> Socket:
+        try:
+            return await connect(
+                url,
+                ssl=self._tls if urlsplit(url).scheme == "wss" else None,
+                proxy=proxies.proxy_for(url),
+                # Its state would take more memory than all the rest of a socket.
+                compression=None,
+                # The service asks for pings of its own kind.
+                ping_interval=None,
+                open_timeout=CONNECT_SECONDS,
+                close_timeout=_CLOSE_SECONDS,
+                max_size=MOST_FRAME_BYTES,
+                logger=_SILENT,
+            )
+        except InvalidProxy:
+            raise proxies.unusable() from None

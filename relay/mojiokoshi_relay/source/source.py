@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from functools import partial
 
-import httpx
-
 from mojiokoshi_relay.config import Destination
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.worker import Worker
@@ -18,11 +16,12 @@ from mojiokoshi_relay.source.attendance import Attendance
 from mojiokoshi_relay.source.clocks import Usage
 from mojiokoshi_relay.source.discovery import Discovery
 from mojiokoshi_relay.source.guest import Greeting, Guest
+from mojiokoshi_relay.source.network import Network
 from mojiokoshi_relay.source.reconnect import Stop
 from mojiokoshi_relay.source.roll import Roll
 from mojiokoshi_relay.source.slots import Slots
 from mojiokoshi_relay.source.speech import SessionInfo
-from mojiokoshi_relay.source.subscriber import Connect, subscribe
+from mojiokoshi_relay.source.subscriber import subscribe
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.tasks import Spawn
 from mojiokoshi_relay.transcript import Clock, Pause, Presence, Session
@@ -35,8 +34,7 @@ _UNHEARD_SECONDS = 3600
 class Surroundings:
     """What all sources share."""
 
-    http: httpx.AsyncClient
-    connect: Connect
+    network: Network
     store: Store
     clock: Clock
     zone: tzinfo
@@ -57,7 +55,7 @@ class Source:
         self.health, self.usage = health, usage
         self._keys, self._workers, self._around = keys, workers, around
         store, clock = around.store, around.clock
-        self._api = ServiceApi(around.http, keys.base_url, keys.key, health.rejected, clock)
+        self._api = ServiceApi(around.network, keys.base_url, keys.key, health.rejected, clock)
         self._guests: dict[str, Guest] = {}
         self.roll = Roll(
             health.record.name, keys, workers, limits, lambda: self._api.ahead, store, clock
@@ -97,7 +95,9 @@ class Source:
         if await self.roll.reopen(meeting):
             await self.roll.assign(meeting, self._workers.keys())
             attendance = self._attendance(meeting)
-            api = ServiceApi(self._around.http, link.base_url, lambda: link.token, guest.rejected)
+            api = ServiceApi(
+                self._around.network, link.base_url, lambda: link.token, guest.rejected
+            )
             attendance.backfill.export = partial(api.export, session_id) if greeting.named else None
             self._guests[session_id] = guest
             self.slots.add(attendance)
@@ -149,5 +149,5 @@ class Source:
             return await guest.hand_over(attendance)
         tokens = self._api.tokens(session_id)
         return await subscribe(
-            self._keys.socket_url, tokens, attendance, around.clock, around.connect
+            self._keys.socket_url, tokens, attendance, around.network.connect, around.clock
         )

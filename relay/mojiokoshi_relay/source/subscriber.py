@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.frames import CloseCode
 
 from mojiokoshi_relay.source import reconnect, wire
-from mojiokoshi_relay.source.network import Socket, open_socket
+from mojiokoshi_relay.source.network import Socket
 from mojiokoshi_relay.source.reader import Ended, Event, Reader, Welcomed
 from mojiokoshi_relay.source.reconnect import Backoff, Retry, Stop
 from mojiokoshi_relay.source.refusal import ServiceError, stated_wait
@@ -56,8 +56,8 @@ async def subscribe(
     url: str,
     tokens: Tokens,
     listener: Listener,
+    connect: Connect,
     clock: Callable[[], float] = time.time,
-    connect: Connect = open_socket,
 ) -> Stop:
     """Raises `NeedsOperator` if the key is refused or the proxy settings are unusable."""
     reader = Reader(listener.rejected)

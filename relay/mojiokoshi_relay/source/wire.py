@@ -14,6 +14,7 @@ from mojiokoshi_relay.source.shapes import Dispensable, Model
 PROTOCOL_VERSION = 1
 
 MOST_FRAME_BYTES = 16 * 2**20
+MOST_REPLY_BYTES = 64 * 2**20
 MOST_TEXT_CHARACTERS = 100_000
 MOST_ID_CHARACTERS = 256
 MOST_NAME_CHARACTERS = 1_000
