@@ -144,7 +144,7 @@ def _calm_the_collector() -> None:
     """A full collection stops every meeting, so it is to be rare and to skip the libraries."""
     gc.collect()
     gc.freeze()
-    gc.set_threshold(5000, 10, 10)
+    gc.set_threshold(50_000, 10, 10)
 
 
 @contextlib.contextmanager

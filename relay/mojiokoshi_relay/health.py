@@ -60,4 +60,4 @@ class Health:
         self.save()
 
     def save(self) -> None:
-        self._store.put(endpoints, dict(vars(self.record)))
+        self._store.save(endpoints, self.record)

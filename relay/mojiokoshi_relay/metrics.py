@@ -43,17 +43,19 @@ class Metrics(Collector):
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
-        self._lag = {
+        histograms = {
             False: self._histogram("lag_seconds", "From a line's arrival until it is readable"),
             True: self._histogram("correction_lag_seconds", "From a revision until it is shown"),
         }
-        # A series that first appears with its first event hides that event from `rate`.
-        for histogram in self._lag.values():
-            for destination in config.destinations.values():
-                histogram.labels(destination.adapter_name)
+        # Made now: a series that first appears with its first event hides that event from `rate`.
+        self._lag = {
+            (each.adapter_name, correction): histogram.labels(each.adapter_name)
+            for correction, histogram in histograms.items()
+            for each in config.destinations.values()
+        }
 
     def observe_lag(self, destination: Destination, correction: bool, seconds: float) -> None:
-        self._lag[correction].labels(destination.adapter_name).observe(seconds)
+        self._lag[destination.adapter_name, correction].observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
         relay = self._relay()

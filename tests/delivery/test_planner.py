@@ -10,8 +10,8 @@ from mojiokoshi_relay.delivery import planner
 from mojiokoshi_relay.delivery.ledger import Ledger
 from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.delivery.planner import Outlook, Scene
-from mojiokoshi_relay.delivery.shown import Action, Request
 from mojiokoshi_relay.delivery.window import Window
+from mojiokoshi_relay.messages import Action, Request
 from mojiokoshi_relay.store.shown import FeedState
 from mojiokoshi_relay.transcript import Line
 from mojiokoshi_relay.wording import ENGLISH, Style
@@ -125,3 +125,16 @@ def test_lines_are_sorted_within_a_message_and_unchanged_text_costs_nothing():
     bench.turn(Outlook())
     assert [line.text for line in bench.platform[1]] == ["earlier", "later"]
     assert bench.requests == 1
+
+
+def test_a_line_that_outgrows_its_message_does_not_split_its_neighbour():
+    bench = Bench()
+    bench.hear(1, "あ")
+    bench.hear(2, "はい")
+    bench.turn(Outlook())
+    bench.hear(1, "あ" * 150)
+    bench.hear(2, "はい、そうです")
+    for _ in range(3):
+        bench.turn(Outlook())
+    assert bench.platform[1][1].text == "はい、そうです"
+    assert bench.shown() == {"1": "あ" * 150, "2": "はい、そうです"}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mojiokoshi_relay.delivery.shown import Message, Part, State
+from mojiokoshi_relay.messages import Message, Part, State
 from mojiokoshi_relay.wording import Words
 
 

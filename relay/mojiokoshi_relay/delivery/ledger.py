@@ -3,7 +3,8 @@
 import math
 
 from mojiokoshi_relay.adapter import Receipt
-from mojiokoshi_relay.delivery.shown import (
+from mojiokoshi_relay.delivery.window import Owed, Window
+from mojiokoshi_relay.messages import (
     HEADER,
     LOST_HEADER,
     Action,
@@ -13,7 +14,6 @@ from mojiokoshi_relay.delivery.shown import (
     State,
     Withheld,
 )
-from mojiokoshi_relay.delivery.window import Owed, Window
 from mojiokoshi_relay.store import shown, tables
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.transcript import Clock

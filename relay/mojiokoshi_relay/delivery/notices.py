@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mojiokoshi_relay.delivery.shown import HEADER, Body, Message, State, Withheld
+from mojiokoshi_relay.messages import HEADER, Body, Message, State, Withheld
 from mojiokoshi_relay.transcript import Gap, Line, Pause, Session
 from mojiokoshi_relay.wording import Style
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from mojiokoshi_relay.adapter import Content
 from mojiokoshi_relay.delivery.difference import mark
-from mojiokoshi_relay.delivery.shown import Body, Part
 from mojiokoshi_relay.delivery.window import Owed
+from mojiokoshi_relay.messages import Body, Part
 from mojiokoshi_relay.text import fitting_length, longest_start
 from mojiokoshi_relay.wording import Style
 
@@ -48,7 +48,8 @@ class Packer:
         if self._fits(whole):
             return whole
         body = _without(body, [part for part in parts if not part.text])
-        for part in sorted(part for part in parts if part.text):
+        # Shortest first, so that the line that outgrew the message is the one to be split.
+        for part in sorted((part for part in parts if part.text), key=lambda part: len(part.text)):
             body = _without(body, [part])
             if (part := self._cut(body, part)).text:
                 body = _with(body, [part])

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from mojiokoshi_relay.delivery.notices import Due, joined
 from mojiokoshi_relay.delivery.packing import Packer
-from mojiokoshi_relay.delivery.shown import HEADER, Body, Message, State
 from mojiokoshi_relay.delivery.window import Owed, Window
+from mojiokoshi_relay.messages import HEADER, Body, Message, State
 
 # Timers are no more exact than this.
 SOON = 0.001

@@ -21,8 +21,8 @@ from mojiokoshi_relay.adapter import (
 )
 from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import Pacer, sensible_wait
-from mojiokoshi_relay.delivery.shown import HEADER, Action, Request
 from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.messages import HEADER, Action, Request
 from mojiokoshi_relay.problems import unexpected
 
 T = TypeVar("T")
@@ -122,7 +122,7 @@ class Sender:
     async def _attempt(self, feed: Feed, request: Request, first: bool) -> None:
         loop, posting = asyncio.get_running_loop(), request.action.creates
         self._pacer.take(posting, loop.time())
-        data = await feed.attachment() if request.action is Action.UPLOAD else b""
+        data = await feed.board.attachment() if request.action is Action.UPLOAD else b""
         async with self._in_flight:
             if first:
                 feed.ledger.begin(request)
@@ -184,7 +184,7 @@ class Sender:
                 self._health.problem("the platform refused a message", str(error))
                 if deleting:
                     ledger.locked()
-                elif request.message.subject == HEADER and feed.drop_title():
+                elif request.message.subject == HEADER and feed.board.drop_title():
                     ledger.abandoned()
                 else:
                     ledger.refused()

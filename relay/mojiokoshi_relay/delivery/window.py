@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from mojiokoshi_relay.delivery.difference import Difference, compare
-from mojiokoshi_relay.delivery.shown import Body, Message, Request, State, Withheld
+from mojiokoshi_relay.messages import Body, Message, Request, State, Withheld
 from mojiokoshi_relay.text import one_line
 from mojiokoshi_relay.transcript import Line
 from mojiokoshi_relay.wording import Style

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from mojiokoshi_relay.adapter import Adapter, AdapterError, Channel, NeedsOperator, Uploader
 from mojiokoshi_relay.config import Destination
 from mojiokoshi_relay.delivery import planner
-from mojiokoshi_relay.delivery.feed import Feed, Outlet
+from mojiokoshi_relay.delivery.feed import Feed
+from mojiokoshi_relay.delivery.outlet import Outlet, Place
 from mojiokoshi_relay.delivery.pacing import Budgets, Pacer
 from mojiokoshi_relay.delivery.packing import Packer
-from mojiokoshi_relay.delivery.place import Place
 from mojiokoshi_relay.delivery.planner import SOON, Scene, Step
 from mojiokoshi_relay.delivery.sender import ObserveLag, Sender, guarded
-from mojiokoshi_relay.delivery.shown import Request
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting import Meeting
+from mojiokoshi_relay.messages import Request
 from mojiokoshi_relay.problems import unexpected
 from mojiokoshi_relay.store import tables
 from mojiokoshi_relay.store.shown import FeedRecord
@@ -71,7 +71,7 @@ class Worker:
         """Nothing more of this meeting is to be sent."""
         if record := self.owed.pop(meeting, None):
             record.done_at = self._commons.clock()
-            meeting.store.put(tables.feeds, dict(vars(record)))
+            meeting.store.save(tables.feeds, record)
         if feed := self._feeds.pop(meeting, None):
             feed.unload()
 
@@ -87,8 +87,7 @@ class Worker:
     @property
     def idle(self) -> bool:
         return self.owed.keys() == self._feeds.keys() and not any(
-            feed.backlog or feed.notices_due() or feed.window.pending
-            for feed in self._feeds.values()
+            feed.has_work or feed.unread or feed.window.pending for feed in self._feeds.values()
         )
 
     async def run(self) -> None:
@@ -164,15 +163,17 @@ class Worker:
 
     def _choose(self, pacer: Pacer) -> tuple[Feed, Request] | float:
         """The request to make now, or the seconds until there may be one."""
+        if not (feeds := [feed for feed in self._feeds.values() if feed.has_work]):
+            pacer.rest()
+            return math.inf
         now, tick = self._commons.clock(), asyncio.get_running_loop().time()
-        feeds = self._feeds.values()
-        posts = sum(bool(feed.window.waiting) for feed in feeds)
-        outlook = pacer.outlook(tick, posts, sum(len(feed.window.stale) for feed in feeds))
+        posts = edits = 0
+        for feed in feeds:
+            posts, edits = posts + bool(feed.window.waiting), edits + len(feed.window.stale)
+        outlook = pacer.outlook(tick, posts, edits)
         pacer.withdraw()
         soonest, offers, denied = math.inf, [], set()
         for feed in feeds:
-            if not (feed.window.backlog or feed.notices_due()):
-                continue
             scene, ready = feed.scene(outlook), []
             for step in planner.steps(feed.window, scene, outlook, now):
                 posting, wait = step.message is None, step.due_at - now

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from itertools import count
+from typing import NamedTuple
 
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting import Meeting, Origin
@@ -17,11 +18,20 @@ from mojiokoshi_relay.waiting import backoff
 
 Export = Callable[[], Awaitable[list[Speech]]]
 
-_TRIES = 3
+# A session's export may be refused for a moment after its end.
+_SETTLE_SECONDS = 1.5
+
+
+class _Patience(NamedTuple):
+    tries: int
+    """While the service fails."""
+    settles: int
+    """How often a refusal after the session's end is waited out."""
+
+
+_BRIEF = _Patience(tries=3, settles=1)
 # About an hour: the last chance to fill a hole is worth a header that still says "live".
-_LAST_CHANCE_TRIES = 65
-# A session's export may be refused for a moment after its end. A hole is worth a longer wait.
-_SETTLE_SECONDS, _LAST_CHANCE_SETTLES = 1.5, 4
+_LAST_CHANCE = _Patience(tries=65, settles=4)
 
 
 class Backfill:
@@ -29,9 +39,9 @@ class Backfill:
         self._meeting, self.export, self._health = meeting, export, health
         self._session = meeting.session
 
-    async def fill(self, tries: int = _TRIES) -> bool:
+    async def fill(self, patience: _Patience = _BRIEF) -> bool:
         """Whether the export was had and merged. If so, no gap is missing anything."""
-        export, live = await self._fetch(tries), self._session.ended_at is None
+        export, live = await self._fetch(patience), self._session.ended_at is None
         if export is None or (live and not exported.can_revise_live(export)):
             return False
         # We have heard speech, so an empty export is a server that keeps none.
@@ -55,7 +65,7 @@ class Backfill:
         await store.run(controls.end_lapsed, self._meeting.clock())
         # An open gap at the end is a hole like any other.
         holes = [gap for gap in session.gaps if gap.missing or gap.end is None]
-        filled = await self.fill(_LAST_CHANCE_TRIES if holes else _TRIES)
+        filled = await self.fill(_LAST_CHANCE if holes else _BRIEF)
         if session.state != Presence.ENDED:
             # Its end was not seen, so its last word is the best guess.
             lines = await store.run(said.all_lines, session.key)
@@ -75,10 +85,10 @@ class Backfill:
             gap.end = max(known_end or self._meeting.clock(), gap.start or 0)
             gap.interrupted |= gap.missing and gap.end - (gap.start or 0) > grace
 
-    async def _fetch(self, tries: int) -> list[Speech] | None:
-        settles = _LAST_CHANCE_SETTLES if tries == _LAST_CHANCE_TRIES else 1
-        for failures in count(1) if self.export else ():
-            assert self.export is not None
+    async def _fetch(self, patience: _Patience) -> list[Speech] | None:
+        if self.export is None:
+            return None
+        for failures in count(1):
             try:
                 return await self.export()
             except ShapeError as error:
@@ -86,10 +96,10 @@ class Backfill:
                 break
             except (ServiceError, NeedsOperator) as error:
                 if isinstance(error, ServiceError) and not error.transient:
-                    if failures <= settles and self._session.ended_at is not None:
+                    if failures <= patience.settles and self._session.ended_at is not None:
                         await asyncio.sleep(_SETTLE_SECONDS)
                         continue
-                elif failures < tries:
+                elif failures < patience.tries:
                     await asyncio.sleep(backoff(failures, 1, 60))
                     continue
                 session_id = self._session.session_id

@@ -33,7 +33,7 @@ class Usage:
         return self._day
 
     def save(self) -> None:
-        self._store.put(tables.usage, dict(vars(self._day)))
+        self._store.save(tables.usage, self._day)
 
 
 class Clocks:

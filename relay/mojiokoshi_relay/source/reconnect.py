@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from mojiokoshi_relay.waiting import backoff
+
 PING_SECONDS = 15
 SILENCE_SECONDS = 10
 STABLE_SECONDS = 10
@@ -85,6 +87,5 @@ class Backoff:
         """Seconds to wait after a connection that lived this long past its `welcome`."""
         if welcomed_seconds >= STABLE_SECONDS:
             self._failures = 0
-        longest = min(30, 0.5 * 2.0 ** min(self._failures, 6))
         self._failures += 1
-        return longest * (1 - 0.5 * self._chance())
+        return backoff(self._failures, 0.5, 30) * (1 - 0.5 * self._chance())

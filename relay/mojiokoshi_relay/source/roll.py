@@ -84,7 +84,7 @@ class Roll:
                 record = records.get(name) or shown.FeedRecord(key_of(key, name), key, name)
                 record.done_at = None
                 meeting.save()
-                self._store.put(tables.feeds, dict(vars(record)))
+                self._store.save(tables.feeds, record)
                 worker.add(meeting, record)
 
     async def _load(self, session: Session) -> Meeting:

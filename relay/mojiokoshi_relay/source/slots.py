@@ -1,24 +1,22 @@
-"""One source's live sessions: which hold a socket, within its slots and its daily hours."""
+"""One source's live sessions, and which of them hold a socket."""
 
 import asyncio
 import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import UTC
 from itertools import count
 
 from structlog.contextvars import bind_contextvars
 
-from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.problems import NeedsOperator, unexpected
 from mojiokoshi_relay.source.attendance import Attendance
-from mojiokoshi_relay.source.clocks import Usage, next_midnight
+from mojiokoshi_relay.source.clocks import next_midnight
+from mojiokoshi_relay.source.daily_limit import DailyLimit
 from mojiokoshi_relay.source.reconnect import Stop
-from mojiokoshi_relay.store import controls
-from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.tasks import Spawn
-from mojiokoshi_relay.transcript import Clock, Pause, Presence
+from mojiokoshi_relay.transcript import Clock, Presence
 from mojiokoshi_relay.waiting import Bell, backoff
 
 Listen = Callable[[Attendance], Awaitable[Stop]]
@@ -38,20 +36,16 @@ class _Seat:
 class Slots:
     def __init__(
         self,
-        keys: SourceKeys,
+        most: int | None,
+        limit: DailyLimit,
         listen: Listen,
-        usage: Usage,
-        zone: tzinfo,
         health: Health,
-        store: Store,
         clock: Clock,
         spawn: Spawn,
     ) -> None:
-        self._keys, self._listen, self._usage, self._zone = keys, listen, usage, zone
-        self._health, self._store, self._clock, self._spawn = health, store, clock, spawn
-        self._name = health.record.name
+        self._most, self._limit, self._listen = most, limit, listen
+        self._health, self._clock, self._spawn = health, clock, spawn
         self._seats: dict[str, _Seat] = {}
-        self._limited_until = 0.0
         self._bell = Bell()
 
     @property
@@ -68,7 +62,7 @@ class Slots:
         seat = self._seats.get(session_id)
         if seat is None or seat.task or self._clock() < seat.not_before:
             return
-        if self._clock() < self._limited_until:
+        if self._limit.in_force:
             self._vacate(seat, Presence.LIMITED)
         elif self._make_room(new):
             seat.attendance.connecting()
@@ -95,27 +89,23 @@ class Slots:
                 seat.task.cancel()
             seat.attendance.abandon()
 
-    async def resume_limit(self) -> None:
-        """A limit that tripped before a restart stands, unless it has been raised since."""
-        now = self._clock()
-        for limit in await self._store.run(controls.limits_in_force, self._name, now):
-            if self._is_spent:
-                self._limited_until = limit.end or 0
-            else:
-                await self._store.run(controls.save, Pause("source", self._name, limit.start, now))
-
     async def keep_time(self) -> None:
+        """Brings the clocks up to date for the store and, each second, for a daily limit."""
+        limit = self._limit
         for tick in count(1):
             while not self._seats:
                 await self._bell.wait()
             await asyncio.sleep(1)
-            for seat in self._seats.values():
-                if (clocks := seat.attendance.clocks).holding:
-                    clocks.flush()
-                    if tick % _SAVE_EVERY_TICKS == 0:
-                        clocks.save()
-            if self._is_spent and self._clock() >= self._limited_until:
-                await self._trip()
+            if (saving := tick % _SAVE_EVERY_TICKS == 0) or limit.hours:
+                for seat in self._seats.values():
+                    if (clocks := seat.attendance.clocks).holding:
+                        clocks.flush()
+                        if saving:
+                            clocks.save()
+            if limit.is_spent and not limit.in_force:
+                for seat in self._seats.values():
+                    self._vacate(seat, Presence.LIMITED)
+                await limit.trip()
 
     def suspend(self) -> None:
         for seat in self._seats.values():
@@ -123,28 +113,11 @@ class Slots:
                 seat.task.cancel()
             seat.attendance.suspend()
 
-    @property
-    def _is_spent(self) -> bool:
-        hours = self._keys.max_hours_per_day
-        return hours is not None and self._usage.today.held_seconds >= hours * 3600
-
-    async def _trip(self) -> None:
-        now = self._clock()
-        self._limited_until = next_midnight(now, self._zone)
-        for seat in self._seats.values():
-            self._vacate(seat, Presence.LIMITED)
-        self._health.problem(
-            "the daily limit is reached",
-            "max_hours_per_day is used up, so nothing is relayed until midnight",
-            "to go on today, raise it and start the relay again",
-        )
-        await self._store.run(controls.save, Pause("source", self._name, now, self._limited_until))
-
     def _make_room(self, new: bool) -> bool:
-        if (most := self._keys.max_concurrent_sessions) is None:
+        if self._most is None:
             return True
         taken = [seat for seat in self._seats.values() if seat.task]
-        if len(taken) < most:
+        if len(taken) < self._most:
             return True
         for seat in sorted(taken, key=lambda seat: seat.attendance.clocks.holding):
             detached = seat.attendance.session.state == Presence.DETACHED
@@ -167,7 +140,7 @@ class Slots:
     async def _attend(self, seat: _Seat) -> None:
         session_id, state = seat.attendance.session.session_id, str(Presence.WAITING)
         # A task has a context of its own, so this names only this socket's log lines.
-        bind_contextvars(source=self._name, session=session_id)
+        bind_contextvars(source=self._health.record.name, session=session_id)
         try:
             stop = await self._listen(seat.attendance)
         except Exception as error:

@@ -14,6 +14,7 @@ from mojiokoshi_relay.meeting import Meeting
 from mojiokoshi_relay.source.api import ServiceApi
 from mojiokoshi_relay.source.attendance import Attendance
 from mojiokoshi_relay.source.clocks import Usage
+from mojiokoshi_relay.source.daily_limit import DailyLimit
 from mojiokoshi_relay.source.discovery import Discovery
 from mojiokoshi_relay.source.guest import Greeting, Guest
 from mojiokoshi_relay.source.network import Network
@@ -60,8 +61,9 @@ class Source:
         self.roll = Roll(
             health.record.name, keys, workers, limits, lambda: self._api.ahead, store, clock
         )
+        self._limit = DailyLimit(keys.max_hours_per_day, usage, around.zone, health, store, clock)
         self.slots = Slots(
-            keys, self._listen, usage, around.zone, health, store, clock, around.spawn
+            keys.max_concurrent_sessions, self._limit, self._listen, health, clock, around.spawn
         )
         destinations = [(each.destination, each.health.record.since) for each in workers.values()]
         self.discovery = Discovery(
@@ -74,7 +76,7 @@ class Source:
                 self.slots.add(self._attendance(meeting))
             elif not meeting.session.closed:
                 self._attendance(meeting).conclude()
-        await self.slots.resume_limit()
+        await self._limit.restore()
         self._around.spawn(self.slots.keep_time())
 
     async def wind_up(self, sessions: Sequence[Session]) -> None:

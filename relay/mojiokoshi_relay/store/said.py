@@ -23,9 +23,8 @@ _CHANGED = union(
 )
 _SESSIONS = select(sessions).order_by(sessions.c.started_at)
 _BY_KEY = _SESSIONS.where(sessions.c.key == bindparam("key"))
-_UNFINISHED = _SESSIONS.where(
-    ~sessions.c.erased, sessions.c.key.in_(select(feeds.c.session).where(feeds.c.done_at.is_(None)))
-)
+IS_UNFINISHED = sessions.c.key.in_(select(feeds.c.session).where(feeds.c.done_at.is_(None)))
+_UNFINISHED = _SESSIONS.where(~sessions.c.erased, IS_UNFINISHED)
 _PROGRESS = select(
     func.max(lines.c.change),
     func.max(lines.c.position),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 from sqlalchemy import Connection, bindparam, func, select
 
-from mojiokoshi_relay.delivery.shown import Action, Body, Message, Part, Request, State, Withheld
+from mojiokoshi_relay.messages import Action, Body, Message, Part, Request, State, Withheld
 from mojiokoshi_relay.store import said
 from mojiokoshi_relay.store.rows import Row, upsert
 from mojiokoshi_relay.store.tables import feeds, messages, placements, withheld

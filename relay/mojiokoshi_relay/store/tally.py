@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, case, func, select
 
 from mojiokoshi_relay.store import said, shown
-from mojiokoshi_relay.store.tables import feeds, lines, placements, sessions
+from mojiokoshi_relay.store.tables import lines, placements, sessions
 from mojiokoshi_relay.transcript import Session
 
 _SPOKEN = lines.c.text != ""
@@ -25,8 +25,8 @@ class Tally(NamedTuple):
 
 def since(db: Connection, start: float) -> list[Tally]:
     """Sessions that were heard after `start`, or are still unfinished."""
-    unfinished = sessions.c.key.in_(select(feeds.c.session).where(feeds.c.done_at.is_(None)))
-    recent = said.find_sessions(db, ~sessions.c.erased, unfinished | (sessions.c.heard_at > start))
+    wanted = said.IS_UNFINISHED | (sessions.c.heard_at > start)
+    recent = said.find_sessions(db, ~sessions.c.erased, wanted)
     return [
         Tally(
             session,

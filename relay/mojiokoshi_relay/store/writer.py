@@ -60,6 +60,10 @@ class Store:
         self._batch.rows.setdefault(table, {})[key_getter(table)(row)] = row
         self._bell.ring()
 
+    def save(self, table: Table, record: object) -> None:
+        """Queues, as it is now, a dataclass whose fields are the table's columns."""
+        self.put(table, dict(vars(record)))
+
     def after_commit(self, callback: Callable[[], None]) -> None:
         self._batch.callbacks.append(callback)
         self._bell.ring()

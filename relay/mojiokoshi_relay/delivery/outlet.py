@@ -1,13 +1,17 @@
-"""A channel, as all the meetings that are relayed into it share it."""
+"""Where feeds lead: an opened destination, and the channel that it may share with others."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
-from mojiokoshi_relay.transcript import Session
+from mojiokoshi_relay.delivery.packing import Packer
+from mojiokoshi_relay.transcript import Pause, Session
 
 
 @dataclass
 class Place:
+    """A channel, as all the meetings that are relayed into it share it."""
+
     meetings: dict[int, tuple[str, Session]] = field(default_factory=dict)
     """By feed: the title under which each unfinished meeting is shown here."""
     last_poster: int | None = None
@@ -24,3 +28,14 @@ class Place:
             other != feed and session.ended_at is None
             for other, (_, session) in self.meetings.items()
         )
+
+
+@dataclass(frozen=True)
+class Outlet:
+    address: str
+    place: Place
+    packer: Packer
+    threaded: bool
+    attaches: bool
+    pauses: Callable[[], Sequence[Pause]]
+    wake: Callable[[], None]
