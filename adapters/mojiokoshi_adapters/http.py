@@ -3,15 +3,14 @@
 import ipaddress
 import json
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import aiohttp
 
 from mojiokoshi_relay.adapter import NotSent, OutcomeUnknown
 
+NETWORK_ERRORS = (aiohttp.ClientError, OSError)
 _BEFORE_SENDING = (
     aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
@@ -20,31 +19,29 @@ _BEFORE_SENDING = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: dict[str, Any]
     """Empty unless the reply was a JSON object: proxies answer in HTML."""
 
 
-@contextmanager
-def network_errors(platform: str) -> Iterator[None]:
-    # Only the type is kept, and no cause: aiohttp's errors quote the URL, which can be a secret.
-    try:
-        yield
-    except _BEFORE_SENDING as error:
-        raise NotSent(f"cannot connect to {platform} ({type(error).__name__})") from None
-    except (aiohttp.ClientError, OSError) as error:
-        raise OutcomeUnknown(f"no reply from {platform} ({type(error).__name__})") from None
+def network_error(platform: str, error: Exception) -> NotSent | OutcomeUnknown:
+    """Raise it `from None`: aiohttp's errors quote the URL, which can be a secret."""
+    if isinstance(error, _BEFORE_SENDING):
+        return NotSent(f"cannot connect to {platform} ({type(error).__name__})")
+    return OutcomeUnknown(f"no reply from {platform} ({type(error).__name__})")
 
 
 async def attempt(
     http: aiohttp.ClientSession, platform: str, method: str, url: Any, **options: Any
 ) -> Reply:
-    with network_errors(platform):
-        async with http.request(method, url, **{"allow_redirects": False, **options}) as response:
+    options.setdefault("allow_redirects", False)
+    try:
+        async with http.request(method, url, **options) as response:
             raw = await response.read()
+    except NETWORK_ERRORS as error:
+        raise network_error(platform, error) from None
     try:
         body = json.loads(raw)
     except ValueError:

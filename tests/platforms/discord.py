@@ -75,7 +75,7 @@ class FakeDiscord:
             fault = await room.fault_for(request.method)
         if fault and fault.status:
             request.status = fault.status
-            return _injected(fault)
+            return fault.response()
         try:
             _admit(incoming, path, room)
             response = self._serve(request, path["message"], room)
@@ -177,15 +177,6 @@ def _announced(window, now):
         "X-RateLimit-Reset-After": f"{after:.3f}",
         "X-RateLimit-Bucket": "the-same-for-every-webhook",
     }
-
-
-def _injected(fault):
-    if fault.body is None or isinstance(fault.body, str):
-        kind, text = "text/html", fault.body or f"<html><h1>{fault.status}</h1></html>"
-    else:
-        kind, text = "application/json", json.dumps(fault.body)
-    headers = {"Content-Type": kind, **(fault.headers or {})}
-    return web.Response(status=fault.status, body=text.encode(), headers=headers)
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """A channel of the fake Discord and its webhook, with the faults that a test can give it."""
 
-import asyncio
 import itertools
 import secrets
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 from tests.platforms import discord_text
 from tests.platforms.base import Shown
 from tests.platforms.discord_rules import Refusal, Window
+from tests.platforms.faults import Faulty
 
 WRITES = ("POST", "PATCH", "DELETE")
 _ids = itertools.count(1_400_000_000_000_000_001)
@@ -47,18 +47,7 @@ class Channel:
     """No header announces it. Edits, deletes, threads and all its webhooks count."""
 
 
-@dataclass
-class Fault:
-    methods: tuple[str, ...]
-    after: int
-    times: int
-    status: int | None = None
-    """None lets the request take effect and drops the reply."""
-    body: dict | list | str | None = None
-    headers: dict | None = None
-
-
-class DiscordRoom:
+class DiscordRoom(Faulty):
     def __init__(self, discord, channel, limited):
         self.channel = channel
         self.limited = limited
@@ -67,12 +56,8 @@ class DiscordRoom:
         self.url = f"{discord.url}/api/webhooks/{self.webhook_id}/{self.token}"
         self.window = Window(5, 2)
         self.deleted = False
-        self.down = False
-        """While set, every request gets 503 and has no effect."""
         self.requests = []
-        self._faults = []
-        self._responsive = asyncio.Event()
-        self._responsive.set()
+        super().__init__(WRITES)
 
     def settings(self):
         return {"adapter": "discord", "webhook_url": self.url}
@@ -110,44 +95,6 @@ class DiscordRoom:
         del self.channel.threads[thread_id]
         kept = {id: m for id, m in self.channel.messages.items() if m.thread != thread_id}
         self.channel.messages = kept
-
-    def fail_next(self, status, body=None, headers=None, after=0, times=1, method=None):
-        """Let `after` requests pass, then answer `times` of them so, without effect.
-
-        Only writes count, unless `method` names one HTTP method.
-        A `body` that is a string goes as HTML, any other as JSON.
-        """
-        self._faults.append(Fault(_methods(method), after, times, status, body, headers))
-
-    def drop_next_reply(self, after=0, times=1, method=None):
-        """Like `fail_next`, but the request takes effect and the connection closes unanswered."""
-        self._faults.append(Fault(_methods(method), after, times))
-
-    @property
-    def hang(self):
-        """While set, requests are held. They never take effect, and get 503 when it is cleared."""
-        return not self._responsive.is_set()
-
-    @hang.setter
-    def hang(self, value):
-        if value:
-            self._responsive.clear()
-        else:
-            self._responsive.set()
-
-    async def fault_for(self, method):
-        if self.down or self.hang:
-            await self._responsive.wait()
-            return Fault((), 0, 1, 503)
-        due = None
-        for fault in self._faults:
-            if method in fault.methods:
-                if fault.after:
-                    fault.after -= 1
-                elif fault.times and not due:
-                    fault.times -= 1
-                    due = fault
-        return due
 
     def create(self, body, files, thread_id):
         channel, message_id, name = self.channel, new_id(), body.get("thread_name")
@@ -197,7 +144,3 @@ class DiscordRoom:
         allowed = body.get("allowed_mentions")
         found = discord_text.pings(message.content, allowed, message.flags, edit=edit)
         self.channel.pinged += found
-
-
-def _methods(method):
-    return (method,) if method else WRITES

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import WSMsgType, web
 
 from tests.platforms import slack_methods
-from tests.platforms.slack_room import SlackRoom, fault_body
+from tests.platforms.slack_room import SlackRoom
 from tests.platforms.slack_state import Refusal, Workspace, new_id
 
 
@@ -119,10 +119,8 @@ class FakeSlack:
             room.requests.append(entry)
             fault = await room.fault_for(name)
         if fault and fault.status:
-            kind, text = fault_body(fault)
             entry.status = fault.status
-            headers = {"Content-Type": kind, **(fault.headers or {})}
-            return web.Response(status=fault.status, body=text.encode(), headers=headers)
+            return fault.response()
         try:
             response = run()
         except Refusal as refusal:

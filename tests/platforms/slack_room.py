@@ -1,28 +1,14 @@
 """A channel of the fake Slack, with the faults that a test can give it."""
 
-import asyncio
-import json
-from dataclasses import dataclass
-
 from tests.platforms import slack_text
 from tests.platforms.base import Shown
+from tests.platforms.faults import Faulty
 from tests.platforms.slack_state import Message, new_id
 
 WRITES = ("chat.postMessage", "chat.update", "chat.delete", "files.completeUploadExternal")
 
 
-@dataclass
-class Fault:
-    methods: tuple[str, ...]
-    after: int
-    times: int
-    status: int | None = None
-    """None lets the request take effect and drops the reply."""
-    body: dict | list | str | None = None
-    headers: dict | None = None
-
-
-class SlackRoom:
+class SlackRoom(Faulty):
     """Each room has a bot token of its own, so that a fault touches one destination only."""
 
     def __init__(self, slack, workspace, name, *, limited, private, joined):
@@ -38,14 +24,10 @@ class SlackRoom:
         self.archived = False
         self.editable = True
         self.revoked = False
-        self.down = False
-        """While set, every request gets 503 and has no effect."""
         self.messages = {}
         self.pinged = []
         self.requests = []
-        self._faults = []
-        self._responsive = asyncio.Event()
-        self._responsive.set()
+        super().__init__(WRITES)
 
     def settings(self, commands=False):
         return {
@@ -89,30 +71,6 @@ class SlackRoom:
             return slack_text.unescape(reply["text"])
         return slack_text.as_read(reply.get("text", ""), reply.get("blocks"))
 
-    def fail_next(self, status, body=None, headers=None, after=0, times=1, method=None):
-        """Let `after` requests pass, then answer `times` of them so, without effect.
-
-        Only writes count, unless `method` names another ("upload" for a file's bytes).
-        A `body` that is a string goes as HTML, any other as JSON.
-        """
-        self._faults.append(Fault(_methods(method), after, times, status, body, headers))
-
-    def drop_next_reply(self, after=0, times=1, method=None):
-        """Like `fail_next`, but the request takes effect and the connection closes unanswered."""
-        self._faults.append(Fault(_methods(method), after, times))
-
-    @property
-    def hang(self):
-        """While set, requests are held. They never take effect, and get 503 when it is cleared."""
-        return not self._responsive.is_set()
-
-    @hang.setter
-    def hang(self, value):
-        if value:
-            self._responsive.clear()
-        else:
-            self._responsive.set()
-
     def revoke_token(self):
         self.revoked = True
 
@@ -130,28 +88,3 @@ class SlackRoom:
 
     def open_edit_window(self):
         self.editable = True
-
-    async def fault_for(self, method):
-        if self.down or self.hang:
-            await self._responsive.wait()
-            return Fault((), 0, 1, 503)
-        due = None
-        for fault in self._faults:
-            if method in fault.methods:
-                if fault.after:
-                    fault.after -= 1
-                elif fault.times and not due:
-                    fault.times -= 1
-                    due = fault
-        return due
-
-
-def fault_body(fault):
-    """The content type and text of an injected reply."""
-    if fault.body is None or isinstance(fault.body, str):
-        return "text/html", fault.body or f"<html><h1>{fault.status}</h1></html>"
-    return "application/json", json.dumps(fault.body)
-
-
-def _methods(method):
-    return (method,) if method else WRITES

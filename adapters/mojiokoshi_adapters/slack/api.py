@@ -12,7 +12,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
-from mojiokoshi_adapters.http import Reply, attempt, network_errors
+from mojiokoshi_adapters.http import NETWORK_ERRORS, Reply, attempt, network_error
 from mojiokoshi_adapters.slack.errors import refusal
 from mojiokoshi_relay.adapter import ContentRefused, NotSent, OutcomeUnknown
 
@@ -53,12 +53,14 @@ class Api:
 
     async def form(self, method: str, **fields: str) -> Reply:
         """For the methods that take no JSON."""
-        try:
-            # The SDK trips over a 200 whose body is not a JSON object.
-            with expected_shape(OutcomeUnknown), network_errors("Slack"):
+        # The SDK trips over a 200 whose body is not a JSON object.
+        with expected_shape(OutcomeUnknown):
+            try:
                 return _reply(await self.client.api_call(method, data=fields))
-        except SlackApiError as error:
-            reply = _reply(error.response)
+            except NETWORK_ERRORS as error:
+                raise network_error("Slack", error) from None
+            except SlackApiError as error:
+                reply = _reply(error.response)
         # Raised out here, so that it keeps no link to the SDK's error, which holds the request.
         raise refusal(reply, app_level=self._app_level, bot=self.bot, limit=None)
 

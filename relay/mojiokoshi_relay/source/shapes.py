@@ -77,7 +77,7 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, given: Any) -> Any:
-        if isinstance(given, dict):
+        if isinstance(given, dict) and None in given.values():
             return {key: value for key, value in given.items() if value is not None}
         return given
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would make each one several times as costly to build.
+@dataclass(slots=True)
 class Speech:
     """One final or refined revision of an utterance. Its strings are valid, but untrusted."""
 
