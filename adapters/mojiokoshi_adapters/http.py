@@ -10,7 +10,6 @@ import aiohttp
 
 from mojiokoshi_relay.adapter import NotSent, OutcomeUnknown
 
-NETWORK_ERRORS = (aiohttp.ClientError, OSError)
 _BEFORE_SENDING = (
     aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
@@ -26,13 +25,6 @@ class Reply(NamedTuple):
     """Empty unless the reply was a JSON object: proxies answer in HTML."""
 
 
-def network_error(platform: str, error: Exception) -> NotSent | OutcomeUnknown:
-    """Raise it `from None`: aiohttp's errors quote the URL, which can be a secret."""
-    if isinstance(error, _BEFORE_SENDING):
-        return NotSent(f"cannot connect to {platform} ({type(error).__name__})")
-    return OutcomeUnknown(f"no reply from {platform} ({type(error).__name__})")
-
-
 async def attempt(
     http: aiohttp.ClientSession, platform: str, method: str, url: Any, **options: Any
 ) -> Reply:
@@ -40,8 +32,11 @@ async def attempt(
     try:
         async with http.request(method, url, **options) as response:
             raw = await response.read()
-    except NETWORK_ERRORS as error:
-        raise network_error(platform, error) from None
+    # Only the type is kept, and no cause: aiohttp's errors quote the URL, which can be a secret.
+    except _BEFORE_SENDING as error:
+        raise NotSent(f"cannot connect to {platform} ({type(error).__name__})") from None
+    except (aiohttp.ClientError, OSError) as error:
+        raise OutcomeUnknown(f"no reply from {platform} ({type(error).__name__})") from None
     try:
         body = json.loads(raw)
     except ValueError:

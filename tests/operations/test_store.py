@@ -14,6 +14,7 @@ from sqlalchemy import func, inspect, select
 
 from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.store import erasure, said, tables
+from mojiokoshi_relay.store.database import NEWEST_REVISION
 from mojiokoshi_relay.store.keeper import Keeper, is_kept, visit
 from tests.harness import document, eventually, lines, shows, unpaced
 from tests.operations.probes import Routes, meeting, report
@@ -37,6 +38,7 @@ def test_migrations_give_the_tables_that_the_queries_expect(location):
     with visit(location) as db:
         context = MigrationContext.configure(db, opts={"compare_server_default": True})
         assert compare_metadata(context, tables.metadata) == []
+        assert context.get_current_revision() == NEWEST_REVISION
         # Alembic does not compare primary keys.
         for name, table in tables.metadata.tables.items():
             found = inspect(db).get_pk_constraint(name)["constrained_columns"]

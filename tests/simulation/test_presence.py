@@ -2,6 +2,7 @@
 
 import pytest
 
+from mojiokoshi_relay.transcript import key_of
 from tests.simulation.platform import OUTAGES
 from tests.simulation.world import World, clock, simulated, until
 
@@ -261,3 +262,19 @@ async def test_a_restarted_meeting_is_not_locked_out_by_its_own_ghost():
     restarted = await world.meeting()
     await until(22)
     assert restarted.outboxes and not ghost.outboxes
+
+
+@simulated
+async def test_a_delivered_meeting_leaves_memory():
+    world = World()
+    await world.start()
+    session = await world.meeting()
+    world.say(session, "はい")
+    await until(10)
+    roll, key = world.relay.sources["team"].roll, key_of("team", session.id)
+    assert roll.get(key)
+    session.end()
+    await until(20)
+    assert "はい" in world.attachment()
+    assert roll.get(key) is None
+    await world.stop()

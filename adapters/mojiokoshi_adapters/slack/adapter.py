@@ -108,7 +108,7 @@ class SlackAdapter:
             fields["ts"] = post.thread
         try:
             async for message in self._api.pages(method, "messages", **fields):
-                with expected_shape(NotSent):
+                with expected_shape():
                     if _came_from(post, message):
                         return Receipt() if post.filename else _receipt(post, message)
         except MessageGone:
@@ -148,7 +148,7 @@ class SlackAdapter:
         slot = await self._api.form(
             "files.getUploadURLExternal", filename=filename, length=str(len(data))
         )
-        with expected_shape(NotSent):
+        with expected_shape():
             url, file = slot.body["upload_url"], str(slot.body["file_id"])
         reply = await attempt(self._http, "Slack", "POST", url, data=data)
         if reply.status == 429:

@@ -35,7 +35,7 @@ class AppToken:
 
     async def socket_url(self) -> str:
         reply = await self.api.read("apps.connections.open")
-        with expected_shape(NotSent):
+        with expected_shape():
             return str(reply.body["url"])
 
     async def check(self) -> None:

@@ -10,15 +10,17 @@ from urllib.request import getproxies, proxy_bypass
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
-from mojiokoshi_adapters.slack.api import SILENT
 from mojiokoshi_adapters.slack.app_token import OPEN_EVERY_SECONDS, AppToken
 from mojiokoshi_adapters.slack.render import INERT, escape
 from mojiokoshi_adapters.slack.workspace import address
 from mojiokoshi_relay.adapter import CommandHandler, NotSent
 
 log = logging.getLogger(__name__)
+# The SDK and Bolt log commands and the socket's secret URL.
+_SILENT = logging.Logger("slack", logging.CRITICAL + 1)
 
 _CONNECT_SECONDS = 15
 # Slack shows an error unless it is answered within 3 s.
@@ -64,8 +66,9 @@ def _app(token: AppToken, handle: CommandHandler) -> AsyncApp:
 
     app = AsyncApp(
         name="mojiokoshi-relay",
-        client=token.api.client,
-        logger=SILENT,
+        # Bolt wants a client, though it makes no call with it.
+        client=AsyncWebClient(token.api.token, token.api.url, retry_handlers=[], logger=_SILENT),
+        logger=_SILENT,
         authorize=authorize,
         request_verification_enabled=False,
     )
@@ -81,7 +84,7 @@ async def _serve(app: AsyncApp, token: AppToken) -> None:
     async def end(force: bool = False) -> None:
         ended.set()
 
-    handler = AsyncSocketModeHandler(app, token.api.client.token)
+    handler = AsyncSocketModeHandler(app, token.api.token)
     handler.client.wss_uri = url
     handler.client.proxy = _proxy_for(URL(url))
     # Left alone the SDK reconnects for ever and in silence, even with a revoked token.

@@ -7,7 +7,7 @@ from typing import Any
 
 from mojiokoshi_adapters.slack.api import Api, expected_shape
 from mojiokoshi_adapters.slack.errors import BOT_TOKEN_FIX, invite, missing_scope
-from mojiokoshi_relay.adapter import NeedsOperator, NotSent
+from mojiokoshi_relay.adapter import NeedsOperator
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +33,12 @@ def address(team: str, channel: str) -> str:
 
 async def sign_in(api: Api) -> Workspace:
     # Slack would accept these, and with a user's token the minutes would be posted as that person.
-    if (api.client.token or "").startswith(("xapp-", "xoxp-")):
+    if api.token.startswith(("xapp-", "xoxp-")):
         raise NeedsOperator("bot_token holds another kind of Slack token", BOT_TOKEN_FIX)
     reply = await api.read("auth.test")
     scopes = frozenset(reply.headers.get("X-OAuth-Scopes", "").replace(",", " ").split())
     api.bot = reply.body.get("user") or api.bot
-    with expected_shape(NotSent):
+    with expected_shape():
         team = reply.body["team_id"]
     return Workspace(team, reply.body.get("team") or team, scopes)
 
@@ -85,7 +85,7 @@ def _folded(name: str) -> str:
 
 
 def _conversation(channel: Any) -> Conversation:
-    with expected_shape(NotSent):
+    with expected_shape():
         return Conversation(
             id=channel["id"],
             name=channel.get("name") or channel["id"],

@@ -133,19 +133,7 @@ class Worker:
 
     async def _turn(self, outlet: Outlet, pacer: Pacer, sender: Sender) -> None:
         self._bell.clear()
-        for meeting, record in list(self.owed.items()):
-            if (feed := self._feeds.get(meeting)) is None:
-                moved = record.address != outlet.address
-                if moved and meeting.session.source != self.destination.source:
-                    # The name now stands for another server's channel.
-                    self.finish(meeting)
-                    continue
-                feed = self._feeds[meeting] = await Feed.load(meeting, record, outlet)
-            while feed.window.pending:
-                await sender.resolve(feed)
-            await feed.catch_up()
-            if feed.finished or meeting not in self.owed:
-                self.finish(meeting)
+        await self._catch_up(outlet, sender)
         chosen = self._choose(pacer)
         if isinstance(chosen, tuple):
             pacer.withdraw()
@@ -160,6 +148,22 @@ class Worker:
         else:
             self.health.ok()
             await self._bell.wait()
+
+    async def _catch_up(self, outlet: Outlet, sender: Sender) -> None:
+        """Apart from the turn, whose wait would keep the last meeting in memory."""
+        for meeting, record in list(self.owed.items()):
+            if (feed := self._feeds.get(meeting)) is None:
+                moved = record.address != outlet.address
+                if moved and meeting.session.source != self.destination.source:
+                    # The name now stands for another server's channel.
+                    self.finish(meeting)
+                    continue
+                feed = self._feeds[meeting] = await Feed.load(meeting, record, outlet)
+            while feed.window.pending:
+                await sender.resolve(feed)
+            await feed.catch_up()
+            if feed.finished or meeting not in self.owed:
+                self.finish(meeting)
 
     def _choose(self, pacer: Pacer) -> tuple[Feed, Request] | float:
         """The request to make now, or the seconds until there may be one."""

@@ -91,27 +91,32 @@ class Slots:
 
     async def keep_time(self) -> None:
         """Brings the clocks up to date for the store and, each second, for a daily limit."""
-        limit = self._limit
         for tick in count(1):
             while not self._seats:
                 await self._bell.wait()
             await asyncio.sleep(1)
-            if (saving := tick % _SAVE_EVERY_TICKS == 0) or limit.hours:
-                for seat in self._seats.values():
-                    if (clocks := seat.attendance.clocks).holding:
-                        clocks.flush()
-                        if saving:
-                            clocks.save()
-            if limit.is_spent and not limit.in_force:
-                for seat in self._seats.values():
-                    self._vacate(seat, Presence.LIMITED)
-                await limit.trip()
+            if (saving := tick % _SAVE_EVERY_TICKS == 0) or self._limit.hours:
+                self._flush_clocks(saving)
+            if self._limit.is_spent and not self._limit.in_force:
+                await self._stop_for_today()
 
     def suspend(self) -> None:
         for seat in self._seats.values():
             if seat.task:
                 seat.task.cancel()
             seat.attendance.suspend()
+
+    def _flush_clocks(self, saving: bool) -> None:
+        for seat in self._seats.values():
+            if (clocks := seat.attendance.clocks).holding:
+                clocks.flush()
+                if saving:
+                    clocks.save()
+
+    async def _stop_for_today(self) -> None:
+        for seat in self._seats.values():
+            self._vacate(seat, Presence.LIMITED)
+        await self._limit.trip()
 
     def _make_room(self, new: bool) -> bool:
         if self._most is None:

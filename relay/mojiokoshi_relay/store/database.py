@@ -5,16 +5,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, ProgrammingError
 
 from mojiokoshi_relay.problems import NeedsOperator
 
 Location = Path | str
 """A SQLite file, or a PostgreSQL URL."""
+
+NEWEST_REVISION = "0001"
 
 _MIGRATION_LOCK = 0x6D6F6A69
 # Speech must not be quoted in errors.
@@ -35,8 +34,6 @@ def connect(location: Location) -> Engine:
 
 
 def migrate(engine: Engine) -> None:
-    config = Config()
-    config.set_main_option("script_location", "mojiokoshi_relay.store:migrations")
     with engine.begin() as connection:
         if engine.dialect.name == "postgresql":
             if connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
@@ -45,13 +42,8 @@ def migrate(engine: Engine) -> None:
                 )
             # Replicas may start together.
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-        config.attributes["connection"] = connection
-        try:
-            command.upgrade(config, "head")
-        except CommandError:
-            raise NeedsOperator(
-                "the store was written by a newer version", "upgrade mojiokoshi-relay"
-            ) from None
+        if _revision(connection) != NEWEST_REVISION:
+            _upgrade(connection)
 
 
 def checkpoint(engine: Engine) -> bool:
@@ -90,6 +82,28 @@ def may_pass(error: DBAPIError) -> bool:
 def cause_of(error: DBAPIError) -> str:
     """The driver's first line. Later ones may quote a row."""
     return str(error.orig).partition("\n")[0] or type(error.orig).__name__
+
+
+def _revision(db: Connection) -> str | None:
+    if not inspect(db).has_table("alembic_version"):
+        return None
+    return db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _upgrade(db: Connection) -> None:
+    # Alembic is slow to import and stays in memory, and most starts have nothing for it to do.
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", "mojiokoshi_relay.store:migrations")
+    try:
+        command.upgrade(config, "head")
+    except CommandError:
+        raise NeedsOperator(
+            "the store was written by a newer version", "upgrade mojiokoshi-relay"
+        ) from None
 
 
 def _sqlite_code(error: Exception) -> int | None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
+from importlib import import_module
 from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Connection, Table
-from sqlalchemy.dialects import postgresql, sqlite
 
 Row = Mapping[str, Any]
 
@@ -24,7 +24,7 @@ def key_getter(table: Table) -> Any:
 
 @cache
 def _compiled(name: str, table: Table) -> tuple[str, Any]:
-    module: Any = sqlite if name == "sqlite" else postgresql
+    module = import_module(f"sqlalchemy.dialects.{name}")
     dialect = module.dialect(paramstyle="qmark" if name == "sqlite" else "format")
     insert = module.insert(table)
     values = {each.name: insert.excluded[each.name] for each in table.c if not each.primary_key}

@@ -90,23 +90,27 @@ class Store:
         """Runs until cancelled, or until it raises `LeaseLost` or `StoreBroken`."""
         loop, in_a_row = asyncio.get_running_loop(), 0
         while True:
-            batch, self._batch = self._batch, _Batch()
-            self._bell.clear()
-            began, (results, changed) = await self._commit_patiently(batch)
-            self._leased_until = began + lease.SECONDS
-            if changed:
-                self._signal = changed.signal
-                self.on_controls(changed)
-            for callback in batch.callbacks:
-                callback()
-            for (_, future), result in zip(batch.jobs, results, strict=True):
-                if not future.done():
-                    future.set_result(result)
-            del batch, results
+            began = await self._commit_queued()
             await self._bell.wait(_HEARTBEAT_SECONDS[self._engine.dialect.name])
             in_a_row = in_a_row + 1 if loop.time() - began < _BUSY_GATHER_SECONDS else 0
             gather = _BUSY_GATHER_SECONDS if in_a_row > _BUSY_COMMITS else _GATHER_SECONDS
             await asyncio.sleep(began + gather - loop.time())
+
+    async def _commit_queued(self) -> float:
+        """Gives the time at which the commit began."""
+        batch, self._batch = self._batch, _Batch()
+        self._bell.clear()
+        began, (results, changed) = await self._commit_patiently(batch)
+        self._leased_until = began + lease.SECONDS
+        if changed:
+            self._signal = changed.signal
+            self.on_controls(changed)
+        for callback in batch.callbacks:
+            callback()
+        for (_, future), result in zip(batch.jobs, results, strict=True):
+            if not future.done():
+                future.set_result(result)
+        return began
 
     async def _commit_patiently(self, batch: _Batch) -> tuple[float, Any]:
         while True:
