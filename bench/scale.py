@@ -2,24 +2,32 @@
 
 import asyncio
 import gc
+import os
+import platform
 import statistics
 import sys
+import sysconfig
 import time
 from collections.abc import Awaitable
 
 import psutil
+import uvloop
 
-from bench.scale_rig import Rig, pin, rig
+from bench.scale_rig import LINE_SECONDS, Rig, pin, rig
 from tests.harness import eventually
 
 WARM_UP_LINES, MEASURED_LINES = 10, 27
+APPRISE_LINES = 1000
+# Long enough for connections to be closed, and for settled messages to be forgotten.
+QUIET_SECONDS = 45
 TEN_MINUTES, EIGHT_HOURS = 270, 12_960
 # Lifts the relay's pacing where speech is sped up. The fake then has no limit either.
 UNPACED = {"requests_per_minute": 600_000}
 
 
-async def crowd(meetings: int, bare: bool = False) -> None:
-    async with rig(meetings) as running:
+async def crowd(meetings: int, bare: bool = False, tls: bool = False) -> None:
+    async with rig(meetings, tls) as running:
+        at_rest = running.mebibytes
         sessions = await (running.meetings_of_a_bare_forwarder() if bare else running.meetings())
         talking = asyncio.create_task(running.talk(sessions, WARM_UP_LINES + MEASURED_LINES + 1))
         await eventually(lambda: running.finals >= meetings * WARM_UP_LINES, seconds=300)
@@ -34,7 +42,7 @@ async def crowd(meetings: int, bare: bool = False) -> None:
         await talking
         await running.drained()
         print(
-            f"{meetings} meetings{', bare' * bare}: "
+            f"{meetings} meetings{', bare' * bare}{', TLS' * tls}: "
             f"{finals / seconds:.0f} lines/s, {writes / finals:.2f} requests "
             f"and {cpu / finals * 1000:.2f} ms of CPU a line, {cpu / seconds:.0%} of a core "
             f"(the load: {own / seconds:.0%}), {memory:.0f} MiB"
@@ -43,8 +51,13 @@ async def crowd(meetings: int, bare: bool = False) -> None:
             lags = [lag * 1000 for correction, lag in running.slack.lags if correction == kind]
             cuts = statistics.quantiles(lags, n=100)
             print(f"  {name} added: median {cuts[49]:.0f} ms, 99th percentile {cuts[98]:.0f} ms")
+        if not bare:
+            await running.end(sessions)
+            await asyncio.sleep(QUIET_SECONDS)
+            print(f"  {at_rest:.0f} MiB before, and {running.mebibytes:.0f} when all have ended")
         await running.shell.processes[-1].kill()
-        print(f"  Apprise: {await _apprise(running, 2000) * 1000:.2f} ms of CPU a line")
+        paced, hurried = [await _apprise(running, each) for each in (LINE_SECONDS / meetings, 0)]
+        print(f"  Apprise: {paced:.2f} ms of CPU a line at this pace, {hurried:.2f} at its fastest")
 
 
 async def long_meeting() -> None:
@@ -57,6 +70,7 @@ async def long_meeting() -> None:
             for session in sessions * 100:
                 running.final(session)
             await running.drained()
+        await asyncio.sleep(QUIET_SECONDS)
         late = await _cpu_per_line(running, running.talk(sessions, TEN_MINUTES, speed=20))
         print(
             f"a long meeting: {early:.2f} ms of CPU a line and {memory:.0f} MiB in its first ten "
@@ -86,23 +100,27 @@ async def backlog() -> None:
 async def churn() -> None:
     async with rig(100, **UNPACED) as running:
         sizes = [running.mebibytes]
-        for _ in range(11):
+        for _ in range(20):
             sessions = await running.meetings()
             await running.talk(sessions, 5, speed=5)
             await running.end(sessions)
             await _until_idle(running)
             sizes.append(running.mebibytes)
+        await asyncio.sleep(QUIET_SECONDS)
         print("MiB at the start, and after each 100 sessions:", *(f"{each:.1f}" for each in sizes))
+        print(f"  and once it is quiet: {running.mebibytes:.1f}")
 
 
 async def idle() -> None:
     async with rig(3) as running:
-        await asyncio.sleep(5)
-        cpu = running.cpu_seconds
-        await asyncio.sleep(60)
-        print(
-            f"idle: {running.mebibytes:.0f} MiB, {(running.cpu_seconds - cpu) / 60:.2%} of a core"
-        )
+        for store in ("a new store", "a store that exists"):
+            await asyncio.sleep(5)
+            cpu = running.cpu_seconds
+            await asyncio.sleep(60)
+            share = (running.cpu_seconds - cpu) / 60
+            print(f"idle, on {store}: {running.mebibytes:.0f} MiB, {share:.2%} of a core")
+            await running.shell.processes[-1].stop()
+            await running.start()
 
 
 async def _cpu_per_line(running: Rig, talking: Awaitable[None]) -> float:
@@ -119,22 +137,26 @@ async def _until_idle(running: Rig) -> None:
         await asyncio.sleep(1)
 
 
-async def _apprise(running: Rig, count: int) -> float:
+async def _apprise(running: Rig, interval: float) -> float:
+    """Milliseconds of CPU a line."""
     room = running.rooms[0]
     child = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "bench.scale_apprise", running.slack.api_url, room.token, room.id),
-        str(count),
+        *map(str, (APPRISE_LINES, interval)),
+        env=os.environ | running.environment,
         stdout=asyncio.subprocess.PIPE,
     )
     pin(psutil.Process(child.pid), 0)
-    return float((await child.communicate())[0])
+    return float((await child.communicate())[0]) * 1000
 
 
 PARTS = {
     "idle": idle,
     "100": lambda: crowd(100),
-    "400": lambda: crowd(400),
+    "500": lambda: crowd(500),
+    "750": lambda: crowd(750),
     "1000": lambda: crowd(1000),
+    "tls": lambda: crowd(500, tls=True),
     "bare": lambda: crowd(1000, bare=True),
     "long": long_meeting,
     "backlog": backlog,
@@ -143,11 +165,13 @@ PARTS = {
 
 
 def main(*parts: str) -> None:
+    optimised = "--enable-optimizations" in (sysconfig.get_config_var("CONFIG_ARGS") or "")
+    print(f"Python {platform.python_version()}, {'with' if optimised else 'without'} PGO")
     pin(psutil.Process(), 1)
     # The load's own pauses would count as the relay's lag.
     gc.disable()
     for name in parts or PARTS:
-        asyncio.run(PARTS[name]())
+        uvloop.run(PARTS[name]())
         gc.collect()
 
 

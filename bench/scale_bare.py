@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import aiohttp
+import uvloop
 from websockets.asyncio.client import connect
 
 from mojiokoshi_relay.source.link import Link
@@ -35,4 +36,4 @@ async def main(file: Path) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(Path(sys.argv[1])))
+    uvloop.run(main(Path(sys.argv[1])))

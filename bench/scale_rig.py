@@ -7,6 +7,7 @@ import json
 import os
 import random
 import re
+import ssl
 import sys
 import time
 from collections.abc import AsyncIterator, Iterable
@@ -15,6 +16,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import psutil
+import trustme
+from aiohttp import web
 
 from mojiokoshi_relay.demo.meeting import SAMPLE
 from mojiokoshi_relay.demo.service import StandIn
@@ -62,8 +65,19 @@ class Rig:
         self.keys = [service.add_key() for _ in range(0, channels, MEETINGS_PER_SOURCE)]
         self.rooms = [slack.room() for _ in range(channels)]
         self.finals = 0
+        self.environment: dict[str, str] = {}
         self._numbers = itertools.count()
         self._rng = random.Random(0)
+
+    async def encrypt(self) -> None:
+        """Both servers get a port with TLS, under an authority that the relay is told to trust."""
+        authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert("127.0.0.1").configure_cert(context)
+        authority.cert_pem.write_to_path(file := str(self.shell.folder / "authority.pem"))
+        self.environment = {"SSL_CERT_FILE": file, "REQUESTS_CA_BUNDLE": file}
+        self.service.base_url = await _tls_site(self.service._runner, context)
+        self.slack.url = await _tls_site(self.slack._runner, context)
+        self.slack.api_url = f"{self.slack.url}/api/"
 
     async def start(self, **destination_keys: object) -> None:
         source = {"base_url": self.service.base_url}
@@ -78,7 +92,7 @@ class Rig:
                 },
             }
         )
-        process = await self.shell.start("run")
+        process = await self.shell.start("run", env=self.environment)
         self.relay = psutil.Process(process.child.pid)
         pin(self.relay, 0)
         ready = len(self.keys) + len(self.rooms)
@@ -157,18 +171,25 @@ class Rig:
 
 
 @contextlib.asynccontextmanager
-async def rig(channels: int, **destination_keys: object) -> AsyncIterator[Rig]:
+async def rig(channels: int, tls: bool = False, **destination_keys: object) -> AsyncIterator[Rig]:
     # Beside the code, since the system's temporary folder may be in memory.
     with TemporaryDirectory(prefix=".bench-", dir=Path(__file__).parent) as folder:
         shell = Shell(Path(folder))
         async with StandIn() as service, TimedSlack() as slack:
             try:
                 running = Rig(service, slack, shell, channels)
+                if tls:
+                    await running.encrypt()
                 await running.start(**destination_keys)
                 yield running
             finally:
                 for process in shell.processes:
                     await process.kill()
+
+
+async def _tls_site(runner: web.AppRunner, context: ssl.SSLContext) -> str:
+    await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=context, backlog=2048).start()
+    return f"https://127.0.0.1:{runner.addresses[-1][1]}"
 
 
 async def _subscribed(sessions: list[StandInSession]) -> list[StandInSession]:

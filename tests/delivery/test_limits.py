@@ -114,6 +114,12 @@ def test_one_stray_429_does_not_leave_a_homeserver_paced():
     assert max(talk.line_lags()[50:]) < 0.2
 
 
+def test_synapses_default_limit_is_recognised_at_its_first_429():
+    talk = Talk(Matrix().room(), steady(60, every=2.5))
+    relay(talk)
+    assert sum(bool(call.error) for call in talk.room.calls) == 1
+
+
 @pytest.mark.parametrize(("per_second", "burst"), [(0.2, 10), (1, 3)])
 def test_speech_keeps_up_under_a_homeservers_own_limit(per_second, burst):
     talk = Talk(Matrix(per_second, burst).room(), steady(120, every=0.5 / per_second))

@@ -16,6 +16,8 @@ _FORGOTTEN_AFTER, _DOUBT = 250, 0.5
 # A learned rate stays within this factor of the adapter's figure.
 _RANGE = 20
 _LONGEST_GUESS = 60
+# A first 429 whose wait ends this near to the presumed limit's, in requests, confirms that limit.
+_EARLY, _LATE = 0.05, 0.25
 # With this many seconds of requests queued, lines wait for their refinement.
 _BEHIND_SECONDS, _BEHIND_SECONDS_SHARED = 15, 25
 # That wait wears off over this time. Ended at once, it would release a flood of lines to correct.
@@ -97,7 +99,10 @@ class Bucket:
 
     def _learn(self, opens_at: float, wait: float) -> None:
         figure, rate = self.limit.per_second, self.rate * _SLOWDOWN
-        if self.limit.presumed:
+        first = self.limit.presumed and not self._closed_until
+        if first and -_EARLY < self.burst - self._spent(opens_at) < _LATE:
+            rate, self._met_once = figure, False
+        elif self.limit.presumed:
             again = self._closed_until > 0 and self._successes <= _FORGOTTEN_AFTER
             self._met_once = not again
             if not self.enforced:

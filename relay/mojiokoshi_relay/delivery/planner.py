@@ -20,7 +20,7 @@ APPEND_SECONDS = 30
 # A correction this old goes before new speech, but never twice in a row.
 OVERDUE_SECONDS = 10
 # With the budget spent, speech and corrections are gathered for this many request intervals.
-SPEECH_HOLD, FIX_HOLD = 1.7, 2.6
+SPEECH_HOLD, FIX_HOLD = 1.3, 2.0
 # Where edits have a budget of their own, speech is gathered for this share of the time that they
 # queue: fewer messages need fewer edits.
 QUEUE_HOLD, LONGEST_QUEUE_HOLD = 0.3, 4

@@ -55,13 +55,14 @@ def outline(value: object, depth: int = 2) -> str:
 def decode(raw: bytes | str, what: str, report: Report) -> Any:
     """Parses JSON. Invalid Unicode becomes U+FFFD, so that it does not cost a whole snapshot."""
     try:
-        return from_json(raw)
+        # By default its cache would keep thousands of short lines of speech.
+        return from_json(raw, cache_strings="keys")
     except (ValueError, TypeError):
         pass
     try:
         lenient = json.loads(raw if isinstance(raw, str) else raw.decode("utf-8-sig", "replace"))
         text = _SURROGATE.sub("\ufffd", json.dumps(lenient, ensure_ascii=False))
-        value = from_json(text)
+        value = from_json(text, cache_strings="keys")
     except (ValueError, RecursionError):
         raise ShapeError(f"{what}: not JSON ({len(raw):,} bytes)") from None
     if "\ufffd" in text:
