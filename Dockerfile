@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 RUN pip install --no-cache-dir 'uv>=0.13,<0.14'
 ENV UV_PROJECT_ENVIRONMENT=/opt/moji-relay UV_COMPILE_BYTECODE=1 UV_PYTHON_DOWNLOADS=never
 WORKDIR /src
@@ -9,7 +9,7 @@ COPY relay relay
 COPY adapters adapters
 RUN uv sync --locked --no-dev --extra postgres --no-editable
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --user-group --no-create-home moji-relay \
     && install -d -o moji-relay -g moji-relay -m 700 /data
 COPY --from=build /opt/moji-relay /opt/moji-relay

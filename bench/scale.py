@@ -27,7 +27,7 @@ UNPACED = {"requests_per_minute": 600_000}
 
 async def crowd(meetings: int, bare: bool = False, tls: bool = False) -> None:
     async with rig(meetings, tls) as running:
-        at_rest = running.mebibytes
+        at_rest = await running.memory()
         sessions = await (running.meetings_of_a_bare_forwarder() if bare else running.meetings())
         talking = asyncio.create_task(running.talk(sessions, WARM_UP_LINES + MEASURED_LINES + 1))
         await eventually(lambda: running.finals >= meetings * WARM_UP_LINES, seconds=300)
@@ -54,7 +54,7 @@ async def crowd(meetings: int, bare: bool = False, tls: bool = False) -> None:
         if not bare:
             await running.end(sessions)
             await asyncio.sleep(QUIET_SECONDS)
-            print(f"  {at_rest:.0f} MiB before, and {running.mebibytes:.0f} when all have ended")
+            print(f"  before: {at_rest}; when all have ended: {await running.memory()}")
         await running.shell.processes[-1].kill()
         paced, hurried = [await _apprise(running, each) for each in (LINE_SECONDS / meetings, 0)]
         print(f"  Apprise: {paced:.2f} ms of CPU a line at this pace, {hurried:.2f} at its fastest")
@@ -99,7 +99,7 @@ async def backlog() -> None:
 
 async def churn() -> None:
     async with rig(100, **UNPACED) as running:
-        sizes = [running.mebibytes]
+        at_rest, sizes = await running.memory(), []
         for _ in range(20):
             sessions = await running.meetings()
             await running.talk(sessions, 5, speed=5)
@@ -107,8 +107,8 @@ async def churn() -> None:
             await _until_idle(running)
             sizes.append(running.mebibytes)
         await asyncio.sleep(QUIET_SECONDS)
-        print("MiB at the start, and after each 100 sessions:", *(f"{each:.1f}" for each in sizes))
-        print(f"  and once it is quiet: {running.mebibytes:.1f}")
+        print("MiB after each 100 sessions:", *(f"{each:.1f}" for each in sizes))
+        print(f"  before: {at_rest}; when all have ended: {await running.memory()}")
 
 
 async def idle() -> None:
@@ -143,7 +143,7 @@ async def _apprise(running: Rig, interval: float) -> float:
     child = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "bench.scale_apprise", running.slack.api_url, room.token, room.id),
         *map(str, (APPRISE_LINES, interval)),
-        env=os.environ | running.environment,
+        env=os.environ | running.authority,
         stdout=asyncio.subprocess.PIPE,
     )
     pin(psutil.Process(child.pid), 0)

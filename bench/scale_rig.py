@@ -7,6 +7,7 @@ import json
 import os
 import random
 import re
+import signal
 import ssl
 import sys
 import time
@@ -65,7 +66,8 @@ class Rig:
         self.keys = [service.add_key() for _ in range(0, channels, MEETINGS_PER_SOURCE)]
         self.rooms = [slack.room() for _ in range(channels)]
         self.finals = 0
-        self.environment: dict[str, str] = {}
+        self.authority: dict[str, str] = {}
+        """The variables that make a client trust our TLS."""
         self._numbers = itertools.count()
         self._rng = random.Random(0)
 
@@ -74,7 +76,7 @@ class Rig:
         authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert("127.0.0.1").configure_cert(context)
         authority.cert_pem.write_to_path(file := str(self.shell.folder / "authority.pem"))
-        self.environment = {"SSL_CERT_FILE": file, "REQUESTS_CA_BUNDLE": file}
+        self.authority = {"SSL_CERT_FILE": file, "REQUESTS_CA_BUNDLE": file}
         self.service.base_url = await _tls_site(self.service._runner, context)
         self.slack.url = await _tls_site(self.slack._runner, context)
         self.slack.api_url = f"{self.slack.url}/api/"
@@ -92,7 +94,8 @@ class Rig:
                 },
             }
         )
-        process = await self.shell.start("run", env=self.environment)
+        probe = {"PYTHONPATH": str(Path(__file__).parent / "probe")}
+        process = await self.shell.start("run", env=probe | self.authority)
         self.relay = psutil.Process(process.child.pid)
         pin(self.relay, 0)
         ready = len(self.keys) + len(self.rooms)
@@ -141,6 +144,15 @@ class Rig:
     @property
     def mebibytes(self) -> float:
         return float(self.relay.memory_info().rss / 2**20)
+
+    async def memory(self) -> str:
+        """What the system has given the process, and how much of it Python's objects still use."""
+        process = self.shell.processes[-1]
+        before = process.err.count("blocks=")
+        self.relay.send_signal(signal.SIGUSR1)
+        await eventually(lambda: process.err.count("blocks=") > before)
+        blocks = int(re.findall(r"blocks=(\d+)", process.err)[-1])
+        return f"{self.mebibytes:.0f} MiB and {blocks:,} blocks"
 
     def _new_sessions(self) -> list[StandInSession]:
         return [
