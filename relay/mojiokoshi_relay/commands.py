@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection
 
-from mojiokoshi_relay.adapter import AdapterError, CommandListener
+from mojiokoshi_relay.adapter import CommandListener
 from mojiokoshi_relay.delivery.worker import Worker
-from mojiokoshi_relay.problems import unexpected
+from mojiokoshi_relay.problems import described
 from mojiokoshi_relay.store import controls
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.tasks import Spawn
@@ -60,7 +60,7 @@ class ReaderCommands:
             try:
                 await first.adapter.listen(lambda place, typed: self.answer(place, typed, words))  # noqa: B023
             except Exception as error:
-                cause = str(error) if isinstance(error, AdapterError) else unexpected(error)
+                cause = described(error)
                 first.health.problem("cannot take commands", cause, getattr(error, "fix", ""))
             failures = 1 if loop.time() - began > 600 else failures + 1
             await asyncio.sleep(backoff(failures, 1, 120))

@@ -9,7 +9,7 @@ from functools import cache
 import aiohttp
 import certifi
 
-from mojiokoshi_relay import proxies
+from mojiokoshi_relay.proxies import Proxies
 from mojiokoshi_relay.source.network import CONNECT_SECONDS, Network
 
 
@@ -21,16 +21,17 @@ class Connections:
 
 @asynccontextmanager
 async def open_connections() -> AsyncIterator[Connections]:
-    proxied = proxies.tell_aiohttp()
+    proxies = Proxies()
     async with aiohttp.ClientSession(
         # No cap, or servers that hang would hold up the others.
         connector=aiohttp.TCPConnector(limit=0, ssl=_tls()),
         timeout=aiohttp.ClientTimeout(total=30, sock_connect=CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
-        # Looking for a proxy at each request costs more than the request.
-        trust_env=proxied,
+        middlewares=[proxies.route] if proxies.by_scheme else [],
+        # A gateway's cookies and policies can pass the default of 8 KB.
+        max_field_size=2**16,
     ) as http:
-        yield Connections(http, Network(http, _tls()))
+        yield Connections(http, Network(http, proxies, _tls()))
 
 
 @cache

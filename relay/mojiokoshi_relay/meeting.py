@@ -1,4 +1,4 @@
-"""The record of one session. Speech comes in, is stored, and only then is offered to readers."""
+"""The record of one session. Speech comes in, is stored, and only then is offered to followers."""
 
 import asyncio
 from collections import deque
@@ -24,7 +24,7 @@ class Origin(Enum):
     EXPORT = auto()
 
 
-class Reader(Protocol):
+class Follower(Protocol):
     def offer(self, line: Line) -> None:
         """`line` has been committed."""
 
@@ -58,7 +58,7 @@ class Meeting:
     ) -> None:
         self.session, self.speakers, self.limits = session, speakers, limits
         self.refinements, self.store, self.clock = refinements, store, clock
-        self.readers: list[Reader] = []
+        self.followers: list[Follower] = []
         self.last_change = self.committed_change = progress.last_change
         self.spoken = progress.spoken
         self._recent: dict[str, Line] = {}
@@ -115,8 +115,8 @@ class Meeting:
 
     def changed(self) -> None:
         self.save()
-        for reader in self.readers:
-            reader.refresh()
+        for follower in self.followers:
+            follower.refresh()
 
     def save(self) -> None:
         self.store.put(tables.sessions, said.session_row(self.session))
@@ -218,10 +218,10 @@ class Meeting:
         self.committed_change = line.change
         first = bool(line.text) and not self.spoken
         self.spoken |= first
-        for reader in self.readers:
-            reader.offer(line)
+        for follower in self.followers:
+            follower.offer(line)
             if first:
-                reader.refresh()
+                follower.refresh()
 
 
 def _struck(line: Line) -> Line:

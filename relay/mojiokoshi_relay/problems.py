@@ -29,6 +29,11 @@ def explained(error: AdapterError, usual_fix: str = "") -> str:
     return f"{error}. Fix: {fix}" if fix else str(error)
 
 
+def described(error: Exception) -> str:
+    """A text that is safe to keep, whatever was raised."""
+    return str(error) if isinstance(error, AdapterError) else unexpected(error)
+
+
 def unexpected(error: BaseException) -> str:
     """Names a bug by its type and place. Its text could quote speech or a secret."""
     place = "".join(

@@ -27,7 +27,7 @@ ObserveLag = Callable[[Destination, bool, float], None]
 
 log = structlog.get_logger()
 
-STOP_SECONDS = 10
+_STOP_SECONDS = 10
 _HOUSEKEEPING_SECONDS = 10
 
 
@@ -100,7 +100,7 @@ class Relay:
         for source in self.sources.values():
             source.slots.suspend()
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(STOP_SECONDS):
+            async with asyncio.timeout(_STOP_SECONDS):
                 await asyncio.gather(*(each.in_flight.acquire() for each in self.workers.values()))
         await self.abort()
 

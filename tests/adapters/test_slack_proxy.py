@@ -8,8 +8,8 @@ import aiohttp
 import pytest
 from yarl import URL
 
-from mojiokoshi_adapters.slack import commands
 from mojiokoshi_relay.adapter import NotSent, Post
+from mojiokoshi_relay.connections import open_connections
 from tests.platforms.slack_use import opened, said
 
 
@@ -20,11 +20,14 @@ async def proxy(slack, monkeypatch):
         monkeypatch.delenv(name)
     heard, writers = [], []
 
+    def path(target):
+        return target.replace("ws:", "http:").removeprefix(slack.url)
+
     async def pipe(reader, writer, note):
         with suppress(ConnectionError):
             while data := await reader.read(65536):
                 if note and data.startswith((b"GET ", b"POST ")):
-                    heard.append(data.split()[1].decode().removeprefix(slack.url))
+                    heard.append(path(data.split()[1].decode()))
                 writer.write(data)
         writer.close()
 
@@ -32,7 +35,7 @@ async def proxy(slack, monkeypatch):
         writers.append(writer)
         first = await reader.readuntil(b"\r\n\r\n")
         verb, target, _ = first.decode().split(" ", 2)
-        heard.append(target.replace("ws:", "http:").removeprefix(slack.url))
+        heard.append(path(target))
         if verb == "CONNECT":
             writer.write(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n")
             writer.close()
@@ -54,7 +57,8 @@ async def use_everything(room):
     async def handle(address, words):
         return words
 
-    async with aiohttp.ClientSession(trust_env=True) as http:
+    async with open_connections() as connections:
+        http = connections.platforms
         adapter = await opened(room, http, commands=True)
         await adapter.post(Post("a1", said("はい")))
         await adapter.upload(Post("f1", said("はい"), filename="a.txt"), b"a")
@@ -64,6 +68,7 @@ async def use_everything(room):
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
+        assert not http.closed
 
 
 async def test_calls_files_and_the_socket_go_through_the_proxy(slack_room, proxy):
@@ -81,8 +86,10 @@ async def test_no_proxy_exempts_them_all(slack_room, proxy, monkeypatch):
 async def test_tls_takes_https_proxy(slack, slack_room, proxy, monkeypatch):
     monkeypatch.delenv("HTTP_PROXY")
     secure = URL(slack.api_url).with_scheme("https")
-    async with aiohttp.ClientSession(trust_env=True) as http:
+    async with open_connections() as connections:
+        http = connections.platforms
         with pytest.raises(NotSent):
             await opened(slack_room, http, api_url=str(secure))
-    assert proxy == [secure.authority]
-    assert commands._proxy_for(secure.with_scheme("wss")) == os.environ["HTTPS_PROXY"]
+        with pytest.raises(aiohttp.ClientHttpProxyError):
+            await http.ws_connect(secure.with_scheme("wss"))
+    assert proxy == [secure.authority] * 2

@@ -4,13 +4,16 @@ import asyncio
 import contextlib
 import logging
 import os
+from base64 import b64encode
 from urllib.parse import urlsplit
 
+import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from standardwebhooks import Webhook
 from structlog.testing import capture_logs
+from websockets.exceptions import WebSocketException
 
 from mojiokoshi_relay.connections import open_connections
 from mojiokoshi_relay.demo.meeting import SAMPLE, TITLE, play
@@ -26,9 +29,9 @@ from tests.source.listener import Recorder, until
 
 @pytest.fixture(autouse=True)
 def no_proxy_from_outside(monkeypatch):
-    # A copy, since the proxy settings are rewritten in place.
-    kept = {name: value for name, value in os.environ.items() if "_proxy" not in name.lower()}
-    monkeypatch.setattr(os, "environ", kept)
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
 
 
 @pytest.fixture
@@ -231,10 +234,11 @@ async def test_both_kinds_of_connection_use_the_proxy(
     assert set(asked) == {f"CONNECT {host}"}
 
 
-async def test_no_proxy_exempts_both(service, proxy, monkeypatch):
+@pytest.mark.parametrize("exempt", ["127.0.0.1", "example.com, {}", "localhost,*"])
+async def test_no_proxy_exempts_both(service, proxy, monkeypatch, exempt):
     address, asked = proxy
     monkeypatch.setenv("ALL_PROXY", f"http://{address}")
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setenv("NO_PROXY", exempt.format(urlsplit(service.base_url).netloc))
     session = service.start_session("定例")
     async with open_connections() as connections:
         api = ServiceApi(
@@ -244,14 +248,38 @@ async def test_no_proxy_exempts_both(service, proxy, monkeypatch):
             assert asked == []
 
 
-@pytest.mark.parametrize("form", ["gopher://user:password@{}", "socks5://{}", "http://{}:x"])
-async def test_an_unusable_proxy_needs_an_operator(service, network, proxy, monkeypatch, form):
+@pytest.mark.parametrize("scheme", ["http", "https"])
+async def test_both_log_in_to_a_proxy_or_begin_tls_with_it(service, monkeypatch, scheme):
+    heard = []
+
+    async def note(reader, writer):
+        heard.append(await (reader.readuntil(b"\r\n\r\n") if scheme == "http" else reader.read(1)))
+        writer.close()
+
+    async with await asyncio.start_server(note, "127.0.0.1", 0) as server:
+        port = server.sockets[0].getsockname()[1]
+        monkeypatch.setenv("HTTPS_PROXY", f"{scheme}://me:p%40ss@127.0.0.1:{port}/")
+        link = Link(service.base_url.replace("http", "https"), "token")
+        async with open_connections() as connections:
+            with pytest.raises(aiohttp.ClientError):
+                await connections.service.request("POST", link.base_url, {})
+            with pytest.raises((OSError, WebSocketException)):
+                await connections.service.connect(link.subscribe_url)
+    expected = (
+        b"Proxy-Authorization: Basic " + b64encode(b"me:p@ss") if scheme == "http" else b"\x16"
+    )
+    assert [expected in each for each in heard] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "form", ["socks5://me:hidden@{}", "http://{}:x", "http://me:秘密@{}", "http://a%3Ab:hidden@{}"]
+)
+async def test_an_unusable_proxy_needs_an_operator(proxy, monkeypatch, form):
     monkeypatch.setenv("ALL_PROXY", form.format(proxy[0]))
-    with pytest.raises(NeedsOperator, match="proxy"):
+    with pytest.raises(NeedsOperator, match="proxy") as raised:
         async with open_connections():
             pass
-    with pytest.raises(NeedsOperator, match="proxy"):
-        await network.connect(service.subscribe_url)
+    assert "hidden" not in str(raised.value)
 
 
 async def test_a_request_keeps_its_escapes_and_follows_no_redirect(network):

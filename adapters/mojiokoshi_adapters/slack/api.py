@@ -23,17 +23,17 @@ class Api:
     def __init__(
         self, token: str, url: str, http: aiohttp.ClientSession, *, app_level: bool = False
     ) -> None:
-        self.token, self.url = token, url
+        self.token, self.url, self.http = token, url, http
         self.bot = "the-bot"
         """The name to invite, once it is known."""
-        self._http, self._app_level = http, app_level
+        self._app_level = app_level
         self._headers = {"Authorization": f"Bearer {token}"}
         self._json_headers = {**self._headers, "Content-Type": "application/json; charset=utf-8"}
 
     async def write(self, method: str, body: dict[str, Any], limit: str) -> dict[str, Any]:
         url, data = _url(self.url, method), to_json(body)
         reply = await attempt(
-            self._http, "Slack", "POST", url, data=data, headers=self._json_headers
+            self.http, "Slack", "POST", url, data=data, headers=self._json_headers
         )
         return self._accepted(reply, limit).body
 
@@ -41,7 +41,7 @@ class Api:
         """For the methods that take no JSON."""
         url = _url(self.url, method)
         return self._accepted(
-            await attempt(self._http, "Slack", "POST", url, data=fields, headers=self._headers)
+            await attempt(self.http, "Slack", "POST", url, data=fields, headers=self._headers)
         )
 
     async def read(self, method: str, **fields: str) -> Reply:

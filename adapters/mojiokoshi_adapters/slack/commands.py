@@ -5,13 +5,11 @@ import logging
 import math
 import time
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
-from yarl import URL
 
 from mojiokoshi_adapters.slack.app_token import OPEN_EVERY_SECONDS, AppToken
 from mojiokoshi_adapters.slack.render import INERT, escape
@@ -86,7 +84,9 @@ async def _serve(app: AsyncApp, token: AppToken) -> None:
 
     handler = AsyncSocketModeHandler(app, token.api.token)
     handler.client.wss_uri = url
-    handler.client.proxy = _proxy_for(URL(url))
+    # The relay's session knows the proxies and certificates. The SDK is to close only its own.
+    own, handler.client.proxy = handler.client.aiohttp_client_session, None
+    handler.client.aiohttp_client_session = token.api.http
     # Left alone the SDK reconnects for ever and in silence, even with a revoked token.
     handler.client.connect_to_new_endpoint = end  # type: ignore[method-assign]
     try:
@@ -96,11 +96,5 @@ async def _serve(app: AsyncApp, token: AppToken) -> None:
     except TimeoutError:
         raise NotSent("cannot open Slack's connection for /minutes") from None
     finally:
+        handler.client.aiohttp_client_session = own
         await handler.close_async()  # type: ignore[no-untyped-call]
-
-
-def _proxy_for(url: URL) -> str | None:
-    # The socket has the SDK's own session, which ignores NO_PROXY.
-    if proxy_bypass(url.host or ""):
-        return None
-    return getproxies().get("https" if url.scheme == "wss" else "http")

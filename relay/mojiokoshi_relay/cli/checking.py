@@ -5,7 +5,7 @@ import sys
 from collections.abc import Awaitable, Iterator, Sequence
 from pathlib import Path
 
-from mojiokoshi_relay.cli.common import can_write, configured
+from mojiokoshi_relay.cli.common import can_write, configured, service_api
 from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.connections import Connections, open_connections
@@ -13,7 +13,6 @@ from mojiokoshi_relay.delivery.sender import guarded
 from mojiokoshi_relay.problems import AdapterError, NeedsOperator, UsageError, explained
 from mojiokoshi_relay.secret import Secret
 from mojiokoshi_relay.server import verifier
-from mojiokoshi_relay.source.api import ServiceApi
 from mojiokoshi_relay.source.reconnect import Stop
 from mojiokoshi_relay.source.refusal import ServiceError
 from mojiokoshi_relay.source.speech import Speech
@@ -89,7 +88,7 @@ async def _try_source(keys: SourceKeys, connections: Connections) -> str:
     if keys.webhook_secret:
         verifier(keys.webhook_secret)
     ear = _Ear()
-    api = ServiceApi(connections.service, keys.base_url, keys.key, ear.rejected)
+    api = service_api(connections, keys, ear.rejected)
     live = [info async for info in api.sessions(active_only=True)]
     heard = False
     if live:

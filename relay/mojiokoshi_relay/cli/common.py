@@ -6,9 +6,13 @@ from pathlib import Path
 
 from mojiokoshi_relay import logs
 from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.config.load import installed_adapters, load
 from mojiokoshi_relay.config.mistakes import suggestion
+from mojiokoshi_relay.connections import Connections
 from mojiokoshi_relay.problems import UsageError
+from mojiokoshi_relay.source.api import ServiceApi
+from mojiokoshi_relay.source.shapes import Report
 from mojiokoshi_relay.text import normalised
 
 
@@ -37,6 +41,10 @@ def destination_named(config: Config, given: str) -> Destination:
         if name in config.destinations:
             return config.destinations[name]
     raise UsageError(f"no destination is named {given}; {suggestion(given, config.destinations)}")
+
+
+def service_api(connections: Connections, keys: SourceKeys, report: Report) -> ServiceApi:
+    return ServiceApi(connections.service, keys.base_url, keys.key, report)
 
 
 def can_write(file: Path) -> bool:

@@ -6,11 +6,11 @@ from contextlib import aclosing
 from pathlib import Path
 
 from mojiokoshi_relay import export as forms
-from mojiokoshi_relay.cli.common import configured, note
+from mojiokoshi_relay.cli.common import configured, note, service_api
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.connections import open_connections
 from mojiokoshi_relay.problems import NeedsOperator, UsageError
-from mojiokoshi_relay.source.api import LINK_SECONDS, ServiceApi
+from mojiokoshi_relay.source.api import LINK_SECONDS
 from mojiokoshi_relay.source.refusal import ServiceError
 from mojiokoshi_relay.speakers import Speakers
 from mojiokoshi_relay.store import said
@@ -84,7 +84,7 @@ async def _links(config: Config, stored: Session | None, session_id: str | None)
         raise UsageError("name a session; `moji-relay sessions` lists them")
     async with open_connections() as connections:
         for keys in keyed.values():
-            api = ServiceApi(connections.service, keys.base_url, keys.key, note)
+            api = service_api(connections, keys, note)
             if session_id is None:
                 async with aclosing(api.sessions(active_only=False)) as listed:
                     if (latest := await anext(listed, None)) is None:

@@ -16,7 +16,7 @@ from mojiokoshi_relay import logs
 from mojiokoshi_relay.adapter import Interviewer
 from mojiokoshi_relay.cli import relaying
 from mojiokoshi_relay.cli.checking import try_all, warn
-from mojiokoshi_relay.cli.common import can_write, configured
+from mojiokoshi_relay.cli.common import can_write, configured, service_api
 from mojiokoshi_relay.cli.listing import recent
 from mojiokoshi_relay.cli.prompts import Prompts
 from mojiokoshi_relay.config.keys import SourceKeys
@@ -25,7 +25,6 @@ from mojiokoshi_relay.config.save import save
 from mojiokoshi_relay.connections import Connections, open_connections
 from mojiokoshi_relay.problems import AdapterError, UsageError, explained
 from mojiokoshi_relay.secret import Secret
-from mojiokoshi_relay.source.api import ServiceApi
 from mojiokoshi_relay.source.link import DEFAULT_BASE_URL
 from mojiokoshi_relay.source.speech import SessionInfo
 
@@ -111,9 +110,7 @@ async def _source(ask: Prompts, connections: Connections) -> tuple[Table, list[S
         table = {"api_key": Secret(key)} | ({} if url == DEFAULT_BASE_URL else {"base_url": url})
         try:
             keys = SourceKeys.model_validate(table)
-            return table, await recent(
-                ServiceApi(connections.service, keys.base_url, keys.key, ask.say)
-            )
+            return table, await recent(service_api(connections, keys, ask.say))
         except ValidationError:
             ask.say(ask.pick("URL は https:// から入力してください。", "Begin it with https://."))
         except AdapterError as error:

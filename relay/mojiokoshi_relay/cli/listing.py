@@ -8,13 +8,12 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
-from mojiokoshi_relay.cli.common import configured, note
+from mojiokoshi_relay.cli.common import configured, note, service_api
 from mojiokoshi_relay.config import Config
-from mojiokoshi_relay.connections import open_connections
+from mojiokoshi_relay.connections import Connections, open_connections
 from mojiokoshi_relay.problems import AdapterError, UsageError, explained
 from mojiokoshi_relay.selection import flattened
 from mojiokoshi_relay.source.api import ServiceApi
-from mojiokoshi_relay.source.network import Network
 from mojiokoshi_relay.source.speech import SessionInfo
 from mojiokoshi_relay.text import label
 
@@ -52,16 +51,14 @@ async def recent(api: ServiceApi) -> list[SessionInfo]:
 async def _of_all_sources(config: Config) -> list[list[dict[str, Any]] | None]:
     async with open_connections() as connections:
         names = [name for name, keys in config.sources.items() if keys.api_key]
-        return await asyncio.gather(
-            *(_of_source(config, name, connections.service) for name in names)
-        )
+        return await asyncio.gather(*(_of_source(config, name, connections) for name in names))
 
 
-async def _of_source(config: Config, name: str, network: Network) -> list[dict[str, Any]] | None:
+async def _of_source(
+    config: Config, name: str, connections: Connections
+) -> list[dict[str, Any]] | None:
     keys = config.sources[name]
-    api = ServiceApi(
-        network, keys.base_url, keys.key, lambda fault: note(f"source {name}: {fault}")
-    )
+    api = service_api(connections, keys, lambda fault: note(f"source {name}: {fault}"))
     try:
         return [_entry(config, name, info) for info in await recent(api)]
     except AdapterError as error:

@@ -66,7 +66,7 @@ def _url(*schemes: str) -> AfterValidator:
             sound = url.port != 0 and url.scheme in schemes and re.fullmatch(r"[!-~]+", given)
         except ValueError:
             sound = False
-        if not sound or not url.hostname or url.username or url.query or url.fragment:
+        if not sound or not url.hostname or "@" in url.netloc or url.query or url.fragment:
             raise ValueError(f"give an address that begins with {schemes[0]}://, and has no ? or #")
         return given.rstrip("/")
 

@@ -56,9 +56,11 @@ class Board:
         self._entitle(self._style.words.untitled)
         return True
 
-    async def conclude(self, all_shown: bool) -> None:
-        self.final = await self._transcript() if all_shown else None
-        self._due = None
+    async def track_completion(self, all_shown: bool) -> None:
+        """A meeting that was given up can go on, so this may also turn back."""
+        if all_shown != (self.final is not None):
+            self.final = await self._transcript() if all_shown else None
+            self._due = None
 
     async def attachment(self) -> bytes:
         notes = [notice.body.note for notice in self._events() if not notice.only_as_edit]

@@ -16,7 +16,7 @@ from mojiokoshi_relay.store import shown, tables
 from mojiokoshi_relay.transcript import Line, Pause, Session
 
 # A backlog stays in the store, but for enough lines to fill the next few messages.
-WINDOW_LINES = 200
+_WINDOW_LINES = 200
 # Keys must be unique, not secret. This is seeded by the system once, and saves a call to it each.
 _KEYS = random.Random()
 
@@ -45,11 +45,11 @@ class Feed:
         else:
             state = await meeting.store.run(shown.feed_state, record.key)
         feed = cls(meeting, record, outlet, state)
-        meeting.readers.append(feed)
+        meeting.followers.append(feed)
         return feed
 
     def unload(self) -> None:
-        self.meeting.readers.remove(self)
+        self.meeting.followers.remove(self)
         self.outlet.place.meetings.pop(self.record.key, None)
 
     def offer(self, line: Line) -> None:
@@ -68,15 +68,13 @@ class Feed:
         window = self.window
         while self.unread and self._has_room:
             after = window.read_to
-            through = min(self.meeting.committed_change, after + WINDOW_LINES)
+            through = min(self.meeting.committed_change, after + _WINDOW_LINES)
             for line, holders in await self._store.run(shown.changes, self.record, after, through):
                 window.observe(line, line.number if line.number > after else line.change, holders)
             window.read_to = through
         window.forget_settled(self._clock())
         self.save_cursor()
-        all_shown = self._session.closed and not self.backlog
-        if all_shown != (self.board.final is not None):
-            await self.board.conclude(all_shown)
+        await self.board.track_completion(self._session.closed and not self.backlog)
 
     def save_cursor(self) -> None:
         if (cursor := self.window.cursor) != self.record.cursor:
@@ -133,7 +131,7 @@ class Feed:
 
     @property
     def _has_room(self) -> bool:
-        return len(self.window.waiting) < WINDOW_LINES and self.window.backlog < 4 * WINDOW_LINES
+        return len(self.window.waiting) < _WINDOW_LINES and self.window.backlog < 4 * _WINDOW_LINES
 
 
 def _is_paused(pauses: Callable[[], Sequence[Pause]], session: Session, line: Line) -> bool:

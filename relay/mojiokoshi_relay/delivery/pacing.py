@@ -10,13 +10,15 @@ _MARGIN, _SLOWDOWN = 0.95, 0.85
 # Each success raises a lowered rate by this times the successes since the last refusal, so the
 # limit is tried again about once in 150 requests.
 _RECOVERY = 1e-5
-# A presumed limit that was met only once may have been a stray 429, and any limit that is not met
-# in this many requests may have been lifted. Each success then raises the rate by this share.
-_FORGOTTEN_AFTER, _DOUBT = 250, 0.5
+# A limit that is not met in this many requests may have been lifted. One that was met only once may
+# have been a stray 429: it is doubted at once or, if it was just as presumed, after fewer.
+_FORGOTTEN_AFTER, _MISTAKEN_AFTER = 250, 80
+# Each success raises a doubted rate by this share.
+_DOUBT = 0.5
 # A learned rate stays within this factor of the adapter's figure.
 _RANGE = 20
 _LONGEST_GUESS = 60
-# A first 429 whose wait ends this near to the presumed limit's, in requests, confirms that limit.
+# How near, in requests, a wait must end to when the presumed limit would have ended it.
 _EARLY, _LATE = 0.05, 0.25
 # With this many seconds of requests queued, lines wait for their refinement.
 _BEHIND_SECONDS, _BEHIND_SECONDS_SHARED = 15, 25
@@ -38,7 +40,7 @@ class Bucket:
         self._full_at = self._closed_until = 0.0
         self._refusals = self._successes = 0
         self._calm_at = 0.0
-        self._met_once = False
+        self._ever_refused, self._doubted_after = False, _FORGOTTEN_AFTER
         self._scout: tuple[object, float] | None = None
         """Who first went beyond a presumed limit, and by when they will know if it is real."""
 
@@ -75,7 +77,7 @@ class Bucket:
         # The server may have counted the request as late as now.
         spent = max(1, self._spent(now))
         most = self.limit.per_second * (_RANGE if self.limit.presumed else 1)
-        doubted = self._met_once or self._successes > _FORGOTTEN_AFTER
+        doubted = self._successes > self._doubted_after
         growth = _DOUBT if doubted else _RECOVERY * self._successes
         self.rate = min(most, self.rate * (1 + growth))
         if self.limit.presumed and self.rate == most:
@@ -90,21 +92,23 @@ class Bucket:
         wait = sensible_wait(stated, self._refusals)
         self._learn(now + wait, wait)
         self._refusals += 1
-        self._successes = 0
+        self._ever_refused, self._successes = True, 0
         self._closed_until = now + wait
         self._full_at = self._closed_until + (self.burst - 1) / self.rate
 
     def _spent(self, now: float) -> float:
         return max(0, self._full_at - now) * self.rate
 
+    def _is_as_presumed(self, opens_at: float) -> bool:
+        return not self._ever_refused and -_EARLY < self.burst - self._spent(opens_at) < _LATE
+
     def _learn(self, opens_at: float, wait: float) -> None:
         figure, rate = self.limit.per_second, self.rate * _SLOWDOWN
-        first = self.limit.presumed and not self._closed_until
-        if first and -_EARLY < self.burst - self._spent(opens_at) < _LATE:
-            rate, self._met_once = figure, False
+        if self.limit.presumed and self._is_as_presumed(opens_at):
+            rate, self._doubted_after = figure, _MISTAKEN_AFTER
         elif self.limit.presumed:
-            again = self._closed_until > 0 and self._successes <= _FORGOTTEN_AFTER
-            self._met_once = not again
+            again = self._ever_refused and self._successes <= _FORGOTTEN_AFTER
+            self._doubted_after = _FORGOTTEN_AFTER if again else 0
             if not self.enforced:
                 self.burst = min(self.limit.burst, max(2, round(self._spent(opens_at))))
                 # The wait is at most one interval, so the true rate is at most this.

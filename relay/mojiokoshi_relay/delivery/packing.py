@@ -12,7 +12,7 @@ from mojiokoshi_relay.text import fitting_length, longest_start
 from mojiokoshi_relay.wording import Style
 
 # The rest of a message is left for its lines to grow into.
-PACKED = 0.85
+_PACKED = 0.85
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Packer:
         parts = [self._part(owed) for owed in lines]
 
         def overflows(count: int) -> bool:
-            return not self._fits(_with(empty, parts[:count]), PACKED)
+            return not self._fits(_with(empty, parts[:count]), _PACKED)
 
         if not overflows(len(parts)):
             return _with(empty, parts)
@@ -37,7 +37,7 @@ class Packer:
     def appended(self, body: Body, lines: Sequence[Owed]) -> Body | None:
         """None unless all of `lines` fit."""
         grown = _with(body, map(self._part, lines))
-        return grown if self._fits(grown, PACKED) else None
+        return grown if self._fits(grown, _PACKED) else None
 
     def revised(self, body: Body, lines: Sequence[Owed]) -> Body:
         """What no longer fits is left out, and so comes to be owed as a continuation."""

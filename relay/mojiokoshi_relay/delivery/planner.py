@@ -16,14 +16,14 @@ from mojiokoshi_relay.messages import HEADER, Body, Message, State
 
 # Timers are no more exact than this.
 SOON = 0.001
-APPEND_SECONDS = 30
+_APPEND_SECONDS = 30
 # A correction this old goes before new speech, but never twice in a row.
-OVERDUE_SECONDS = 10
+_OVERDUE_SECONDS = 10
 # With the budget spent, speech and corrections are gathered for this many request intervals.
-SPEECH_HOLD, FIX_HOLD = 1.3, 2.0
+_SPEECH_HOLD, _FIX_HOLD = 1.3, 2.0
 # Where edits have a budget of their own, speech is gathered for this share of the time that they
 # queue: fewer messages need fewer edits.
-QUEUE_HOLD, LONGEST_QUEUE_HOLD = 0.3, 4
+_QUEUE_HOLD, _LONGEST_QUEUE_HOLD = 0.3, 4
 
 
 class Outlook(NamedTuple):
@@ -45,8 +45,8 @@ class Outlook(NamedTuple):
     @property
     def speech_hold(self) -> float:
         if self.shared:
-            return SPEECH_HOLD * self.interval
-        return min(LONGEST_QUEUE_HOLD, QUEUE_HOLD * self.interval * max(0, self.queued - 1))
+            return _SPEECH_HOLD * self.interval
+        return min(_LONGEST_QUEUE_HOLD, _QUEUE_HOLD * self.interval * max(0, self.queued - 1))
 
     def gathered_at(self, since: float, hold: float, now: float) -> float:
         """When what has waited from `since` has waited `hold` times the falling pressure."""
@@ -128,10 +128,10 @@ def _correction(window: Window, scene: Scene, outlook: Outlook, now: float) -> S
     }
     message = min(ages, key=ages.__getitem__)
     since = ages[message]
-    hold = FIX_HOLD * outlook.interval if outlook.shared else 0
+    hold = _FIX_HOLD * outlook.interval if outlook.shared else 0
     due_at = outlook.gathered_at(since, hold, now)
     if not scene.corrected_last:
-        due_at = min(due_at, since + OVERDUE_SECONDS)
+        due_at = min(due_at, since + _OVERDUE_SECONDS)
     return Step(message, since, due_at)
 
 
@@ -173,7 +173,7 @@ def _takes(newest: Message, lines: list[Owed], window: Window, scene: Scene, now
     return (
         newest.state is State.OPEN
         and not newest.subject
-        and now - newest.posted_at <= APPEND_SECONDS
+        and now - newest.posted_at <= _APPEND_SECONDS
         and newest.body.note == _note(lines[0], window, scene)
         and window.most_lines == math.inf
         and not any(window.holds(newest, owed.line.number) for owed in lines)
@@ -187,7 +187,7 @@ def _first_unsettled(lines: list[Owed], heard_after: float) -> float:
 
 
 def _overdue(since: float, scene: Scene, now: float) -> bool:
-    return now - since >= OVERDUE_SECONDS and not scene.corrected_last
+    return now - since >= _OVERDUE_SECONDS and not scene.corrected_last
 
 
 def _note(first: Owed, window: Window, scene: Scene) -> str:

@@ -29,10 +29,10 @@ T = TypeVar("T")
 ObserveLag = Callable[[bool, float], None]
 """Takes whether it was a correction, and the seconds from its arrival until it was shown."""
 
-CALL_SECONDS = 60
+_CALL_SECONDS = 60
 # A platform's history can trail its posts.
 FIND_DELAY_SECONDS = 3
-# After this many searches that got no answer, a possible duplicate is better than silence.
+# After this many searches that hang or make no sense, a possible duplicate is better than silence.
 _MOST_SEARCHES = 100
 _OUTCOMES = {
     RateLimited: "rate_limited",
@@ -47,7 +47,7 @@ _OUTCOMES = {
 async def guarded(call: Awaitable[T]) -> T:
     """An adapter's bug, or its hang, costs only its own destination."""
     try:
-        async with asyncio.timeout(CALL_SECONDS):
+        async with asyncio.timeout(_CALL_SECONDS):
             return await call
     except AdapterError:
         raise

@@ -11,7 +11,7 @@ from mojiokoshi_relay.transcript import Line
 from mojiokoshi_relay.wording import Style
 
 # Long enough for most refinements to find their message here rather than in the store.
-KEEP_SECONDS = 40
+_KEEP_SECONDS = 40
 
 
 class Owed(NamedTuple):
@@ -123,7 +123,7 @@ class Window:
                 ),
                 None,
             )
-            if settled is None or now - settled.touched_at < KEEP_SECONDS:
+            if settled is None or now - settled.touched_at < _KEEP_SECONDS:
                 return
             del self._messages[settled.number]
             for part in settled.body.parts:

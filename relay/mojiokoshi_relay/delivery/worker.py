@@ -8,17 +8,15 @@ from dataclasses import dataclass, field
 
 from mojiokoshi_relay.adapter import Adapter, AdapterError, Channel, NeedsOperator, Uploader
 from mojiokoshi_relay.config import Destination
-from mojiokoshi_relay.delivery import planner
 from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.outlet import Outlet, Place
 from mojiokoshi_relay.delivery.pacing import Budgets, Pacer
 from mojiokoshi_relay.delivery.packing import Packer
-from mojiokoshi_relay.delivery.planner import SOON, Scene, Step
 from mojiokoshi_relay.delivery.sender import ObserveLag, Sender, guarded
+from mojiokoshi_relay.delivery.turns import Turns, Wait
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting import Meeting
-from mojiokoshi_relay.messages import Request
-from mojiokoshi_relay.problems import unexpected
+from mojiokoshi_relay.problems import described
 from mojiokoshi_relay.store import tables
 from mojiokoshi_relay.store.shown import FeedRecord
 from mojiokoshi_relay.transcript import Clock, Pause
@@ -58,10 +56,6 @@ class Worker:
         self._feeds: dict[Meeting, Feed] = {}
         self._bell = Bell()
         self._failures = 0
-        self._served_at = {True: 0.0, False: 0.0}
-        """By `Step.corrects`: when we last took a turn that may have left a backlog."""
-        self._blocked = False
-        """The budget allows no request at all, so new speech cannot bring one forward."""
 
     def add(self, meeting: Meeting, record: FeedRecord) -> None:
         self.owed[meeting] = record
@@ -121,30 +115,31 @@ class Worker:
         sender = Sender(
             self.adapter, channel, pacer, self.health, self.in_flight, self._observe_lag
         )
+        turns = Turns(pacer)
         self._commons.on_open(self)
         while True:
             try:
-                await self._turn(outlet, pacer, sender)
+                await self._turn(outlet, turns, sender)
             except Exception as error:
                 pacer.rest()
                 if isinstance(error, NeedsOperator) or not isinstance(error, AdapterError):
                     raise
                 await self._back_off(error)
 
-    async def _turn(self, outlet: Outlet, pacer: Pacer, sender: Sender) -> None:
+    async def _turn(self, outlet: Outlet, turns: Turns, sender: Sender) -> None:
         self._bell.clear()
         await self._catch_up(outlet, sender)
-        chosen = self._choose(pacer)
-        if isinstance(chosen, tuple):
-            pacer.withdraw()
+        tick = asyncio.get_running_loop().time()
+        chosen = turns.choose(self._feeds.values(), self._commons.clock(), tick)
+        if not isinstance(chosen, Wait):
             await sender.send(*chosen)
             if self.health.record.state == "ok":
                 self._failures = 0
-        elif chosen < math.inf:
-            if self._blocked:
-                await asyncio.sleep(unheeding := min(chosen, _BLOCKED_SECONDS))
-                chosen -= unheeding
-            await self._bell.wait(chosen)
+        elif (seconds := chosen.seconds) < math.inf:
+            if chosen.blocked:
+                await asyncio.sleep(unheeding := min(seconds, _BLOCKED_SECONDS))
+                seconds -= unheeding
+            await self._bell.wait(seconds)
         else:
             self.health.ok()
             await self._bell.wait()
@@ -165,58 +160,8 @@ class Worker:
             if feed.finished or meeting not in self.owed:
                 self.finish(meeting)
 
-    def _choose(self, pacer: Pacer) -> tuple[Feed, Request] | float:
-        """The request to make now, or the seconds until there may be one."""
-        if not (feeds := [feed for feed in self._feeds.values() if feed.has_work]):
-            pacer.rest()
-            return math.inf
-        now, tick = self._commons.clock(), asyncio.get_running_loop().time()
-        posts = edits = 0
-        for feed in feeds:
-            posts, edits = posts + bool(feed.window.waiting), edits + len(feed.window.stale)
-        outlook = pacer.outlook(tick, posts, edits)
-        pacer.withdraw()
-        soonest, offers, denied = math.inf, [], set()
-        for feed in feeds:
-            scene, ready = feed.scene(outlook), []
-            for step in planner.steps(feed.window, scene, outlook, now):
-                posting, wait = step.message is None, step.due_at - now
-                if due := wait < SOON:
-                    # An old backlog takes its turn with the others, and not every turn.
-                    since = max(step.since, self._served_at[step.corrects])
-                    wait = pacer.claim(posting, tick, since)
-                if wait < SOON:
-                    ready.append(step)
-                    continue
-                soonest = min(soonest, wait)
-                if due:
-                    denied.add(posting)
-                    if pacer.delays_both(posting, tick):
-                        denied.add(not posting)
-                        break
-            if ready:
-                offers.append((max(ready[0].since, feed.served_at), feed, scene, ready))
-        for _, feed, scene, ready in sorted(offers, key=lambda offer: offer[0]):
-            for step in ready:
-                if request := feed.request(step, scene):
-                    self._count_turn(feed, scene, step, request, now)
-                    return feed, request
-        self._blocked = len(denied) == 2
-        return soonest
-
-    def _count_turn(
-        self, feed: Feed, scene: Scene, step: Step, request: Request, now: float
-    ) -> None:
-        # One correction does not send a meeting's speech to the back of the line.
-        if scene.corrected_last or not step.corrects:
-            feed.served_at = now
-        # Speech that leaves none behind costs no turn, so the oldest line goes first.
-        last = step.lines[-1].line.number if step.lines else None
-        if not any(part.line == last for part in request.body.parts):
-            self._served_at[step.corrects] = now
-
     async def _back_off(self, error: Exception) -> None:
         self._failures += 1
-        self.health.retrying(str(error) if isinstance(error, AdapterError) else unexpected(error))
+        self.health.retrying(described(error))
         stated = getattr(error, "seconds", None) or 0
         await asyncio.sleep(max(stated, backoff(self._failures, 0.5, 15)))

@@ -1,13 +1,12 @@
 """Plays the sample meeting through the real pipeline, with a store that is then thrown away."""
 
 import asyncio
-import os
-import urllib.request
 from collections.abc import Awaitable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mojiokoshi_relay import proxies
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.daemon import run_until_signal
@@ -25,7 +24,9 @@ _PATIENCE_SECONDS = 20
 
 async def show(config: Config, speed: float) -> None:
     """To all of `config`'s destinations, whatever their source, `match` and `hours`."""
-    _spare_the_stand_in(config)
+    # No proxy can reach the stand-in, and the console needs none at all.
+    local = all(each.adapter_name == "console" for each in config.destinations.values())
+    proxies.exempt("*" if local else "127.0.0.1")
     async with StandIn() as service:
 
         async def play(relay: Relay) -> None:
@@ -41,18 +42,6 @@ async def show(config: Config, speed: float) -> None:
 
         with TemporaryDirectory(prefix="moji-relay-") as folder:
             await run_until_signal(_staged(config, service, Path(folder)), play)
-
-
-def _spare_the_stand_in(config: Config) -> None:
-    """A proxy cannot reach it."""
-    proxies = urllib.request.getproxies()
-    spared = proxies.pop("no", "")
-    if not proxies or spared == "*":
-        return
-    # Once any is in the environment, those of Windows' and macOS's own settings are ignored.
-    os.environ.update({f"{scheme}_proxy": url for scheme, url in proxies.items()})
-    local = all(each.adapter_name == "console" for each in config.destinations.values())
-    os.environ["no_proxy"] = "*" if local else ",".join(filter(None, [spared, "127.0.0.1"]))
 
 
 async def _while_anyone_listens(relay: Relay, speaking: Awaitable[None]) -> None:

@@ -27,9 +27,9 @@ from mojiokoshi_relay.source.shapes import (
 from mojiokoshi_relay.source.speech import SessionInfo, Speech
 from mojiokoshi_relay.source.subscriber import Tokens
 
-PAGE_SIZE = 100
-MOST_PAGES = 1_000
-TOKEN_SECONDS = 3600
+_PAGE_SIZE = 100
+_MOST_PAGES = 1_000
+_TOKEN_SECONDS = 3600
 LINK_SECONDS = 3600
 
 _CALL_SECONDS = 120
@@ -61,7 +61,7 @@ class ServiceApi:
         """Newest first, we assume. A page is fetched only when it is reached."""
         what = "session list"
         query = {"status": "active"} if active_only else {}
-        query["limit"] = str(PAGE_SIZE)
+        query["limit"] = str(_PAGE_SIZE)
         cursors: set[str] = set()
         while True:
             await self._allowance.pace_listing()
@@ -78,7 +78,7 @@ class ServiceApi:
                     yield session
             if not page.next_cursor:
                 return
-            if page.next_cursor in cursors or len(cursors) + 1 >= MOST_PAGES:
+            if page.next_cursor in cursors or len(cursors) + 1 >= _MOST_PAGES:
                 raise ShapeError(f"{what}: nextCursor never comes to an end")
             cursors.add(page.next_cursor)
             query["cursor"] = page.next_cursor
@@ -126,7 +126,7 @@ class ServiceApi:
 
     async def _mint(self, session_id: str, request_id: str) -> str:
         what = "session token"
-        body = {"scope": "transcript:read", "ttlSeconds": TOKEN_SECONDS}
+        body = {"scope": "transcript:read", "ttlSeconds": _TOKEN_SECONDS}
         path = _path(session_id, "tokens")
         reply = await _needing_the_key(
             self._call(what, "POST", path, body, {"Idempotency-Key": request_id})
@@ -182,7 +182,7 @@ class _MintedTokens:
     async def get(self) -> str:
         if self._token is None or self.expired():
             # A retry may be given the first attempt's token, so its age counts from then.
-            if self._request_id is None or self._age() > TOKEN_SECONDS / 2:
+            if self._request_id is None or self._age() > _TOKEN_SECONDS / 2:
                 self._request_id, self._asked_at = str(uuid.uuid4()), _now()
             self._token = None
             self._token = await self._mint(self._request_id)
@@ -190,7 +190,7 @@ class _MintedTokens:
         return self._token
 
     def expired(self) -> bool:
-        return self._token is not None and self._age() >= TOKEN_SECONDS - _RENEW_EARLY_SECONDS
+        return self._token is not None and self._age() >= _TOKEN_SECONDS - _RENEW_EARLY_SECONDS
 
     def _age(self) -> float:
         return max(now - then for now, then in zip(_now(), self._asked_at, strict=True))

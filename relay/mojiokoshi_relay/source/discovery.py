@@ -11,7 +11,7 @@ from mojiokoshi_relay.config import Destination
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.pacing import Bucket
 from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.problems import NeedsOperator, unexpected
+from mojiokoshi_relay.problems import NeedsOperator, described
 from mojiokoshi_relay.source.api import ServiceApi
 from mojiokoshi_relay.source.attendance import Attendance
 from mojiokoshi_relay.source.refusal import ServiceError
@@ -84,8 +84,7 @@ class Discovery:
             self._health.parked(error)
             await until_worth_retrying(error, failures, filter(None, [self._keys.api_key]))
             return
-        known = isinstance(error, ServiceError | ShapeError)
-        self._health.retrying(str(error) if known else unexpected(error))
+        self._health.retrying(described(error))
         stated = getattr(error, "retry_after", None) or 0
         await asyncio.sleep(max(stated, backoff(failures, 1, 30)))
 

@@ -4,14 +4,12 @@ import logging
 import ssl
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
-from urllib.parse import urlsplit
 
 import aiohttp
 from websockets.asyncio.client import connect
-from websockets.exceptions import InvalidProxy
 from yarl import URL
 
-from mojiokoshi_relay import proxies
+from mojiokoshi_relay.proxies import Proxies
 from mojiokoshi_relay.source.wire import MOST_FRAME_BYTES, MOST_REPLY_BYTES
 
 CONNECT_SECONDS = 10
@@ -41,8 +39,8 @@ class Socket(Protocol):
 
 
 class Network:
-    def __init__(self, http: aiohttp.ClientSession, tls: ssl.SSLContext) -> None:
-        self._http, self._tls = http, tls
+    def __init__(self, http: aiohttp.ClientSession, proxies: Proxies, tls: ssl.SSLContext) -> None:
+        self._http, self._proxies, self._tls = http, proxies, tls
 
     async def request(
         self, method: str, url: str, headers: Mapping[str, str], json: object = None
@@ -62,19 +60,18 @@ class Network:
             return Reply(response.status, response.headers, bytes(body))
 
     async def connect(self, url: str) -> Socket:
-        try:
-            return await connect(
-                url,
-                ssl=self._tls if urlsplit(url).scheme == "wss" else None,
-                proxy=proxies.proxy_for(url),
-                # Its state would take more memory than all the rest of a socket.
-                compression=None,
-                # The service asks for pings of its own kind.
-                ping_interval=None,
-                open_timeout=CONNECT_SECONDS,
-                close_timeout=_CLOSE_SECONDS,
-                max_size=MOST_FRAME_BYTES,
-                logger=_SILENT,
-            )
-        except InvalidProxy:
-            raise proxies.unusable() from None
+        address = URL(url, encoded=True)
+        proxy = self._proxies.choose(address)
+        return await connect(
+            url,
+            ssl=self._tls if address.scheme == "wss" else None,
+            proxy=str(proxy) if proxy else None,
+            # Its state would take more memory than all the rest of a socket.
+            compression=None,
+            # The service asks for pings of its own kind.
+            ping_interval=None,
+            open_timeout=CONNECT_SECONDS,
+            close_timeout=_CLOSE_SECONDS,
+            max_size=MOST_FRAME_BYTES,
+            logger=_SILENT,
+        )

@@ -34,7 +34,7 @@ class ShapeError(AdapterError):
 
     @classmethod
     def of(cls, what: str, fault: str, arrived: object) -> Self:
-        return cls(f"{what}: {fault}; got {outline(arrived)}")
+        return cls(f"{what}: {fault}; got {_outline(arrived)}")
 
 
 def word(text: object) -> str:
@@ -42,13 +42,13 @@ def word(text: object) -> str:
     return text if isinstance(text, str) and _WORD.fullmatch(text) else "?"
 
 
-def outline(value: object, depth: int = 2) -> str:
+def _outline(value: object, depth: int = 2) -> str:
     """Keys and types, such as `{text: string, speaker: {id: number}}`."""
     if not isinstance(value, dict):
         return _JSON_TYPES.get(type(value), "null")
     if not depth:
         return "object"
-    keys = [f"{word(key)}: {outline(value[key], depth - 1)}" for key in list(value)[:_MOST_KEYS]]
+    keys = [f"{word(key)}: {_outline(value[key], depth - 1)}" for key in list(value)[:_MOST_KEYS]]
     return "{" + ", ".join(keys + ["…"] * (len(value) > _MOST_KEYS)) + "}"
 
 

@@ -59,7 +59,7 @@ async def subscribe(
     connect: Connect,
     clock: Callable[[], float] = time.time,
 ) -> Stop:
-    """Raises `NeedsOperator` if the key is refused or the proxy settings are unusable."""
+    """Raises `NeedsOperator` if the key is refused."""
     reader = Reader(listener.rejected)
     backoff = Backoff()
     while True:

@@ -26,7 +26,7 @@ log = structlog.get_logger()
 # Renews the lease, and notices pauses and webhooks that other processes stored.
 _HEARTBEAT_SECONDS = {"sqlite": 1.0, "postgresql": 0.5}
 # A commit costs as much as dozens of rows, so under load rows are given time to gather.
-_GATHER_SECONDS, _BUSY_GATHER_SECONDS = 0.015, 0.05
+_GATHER_SECONDS, _BUSY_GATHER_SECONDS = 0.015, 0.04
 # A lone line takes three commits: its own, its request's and its result's.
 _BUSY_COMMITS = 6
 _RETRY_SECONDS = 1
