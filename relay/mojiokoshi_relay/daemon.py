@@ -17,7 +17,6 @@ from mojiokoshi_relay.connections import Connections, open_connections
 from mojiokoshi_relay.metrics import Metrics
 from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.relay import Relay
-from mojiokoshi_relay.server import listening
 from mojiokoshi_relay.store import controls
 from mojiokoshi_relay.store.keeper import Keeper
 from mojiokoshi_relay.store.lease import LeaseLost
@@ -53,6 +52,8 @@ async def run_until_signal(
             connections = await stack.enter_async_context(open_connections())
             daemon = _Daemon(config, keeper, connections, signalled)
             if as_service and (address := config.top.listen):
+                from mojiokoshi_relay.server import listening
+
                 registry = daemon.metrics.registry
                 await stack.enter_async_context(listening(address, config, daemon, registry))
             while True:

@@ -1,11 +1,13 @@
 """Waiting for a signal or a time, and for an operator."""
 
 import asyncio
+import time
 from collections.abc import Iterable
 
 from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.secret import Secret
 
+_TURNS_AROUND_A_DOZE = 3
 _LOOK_SECONDS = 2
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 5, 300
 
@@ -42,6 +44,20 @@ class Bell:
     def _wake(self) -> None:
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
+
+
+async def doze(seconds: float) -> None:
+    """Sleeps the whole loop, so that what arrives meanwhile is read in one pass.
+
+    Waking for each frame costs more than the frame, and none could be relayed before the next
+    commit anyway. Tasks get a few turns first to send their requests, and after to read.
+    """
+    until = time.monotonic() + seconds
+    for _ in range(_TURNS_AROUND_A_DOZE):
+        await asyncio.sleep(0)
+    time.sleep(max(0, until - time.monotonic()))
+    for _ in range(_TURNS_AROUND_A_DOZE):
+        await asyncio.sleep(0)
 
 
 def backoff(failures: int, first: float, last: float) -> float:

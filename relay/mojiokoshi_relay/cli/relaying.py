@@ -12,7 +12,6 @@ from mojiokoshi_relay import daemon, visits
 from mojiokoshi_relay.cli.common import configured, destination_named, note, start_logging
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.config.load import is_exposed, parse
-from mojiokoshi_relay.demo.show import show
 from mojiokoshi_relay.problems import NeedsOperator, UsageError, explained
 from mojiokoshi_relay.relay import Relay
 from mojiokoshi_relay.source.link import Link
@@ -58,6 +57,8 @@ def join(file: Path, url: str | None, to: Sequence[str]) -> None:
 
 
 def demo(file: Path | None, speed: float) -> None:
+    from mojiokoshi_relay.demo.show import show
+
     if file:
         config = _loaded(file)
     else:

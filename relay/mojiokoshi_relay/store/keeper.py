@@ -19,6 +19,7 @@ from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.store import database, lease
 from mojiokoshi_relay.store.database import Location, cause_of
 from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.waiting import doze
 
 T = TypeVar("T")
 
@@ -80,7 +81,7 @@ class Keeper:
             else:
                 self.failure, outage = None, False
                 if self._epoch is not None:
-                    return Store(self._engine, self._epoch, self._in_thread)
+                    return Store(self._engine, self._epoch, self._in_thread, doze)
                 if not stands_by:
                     raise _in_use(self._location)
                 if not announced:

@@ -20,6 +20,7 @@ from mojiokoshi_relay.waiting import Bell
 
 T = TypeVar("T")
 InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
+Sleep = Callable[[float], Awaitable[None]]
 
 log = structlog.get_logger()
 
@@ -46,11 +47,18 @@ class _Batch:
 
 
 class Store:
-    def __init__(self, engine: Engine, epoch: int, in_thread: InThread) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        epoch: int,
+        in_thread: InThread,
+        sleep_when_busy: Sleep = asyncio.sleep,
+    ) -> None:
         self.failure: str | None = None
         self.on_controls: Callable[[controls.Controls], None] = lambda _: None
         """Told of changed pauses and cues before anyone learns of the same commit."""
         self._engine, self._epoch, self._in_thread = engine, epoch, in_thread
+        self._sleep_when_busy = sleep_when_busy
         self._batch = _Batch()
         self._bell = Bell()
         self._signal: int | None = None
@@ -93,8 +101,10 @@ class Store:
             began = await self._commit_queued()
             await self._bell.wait(_HEARTBEAT_SECONDS[self._engine.dialect.name])
             in_a_row = in_a_row + 1 if loop.time() - began < _BUSY_GATHER_SECONDS else 0
-            gather = _BUSY_GATHER_SECONDS if in_a_row > _BUSY_COMMITS else _GATHER_SECONDS
-            await asyncio.sleep(began + gather - loop.time())
+            if in_a_row > _BUSY_COMMITS:
+                await self._sleep_when_busy(began + _BUSY_GATHER_SECONDS - loop.time())
+            else:
+                await asyncio.sleep(began + _GATHER_SECONDS - loop.time())
 
     async def _commit_queued(self) -> float:
         """Gives the time at which the commit began."""
