@@ -68,6 +68,7 @@ class Rig:
         self.finals = 0
         self.authority: dict[str, str] = {}
         """The variables that make a client trust our TLS."""
+        self._last_start = 0.0
         self._numbers = itertools.count()
         self._rng = random.Random(0)
 
@@ -125,7 +126,10 @@ class Rig:
         speaker, text = sample_line(next(self._numbers))
         self.finals += 1
         self.slack.awaited[text.partition(" ")[0]] = time.monotonic()
-        return session.say(speaker, text, "final", utterance_id), text
+        # Dozens of lines with one start would each be looked up in the store, as possible repeats.
+        self._last_start = max(time.time(), self._last_start + 0.001)
+        start = None if utterance_id else self._last_start
+        return session.say(speaker, text, "final", utterance_id, start), text
 
     async def drained(self, seconds: float = 300) -> None:
         await eventually(lambda: not self.slack.awaited, seconds=seconds)

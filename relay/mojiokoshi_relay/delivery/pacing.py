@@ -10,11 +10,10 @@ _MARGIN, _SLOWDOWN = 0.95, 0.85
 # Each success raises a lowered rate by this times the successes since the last refusal, so the
 # limit is tried again about once in 150 requests.
 _RECOVERY = 1e-5
-# A limit that is not met in this many requests may have been lifted. One that was met only once may
-# have been a stray 429: it is doubted at once or, if it was just as presumed, after fewer.
-_FORGOTTEN_AFTER, _MISTAKEN_AFTER = 250, 80
-# Each success raises a doubted rate by this share.
-_DOUBT = 0.5
+# A presumed limit that was met only once, and not just as presumed, may have been a stray 429. Any
+# limit that is not met in this many requests may have been lifted. Each success then raises the
+# rate by this share. Doubting sooner costs the readers of a real Synapse seconds of lag.
+_FORGOTTEN_AFTER, _DOUBT = 250, 0.5
 # A learned rate stays within this factor of the adapter's figure.
 _RANGE = 20
 _LONGEST_GUESS = 60
@@ -105,7 +104,7 @@ class Bucket:
     def _learn(self, opens_at: float, wait: float) -> None:
         figure, rate = self.limit.per_second, self.rate * _SLOWDOWN
         if self.limit.presumed and self._is_as_presumed(opens_at):
-            rate, self._doubted_after = figure, _MISTAKEN_AFTER
+            rate = figure
         elif self.limit.presumed:
             again = self._ever_refused and self._successes <= _FORGOTTEN_AFTER
             self._doubted_after = _FORGOTTEN_AFTER if again else 0
