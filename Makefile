@@ -13,7 +13,7 @@ demo: $(UV)
 	@$(UV) run --quiet --locked --no-dev moji-relay demo
 
 test: $(UV) $(SYNAPSE)
-	$(RUN) pytest -n 4 $(ARGS)
+	$(RUN) pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(UV)
 	$(RUN) ruff check .
