@@ -9,7 +9,7 @@ the relay. A call that fails raises one of:
     ├── OutcomeUnknown   it may have happened
     ├── ContentRefused   this content will always fail
     ├── MessageGone      the message, or the thread posted to, was deleted
-    ├── MessageLocked    the message stands but can no longer be changed
+    ├── MessageLocked    the message can no longer be changed, or the thread takes no more posts
     └── NeedsOperator    nothing works until a person acts
 
 Error texts are logged and stored, so they never hold a secret, a URL or speech.
@@ -19,7 +19,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict
 
@@ -38,7 +38,9 @@ __all__ = [
     "CommandListener",
     "Content",
     "ContentRefused",
+    "Extra",
     "Finder",
+    "Inspector",
     "Interviewer",
     "Limit",
     "Line",
@@ -51,6 +53,7 @@ __all__ = [
     "Questions",
     "RateLimited",
     "Receipt",
+    "Reporter",
     "Secret",
     "Uploader",
 ]
@@ -151,7 +154,7 @@ class Adapter(Protocol):
     async def open(self) -> Channel:
         """Read secrets, resolve the address and check access, without posting.
 
-        Called before anything else, and again after `NeedsOperator`.
+        Called before anything else, and again after a failure, to learn how far that reaches.
         """
 
     def fullness(self, content: Content) -> float:
@@ -161,7 +164,8 @@ class Adapter(Protocol):
 
     async def edit(self, key: str, ref: str, content: Content) -> Receipt: ...
 
-    async def delete(self, key: str, ref: str) -> Receipt: ...
+    async def delete(self, key: str, ref: str) -> Receipt:
+        """After `MessageLocked` or `ContentRefused`, the relay tries to edit the text away."""
 
 
 @runtime_checkable
@@ -178,6 +182,29 @@ class Uploader(Protocol):
 
     async def upload(self, post: Post, data: bytes) -> Receipt:
         """`data` is UTF-8 text, to be named `post.filename`."""
+
+
+@runtime_checkable
+class Inspector(Protocol):
+    """Optional: tells which messages were deleted, so that their lines stay out of the file."""
+
+    async def inspect(self, refs: Sequence[str], thread: str | None) -> Mapping[str, bool]:
+        """For some of `refs`, at least one: whether it stands. It is asked again for the rest.
+
+        They come oldest first, and were all posted with this `Post.thread`.
+        """
+
+
+Extra = Literal["commands", "files", "search"]
+"""What a destination can do without: `listen`; `upload`; `find` and `inspect`."""
+
+
+@runtime_checkable
+class Reporter(Protocol):
+    """Optional: names the extras that do not work, for `check` and `status`. Posting goes on."""
+
+    def problems(self) -> Mapping[Extra, NeedsOperator]:
+        """As known now, without a request. Asked after `open`, and every few seconds."""
 
 
 CommandHandler = Callable[[str, str], Awaitable[str]]
@@ -248,4 +275,4 @@ class MessageGone(AdapterError):
 
 
 class MessageLocked(AdapterError):
-    """The message is still shown but can no longer be changed."""
+    """The message is still shown but can no longer be changed, or its thread takes no posts."""

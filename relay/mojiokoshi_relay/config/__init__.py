@@ -52,6 +52,8 @@ class Config:
     sources: dict[str, SourceKeys]
     destinations: dict[str, Destination]
     warnings: list[str]
+    left_out: frozenset[str] = frozenset()
+    """Destinations that the file holds, but that `join --to` did not name."""
 
     @property
     def zone(self) -> tzinfo:
