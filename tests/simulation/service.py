@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import defaultdict
 from email.utils import formatdate
 
 from yarl import URL
@@ -22,6 +23,8 @@ class Service:
         self.refuses = lambda url: None
         self.held_until = 0
         """A socket takes until then to connect."""
+        self.read = defaultdict(list)
+        """By utterance id: each revision that was read from a socket, and when."""
 
     def start_session(self, title="Weekly"):
         name = f"ses{len(self.sessions) + 1}"
@@ -91,6 +94,11 @@ class _Socket:
     async def recv(self, decode):
         if (frame := await self._outbox.get()) is None:
             raise EOFError
+        message = json.loads(frame)
+        for said in filter(None, [message.get("utterance"), *message.get("recent", ())]):
+            self._service.read[said["utteranceId"]].append(
+                (said["revision"], self._service.clock())
+            )
         return frame
 
     async def close(self):

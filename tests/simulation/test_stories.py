@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.simulation.__main__ import judged
@@ -40,20 +42,26 @@ def test_a_crash_at_any_step_of_a_short_meeting_costs_nothing(seed):
         in_virtual_time(crashing_at(step))
 
 
-@pytest.mark.parametrize("damage", ["lost", "doubled", "stale"])
-def test_the_verdict_sees_damage(damage):
+@pytest.mark.parametrize("exports", [True, False])
+@pytest.mark.parametrize("damage", ["lost", "doubled", "stale", "garbled", "unfiled"])
+def test_the_verdict_sees_damage(damage, exports):
     async def damaged():
         story = Story(0)
-        story.world.service.stores_transcripts = True
+        story.world.platform.faults = Faults()
+        story.world.service.stores_transcripts = exports
         await story.play_briefly(-1)
+        assert faults(story) == []
         platform = story.world.platform
         message = next(each for each in platform.messages.values() if each.content.lines)
         if damage == "lost":
             del platform.messages[message.ref]
         elif damage == "doubled":
             platform.messages["again"] = Message("again", "", message.content, None, 0)
+        elif damage == "unfiled":
+            next(each for each in platform.messages.values() if each.file).file = "emptied"
         else:
-            story.utterances[0].texts.append("a newer revision")
+            line = replace(message.content.lines[0], text="十時" if damage == "stale" else "十一")
+            message.content = replace(message.content, lines=(line,))
         return faults(story)
 
     assert in_virtual_time(damaged()) != []

@@ -11,6 +11,8 @@ from mojiokoshi_relay.wording import ENGLISH
 from tests.simulation.platform import FORBIDDEN
 
 _HOLE = re.compile(r"Speech (?:from (\S+) to|before) (\S+) could not be fetched")
+# What is read from a socket is in the store this much later: a look-up, and then a commit.
+_COMMIT_SECONDS = 0.1
 
 
 def faults(story):
@@ -47,24 +49,41 @@ def _line_fault(story, spoken, parts, files):
     if any(not message.locked for version in superseded for message, _ in version):
         return "is shown twice"
     shown = "".join(_unmarked(text) for _, text in current)
-    newest = spoken.texts[-1]
-    if newest == FORBIDDEN:
-        stale = any(not message.locked for message, _ in current) and not _may_be_missed(
-            story, spoken
-        )
-        return "was refused, but an older text stands" if stale else None
-    if shown != newest:
-        if spoken.maybe_deleted or _may_be_missed(story, spoken):
-            return None
-        return (
-            None if not shown and _may_overlap_a_pause(story, spoken) else f"reads {shown[:20]!r}"
-        )
-    excused = (
-        story.notices_deleted or spoken.maybe_deleted or not story.world.service.stores_transcripts
-    )
-    if not excused and files.count(f" {spoken.speaker}: {newest}\n") != bool(newest):
+    if spoken.maybe_deleted:
+        # Any part of it may be missing, but what stands is a part of what was said.
+        pieces = (_unmarked(text) for _, text in current)
+        genuine = all(any(piece in text for text in spoken.texts) for piece in pieces)
+        return None if genuine else f"reads {shown[:20]!r}"
+    allowed = _allowed_texts(story, spoken)
+    if FORBIDDEN in allowed and all(message.locked for message, _ in current):
+        shown = ""
+    elif shown not in allowed and (shown or not _may_overlap_a_pause(story, spoken)):
+        return f"reads {shown[:20]!r}"
+    filed = re.findall(rf" {re.escape(spoken.speaker)}: (.*)\n", files)
+    if not story.notices_deleted and filed != [shown] * bool(shown):
         return "is wrong in the attachment"
     return None
+
+
+def _allowed_texts(story, spoken):
+    """The newest revision or, without an export, the newest that reached a socket.
+
+    One that reached it just as the process died may or may not have been stored.
+    """
+    world = story.world
+    if world.service.stores_transcripts:
+        return {spoken.texts[-1]}
+    read = world.service.read[spoken.speaker]
+    stored = (
+        revision
+        for revision, at in read
+        if not any(at <= death <= at + _COMMIT_SECONDS for death in world.deaths)
+    )
+    least = max(stored, default=0)
+    allowed = {spoken.texts[revision - 1] for revision, _ in read if revision >= least}
+    if not least and (_is_in_a_named_gap(story, spoken) or not spoken.texts[-1]):
+        allowed.add("")
+    return allowed
 
 
 def _versions(parts):
@@ -96,15 +115,8 @@ def _may_overlap_a_pause(story, spoken):
     return any(start <= latest and spoken.start < end for start, end in story.pauses)
 
 
-def _may_be_missed(story, spoken):
-    """Without an export, a line may be missing where a notice says so, and a revision anywhere."""
-    if story.world.service.stores_transcripts:
-        return False
-    if (
-        _was_ever_sent(story, spoken)
-        or {"", FORBIDDEN} & set(spoken.texts)
-        or story.notices_deleted
-    ):
+def _is_in_a_named_gap(story, spoken):
+    if story.notices_deleted:
         return True
     notes = " ".join(each.content.note for each in story.world.platform.messages.values())
     start, final = (_time(at) for at in (spoken.start, spoken.final_at))

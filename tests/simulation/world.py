@@ -87,7 +87,7 @@ class World:
         self.platform = Platform(kind, self.rng, faults or Faults())
         self.service = Service(clock, **service)
         self.dies_now = lambda: False
-        self.violations, self.logs = [], []
+        self.violations, self.logs, self.deaths = [], [], []
         self.engine = _emptied(_engine())
         self.store_failure = self.relay = self.life = self.config = self._writing = None
         structlog.configure([self._log])
@@ -125,6 +125,7 @@ class World:
         assert self.violations == []
 
     async def crash(self):
+        self.deaths.append(clock())
         self.life.died.set()
         self._writing.cancel()
         await self.relay.abort()
