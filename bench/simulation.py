@@ -5,6 +5,8 @@ import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from types import SimpleNamespace
 from typing import Any, cast
 
 import looptime
@@ -18,7 +20,7 @@ from mojiokoshi_relay.delivery.worker import Commons, Worker
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting import Meeting, RefinementTimes
 from mojiokoshi_relay.source.speech import Speech
-from mojiokoshi_relay.speakers import Speakers
+from mojiokoshi_relay.speakers import SpeakerRules
 from mojiokoshi_relay.store import database, lease, said, tables
 from mojiokoshi_relay.store.endpoints import Endpoint
 from mojiokoshi_relay.store.shown import FeedRecord
@@ -99,20 +101,24 @@ async def _relay(talks: Sequence[Talk], engine: Engine, per_minute: float | None
     database.migrate(engine)
     with engine.begin() as db:
         store = Store(engine, lease.take(db, by_force=True) or 0, _inline)
-    commons = Commons(lambda: EPOCH + loop.time(), lambda _: None)
+    commons = Commons(lambda *_: asyncio.sleep(0))
+
+    def clock() -> float:
+        return EPOCH + loop.time()
+
     workers = {}
     for number, room in enumerate(dict.fromkeys(talk.room for talk in talks)):
         destination = replace(room.destination, name=str(number), requests_per_minute=per_minute)
-        health = Health(Endpoint("destination", destination.name, EPOCH), store, commons.clock)
-        adapter = cast(Adapter, room)
-        workers[room] = Worker(destination, adapter, health, tuple, lambda *_: None, commons)
+        health = Health(Endpoint("destination", destination.name, EPOCH), store, clock)
+        adapter = partial(cast, Adapter, room)
+        workers[room] = Worker(destination, adapter, health, tuple, lambda *_: None, clock, commons)
 
     async with asyncio.TaskGroup() as tasks:
         running = [tasks.create_task(store.serve())]
         running += [tasks.create_task(worker.run()) for worker in workers.values()]
         await asyncio.gather(
             *(
-                _meet(f"Meeting {number}", talk, workers[talk.room], store, commons.clock)
+                _meet(f"Meeting {number}", talk, workers[talk.room], store, clock)
                 for number, talk in enumerate(talks)
             )
         )
@@ -127,7 +133,10 @@ async def _meet(
     title: str, talk: Talk, worker: Worker, store: Store, clock: Callable[[], float]
 ) -> None:
     session = Session(worker.destination.source, title, title, EPOCH, EPOCH)
-    meeting = Meeting(session, said.Progress(), Speakers(), tuple, RefinementTimes(), store, clock)
+    nothing = SimpleNamespace(limits=tuple, skipped_until=int)
+    meeting = Meeting(
+        session, said.Progress(), SpeakerRules(), nothing, RefinementTimes(), store, clock
+    )
     record = FeedRecord(key_of(title), session.key, worker.destination.name)
     meeting.save()
     store.put(tables.feeds, dict(vars(record)))

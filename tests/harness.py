@@ -19,6 +19,7 @@ import tomli_w
 from structlog.testing import capture_logs
 
 from mojiokoshi_relay import status
+from mojiokoshi_relay.clock import MACHINE
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.connections import open_connections
 from mojiokoshi_relay.relay import Relay
@@ -90,17 +91,18 @@ class InProcess:
         self.folder, self.logs = folder, logs
         self.config = self.relay = self._stack = None
         self.skew = 0
-        """Seconds added to the relay's clock."""
+        """Seconds added to the machine's clock."""
 
-    async def start(self, settings=None):
+    async def start(self, settings=None, **options):
         self.config = parse(settings, self.folder) if settings else self.config
         self._stack = stack = contextlib.AsyncExitStack()
         keeper = stack.enter_context(Keeper(self.config.store_location()))
         connections = await stack.enter_async_context(open_connections())
         store = await keeper.take(stands_by=False)
         self._writing = asyncio.create_task(store.serve())
-        self.relay = Relay(self.config, store, connections, lambda: time.time() + self.skew)
-        await self.relay.start()
+        machine = MACHINE._replace(wall=lambda: time.time() + self.skew)
+        self.relay = Relay(self.config, store, connections, machine)
+        await self.relay.start(**options)
         await self.relay.discover()
         await eventually(lambda: "starting" not in self.states("sources"))
 

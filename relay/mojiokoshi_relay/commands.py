@@ -1,13 +1,15 @@
 """`pause`, `resume` and `status`, as readers type them in a channel."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import count
 
 from sqlalchemy import Connection
 
-from mojiokoshi_relay.adapter import CommandListener
+from mojiokoshi_relay.adapter import AdapterError, CommandListener, NotSent, Reporter
 from mojiokoshi_relay.delivery.worker import Worker
-from mojiokoshi_relay.problems import described
+from mojiokoshi_relay.problems import unexpected
 from mojiokoshi_relay.store import controls
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.tasks import Spawn
@@ -15,6 +17,9 @@ from mojiokoshi_relay.text import normalised
 from mojiokoshi_relay.transcript import Clock, Pause
 from mojiokoshi_relay.waiting import backoff
 from mojiokoshi_relay.wording import Words
+
+# A listener that has not failed for this long has connected.
+_WORKS_AFTER_SECONDS = 20
 
 
 def pause(db: Connection, name: str, until_resumed: bool, words: Words, clock: Clock) -> str:
@@ -28,8 +33,8 @@ def resume(db: Connection, name: str, words: Words, clock: Clock) -> str:
 def status(db: Connection, name: str, words: Words) -> str:
     if current := controls.open_pauses(db).get(name):
         return _paused(db, current, words)
-    count = controls.live_meetings(db, name)
-    return words.relaying.format(count=count) if count else words.idle
+    live = controls.live_meetings(db, name)
+    return words.relaying.format(count=live) if live else words.idle
 
 
 def _paused(db: Connection, current: Pause, words: Words) -> str:
@@ -54,22 +59,42 @@ class ReaderCommands:
     async def _listen(self, connection: str) -> None:
         loop, failures = asyncio.get_running_loop(), 0
         while users := [each for each in self._workers if _connection(each) == connection]:
-            first, began = users[0], loop.time()
-            assert isinstance(first.adapter, CommandListener)
-            words = first.destination.style.words
+            began = loop.time()
             try:
-                await first.adapter.listen(lambda place, typed: self.answer(place, typed, words))  # noqa: B023
+                await self._listen_once(users)
             except Exception as error:
-                cause = described(error)
-                first.health.problem("cannot take commands", cause, getattr(error, "fix", ""))
+                problem = error if isinstance(error, AdapterError) else NotSent(unexpected(error))
+                for worker in users:
+                    worker.health.extra("commands", problem)
             failures = 1 if loop.time() - began > 600 else failures + 1
             await asyncio.sleep(backoff(failures, 1, 120))
         self._connections.remove(connection)
 
-    async def answer(self, address: str, typed: str, words: Words) -> str:
+    async def _listen_once(self, users: Sequence[Worker]) -> None:
+        first = users[0]
+        assert isinstance(first.adapter, CommandListener)
+        listening = asyncio.ensure_future(first.adapter.listen(partial(self.answer, first)))
+        try:
+            for tick in count(1):
+                if (await asyncio.wait([listening], timeout=1))[0]:
+                    return listening.result()
+                first.note_extras()
+                if tick == _WORKS_AFTER_SECONDS:
+                    for worker in users:
+                        worker.health.extra("commands", None)
+        finally:
+            listening.cancel()
+            await asyncio.wait([listening])
+
+    async def answer(self, listener: Worker, address: str, typed: str) -> str:
         here = [each for each in self._workers if each.channel and each.channel.address == address]
         replies = [await self._obey(worker, normalised(typed).lower().split()) for worker in here]
-        return " ".join(dict.fromkeys(replies)) or words.unknown_channel
+        if not replies:
+            words, adapter = listener.destination.style.words, listener.adapter
+            replies = [words.unknown_channel]
+            if isinstance(adapter, Reporter) and (problem := adapter.problems().get("commands")):
+                replies.append(words.commands_fail.format(cause=problem))
+        return " ".join(dict.fromkeys(replies))
 
     async def _obey(self, worker: Worker, typed: list[str]) -> str:
         name, words, run = worker.destination.name, worker.destination.style.words, self._store.run

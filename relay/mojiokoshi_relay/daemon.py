@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import structlog
 from sqlalchemy.exc import DBAPIError
 
+from mojiokoshi_relay.clock import MACHINE
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.connections import Connections, open_connections
 from mojiokoshi_relay.metrics import Metrics
@@ -30,11 +31,14 @@ log = structlog.get_logger()
 _LAST_COMMIT_SECONDS = 3
 
 
-async def run(config: Config) -> None:
+async def run(config: Config, from_now: bool = False) -> None:
     """The daemon proper: until a signal."""
 
     async def relay_for_ever(relay: Relay) -> None:
-        await relay.start()
+        nonlocal from_now
+        await relay.start(from_now=from_now)
+        # Not again after a takeover, which is no stop on purpose.
+        from_now = False
         await relay.discover()
         _calm_the_collector()
         log.info("running", sources=len(relay.sources), destinations=len(relay.workers))
@@ -72,7 +76,7 @@ class _Daemon:
         config: Config,
         keeper: Keeper,
         connections: Connections,
-        signalled: asyncio.Future[None],
+        signalled: asyncio.Future[int],
     ) -> None:
         self._config, self._keeper, self._connections = config, keeper, connections
         self._signalled = signalled
@@ -103,7 +107,7 @@ class _Daemon:
         if not await self._before_signal(taking):
             return None
         store = taking.result()
-        relay = Relay(self._config, store, self._connections, time.time, self.metrics.observe_lag)
+        relay = Relay(self._config, store, self._connections, MACHINE, self.metrics.observe_lag)
         self._relay = relay
         writing = asyncio.create_task(store.serve())
         try:
@@ -112,6 +116,8 @@ class _Daemon:
             if writing.done():
                 await relay.abort()
                 writing.result()
+            if self._signalled.done() and self._signalled.result() != signal.SIGTERM:
+                relay.note_stop_by_hand()
             await relay.stop()
             try:
                 await asyncio.wait_for(store.flush(), _LAST_COMMIT_SECONDS)
@@ -149,18 +155,21 @@ def _calm_the_collector() -> None:
 
 
 @contextlib.contextmanager
-def _signals() -> Iterator[asyncio.Future[None]]:
+def _signals() -> Iterator[asyncio.Future[int]]:
     loop = asyncio.get_running_loop()
-    signalled: asyncio.Future[None] = loop.create_future()
+    signalled: asyncio.Future[int] = loop.create_future()
 
-    def stop() -> None:
+    def stop(number: int) -> None:
         if not signalled.done():
             log.info("stopping")
-            signalled.set_result(None)
+            signalled.set_result(number)
 
     # Not the loop's own handlers, which Windows lacks. SIGBREAK is Ctrl-Break there.
     numbers = [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGTERM)]
-    before = {n: signal.signal(n, lambda *_: loop.call_soon_threadsafe(stop)) for n in set(numbers)}
+    before = {
+        each: signal.signal(each, lambda number, _: loop.call_soon_threadsafe(stop, number))
+        for each in set(numbers)
+    }
     try:
         yield signalled
     finally:

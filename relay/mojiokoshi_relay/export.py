@@ -3,12 +3,31 @@
 import csv
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from mojiokoshi_relay.text import normalised, one_line
 from mojiokoshi_relay.transcript import Line, Session
 from mojiokoshi_relay.wording import Style
+
+Withheld = Mapping[int, Sequence[str]]
+"""By line number, the destinations that withheld it."""
+
+FORMATS = {"txt": "text", "text": "text", "csv": "csv", "json": "json"}
+"""By a file's extension."""
+
+
+def written(
+    form: str, session: Session, lines: Sequence[Line], withheld: Withheld, style: Style
+) -> bytes:
+    if form == "json":
+        return as_json(session, lines, withheld, style)
+    # In the text itself, which keeps the columns and survives being copied elsewhere.
+    marked = [
+        line._replace(text=style.words.withheld + line.text) if line.number in withheld else line
+        for line in lines
+    ]
+    return (as_csv if form == "csv" else as_text)(session, marked, style)
 
 
 def as_text(
@@ -34,7 +53,7 @@ def as_csv(session: Session, lines: Sequence[Line], style: Style) -> bytes:
     return file.getvalue().encode("utf-8-sig")
 
 
-def as_json(session: Session, lines: Sequence[Line], style: Style) -> bytes:
+def as_json(session: Session, lines: Sequence[Line], withheld: Withheld, style: Style) -> bytes:
     def moment(at: float | None) -> str | None:
         if at is None:
             return None
@@ -59,6 +78,7 @@ def as_json(session: Session, lines: Sequence[Line], style: Style) -> bytes:
                 "speakerId": line.speaker_id,
                 "speaker": line.speaker,
                 "text": line.text,
+                "withheldFrom": list(withheld.get(line.number, ())),
             }
             for line in lines
         ],

@@ -1,17 +1,20 @@
 """How one source or destination is doing: logged when it changes, and stored for `status`."""
 
+import json
 from collections import Counter
 
 import structlog
 
-from mojiokoshi_relay.problems import NeedsOperator
+from mojiokoshi_relay.problems import AdapterError, NeedsOperator
 from mojiokoshi_relay.store.endpoints import Endpoint
 from mojiokoshi_relay.store.tables import endpoints
 from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.text import label
 from mojiokoshi_relay.transcript import Clock
 
 # The same fault, repeated, is logged this seldom.
 _REPEAT_SECONDS = 60
+_LONGEST_TEXT = 2000
 
 
 class Health:
@@ -22,7 +25,8 @@ class Health:
         self.log = structlog.get_logger(**{record.kind: record.name})
         self._store, self._clock = store, clock
         self._logged: tuple[str, float] = ("", 0)
-        record.state = "starting"
+        self._extras: dict[str, dict[str, tuple[str, str]]] = {}
+        record.state, record.extras = "starting", None
         self.save()
 
     def ok(self) -> None:
@@ -48,8 +52,23 @@ class Health:
         self.log.warning("a post got no reply and is sent again, so it may show twice")
         self.save()
 
+    def extra(self, name: str, error: AdapterError | None, by: str = "relay") -> None:
+        """Notes that an extra fails, or works again, as the relay or the adapter has found."""
+        found = self._extras.setdefault(name, {})
+        problem = error and (_kept(str(error)), _kept(getattr(error, "fix", "")))
+        if problem == found.get(by):
+            return
+        if problem:
+            found[by] = problem
+            self.problem(f"posting goes on without {name}", *problem)
+        else:
+            del found[by]
+        off = {name: max(each.values()) for name, each in self._extras.items() if each}
+        self.record.extras = json.dumps(off) if off else None
+        self.save()
+
     def problem(self, event: str, cause: str, fix: str = "") -> None:
-        now = self._clock()
+        now, cause, fix = self._clock(), _kept(cause), _kept(fix)
         if cause != self._logged[0] or now - self._logged[1] > _REPEAT_SECONDS:
             self._logged = cause, now
             if fix:
@@ -61,3 +80,8 @@ class Health:
 
     def save(self) -> None:
         self._store.save(endpoints, self.record)
+
+
+def _kept(text: object) -> str:
+    # An adapter's text, which no database may refuse.
+    return label(str(text).encode(errors="replace").decode(), _LONGEST_TEXT)

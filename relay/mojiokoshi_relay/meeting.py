@@ -9,11 +9,11 @@ from functools import partial
 from typing import Protocol
 
 from mojiokoshi_relay.source.speech import Speech
-from mojiokoshi_relay.speakers import Speakers
-from mojiokoshi_relay.store import said, tables
+from mojiokoshi_relay.speakers import SpeakerRules, Speakers, struck
+from mojiokoshi_relay.store import said, shown, tables
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.text import clean, label
-from mojiokoshi_relay.transcript import STRUCK, Clock, Line, Pause, Session
+from mojiokoshi_relay.transcript import Clock, Line, Pause, Session
 
 _RECENT_LINES = 32
 
@@ -45,48 +45,66 @@ class RefinementTimes:
         return sorted(self._seen)[len(self._seen) * 9 // 10] if self._seen else 0
 
 
+class Withholding(Protocol):
+    """The times in which a source's speech is not even stored."""
+
+    def limits(self) -> Sequence[Pause]: ...
+
+    def skipped_until(self) -> float: ...
+
+
 class Meeting:
     def __init__(
         self,
         session: Session,
         progress: said.Progress,
-        speakers: Speakers,
-        limits: Callable[[], Sequence[Pause]],
+        rules: SpeakerRules,
+        withholding: Withholding,
         refinements: RefinementTimes,
         store: Store,
         clock: Clock,
     ) -> None:
-        self.session, self.speakers, self.limits = session, speakers, limits
+        self.session, self.withholding = session, withholding
         self.refinements, self.store, self.clock = refinements, store, clock
+        self.speakers = Speakers(rules, session.excluded_ids)
+        self.feeds: dict[str, shown.FeedRecord] = {}
+        """By destination, the finished ones too."""
         self.followers: list[Follower] = []
         self.last_change = self.committed_change = progress.last_change
         self.spoken = progress.spoken
+        self._ids = set(progress.utterance_ids)
         self._recent: dict[str, Line] = {}
-        self._horizon = progress.last_position
-        """No line that has left `_recent` is later than this."""
         self._merging = asyncio.Lock()
-        self._named: set[str] = set()
-        """The ids of speakers whose names have been held against the exclusions."""
-        self.service_ahead: Callable[[], float] = lambda: 0
-        """By how many seconds the service's clock is ahead of ours."""
+        self._speaker_ids = {speaker_id for speaker_id, _, _ in progress.speakers}
+        for speaker_id, name, _ in progress.speakers:
+            self.speakers.note(speaker_id, name)
+        self.needs_review = any(
+            self.speakers.shown_as(speaker_id, name) != shown_as
+            for speaker_id, name, shown_as in progress.speakers
+        )
+        """Stored lines have a speaker who has since been excluded, or given a name."""
         session.heard_at = max(session.heard_at, progress.changed_at)
 
     async def hear(self, speech: Speech) -> None:
         async with self._merging:
             self._anchor(speech)
             self._take(speech, await self._stored(speech), Origin.LIVE)
+        if self.needs_review:
+            await self.review()
 
     async def merge_snapshot(self, recent: Sequence[Speech]) -> bool:
         """Whether it leaves no hole: it reaches back to a line that we have, and all is usable."""
         async with self._merging:
             stored = await asyncio.gather(*map(self._stored, recent))
-            whole = any(stored)
             for speech in recent:
                 self._anchor(speech)
+            starts = (self.span(speech, Origin.SNAPSHOT)[0] for speech in recent)
+            whole = any(stored) or any(at < self.withholding.skipped_until() for at in starts)
             for speech, earlier in zip(recent, stored, strict=True):
                 earlier = self._recent.get(speech.utterance_id or "", earlier)
                 whole &= bool(earlier) or not self.may_be_excluded(speech)
                 self._take(speech, earlier, Origin.SNAPSHOT)
+        await self.review()
         return whole
 
     async def merge_export(self, identify: Callable[[list[Line]], Iterable[Speech]]) -> None:
@@ -94,24 +112,39 @@ class Meeting:
         async with self._merging:
             lines = await self.store.run(said.all_lines, self.session.key)
             stored = {line.utterance_id: line for line in lines}
-            for speech in identify(lines):
+            export = list(identify(lines))
+            for speech in export:
+                self.note_name(speech.speaker_id, speech.speaker)
+            for speech in export:
                 earlier = stored.get(speech.utterance_id or "")
                 if line := self._take(speech, earlier, Origin.EXPORT):
                     stored[line.utterance_id] = line
+        await self.review()
 
-    async def strike_excluded(self) -> None:
-        """Takes back what was stored before its speaker was excluded."""
+    def note_name(self, speaker_id: str, display_name: str) -> None:
+        if self.speakers.note(speaker_id, display_name):
+            self.needs_review |= speaker_id in self._speaker_ids
+            self.save()
+
+    async def review(self) -> None:
+        """Takes back or renames what was stored before a rule was known to be about its speaker."""
         async with self._merging:
-            for line in await self.store.run(said.all_lines, self.session.key):
-                if line.display_name:
-                    self._named.add(line.speaker_id)
-                if self._excludes(line):
-                    self._store(_struck(line)._replace(change=self.last_change + 1))
+            if not self.needs_review:
+                return
+            lines = await self.store.run(said.all_lines, self.session.key)
+            self.needs_review, gone = False, set()
+            for line in lines:
+                if (new := self.speakers.applied(line)) != line:
+                    self._store(new._replace(change=self.last_change + 1, changed_at=self.clock()))
+                    gone |= {line.number} if new.struck else set()
+            if gone:
+                for feed in self.feeds.values():
+                    if feed.done_at is not None:
+                        self.store.submit(shown.forget_words, feed.key, gone)
+                self.save()
 
     def may_be_excluded(self, speech: Speech) -> bool:
-        """Whether it has no name to hold against the exclusions, as after its speaker has left."""
-        known = speech.speaker or (speech.speaker_id and speech.speaker_id in self._named)
-        return bool(self.speakers.excluded) and not known
+        return self.speakers.may_be_excluded(speech.speaker_id, speech.speaker)
 
     def changed(self) -> None:
         self.save()
@@ -124,7 +157,7 @@ class Meeting:
     def span(self, speech: Speech, origin: Origin) -> tuple[float, float]:
         """When it was spoken, in Unix seconds."""
         now = self.clock()
-        zero = self.session.started_at if speech.relative else -self.service_ahead()
+        zero = self.session.started_at if speech.relative else 0
         start = zero + speech.started_at
         if origin is Origin.LIVE:
             return (speech.first_seen_at or now) if speech.relative else start, now
@@ -142,13 +175,14 @@ class Meeting:
         assert speech.utterance_id is not None
         if line := self._recent.get(speech.utterance_id):
             return line
-        if self._horizon is None or (speech.started_at > self._horizon and not speech.refined):
+        if speech.utterance_id not in self._ids:
             return None
         return await self.store.run(said.line_by_utterance, self.session.key, speech.utterance_id)
 
     def _take(self, speech: Speech, earlier: Line | None, origin: Origin) -> Line | None:
         utterance_id, revision = speech.utterance_id, speech.revision
         assert utterance_id is not None and revision is not None
+        self.note_name(speech.speaker_id, speech.speaker)
         same_speaker = earlier and speech.speaker_id in ("", earlier.speaker_id)
         if self.may_be_excluded(speech) and not same_speaker:
             return None
@@ -158,8 +192,6 @@ class Meeting:
             # It brings nothing new but the name.
             speech = replace(speech, text=earlier.text, refined=earlier.refined)
             revision = earlier.revision
-        if speech.speaker:
-            self._named.add(speech.speaker_id)
         now, change = self.clock(), self.last_change + 1
         speaker_id = speech.speaker_id or (earlier.speaker_id if earlier else "")
         name = label(speech.speaker)
@@ -176,7 +208,7 @@ class Meeting:
             refined=speech.refined,
             speaker_id=speaker_id,
             display_name=name,
-            speaker=self.speakers.shown_as(speaker_id, name),
+            speaker=name,
             text=clean(speech.text),
             position=earlier.position if earlier else speech.started_at,
             started_at=start,
@@ -186,43 +218,30 @@ class Meeting:
             late=earlier.late if earlier else origin is Origin.EXPORT,
         )
         if (
-            self._excludes(line)
-            or self.speakers.excludes("", speech.speaker)
-            or any(limit.withholds(self.session, line) for limit in self.limits())
+            self.speakers.shown_as(speaker_id, speech.speaker) is None
+            or (not earlier and start < self.withholding.skipped_until())
+            or any(limit.withholds(self.session, line) for limit in self.withholding.limits())
         ):
-            line = _struck(line)
+            line = struck(line)
         elif origin is Origin.LIVE and earlier and speech.refined and not earlier.refined:
             self.refinements.add(now - earlier.heard_at)
-        self._store(line)
+        self._store(line := self.speakers.applied(line))
         return line
-
-    def _excludes(self, line: Line) -> bool:
-        known = self.session.excluded_ids
-        if not self.speakers.excludes(line.speaker_id, line.display_name):
-            return bool(self.speakers.excluded) and line.speaker_id in known
-        if line.speaker_id and line.speaker_id not in known:
-            known.append(line.speaker_id)
-            self.save()
-        return True
 
     def _store(self, line: Line) -> None:
         self.last_change = line.change
+        self.store.needs_scrub |= line.struck and line.utterance_id in self._ids
+        self._ids.add(line.utterance_id)
+        self._speaker_ids.add(line.speaker_id)
         self._recent[line.utterance_id] = line
-        if len(self._recent) > _RECENT_LINES:
-            oldest = self._recent.pop(next(iter(self._recent)))
-            self._horizon = max(oldest.position, self._horizon or oldest.position)
         self.store.put(tables.lines, said.line_row(self.session.key, line))
         self.store.after_commit(partial(self._committed, line))
 
     def _committed(self, line: Line) -> None:
         self.committed_change = line.change
-        first = bool(line.text) and not self.spoken
-        self.spoken |= first
+        self.spoken |= bool(line.text)
+        # Not before now, or revising it while the store fails would hold up the socket.
+        while len(self._recent) > _RECENT_LINES + self.last_change - line.change:
+            del self._recent[next(iter(self._recent))]
         for follower in self.followers:
             follower.offer(line)
-            if first:
-                follower.refresh()
-
-
-def _struck(line: Line) -> Line:
-    return line._replace(revision=STRUCK, speaker_id="", display_name="", speaker="", text="")

@@ -1,5 +1,6 @@
 """What a destination shows, and the request that is about to change it."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -9,6 +10,7 @@ from mojiokoshi_relay import adapter
 HEADER = "header"
 LOST_HEADER = "lost header"
 FILE = "file"
+REFUSED = "refused"
 
 
 class Part(NamedTuple):
@@ -41,6 +43,14 @@ class Body(NamedTuple):
         parts = (p._replace(doubt="") if p.doubt else p for p in self.parts if p.doubt != "added")
         return Body(self.title, self.note, tuple(parts))
 
+    def without_words_of(self, lines: Container[int]) -> "Body":
+        """For a message that goes on showing these lines, though we must not keep them."""
+        parts = (
+            part._replace(speaker="…", text="…") if part.text and part.line in lines else part
+            for part in self.parts
+        )
+        return Body(self.title, self.note, tuple(parts))
+
     def content(self) -> adapter.Content:
         lines = [
             adapter.Line(part.time, part.speaker, part.mark + part.text) for part in self.parts
@@ -67,6 +77,8 @@ class Message:
     state: State = State.OPEN
     posted_at: float = 0
     touched_at: float = 0
+    deletable: bool = True
+    """False once a delete was refused, so that its text is edited away instead."""
 
 
 class Action(StrEnum):
@@ -114,3 +126,6 @@ class Withheld(NamedTuple):
     @property
     def refused(self) -> bool:
         return self.revision is not None and self.revision >= 0
+
+    def covers(self, revision: int) -> bool:
+        return self.revision in (None, revision)

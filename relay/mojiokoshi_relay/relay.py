@@ -2,26 +2,30 @@
 
 import asyncio
 import contextlib
-import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import structlog
 
+from mojiokoshi_relay.adapter import Channel
+from mojiokoshi_relay.clock import MACHINE, MachineClocks, ServiceClock
 from mojiokoshi_relay.commands import ReaderCommands
 from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.connections import Connections
 from mojiokoshi_relay.delivery.worker import Commons, Worker
 from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.pauses import Pauses
+from mojiokoshi_relay.problems import unexpected
+from mojiokoshi_relay.renames import Renames
 from mojiokoshi_relay.source.clocks import Usage, day_of
 from mojiokoshi_relay.source.source import Source, Surroundings
 from mojiokoshi_relay.store import controls, endpoints, erasure, said
-from mojiokoshi_relay.store.endpoints import DayUsage, Endpoint, Kind
+from mojiokoshi_relay.store.endpoints import REMOVED, DayUsage, Endpoint, Kind
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.tasks import Tasks
-from mojiokoshi_relay.transcript import Clock, Pause, Session
+from mojiokoshi_relay.transcript import Clock, Session
 
 ObserveLag = Callable[[Destination, bool, float], None]
 
@@ -32,49 +36,59 @@ _HOUSEKEEPING_SECONDS = 10
 
 
 class Relay:
+    _renames: Renames
+
     def __init__(
         self,
         config: Config,
         store: Store,
         connections: Connections,
-        clock: Clock = time.time,
+        machine: MachineClocks = MACHINE,
         observe_lag: ObserveLag = lambda *_: None,
     ) -> None:
         self.store = store
         self.sources: dict[str, Source] = {}
         self.workers: dict[str, Worker] = {}
         self._config, self.connections = config, connections
-        self._clock, self._observe_lag = clock, observe_lag
+        self._machine, self._observe_lag = machine, observe_lag
         self._tasks, self._discoveries = Tasks(), Tasks()
-        self._pauses: dict[tuple[str, str], list[Pause]] = {}
+        self._pauses = Pauses(store, {*config.destinations, *config.left_out})
+        self._commands: ReaderCommands | None = None
         self._cues: dict[str, float] = {}
         self._records: dict[tuple[Kind, str], Endpoint] = {}
         store.on_controls = self._controlled
 
-    async def start(self, takes_commands: bool = True) -> None:
+    async def start(self, takes_commands: bool = True, from_now: bool = False) -> None:
         """Takes up what the store says is unfinished. Sessions come by `discover`, or a link."""
-        config, store, clock, spawn = self._config, self.store, self._clock, self._tasks.spawn
-        self._records, usage, unfinished = await asyncio.gather(
+        config, store, spawn = self._config, self.store, self._tasks.spawn
+        self._records, unfinished, interrupted, latest = await asyncio.gather(
             store.run(endpoints.all_endpoints),
-            store.run(endpoints.usage_on, day := day_of(clock(), config.zone)),
             store.run(said.unfinished_sessions),
+            store.run(said.interrupted_sessions),
+            store.run(said.latest),
         )
-        commands = ReaderCommands(self.workers.values(), store, clock, spawn)
-        commons = Commons(clock, commands.opened if takes_commands else lambda _: None)
-        by_source: dict[str, dict[str, Worker]] = defaultdict(dict)
-        for name, each in config.destinations.items():
-            by_source[each.source][name] = self.workers[name] = self._worker(each, commons)
-        grace = config.top.reconnect_grace_seconds
-        around = Surroundings(self.connections.service, store, clock, config.zone, grace, spawn)
-        for name, workers in by_source.items():
-            self.sources[name] = Source(
-                config.sources.get(name) or SourceKeys(),
-                workers,
-                partial(self._paused, "source", name),
-                Usage(usage.get(name) or DayUsage(name, day), config.zone, store, clock),
-                self._health("source", name),
-                around,
-            )
+        stored = {name: each for (kind, name), each in self._records.items() if kind != "source"}
+        self._renames = Renames(config, stored, self.workers, self.sources, store)
+        await self._renames.start()
+        if takes_commands:
+            self._commands = ReaderCommands(self.workers.values(), store, self._machine.wall, spawn)
+        grace, network = config.top.reconnect_grace_seconds, self.connections.service
+        around = Surroundings(
+            network, store, self._pauses, config.zone, grace, spawn, config.sources.keys(), latest
+        )
+        by_source: dict[str, list[Destination]] = defaultdict(list)
+        for destination in config.destinations.values():
+            by_source[destination.source].append(destination)
+        commons = Commons(self._opened)
+        await asyncio.gather(*(self._add(*each, commons, around) for each in by_source.items()))
+        if from_now:
+            await asyncio.gather(*(each.pauses.skip_unheard() for each in self.sources.values()))
+        for session in interrupted:
+            if source := self.sources.get(session.source):
+                source.discovery.interrupted[session.session_id] = session.started_at
+        for source in self.sources.values():
+            source.health.record.stopped_by_hand = False
+            source.health.save()
         await asyncio.gather(
             *(
                 source.restore([session for session in unfinished if session.source == name])
@@ -84,15 +98,21 @@ class Relay:
         spawn(self._keep_house())
         for worker in self.workers.values():
             spawn(worker.run())
+        await self._renames.until_told_apart()
 
     async def discover(self) -> None:
-        await self.store.run(endpoints.forget_others, "source", list(self.sources))
-        await self.store.run(endpoints.forget_others, "destination", list(self.workers))
+        await self.store.run(endpoints.forget_other_sources, list(self.sources))
         unfinished = await self.store.run(said.unfinished_sessions)
         strays = [session for session in unfinished if session.source not in self._config.sources]
         for index, source in enumerate(self.sources.values()):
             await source.wind_up(strays)
             self._discoveries.spawn(source.discovery.run(lead=index / len(self.sources)))
+
+    def note_stop_by_hand(self) -> None:
+        """So that the next start at a terminal asks before it catches up."""
+        for source in self.sources.values():
+            source.health.record.stopped_by_hand = True
+            source.health.save()
 
     async def stop(self) -> None:
         """Lets each request in flight finish, and queues what is left to store."""
@@ -109,28 +129,49 @@ class Relay:
         for source in self.sources.values():
             source.slots.suspend()
 
-    def _worker(self, destination: Destination, commons: Commons) -> Worker:
+    async def _add(
+        self, name: str, destinations: list[Destination], commons: Commons, around: Surroundings
+    ) -> None:
+        config, store = self._config, self.store
+        stored = self._records.get(("source", name))
+        clock = ServiceClock(self._machine, (stored and stored.ahead) or 0)
+        day = day_of(clock(), config.zone)
+        usage = await store.run(endpoints.usage_of, name, day) or DayUsage(name, day)
+        workers = {each.name: self._worker(each, clock, commons) for each in destinations}
+        self.workers.update(workers)
+        self.sources[name] = Source(
+            config.sources.get(name) or SourceKeys(),
+            workers,
+            Usage(usage, config.zone, store, clock),
+            self._health("source", name, clock),
+            clock,
+            around,
+        )
+
+    def _worker(self, destination: Destination, clock: Clock, commons: Commons) -> Worker:
         return Worker(
             destination,
-            destination.adapter(self.connections.platforms),
-            self._health("destination", destination.name),
-            partial(self._paused, "destination", destination.name),
+            partial(destination.adapter, self.connections.platforms),
+            self._health("destination", destination.name, clock),
+            partial(self._pauses.of, "destination", destination.name),
             partial(self._observe_lag, destination),
+            clock,
             commons,
         )
 
-    def _health(self, kind: Kind, name: str) -> Health:
-        record = self._records.get((kind, name)) or Endpoint(kind, name, self._clock())
-        return Health(record, self.store, self._clock)
+    def _health(self, kind: Kind, name: str, clock: Clock) -> Health:
+        record = self._records.get((kind, name))
+        if record is None or record.state == REMOVED:
+            record = Endpoint(kind, name, clock())
+        return Health(record, self.store, clock)
 
-    def _paused(self, scope: str, name: str) -> Sequence[Pause]:
-        return self._pauses.get((scope, name), ())
+    async def _opened(self, worker: Worker, channel: Channel) -> None:
+        await self._renames.opened(worker, channel.address)
+        if self._commands:
+            self._commands.opened(worker)
 
     def _controlled(self, changed: controls.Controls) -> None:
-        before, self._pauses = self._pauses, {}
-        for pause in changed.pauses:
-            self._pauses.setdefault((pause.scope, pause.name), []).append(pause)
-        if self._pauses != before:
+        if self._pauses.replace(changed.pauses):
             for worker in self.workers.values():
                 worker.refresh()
         for name, at in changed.cues.items():
@@ -139,18 +180,29 @@ class Relay:
         self._cues = changed.cues
 
     async def _keep_house(self) -> None:
-        store, days, scrubbed = self.store, self._config.top.retention_days, False
         while True:
-            for source in self.sources.values():
-                source.end_unheard()
-            await store.run(controls.end_lapsed, self._clock())
-            while expired := await store.run(erasure.expired, self._clock(), days):
-                for session, destinations in expired:
-                    self._give_up(session, destinations)
-                    await store.run(erasure.erase, session.key, self._clock())
-                scrubbed = False
-            scrubbed = scrubbed or await store.scrub()
+            try:
+                await self._tidy_up()
+            except Exception as error:
+                log.error(
+                    "housekeeping failed", cause=unexpected(error), fix="report this as a bug"
+                )
             await asyncio.sleep(_HOUSEKEEPING_SECONDS)
+
+    async def _tidy_up(self) -> None:
+        store, days = self.store, self._config.top.retention_days
+        for source in self.sources.values():
+            source.keep_house()
+        for worker in self.workers.values():
+            worker.note_extras()
+        now = min(source.clock() for source in self.sources.values())
+        await self._renames.let_go_of_others(now)
+        while expired := await store.run(erasure.expired, now, days):
+            for session, destinations in expired:
+                self._give_up(session, destinations)
+                await store.run(erasure.erase, session.key, now)
+            store.needs_scrub = True
+        await store.scrub()
 
     def _give_up(self, session: Session, destinations: Sequence[str]) -> None:
         if source := self.sources.get(session.source):

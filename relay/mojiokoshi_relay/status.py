@@ -20,11 +20,11 @@ RECENT_SECONDS = 86_400
 
 def report(db: Connection, config: Config, running: bool, now: float) -> Json:
     records = endpoints.all_endpoints(db)
-    usage = endpoints.usage_on(db, day_of(now, config.zone))
+    times = {key: now + (record.ahead or 0) for key, record in records.items()}
     paused = controls.open_pauses(db)
     tallies = [
         each
-        for each in tally.since(db, now - RECENT_SECONDS)
+        for each in tally.since(db, min(times.values(), default=now) - RECENT_SECONDS)
         if each.feeds.keys() & config.destinations.keys()
     ]
     names = dict.fromkeys(
@@ -43,7 +43,8 @@ def report(db: Connection, config: Config, running: bool, now: float) -> Json:
                 "connected_seconds_today": round(day.connected_seconds, 1),
             }
             for name, record in sources.items()
-            for day in [usage.get(name) or DayUsage(name, "")]
+            for today in [day_of(times.get(("source", name), now), config.zone)]
+            for day in [endpoints.usage_of(db, name, today) or DayUsage(name, today)]
         ],
         "sessions": [
             *(_session(each, running, config) for each in tallies),
@@ -56,7 +57,8 @@ def report(db: Connection, config: Config, running: bool, now: float) -> Json:
                 "source": destination.source,
                 **_health(record, running, config),
                 "paused": name in paused,
-                **_totals(destination, tallies, now),
+                "extras_off": _extras_off(record) if running else [],
+                **_totals(destination, tallies, times.get(("destination", name), now)),
                 "possible_duplicates": record.possible_duplicates if record else 0,
             }
             for name, destination in config.destinations.items()
@@ -95,6 +97,13 @@ def _session(counted: Tally, running: bool, config: Config) -> Json:
             if name in counted.feeds
         },
     }
+
+
+def _extras_off(record: Endpoint | None) -> list[Json]:
+    off = json.loads(record.extras) if record and record.extras else {}
+    return [
+        {"extra": name, "error": cause, "fix": fix or None} for name, (cause, fix) in off.items()
+    ]
 
 
 def _skipped(record: Endpoint | None) -> Iterator[Json]:

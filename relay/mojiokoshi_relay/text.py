@@ -9,7 +9,8 @@ import regex
 _BREAKS = regex.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")
 # Controls can drive a terminal, and direction overrides can disguise who said what.
 _UNSAFE = regex.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_VISIBLE = regex.compile(r"[^\s\p{Default_Ignorable_Code_Point}]")
+# Beside those that Unicode calls ignorable: lone accents, and three signs that are drawn blank.
+_VISIBLE = regex.compile(r"[^\s\p{Default_Ignorable_Code_Point}\p{M}\p{Cf}\u2800\ufffc\U0001d159]")
 _GRAPHEME = regex.compile(r"\X")
 _SENTENCE_END = regex.compile(r"[。！？][」』）]*\s*|[.!?][\"')]*\s+")
 _SPACE = regex.compile(r"\s+")

@@ -3,15 +3,20 @@
 import hashlib
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
 Clock = Callable[[], float]
-"""Gives Unix seconds, as all times here are."""
+"""Gives Unix seconds. All times here are on the service's clock."""
 
 STRUCK = 2**63 - 1
 """The revision of a line that must not be kept. None is higher, so it can never come back."""
+UNNAMED_PREFIX = "link-"
+"""Begins the id that we make up for a link's session, if the service gives none."""
+
+# Two clocks are never read at quite the same time.
+_JITTER = 0.001
 
 
 class Line(NamedTuple):
@@ -57,6 +62,8 @@ class Gap:
     """It outlasted the grace, so readers are told."""
     missing: bool = False
     """Speech may have been lost in it, and no export has filled it."""
+    skipped: bool = False
+    """It is never to be filled: the relay was started with `--from-now`."""
 
     def overlaps(self, start: float, end: float) -> bool:
         return (self.start or 0) <= end and start <= (self.end or math.inf)
@@ -75,6 +82,8 @@ class Presence(StrEnum):
     """It has ended, at a time that we do not know."""
     VANISHED = "vanished"
     """Taken to have ended, since the service no longer lists it. It may yet come back."""
+    INTERRUPTED = "interrupted"
+    """We can no longer hear it, though it may be going on."""
 
 
 @dataclass(slots=True)
@@ -102,26 +111,71 @@ class Session:
     def __post_init__(self) -> None:
         self.key = self.key or key_of(self.source, self.session_id)
 
+    def skip_until(self, moment: float) -> bool:
+        """Gives up the unfilled gaps before `moment`. False if there were none."""
+        gaps = [
+            gap
+            for gap in self.gaps
+            if (gap.start or 0) < moment and (gap.missing or gap.end is None) and not gap.skipped
+        ]
+        for gap in gaps:
+            gap.skipped = gap.missing = True
+            if gap.end is None:
+                gap.end = moment
+                self.gaps.append(Gap(moment))
+        return bool(gaps)
+
 
 @dataclass(frozen=True, slots=True)
 class Pause:
-    """Withheld time: a destination's pause, or a source's daily limit."""
+    """Withheld time: a destination's pause, a source's daily limit, or what it has not heard."""
 
-    scope: Literal["destination", "source"]
+    scope: Literal["destination", "source", "unheard"]
     name: str
+    key: float
+    """Its start as first given, which goes on naming it if the start is moved."""
     start: float
     end: float | None = None
     until_resumed: bool = False
     ended_with: tuple[int, ...] = ()
     """The sessions whose end ended it. It covers all the rest of them, whenever that arrives."""
+    start_ahead: float | None = None
+    end_ahead: float | None = None
+    """Set until `checked`: what was added to the machine's clock to guess that time."""
 
     def end_for(self, session: Session) -> float:
         return math.inf if self.end is None or session.key in self.ended_with else self.end
 
+    def touches(self, session: Session) -> bool:
+        return self.start <= (session.ended_at or math.inf) and (
+            session.started_at < self.end_for(session)
+        )
+
     def withholds(self, session: Session, line: Line) -> bool:
-        # The service's clock may run ahead of ours, which gave `ended_at`.
-        start = min(line.started_at, line.ended_at)
-        return self.start <= line.ended_at and start < self.end_for(session)
+        # The start is the service's own, and the end our reading of its clock.
+        start, end = sorted((line.started_at, line.ended_at))
+        return self.start <= end and start < self.end_for(session)
+
+    def checked(self, ahead: float, earliest: float, now: float) -> "Pause":
+        """Puts right the times that were guessed at some moment from `earliest` to `now`.
+
+        The machine's clock may have been set before that moment or after it, so there are two
+        readings. Of those that are possible, the one that withholds more is taken.
+        """
+
+        def possible(guess: float, added: float) -> list[float]:
+            readings = guess, guess - added + ahead
+            return [at for at in readings if earliest - _JITTER <= at <= now + _JITTER]
+
+        start, end = self.start, self.end
+        if self.start_ahead is not None:
+            start = min(possible(start, self.start_ahead), default=earliest or now)
+        if end is None:
+            start = min(start, now)
+        elif self.end_ahead is not None:
+            # Speech is stored from later than now only if the service's own clock went back.
+            end = max(start, earliest, *(possible(end, self.end_ahead) or [now]))
+        return replace(self, start=start, end=end, start_ahead=None, end_ahead=None)
 
 
 def key_of(*names: object) -> int:

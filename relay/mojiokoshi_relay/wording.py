@@ -15,6 +15,7 @@ class Words:
     relayed_late: str
     header_again: str
     summary: str
+    broken_off: str
     hours: str
     minutes: str
     seconds: str
@@ -32,8 +33,12 @@ class Words:
     missing: str
     missing_start: str
     filled: str
+    skipped: str
+    skipped_start: str
     refused: str
     attached: str
+    not_attached: str
+    withheld: str
     now_paused: str
     paused_ahead: str
     paused_until_resumed: str
@@ -42,7 +47,11 @@ class Words:
     relaying: str
     idle: str
     unknown_channel: str
+    commands_fail: str
     usage: str
+    ask_after_stop: str
+    ask_before_join: str
+    warn_withheld: str
 
 
 JAPANESE = Words(
@@ -52,6 +61,7 @@ JAPANESE = Words(
     relayed_late="終了後に遅れて配信",
     header_again="続き",
     summary="{start} 開始 · 終了（{duration}） · 話者: {speakers} · {count}行",
+    broken_off="{start} 開始 · 中断（{duration}） · 話者: {speakers} · {count}行",
     hours="{hours}時間{minutes}分",
     minutes="{minutes}分",
     seconds="{seconds}秒",
@@ -69,8 +79,12 @@ JAPANESE = Words(
     missing="{start} から {end} までの発言は取得できず、抜けている可能性があります。",
     missing_start="{end} より前の発言は取得できず、抜けている可能性があります。",
     filled="{end} までに抜けていた発言は、あとから補いました。",
+    skipped="{start} から {end} までは配信を止めていたため、その間の発言は載せていません。",
+    skipped_start="{end} から配信を始めました。それより前の発言は載せていません。",
     refused="{start} の発言は、投稿先に拒否されたため載せていません。",
     attached="文字起こしの全文",
+    not_attached="投稿先に拒否されたため、文字起こしの全文は添付できませんでした。",
+    withheld="［非公開］",
     now_paused="一時停止中です。この会議が終わると解除されます。",
     paused_ahead="一時停止中です。次の会議が終わるか、1時間以内に会議が始まらなければ解除されます。",
     paused_until_resumed="一時停止中です。resume するまで続きます。",
@@ -78,8 +92,20 @@ JAPANESE = Words(
     not_paused="一時停止していません。",
     relaying="{count}件の会議を配信中です。",
     idle="いま配信中の会議はありません。",
-    unknown_channel="このチャンネルは配信先ではありません。配信先のチャンネルで実行してください。",
+    unknown_channel=(
+        "このチャンネルは配信先ではないため、何も変更していません。"
+        "配信先のチャンネルで実行してください。ここに議事録が届いている場合は、"
+        "同じアプリを使っている別のリレーがコマンドを受け取っています。"
+        "リレーごとにアプリを分けてください。"
+    ),
+    commands_fail="原因: {cause}",
     usage="使い方: /minutes pause（一時停止） | resume（再開） | status（状態）",
+    ask_after_stop="前回は Ctrl-C で止めました。止めていた間の発言も投稿しますか？",
+    ask_before_join="この会議の、これより前の発言も投稿しますか？",
+    warn_withheld=(
+        "注意: {count}行は {destinations} に載せていない発言です（一時停止中、削除、拒否など）。"
+        "{mark} の印が付いています。除くには --as {first} を付けてください。"
+    ),
 )
 
 ENGLISH = Words(
@@ -89,6 +115,9 @@ ENGLISH = Words(
     relayed_late="relayed late, after it ended",
     header_again="continued",
     summary="Started {start} · ended after {duration} · speakers: {speakers} · lines: {count}",
+    broken_off=(
+        "Started {start} · interrupted after {duration} · speakers: {speakers} · lines: {count}"
+    ),
     hours="{hours} h {minutes} min",
     minutes="{minutes} min",
     seconds="{seconds} s",
@@ -106,8 +135,12 @@ ENGLISH = Words(
     missing="Speech from {start} to {end} could not be fetched and may be missing.",
     missing_start="Speech before {end} could not be fetched and may be missing.",
     filled="Speech that was missing before {end} has been added late.",
+    skipped="The relay was stopped from {start} to {end}. What was said then is not posted.",
+    skipped_start="The relay began at {end}. What was said before is not posted.",
     refused="A line spoken at {start} is left out because this platform refused it.",
     attached="The whole transcript",
+    not_attached="The transcript could not be attached, because this platform refused the file.",
+    withheld="[withheld] ",
     now_paused="Paused until this meeting ends.",
     paused_ahead="Paused until the next meeting ends, or for an hour if none begins.",
     paused_until_resumed="Paused until you resume.",
@@ -115,8 +148,19 @@ ENGLISH = Words(
     not_paused="Not paused.",
     relaying="Live meetings being relayed: {count}.",
     idle="No meeting is being relayed now.",
-    unknown_channel="This channel is not a destination. Use the command where the minutes appear.",
+    unknown_channel=(
+        "This channel is not a destination, so nothing was changed. Use the command where the "
+        "minutes appear. If they appear here, another relay that shares this app took the command: "
+        "give each relay an app of its own."
+    ),
+    commands_fail="Cause: {cause}",
     usage="Use /minutes pause | resume | status",
+    ask_after_stop="The relay was stopped with Ctrl-C. Also post what was said since then?",
+    ask_before_join="Also post what was said in this meeting before now?",
+    warn_withheld=(
+        "warning: lines withheld from {destinations} (paused, deleted or refused): {count}. "
+        "They are marked {mark}. To leave them out, add --as {first}"
+    ),
 )
 
 WORDS: dict[Language, Words] = {"ja": JAPANESE, "en": ENGLISH}

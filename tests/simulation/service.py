@@ -5,6 +5,8 @@ import json
 from collections import defaultdict
 from email.utils import formatdate
 
+from websockets.datastructures import Headers
+from websockets.http11 import Response
 from yarl import URL
 
 from mojiokoshi_relay.demo.service import error_frame
@@ -55,8 +57,10 @@ class Service:
         if status := self.refuses(url := URL(url)):
             return Reply(status, {}, b'{"code": "invalid_request"}')
         status, answer = self._answer(url)
-        date = formatdate(self.clock() + self.ahead, usegmt=True)
-        return Reply(status, {"Date": date}, json.dumps(answer).encode())
+        return Reply(status, {"Date": self.date()}, json.dumps(answer).encode())
+
+    def date(self):
+        return formatdate(self.clock() + self.ahead, usegmt=True)
 
     def _answer(self, url):
         _, _, _, *rest = url.path.split("/")
@@ -79,6 +83,7 @@ class Service:
 class _Socket:
     def __init__(self, service):
         self._service, self._outbox, self._session = service, asyncio.Queue(), None
+        self.response = Response(101, "Switching Protocols", Headers(Date=service.date()))
 
     async def send(self, frame):
         message = json.loads(frame)

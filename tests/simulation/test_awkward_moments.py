@@ -226,13 +226,14 @@ async def test_a_readers_pause_begins_at_once_while_the_store_fails():
     world.store_failure = OperationalError("", {}, Exception("disk full"))
     await until(12)
     commands = ReaderCommands(world.relay.workers.values(), world.relay.store, clock, None)
-    reply = asyncio.create_task(commands.answer("slack", "pause", world.config.style.words))
+    reply = asyncio.create_task(commands.answer(world.relay.workers["out"], "slack", "pause"))
     await until(20)
     world.say(session, "secret")
     await until(40)
     world.store_failure = None
     assert "Paused" in await reply
     await until(60)
+    assert "secret" not in repr(world.platform.ever_sent)
     assert spoken(world) == ["before"]
 
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from mojiokoshi_relay.transcript import key_of
 from tests.simulation.platform import OUTAGES
 from tests.simulation.world import World, clock, simulated, until
 
@@ -271,7 +270,7 @@ async def test_a_delivered_meeting_leaves_memory():
     session = await world.meeting()
     world.say(session, "はい")
     await until(10)
-    roll, key = world.relay.sources["team"].roll, key_of("team", session.id)
+    roll, key = world.relay.sources["team"].roll, session.id
     assert roll.get(key)
     session.end()
     await until(20)

@@ -13,6 +13,7 @@ import structlog
 from sqlalchemy import StaticPool, create_engine
 
 from mojiokoshi_relay import status
+from mojiokoshi_relay.clock import MachineClocks
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.connections import Connections
 from mojiokoshi_relay.relay import Relay
@@ -86,13 +87,15 @@ class World:
         random.seed(seed)  # For the jitter of reconnects.
         self.platform = Platform(kind, self.rng, faults or Faults())
         self.service = Service(clock, **service)
+        self.skew = 0
+        """By how many seconds the machine's clock is fast."""
         self.dies_now = lambda: False
         self.violations, self.logs, self.deaths = [], [], []
         self.engine = _emptied(_engine())
         self.store_failure = self.relay = self.life = self.config = self._writing = None
         structlog.configure([self._log])
 
-    async def start(self, source=None, destinations=None, **top):
+    async def start(self, source=None, destinations=None, from_now=False, **top):
         """Without arguments, with the config of the last start."""
         if source is not None or destinations or top or not self.config:
             tables = destinations or {"out": {}}
@@ -103,6 +106,11 @@ class World:
                 "destinations": {n: {"adapter": "console", **t} for n, t in tables.items()},
             }
             self.config = _parsed(json.dumps(document | top))
+        await self.boot()
+        await self.relay.start(from_now=from_now)
+        await self.relay.discover()
+
+    async def boot(self):
         self.life = life = Life(self)
         kind = BlindAdapter if self.platform.kind == "discord" else FindingAdapter
         destinations = {
@@ -112,11 +120,11 @@ class World:
         store = Store(self.engine, self.query(lease.take, True), life.in_thread)
         self._writing = asyncio.create_task(store.serve())
         connections = Connections(None, self.service)
-        self.relay = Relay(
-            replace(self.config, destinations=destinations), store, connections, clock
-        )
-        await self.relay.start()
-        await self.relay.discover()
+        config = replace(self.config, destinations=destinations)
+        self.relay = Relay(config, store, connections, MachineClocks(self.wall, clock))
+
+    def wall(self):
+        return clock() + self.skew
 
     async def stop(self):
         await self.relay.stop()
@@ -149,8 +157,14 @@ class World:
         self.service.held_until = clock() + seconds
         self.service.drop_sockets()
 
-    def pause(self, until_resumed=False):
-        self.query(controls.pause, "out", until_resumed, clock)
+    def pause(self, until_resumed=False, name="out"):
+        self.query(controls.pause, name, until_resumed, self.wall)
+
+    def resume(self, name="out"):
+        assert self.query(controls.resume, name, self.wall)
+
+    def spoken(self):
+        return [row.removeprefix("佐藤: ") for row in self.shown() if row.startswith("佐藤: ")]
 
     def attachment(self):
         (file,) = (each.file for each in self.platform.messages.values() if each.file)
@@ -166,7 +180,7 @@ class World:
             return job(db, *arguments)
 
     def status(self):
-        return self.query(status.report, self.config, True, clock())
+        return self.query(status.report, self.config, True, self.wall())
 
     def shown(self):
         """Each message's rows, with speech as "name: text"."""

@@ -7,6 +7,7 @@ class Recorder:
     def __init__(self):
         self.welcomes = []
         self.speech = []
+        self.names = []
         self.drops = []
         self.problems = []
 
@@ -15,6 +16,9 @@ class Recorder:
 
     async def heard(self, speech):
         self.speech.append(speech)
+
+    def named(self, speaker_id, display_name):
+        self.names.append((speaker_id, display_name))
 
     def dropped(self, last_heard_at):
         self.drops.append(last_heard_at)

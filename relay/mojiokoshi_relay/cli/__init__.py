@@ -24,6 +24,9 @@ ConfigFile = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DestinationName = Annotated[str, typer.Argument(metavar="DESTINATION", help="Its name.")]
+FromNow = Annotated[
+    bool, typer.Option("--from-now", help="Never post what was not heard before this start.")
+]
 
 _DEFAULT = Path("config.toml")
 
@@ -32,6 +35,26 @@ class Format(StrEnum):
     TEXT = "text"
     CSV = "csv"
     JSON = "json"
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"moji-relay {version('mojiokoshi-relay')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Those that come before a command."""
 
 
 @app.command()
@@ -67,11 +90,11 @@ def check(
 
 
 @app.command()
-def run(config: ConfigFile = _DEFAULT) -> None:
+def run(from_now: FromNow = False, config: ConfigFile = _DEFAULT) -> None:
     """Relay every session, until stopped."""
     from mojiokoshi_relay.cli import relaying
 
-    relaying.run(config)
+    relaying.run(config, from_now)
 
 
 @app.command()
@@ -80,12 +103,13 @@ def join(
     to: Annotated[
         list[str] | None, typer.Option(metavar="DESTINATION", help="Only here. May be repeated.")
     ] = None,
+    from_now: FromNow = False,
     config: ConfigFile = _DEFAULT,
 ) -> None:
     """Relay one session from its overlay link. Needs no API key."""
     from mojiokoshi_relay.cli import relaying
 
-    relaying.join(config, url, to or [])
+    relaying.join(config, url, to or [], from_now)
 
 
 @app.command()
@@ -137,12 +161,16 @@ def export(
     links: Annotated[
         bool, typer.Option("--links", help="Ask the service for download links instead.")
     ] = False,
+    shown_at: Annotated[
+        str | None,
+        typer.Option("--as", metavar="DESTINATION", help="Only what this destination shows."),
+    ] = None,
     config: ConfigFile = _DEFAULT,
 ) -> None:
     """Write out a stored transcript."""
     from mojiokoshi_relay.cli import exporting
 
-    exporting.export(config, session_id, form, output, links)
+    exporting.export(config, session_id, form, output, links, shown_at)
 
 
 def main() -> None:

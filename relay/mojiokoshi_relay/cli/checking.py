@@ -9,7 +9,7 @@ from mojiokoshi_relay.cli.common import can_write, configured, service_api
 from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.connections import Connections, open_connections
-from mojiokoshi_relay.delivery.sender import guarded
+from mojiokoshi_relay.delivery.calls import guarded
 from mojiokoshi_relay.problems import AdapterError, NeedsOperator, UsageError, explained
 from mojiokoshi_relay.secret import Secret
 from mojiokoshi_relay.server import verifier
@@ -133,6 +133,9 @@ class _Ear:
 
     async def heard(self, speech: Speech) -> None:
         self.lines += 1
+
+    def named(self, speaker_id: str, display_name: str) -> None:
+        """A check excludes nobody."""
 
     def dropped(self, last_heard_at: float) -> None:
         """The subscriber reconnects by itself, and a check keeps no record with a gap to mark."""

@@ -1,11 +1,43 @@
 """Asks the person at the terminal."""
 
+import os
 import sys
+import threading
 from collections.abc import Sequence
 
 import typer
 
 from mojiokoshi_relay.text import label, normalised
+
+_YES = ("y", "yes", "はい")
+
+
+def at_a_terminal() -> bool:
+    """Not in the background, where reading the keyboard would stop the process."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    try:
+        return sys.platform == "win32" or os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return True
+
+
+def confirmed(question: str, seconds: float | None = None) -> bool:
+    """Anything but a yes, and silence for `seconds`, is a no."""
+    print(f"{question} (y/n) [n]: ", end="", file=sys.stderr, flush=True)
+    answers: list[str] = []
+
+    def read() -> None:
+        # Unbuffered, since a thread that is still reading must hold no lock at the exit.
+        typed = os.read(sys.stdin.fileno(), 1024)
+        answers.append(normalised(typed.decode(errors="replace")).lower())
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    reader.join(seconds)
+    if not answers:
+        print("n", file=sys.stderr)
+    return any(answer in _YES for answer in answers)
 
 
 class Prompts:
@@ -39,7 +71,7 @@ class Prompts:
         return answers[answer]
 
     def confirm(self, question: str, default: bool) -> bool:
-        answers = dict.fromkeys(("y", "yes", "はい"), True)
+        answers = dict.fromkeys(_YES, True)
         answers |= dict.fromkeys(("n", "no", "いいえ"), False)
         while (answer := self._word(f"{question} (y/n)", "y" if default else "n")) not in answers:
             print(self.pick("y か n を入力してください。", "Type y or n."))

@@ -10,18 +10,23 @@ import structlog
 
 from mojiokoshi_relay import daemon, visits
 from mojiokoshi_relay.cli.common import configured, destination_named, note, start_logging
+from mojiokoshi_relay.cli.prompts import at_a_terminal, confirmed
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.config.load import is_exposed, parse
 from mojiokoshi_relay.problems import NeedsOperator, UsageError, explained
 from mojiokoshi_relay.relay import Relay
 from mojiokoshi_relay.source.link import Link
+from mojiokoshi_relay.store import endpoints
+from mojiokoshi_relay.store.keeper import is_kept, visit
 
 log = structlog.get_logger()
 
 _PROMPT = "/link のオーバーレイ URL を貼り付け / Paste the overlay link (Enter to quit): "
+# A relay that starts at log-in has a terminal, but perhaps nobody to answer.
+_ANSWER_SECONDS = 60
 
 
-def run(file: Path) -> None:
+def run(file: Path, from_now: bool) -> None:
     config = _loaded(file)
     sources = {destination.source for destination in config.destinations.values()}
     if LINK_SOURCE in sources or not any(config.sources[name].api_key for name in sources):
@@ -29,31 +34,34 @@ def run(file: Path) -> None:
             "`run` finds sessions with an API key: add [sources.NAME] with an api_key, "
             "or use `moji-relay join`, which needs none"
         )
+    if not from_now and at_a_terminal() and _was_stopped_by_hand(config):
+        from_now = not confirmed(config.style.words.ask_after_stop, _ANSWER_SECONDS)
     if sys.platform == "win32":
-        asyncio.run(daemon.run(config))
+        asyncio.run(daemon.run(config, from_now))
     else:
         import uvloop
 
-        uvloop.run(daemon.run(config))
+        uvloop.run(daemon.run(config, from_now))
 
 
-def join(file: Path, url: str | None, to: Sequence[str]) -> None:
+def join(file: Path, url: str | None, to: Sequence[str], from_now: bool) -> None:
     config = _narrowed(_loaded(file), to)
     if url is not None:
-        try:
-            link = Link.parse(url)
-        except ValueError as error:
-            raise UsageError(str(error)) from None
-        _join(config, link)
+        _join(config, _link(url), from_now)
         return
+    failed = False
     while pasted := _ask():
         try:
-            if not _join(config, Link.parse(pasted)):
+            if not _join(config, _link(pasted), from_now):
                 return
-        except ValueError as error:
+            failed = False
+        except UsageError as error:
             note(f"error: {error}")
         except NeedsOperator as problem:
             note(f"error: {explained(problem)}")
+            failed = True
+    if failed:
+        sys.exit(1)
 
 
 def demo(file: Path | None, speed: float) -> None:
@@ -79,19 +87,39 @@ def _narrowed(config: Config, names: Sequence[str]) -> Config:
     # One server's meeting must not reach another's channels, nor slip past its exclusions.
     if len({destination.source for destination in chosen}) > 1:
         raise UsageError("these destinations have different sources; name those of one with --to")
-    return replace(config, destinations={destination.name: destination for destination in chosen})
+    destinations = {destination.name: destination for destination in chosen}
+    left_out = frozenset(config.destinations.keys() - destinations.keys())
+    return replace(config, destinations=destinations, left_out=left_out)
 
 
-def _join(config: Config, link: Link) -> bool:
+def _was_stopped_by_hand(config: Config) -> bool:
+    try:
+        with visit(location := config.store_location(), create=False) as db:
+            return endpoints.stopped_by_hand(db) and not is_kept(location, db)
+    except NeedsOperator:
+        # The daemon says what is wrong with the store, or waits for it. To ask is the safe side.
+        return True
+
+
+def _link(pasted: str) -> Link:
+    try:
+        return Link.parse(pasted)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _join(config: Config, link: Link, from_now: bool) -> bool:
     """False if a signal stopped it."""
+    if not from_now and at_a_terminal():
+        from_now = not confirmed(config.style.words.ask_before_join)
 
-    async def visit(relay: Relay) -> bool:
-        await visits.join(relay, link)
+    async def relay_one(relay: Relay) -> bool:
+        await visits.join(relay, link, from_now)
         return True
 
     if is_exposed(link.base_url):
         log.warning("this link is not encrypted, so others can read the speech")
-    return bool(asyncio.run(daemon.run_until_signal(config, visit)))
+    return bool(asyncio.run(daemon.run_until_signal(config, relay_one)))
 
 
 def _ask() -> str:

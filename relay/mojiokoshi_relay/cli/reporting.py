@@ -27,6 +27,11 @@ _UNHEARD = {
     "invalid_message": "the service did not understand us",
     "refused": "the service gave us no token",
 }
+_EXTRAS = {
+    "commands": "may not get commands",
+    "files": "cannot attach transcripts",
+    "search": "cannot search its history",
+}
 _TROUBLES = {"parked": "is parked until you mend it", "retrying": "is failing, and is tried again"}
 
 
@@ -55,6 +60,7 @@ def _headline(found: Json) -> str:
         return "The daemon is running, but has stopped writing to its store. See its log."
     states = [each["state"] for each in (*found["sources"], *found["destinations"])]
     count = sum(state in _TROUBLES for state in states)
+    count += sum(len(each["extras_off"]) for each in found["destinations"])
     if count := count + sum(each["state"] in _UNHEARD for each in found["sessions"]):
         return f"The daemon is running, with {count} problem{'s' * (count > 1)}: see below."
     return "The daemon is running."
@@ -78,11 +84,16 @@ def _blocks(found: Json) -> Iterator[RenderableType]:
         for kind in ("Source", "Destination")
         for each in found[f"{kind.lower()}s"]
         if each["error"]
+        and all(each["error"] != off["error"] for off in each.get("extras_off", ()))
     ]
     for kind, each in sorted(failed, key=lambda pair: pair[1]["state"] in _TROUBLES):
         trouble = _TROUBLES.get(each["state"], "had a problem")
         details = {"When": _moment(each["error_at"]), "Cause": each["error"], "Fix": each["fix"]}
         yield _card(f"{kind} {each['name']} {trouble}", details)
+    for each in found["destinations"]:
+        for off in each["extras_off"]:
+            title = f"Destination {each['name']} goes on posting, but {_EXTRAS[off['extra']]}"
+            yield _card(title, {"Cause": off["error"], "Fix": off["fix"]})
 
 
 def _source(each: Json) -> Sequence[object]:

@@ -9,7 +9,7 @@ from mojiokoshi_relay.delivery.notices import Due, Notice
 from mojiokoshi_relay.delivery.outlet import Outlet
 from mojiokoshi_relay.delivery.window import Window
 from mojiokoshi_relay.meeting import Meeting
-from mojiokoshi_relay.messages import FILE, HEADER, Body
+from mojiokoshi_relay.messages import FILE, HEADER, LOST_HEADER, REFUSED, Body, State
 from mojiokoshi_relay.store import said, tables
 from mojiokoshi_relay.store.shown import FeedRecord
 from mojiokoshi_relay.transcript import Line
@@ -26,6 +26,8 @@ class Board:
         self._window, self._ledger = window, ledger
         self._session, self._style = meeting.session, window.style
         self._due: list[Due] | None = None
+        self._refused: set[str] = set()
+        self._with_names = True
         if record.title:
             outlet.place.meetings[record.key] = record.title, self._session
 
@@ -33,8 +35,9 @@ class Board:
         self._due = None
 
     def due(self) -> list[Due]:
-        if self._due is None:
-            self._due = list(notices.due(self._wanted(), self._ledger.notices))
+        # Until something is shown, whether there is a header depends on the backlog.
+        if self._due is None or not self._ledger.notices:
+            self._due = list(notices.due(self._wanted(), self._ledger.notices, self._refused))
             self.due_since = (self.due_since or self._meeting.clock()) if self._due else 0
         return self._due
 
@@ -49,11 +52,21 @@ class Board:
             record.labelled, self._due = True, None
             self._meeting.store.save(tables.feeds, record)
 
-    def drop_title(self) -> bool:
-        """For a header that was refused. False if it had no title to blame."""
-        if self._record.title.startswith(self._style.words.untitled):
+    def say_less(self, subject: str) -> bool:
+        """For a header or a notice that was refused. False if it had no more words to blame."""
+        untitled = self._style.words.untitled
+        if subject != HEADER:
+            if subject in self._refused:
+                return False
+            self._refused.add(subject)
+        elif self.final and self._with_names:
+            self._with_names = False
+        elif not self._record.title.startswith(untitled):
+            self._entitle(untitled)
+        elif subject not in self._refused:
+            self._refused.add(subject)
+        else:
             return False
-        self._entitle(self._style.words.untitled)
         return True
 
     async def track_completion(self, all_shown: bool) -> None:
@@ -72,23 +85,51 @@ class Board:
 
     def _wanted(self) -> list[Notice]:
         session, words, shown = self._session, self._style.words, self._ledger.notices
-        unheard = session.closed and any(gap.missing and gap.interrupted for gap in session.gaps)
-        if not (self._meeting.spoken or unheard or shown or self._window.backlog):
+        if not (shown or self._window.backlog or self._went_unheard):
             return []
         if not self._record.title:
             self._entitle(session.title or words.untitled)
-        again = self._ledger.lost_threads > 0
-        header = notices.header(session, self._record.title, self.final, again, self._style)
         wanted = self._events()
         # A meeting that was given up and then went on gets a second, longer file.
-        file = f"{FILE} {self._meeting.committed_change}"
-        if self.final and self._outlet.attaches and file not in shown:
+        file = f"{FILE} {self._record.last_line or self._meeting.committed_change}"
+        if file in shown and shown[file].state is State.GONE:
+            wanted.append(Notice(f"no {file}", math.inf, Body(note=words.not_attached)))
+        elif self.final and self._outlet.attaches and file not in shown:
             wanted.append(Notice(file, math.inf, Body(note=words.attached)))
-        return [header, *(notices.labelled(notice, self.label) for notice in wanted)]
+        return [*self._headers(), *(notices.labelled(notice, self.label) for notice in wanted)]
+
+    def _headers(self) -> list[Notice]:
+        session, title, summary = self._session, self._record.title, ""
+        if self.final is not None:
+            left = self._record.last_line is not None
+            summary = notices.summary(session, self.final, left, self._with_names, self._style)
+        again = self._ledger.lost_threads > 0
+        headers = [notices.header(session, title, summary, again, self._style)]
+        # That of a locked thread still stands, and must not go on saying "live".
+        for subject, message in self._ledger.notices.items():
+            if summary and subject.startswith(LOST_HEADER) and message.state is State.OPEN:
+                headers.append(headers[0]._replace(subject=subject))
+        return headers
+
+    @property
+    def _went_unheard(self) -> bool:
+        """Readers are told of a meeting that we missed, but not of one that was off the record."""
+        session = self._session
+        return (
+            session.closed
+            and any(gap.missing and gap.interrupted and not gap.skipped for gap in session.gaps)
+            and not any(pause.touches(session) for pause in self._outlet.pauses())
+            and self._record.last_line is None
+        )
 
     def _events(self) -> list[Notice]:
-        pauses = [*self._outlet.pauses(), *self._meeting.limits()]
-        return notices.events(self._session, pauses, self._window.withheld.values(), self._style)
+        pauses = [*self._outlet.pauses(), *self._meeting.withholding.limits()]
+        events = notices.events(self._session, pauses, self._window.withheld.values(), self._style)
+        if self._record.last_line is None:
+            return events
+        # What happens after the destination has left the meeting is none of its business.
+        shown = self._ledger.notices
+        return [each for each in events if each.subject in shown or REFUSED in each.subject]
 
     def _entitle(self, title: str) -> None:
         record, place = self._record, self._outlet.place

@@ -38,7 +38,8 @@ def compare(
         end = offset + len(part.text)
         if (
             part.doubt
-            or part.speaker != speaker
+            # A new name alone is not worth posting the line again.
+            or (part.speaker != speaker and message.state is not State.LOCKED)
             or part.mark != mark(words, offset, generation, text)
             or not text.startswith(part.text, offset)
             or (end < len(text) and not part.cut)

@@ -9,9 +9,10 @@ from mojiokoshi_relay.delivery.board import Board
 from mojiokoshi_relay.delivery.ledger import Ledger
 from mojiokoshi_relay.delivery.outlet import Outlet
 from mojiokoshi_relay.delivery.planner import Outlook, Scene, Step
+from mojiokoshi_relay.delivery.retries import Retry
 from mojiokoshi_relay.delivery.window import Window
 from mojiokoshi_relay.meeting import Meeting
-from mojiokoshi_relay.messages import FILE, HEADER, Action, Request
+from mojiokoshi_relay.messages import FILE, HEADER, Action, Body, Message, Request
 from mojiokoshi_relay.store import shown, tables
 from mojiokoshi_relay.transcript import Line, Pause, Session
 
@@ -29,11 +30,19 @@ class Feed:
         self._session, self._store, self._clock = meeting.session, meeting.store, meeting.clock
         self._style = outlet.packer.style
         self.window = Window(
-            self._style, record.cursor, partial(_is_paused, outlet.pauses, self._session)
+            self._style,
+            record.cursor,
+            partial(_is_off_record, outlet.pauses, self._session, record),
         )
         self.ledger = Ledger(record.key, state, self.window, self._store, self._clock)
         self.board = Board(meeting, record, outlet, self.window, self.ledger)
         self.served_at = 0.0
+        self.retry, self.file_retry = Retry(15), Retry(60)
+        self.sent_key = self.sought_key = ""
+        """Of the last request that this process made, and the last that it waited to look for."""
+        self.failed_searches = 0
+        self.uninspected: dict[str | None, list[Message]] | None = None
+        """By thread: the messages still to be looked at before the transcript is attached."""
         self._corrected_last = False
 
     @classmethod
@@ -72,9 +81,16 @@ class Feed:
             for line, holders in await self._store.run(shown.changes, self.record, after, through):
                 window.observe(line, line.number if line.number > after else line.change, holders)
             window.read_to = through
+        self.ledger.erase_from_locked()
         window.forget_settled(self._clock())
         self.save_cursor()
-        await self.board.track_completion(self._session.closed and not self.backlog)
+        await self.board.track_completion(self._is_over and not self.backlog)
+
+    def rewind(self, lines: Sequence[int]) -> None:
+        """These lines are to be read again when the feed is next loaded."""
+        self.window.read_to = min([self.window.read_to, *(number - 1 for number in lines)])
+        self.record.cursor = min(self.record.cursor, self.window.read_to)
+        self._store.save(tables.feeds, self.record)
 
     def save_cursor(self) -> None:
         if (cursor := self.window.cursor) != self.record.cursor:
@@ -91,7 +107,7 @@ class Feed:
 
     @property
     def finished(self) -> bool:
-        return self._session.closed and self.board.final is not None and not self.board.due()
+        return self._is_over and self.board.final is not None and not self.board.due()
 
     @property
     def has_work(self) -> bool:
@@ -117,8 +133,11 @@ class Feed:
         key, now = f"{_KEYS.getrandbits(128):032x}", self._clock()
         self._corrected_last = not step.lines
         if step.message:
-            action = Action.EDIT if body.parts or step.notice else Action.DELETE
-            return Request(key, action, step.message, body, now)
+            if not (body.parts or step.notice):
+                if step.message.deletable:
+                    return Request(key, Action.DELETE, step.message, body, now)
+                body = Body(note=self._style.words.retracted)
+            return Request(key, Action.EDIT, step.message, body, now)
         subject = step.notice.notice.subject if step.notice else ""
         message, thread = self.ledger.new_message(subject), self.ledger.thread
         if subject.startswith(FILE):
@@ -130,10 +149,16 @@ class Feed:
         return Request(key, Action.POST, message, body, now, thread, opens)
 
     @property
+    def _is_over(self) -> bool:
+        return self._session.closed or self.record.last_line is not None
+
+    @property
     def _has_room(self) -> bool:
         return len(self.window.waiting) < _WINDOW_LINES and self.window.backlog < 4 * _WINDOW_LINES
 
 
-def _is_paused(pauses: Callable[[], Sequence[Pause]], session: Session, line: Line) -> bool:
+def _is_off_record(
+    pauses: Callable[[], Sequence[Pause]], session: Session, record: shown.FeedRecord, line: Line
+) -> bool:
     """Not a method, since the cycle would keep a finished meeting until a full collection."""
-    return any(pause.withholds(session, line) for pause in pauses())
+    return record.ends_before(line) or any(pause.withholds(session, line) for pause in pauses())

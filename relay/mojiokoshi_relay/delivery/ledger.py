@@ -7,6 +7,7 @@ from mojiokoshi_relay.delivery.window import Owed, Window
 from mojiokoshi_relay.messages import (
     HEADER,
     LOST_HEADER,
+    REFUSED,
     Action,
     Body,
     Message,
@@ -92,17 +93,29 @@ class Ledger:
             elif part != after.get(line):
                 part = part._replace(doubt=part.doubt or "changed")
             parts.append(part)
-        self._end(request.body._replace(parts=tuple(sorted(parts))))
+        note = (request.body if after else request.message.body).note
+        self._end(request.body._replace(note=note, parts=tuple(sorted(parts))))
 
     def gone(self) -> None:
         """A moderator deleted the message: its lines stay out, but not those on their way in."""
-        message = self.pending.message
-        message.state = State.GONE
-        for part in message.body.proven().parts:
-            self._withhold(Withheld(part.line, None, 0))
+        self._take_for_deleted(self.pending.message)
         self._end(Body())
 
-    def thread_gone(self) -> None:
+    def found_gone(self, message: Message) -> None:
+        """The same, seen while no request is pending and nothing is owed."""
+        self._take_for_deleted(message := self._window.keep(message))
+        message.body = Body()
+        self._save(message)
+
+    def erase_from_locked(self) -> None:
+        while self._window.unerased:
+            message, lines = self._window.unerased.popitem()
+            if (body := message.body.without_words_of(lines)) != message.body:
+                message.body, self._store.needs_scrub = body, True
+                self._save(message)
+
+    def thread_lost(self) -> None:
+        """It was deleted, or takes no more posts."""
         header = self.notices.pop(HEADER)
         header.subject = f"{LOST_HEADER} {header.number}"
         self.notices[header.subject], self.newest = header, None
@@ -134,6 +147,22 @@ class Ledger:
             else:
                 self._withhold(Withheld(line.number, line.revision, line.started_at))
         self.abandoned()
+
+    def pardon_unannounced(self) -> list[int]:
+        """For when nothing at all gets through, so that no line was at fault. Gives the lines."""
+        lines = [
+            line.line
+            for line in self._window.withheld.values()
+            if line.refused and f"{REFUSED} {line.line}" not in self.notices
+        ]
+        for number in lines:
+            self._pardon(number)
+        return lines
+
+    def _take_for_deleted(self, message: Message) -> None:
+        message.state = State.GONE
+        for part in message.body.proven().parts:
+            self._withhold(Withheld(part.line, None, 0))
 
     def _adopt(self, message: Message) -> None:
         self._last_number = max(self._last_number, message.number)

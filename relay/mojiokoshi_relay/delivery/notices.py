@@ -1,14 +1,16 @@
 """The header, notices and attachment that a meeting should have, and which of them are due."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mojiokoshi_relay.messages import HEADER, Body, Message, State, Withheld
-from mojiokoshi_relay.transcript import Gap, Line, Pause, Session
+from mojiokoshi_relay.messages import HEADER, REFUSED, Body, Message, State, Withheld
+from mojiokoshi_relay.transcript import Gap, Line, Pause, Presence, Session
 from mojiokoshi_relay.wording import Style
 
 _SPEAKERS_LENGTH = 400
+# Stands for a notice whose words a filter refused.
+_WORDLESS = Body(note="[…]")
 
 
 class Notice(NamedTuple):
@@ -26,22 +28,25 @@ class Due(NamedTuple):
     """The message to edit, or None to post."""
 
 
-def header(
-    session: Session, title: str, final: Sequence[Line] | None, again: bool, style: Style
-) -> Notice:
-    """`final` is the whole transcript, once it is all shown."""
+def header(session: Session, title: str, summary: str, again: bool, style: Style) -> Notice:
+    """`summary` is empty until the whole transcript is shown."""
     words, start = style.words, style.date(session.started_at)
-    if final is not None:
-        state = words.summary.format(
-            start=start,
-            duration=style.duration((session.ended_at or 0) - session.started_at),
-            speakers=_speakers(final, style),
-            count=len(final),
-        )
-    else:
-        state = start if session.late else words.live.format(start=start)
+    state = summary or (start if session.late else words.live.format(start=start))
     note = joined(state, words.relayed_late * session.late, words.header_again * again)
     return Notice(HEADER, -math.inf, Body(title, note))
+
+
+def summary(
+    session: Session, lines: Sequence[Line], left_early: bool, with_names: bool, style: Style
+) -> str:
+    broken_off = left_early or session.state == Presence.INTERRUPTED
+    end = max((line.ended_at for line in lines), default=0) if left_early else session.ended_at
+    return (style.words.broken_off if broken_off else style.words.summary).format(
+        start=style.date(session.started_at),
+        duration=style.duration((end or 0) - session.started_at),
+        speakers=_speakers(lines if with_names else (), style),
+        count=len(lines),
+    )
 
 
 def events(
@@ -54,17 +59,22 @@ def events(
     for line in withheld:
         if line.refused:
             note = style.words.refused.format(start=style.time(line.spoken_at))
-            notices.append(Notice(f"refused {line.line}", line.spoken_at, Body(note=note)))
+            notices.append(Notice(f"{REFUSED} {line.line}", line.spoken_at, Body(note=note)))
     return sorted(notices, key=lambda notice: notice.at)
 
 
-def due(wanted: Iterable[Notice], shown: Mapping[str, Message]) -> Iterator[Due]:
-    for notice in wanted:
+def due(
+    wanted: Iterable[Notice], shown: Mapping[str, Message], refused: Container[str]
+) -> Iterator[Due]:
+    def sayable(notice: Notice) -> Notice:
+        return notice._replace(body=_WORDLESS) if notice.subject in refused else notice
+
+    for notice in map(sayable, wanted):
         message = shown.get(notice.subject)
         # What a locked notice should now say goes in a new one.
         while message and message.state is State.LOCKED and message.body.note != notice.body.note:
             note = joined(notice.body.title, notice.body.note)
-            notice = Notice(f"{notice.subject}+", math.inf, Body(note=note))
+            notice = sayable(Notice(f"{notice.subject}+", math.inf, Body(note=note)))
             message = shown.get(notice.subject)
         if message is None:
             if not notice.only_as_edit:
@@ -85,6 +95,8 @@ def _gap(index: int, gap: Gap, style: Style) -> Notice:
     words = style.words
     if gap.end is None:
         note = words.interrupted
+    elif gap.skipped:
+        note = words.skipped_start if gap.start is None else words.skipped
     elif gap.missing:
         note = words.missing_start if gap.start is None else words.missing
     else:
@@ -97,18 +109,21 @@ def _gap(index: int, gap: Gap, style: Style) -> Notice:
 
 def _pause(pause: Pause, session: Session, style: Style) -> Iterator[Notice]:
     end, session_end = pause.end_for(session), session.ended_at or math.inf
-    if pause.start > session_end or end <= session.started_at:
+    if not pause.touches(session):
         return
     form = style.words.paused if pause.scope == "destination" else style.words.limited
     note = form.format(start=style.time(max(pause.start, session.started_at)))
-    yield Notice(f"pause {pause.start}", pause.start, Body(note=note))
+    yield Notice(f"pause {pause.key}", pause.start, Body(note=note))
     if pause.scope == "destination" and end < session_end:
         note = style.words.resumed.format(end=style.time(end))
-        yield Notice(f"resume {pause.start}", end, Body(note=note))
+        yield Notice(f"resume {pause.key}", end, Body(note=note))
 
 
 def _speakers(lines: Sequence[Line], style: Style) -> str:
-    names = list(dict.fromkeys(line.speaker or style.words.unnamed for line in lines))
+    # One who changed their name is listed once, by the last.
+    latest = {line.speaker_id or line.speaker: line.speaker for line in lines if line.speaker}
+    each = (latest.get(line.speaker_id or line.speaker, style.words.unnamed) for line in lines)
+    names = list(dict.fromkeys(each))
     listed: list[str] = []
     for name in names:
         if sum(map(len, listed)) + 2 * len(listed) + len(name) > _SPEAKERS_LENGTH:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from mojiokoshi_relay.delivery.notices import Due, joined
 from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.delivery.window import Owed, Window
-from mojiokoshi_relay.messages import HEADER, Body, Message, State
+from mojiokoshi_relay.messages import FILE, HEADER, Body, Message, State
 
 # Timers are no more exact than this.
 SOON = 0.001
@@ -81,6 +81,10 @@ class Step(NamedTuple):
     @property
     def corrects(self) -> bool:
         return self.message is not None and not self.lines
+
+    @property
+    def attaches(self) -> bool:
+        return self.notice is not None and self.notice.notice.subject.startswith(FILE)
 
 
 def steps(window: Window, scene: Scene, outlook: Outlook, now: float) -> list[Step]:

@@ -1,8 +1,8 @@
 """Carries one request to its outcome, and finds out what became of one whose reply was lost."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+import contextlib
+from collections.abc import Callable
 
 from mojiokoshi_relay.adapter import (
     Adapter,
@@ -14,26 +14,26 @@ from mojiokoshi_relay.adapter import (
     MessageLocked,
     NeedsOperator,
     NotSent,
-    OutcomeUnknown,
     RateLimited,
     Receipt,
     Uploader,
 )
+from mojiokoshi_relay.delivery.calls import checked, guarded
 from mojiokoshi_relay.delivery.feed import Feed
-from mojiokoshi_relay.delivery.pacing import Pacer, sensible_wait
+from mojiokoshi_relay.delivery.pacing import Pacer
+from mojiokoshi_relay.delivery.searches import Searches, SearchIsOff
 from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.messages import HEADER, Action, Request
-from mojiokoshi_relay.problems import unexpected
+from mojiokoshi_relay.messages import Action, Request
 
-T = TypeVar("T")
 ObserveLag = Callable[[bool, float], None]
 """Takes whether it was a correction, and the seconds from its arrival until it was shown."""
 
-_CALL_SECONDS = 60
 # A platform's history can trail its posts.
 FIND_DELAY_SECONDS = 3
-# After this many searches that hang or make no sense, a possible duplicate is better than silence.
-_MOST_SEARCHES = 100
+# A replay waits its turn in place, or other meetings would take every turn. But not for long.
+_REPLAY_WAIT_SECONDS = 10
+# About a day of tries.
+_MOST_FILE_FAILURES = 1440
 _OUTCOMES = {
     RateLimited: "rate_limited",
     NotSent: "not_sent",
@@ -44,21 +44,8 @@ _OUTCOMES = {
 }
 
 
-async def guarded(call: Awaitable[T]) -> T:
-    """An adapter's bug, or its hang, costs only its own destination."""
-    try:
-        async with asyncio.timeout(_CALL_SECONDS):
-            return await call
-    except AdapterError:
-        raise
-    except TimeoutError:
-        raise OutcomeUnknown("the platform did not answer in time") from None
-    except Exception as error:
-        raise OutcomeUnknown(unexpected(error)) from None
-
-
 class Sender:
-    """Its calls raise an `AdapterError` when the whole destination has to wait."""
+    """Its calls raise an `AdapterError` when the feed has to wait, or the destination be parked."""
 
     def __init__(
         self,
@@ -71,55 +58,53 @@ class Sender:
     ) -> None:
         self._adapter, self._channel, self._pacer = adapter, channel, pacer
         self._health, self._in_flight, self._observe_lag = health, in_flight, observe_lag
-        self._own_key = ""
-        self._searches = 0
+        self._searches = Searches(adapter, health)
 
-    async def send(self, feed: Feed, request: Request) -> None:
-        self._own_key, self._searches = request.key, 0
-        await self._attempt(feed, request, first=True)
+    async def send(self, feed: Feed, request: Request) -> bool:
+        """Whether the platform took it."""
+        if request.action is not Action.UPLOAD:
+            if not request.message.subject:
+                feed.uninspected = None
+        elif not await self._searches.inspect(feed):
+            return False
+        feed.sent_key = request.key
+        return await self._attempt(feed, request, first=True)
 
-    async def resolve(self, feed: Feed) -> None:
-        """Takes one step towards settling the feed's pending request."""
-        request = feed.ledger.pending
+    async def resolve(self, feed: Feed, request: Request) -> bool:
+        """Takes one step towards settling a pending request. Whether the platform took it."""
+        tick = asyncio.get_running_loop().time
         age = feed.meeting.clock() - request.sent_at
         replays = request.action is Action.DELETE or age < self._channel.replay_seconds
-        searches = (
-            request.action.creates
-            and isinstance(self._adapter, Finder)
-            and self._searches < _MOST_SEARCHES
-            # A key from before a restart or a new token may mean nothing to the platform now.
-            and not (replays and request.key == self._own_key)
-        )
-        if searches and (receipt := await self._search(request)):
-            self._succeeded(feed, request, receipt)
-        elif replays:
-            loop = asyncio.get_running_loop()
-            await asyncio.sleep(self._pacer.claim(request.action.creates, loop.time(), 0))
+        # A key from before a restart or a new token may mean nothing to the platform now.
+        trusts_key, absent = replays and request.key == feed.sent_key, False
+        feed.refresh()
+        if request.action.creates and isinstance(self._adapter, Finder) and not trusts_key:
+            if feed.sought_key != request.key:
+                feed.sought_key, feed.retry.at = request.key, tick() + FIND_DELAY_SECONDS
+                return False
+            with contextlib.suppress(SearchIsOff):
+                if receipt := await self._searches.find(feed, request):
+                    self._succeeded(feed, request, receipt)
+                    return True
+                absent = True
+        if replays:
+            wait = self._pacer.claim(request.action.creates, tick(), 0)
+            if wait > _REPLAY_WAIT_SECONDS:
+                feed.retry.at = tick() + wait
+                return False
+            await asyncio.sleep(wait)
             self._pacer.withdraw()
-            await self._attempt(feed, request, first=False)
-        elif not request.action.creates:
-            feed.ledger.doubted()
-        else:
-            if not searches:
+            return await self._attempt(feed, request, first=False)
+        if request.action.creates:
+            if not absent:
                 self._health.possible_duplicate()
             feed.ledger.abandoned()
+        else:
+            feed.ledger.doubted()
         feed.refresh()
+        return False
 
-    async def _search(self, request: Request) -> Receipt | None:
-        assert isinstance(self._adapter, Finder)
-        await asyncio.sleep(FIND_DELAY_SECONDS)
-        while True:
-            try:
-                return await guarded(self._adapter.find(request.as_post(), request.sent_at))
-            except RateLimited as refusal:
-                await asyncio.sleep(sensible_wait(refusal.seconds, 4))
-            except MessageGone:
-                return None
-            except (OutcomeUnknown, ContentRefused, MessageLocked):
-                self._searches += 1
-                raise
-
-    async def _attempt(self, feed: Feed, request: Request, first: bool) -> None:
+    async def _attempt(self, feed: Feed, request: Request, first: bool) -> bool:
         loop, posting = asyncio.get_running_loop(), request.action.creates
         self._pacer.take(posting, loop.time())
         data = await feed.board.attachment() if request.action is Action.UPLOAD else b""
@@ -130,13 +115,17 @@ class Sender:
             try:
                 receipt = await guarded(self._call(request, data))
             except AdapterError as error:
-                self._health.counts[_OUTCOMES.get(type(error), "unknown")] += 1
+                self._health.counts[_outcome(error) or "unknown"] += 1
                 feed.refresh()
-                self._failed(feed, request, error, first)
-            else:
-                self._health.counts["ok"] += 1
-                self._pacer.succeeded(posting, loop.time(), receipt.wait)
-                self._succeeded(feed, request, receipt)
+                if request.action is Action.UPLOAD:
+                    await self._file_failed(feed, request, error, first)
+                else:
+                    self._failed(feed, request, error, first)
+                return False
+            self._health.counts["ok"] += 1
+            self._pacer.succeeded(posting, loop.time(), checked(receipt).wait)
+            self._succeeded(feed, request, receipt)
+            return True
 
     async def _call(self, request: Request, data: bytes) -> Receipt:
         adapter, ref = self._adapter, request.message.ref or ""
@@ -159,36 +148,83 @@ class Sender:
             feed.outlet.place.last_poster = feed.record.key
         if request.message.subject:
             feed.refresh()
+        if request.action is Action.UPLOAD:
+            feed.file_retry.succeeded()
+            self._health.extra("files", None)
+        feed.ledger.erase_from_locked()
         feed.save_cursor()
-        self._health.ok()
+
+    async def _file_failed(
+        self, feed: Feed, request: Request, error: AdapterError, first: bool
+    ) -> None:
+        lasting = isinstance(error, ContentRefused)
+        if isinstance(error, NeedsOperator) or feed.file_retry.failures >= _MOST_FILE_FAILURES:
+            try:
+                # If the channel can be opened, the fault lies with files alone.
+                await guarded(self._adapter.open())
+            except AdapterError:
+                if first and _outcome(error):
+                    feed.ledger.abandoned()
+                raise
+            lasting = True
+        if lasting:
+            self._health.extra("files", error)
+            feed.ledger.refused()
+            feed.file_retry.succeeded()
+        elif not isinstance(error, RateLimited):
+            feed.uninspected = None
+            self._failed(feed, request, error, first)
+        elif error.limit:
+            self._failed(feed, request, error, first)
+        else:
+            # It is none of the budgets that speech draws on.
+            if first:
+                feed.ledger.abandoned()
+            raise error
 
     def _failed(self, feed: Feed, request: Request, error: AdapterError, first: bool) -> None:
-        ledger, deleting = feed.ledger, request.action is Action.DELETE
-        # A refused replay says nothing of the first attempt, and a delete may be half done.
-        had_no_effect = first and not deleting
+        ledger, message, action = feed.ledger, request.message, request.action
+        # A delete may be half done.
+        undo = ledger.doubted if action is Action.DELETE else ledger.abandoned
         match error:
-            case RateLimited():
-                now = asyncio.get_running_loop().time()
-                self._pacer.refused(request.action.creates, now, error)
-                if had_no_effect:
-                    ledger.abandoned()
-            case MessageGone() if deleting and not first:
+            case MessageGone() if action is Action.DELETE and not first:
                 ledger.succeeded(Receipt())
-            case MessageGone() if not request.action.creates:
+            case MessageGone() if not action.creates:
                 ledger.gone()
-            case MessageGone() if request.thread:
-                ledger.thread_gone()
-            case MessageLocked() if not request.action.creates:
+            case MessageGone() | MessageLocked() if request.thread:
+                ledger.thread_lost()
+            case MessageLocked() | ContentRefused() if action is Action.DELETE:
+                message.deletable = False
+                undo()
+            case MessageLocked() if not action.creates:
                 ledger.locked()
             case ContentRefused():
-                self._health.problem("the platform refused a message", str(error))
-                if deleting:
-                    ledger.locked()
-                elif request.message.subject == HEADER and feed.board.drop_title():
-                    ledger.abandoned()
-                else:
-                    ledger.refused()
+                self._refused(feed, request, error)
             case _:
-                if had_no_effect and type(error) in _OUTCOMES:
-                    ledger.abandoned()
-                raise error
+                # A refused replay says nothing of the first attempt.
+                if first and _outcome(error):
+                    undo()
+                if not isinstance(error, RateLimited):
+                    raise error
+                self._pacer.refused(action.creates, asyncio.get_running_loop().time(), error)
+
+    def _refused(self, feed: Feed, request: Request, error: ContentRefused) -> None:
+        self._health.problem("the platform refused a message", str(error))
+        if not request.message.subject:
+            feed.ledger.refused()
+        elif feed.board.say_less(request.message.subject):
+            feed.ledger.abandoned()
+        elif not request.action.creates:
+            feed.ledger.locked()
+        else:
+            feed.ledger.abandoned()
+            feed.rewind(feed.ledger.pardon_unannounced())
+            raise NeedsOperator(
+                f"the platform refuses even a message without words ({error})",
+                "ask the channel's moderators, or its server's admin, to let the relay post",
+            )
+
+
+def _outcome(error: AdapterError) -> str | None:
+    """None if the request may have taken effect."""
+    return next((name for kind, name in _OUTCOMES.items() if isinstance(error, kind)), None)

@@ -35,7 +35,7 @@ class Turns:
 
     def choose(self, feeds: Iterable[Feed], now: float, tick: float) -> tuple[Feed, Request] | Wait:
         pacer, wait = self._pacer, Wait()
-        if not (feeds := [feed for feed in feeds if feed.has_work]):
+        if not (feeds := [feed for feed in feeds if feed.has_work and _is_free(feed, wait, tick)]):
             pacer.rest()
             return wait
         posts = edits = 0
@@ -46,8 +46,14 @@ class Turns:
         offers = []
         for feed in feeds:
             steps = planner.steps(feed.window, scene := feed.scene(outlook), outlook, now)
+            if (seconds := feed.file_retry.at - tick) >= SOON and steps and steps[-1].attaches:
+                wait.seconds = min(wait.seconds, seconds)
+                del steps[-1]
             if ready := self._ready(steps, wait, now, tick):
-                offers.append((max(ready[0].since, feed.served_at), feed, scene, ready))
+                # A file that has failed goes behind all speech.
+                last = ready[0].attaches and feed.file_retry.failures
+                since = math.inf if last else max(ready[0].since, feed.served_at)
+                offers.append((since, feed, scene, ready))
         for _, feed, scene, ready in sorted(offers, key=lambda offer: offer[0]):
             for step in ready:
                 if request := feed.request(step, scene):
@@ -84,3 +90,9 @@ class Turns:
         last = step.lines[-1].line.number if step.lines else None
         if not any(part.line == last for part in request.body.parts):
             self._served_at[step.corrects] = now
+
+
+def _is_free(feed: Feed, wait: Wait, tick: float) -> bool:
+    if (seconds := feed.retry.at - tick) >= SOON:
+        wait.seconds = min(wait.seconds, seconds)
+    return seconds < SOON and not feed.window.pending

@@ -35,6 +35,8 @@ class Window:
         self.stale: dict[Message, dict[int, Owed]] = {}
         """Lines that need an edit, by message."""
         self.withheld: dict[int, Withheld] = {}
+        self.unerased: dict[Message, set[int]] = {}
+        """Locked messages that hold the words of lines which must not be kept."""
         self.pending: Request | None = None
         self.most_lines = math.inf
         """Lowered to find the one line for which a message was refused."""
@@ -82,7 +84,7 @@ class Window:
 
     def hides(self, line: Line) -> bool:
         withheld = self.withheld.get(line.number)
-        return (withheld and withheld.revision in (None, line.revision)) or self._is_paused(line)
+        return bool(withheld and withheld.covers(line.revision)) or self._is_paused(line)
 
     def begin(self, request: Request) -> set[int]:
         """Gives the lines that it changes."""
@@ -142,6 +144,10 @@ class Window:
             for part in message.body.parts
             if part.line == number
         ]
+        if line.struck:
+            for message in self._holders.get(number, ()):
+                if message.state is State.LOCKED:
+                    self.unerased.setdefault(message, set()).add(number)
         if not shown and not hidden:
             self._holders.pop(number, None)
         difference = compare(text, speaker, shown, self.style.words)

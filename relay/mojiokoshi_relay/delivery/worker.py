@@ -3,20 +3,32 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
-from mojiokoshi_relay.adapter import Adapter, AdapterError, Channel, NeedsOperator, Uploader
+from mojiokoshi_relay.adapter import (
+    Adapter,
+    AdapterError,
+    Channel,
+    Extra,
+    NeedsOperator,
+    Reporter,
+    Uploader,
+)
 from mojiokoshi_relay.config import Destination
+from mojiokoshi_relay.delivery.calls import broken, guarded, is_storable
 from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.outlet import Outlet, Place
 from mojiokoshi_relay.delivery.pacing import Budgets, Pacer
 from mojiokoshi_relay.delivery.packing import Packer
-from mojiokoshi_relay.delivery.sender import ObserveLag, Sender, guarded
+from mojiokoshi_relay.delivery.planner import SOON
+from mojiokoshi_relay.delivery.sender import ObserveLag, Sender
 from mojiokoshi_relay.delivery.turns import Turns, Wait
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting import Meeting
-from mojiokoshi_relay.problems import described
+from mojiokoshi_relay.messages import Action, Request
+from mojiokoshi_relay.problems import described, unexpected
 from mojiokoshi_relay.store import tables
 from mojiokoshi_relay.store.shown import FeedRecord
 from mojiokoshi_relay.transcript import Clock, Pause
@@ -30,8 +42,7 @@ _BLOCKED_SECONDS = 1
 class Commons:
     """What all workers share."""
 
-    clock: Clock
-    on_open: Callable[["Worker"], None]
+    on_open: Callable[["Worker", Channel], Awaitable[None]]
     budgets: Budgets = field(default_factory=Budgets)
     places: dict[str, Place] = field(default_factory=lambda: defaultdict(Place))
 
@@ -40,19 +51,22 @@ class Worker:
     def __init__(
         self,
         destination: Destination,
-        adapter: Adapter,
+        make_adapter: Callable[[], Adapter],
         health: Health,
         pauses: Callable[[], Sequence[Pause]],
         observe_lag: ObserveLag,
+        clock: Clock,
         commons: Commons,
     ) -> None:
-        self.destination, self.adapter, self.health = destination, adapter, health
+        self.destination, self.health = destination, health
+        self.adapter: Adapter | None = None
         self.channel: Channel | None = None
         self.owed: dict[Meeting, FeedRecord] = {}
         """Every meeting that is not yet shown whole."""
         self.in_flight = asyncio.Lock()
         """Held from just before a request is stored until its result is."""
-        self._pauses, self._observe_lag, self._commons = pauses, observe_lag, commons
+        self._make_adapter, self._pauses, self._observe_lag = make_adapter, pauses, observe_lag
+        self._clock, self._commons = clock, commons
         self._feeds: dict[Meeting, Feed] = {}
         self._bell = Bell()
         self._failures = 0
@@ -64,7 +78,7 @@ class Worker:
     def finish(self, meeting: Meeting) -> None:
         """Nothing more of this meeting is to be sent."""
         if record := self.owed.pop(meeting, None):
-            record.done_at = self._commons.clock()
+            record.done_at = self._clock()
             meeting.store.save(tables.feeds, record)
         if feed := self._feeds.pop(meeting, None):
             feed.unload()
@@ -84,58 +98,80 @@ class Worker:
             feed.has_work or feed.unread or feed.window.pending for feed in self._feeds.values()
         )
 
+    @property
+    def fails_only_to_attach(self) -> bool:
+        feeds = self._feeds.values()
+        return bool(feeds) and all(feed.file_retry.failures for feed in feeds)
+
+    def note_extras(self) -> None:
+        """Takes down which of them the adapter knows to be off."""
+        if self.channel and isinstance(self.adapter, Reporter):
+            try:
+                problems = dict(self.adapter.problems())
+            except Exception as error:
+                self.health.problem("cannot ask the adapter how it is doing", unexpected(error))
+                return
+            if not self._attaches(self.channel):
+                problems.pop("files", None)
+            for extra in get_args(Extra):
+                self.health.extra(extra, problems.get(extra), by="adapter")
+
     async def run(self) -> None:
         while True:
             try:
-                await self._deliver(await guarded(self.adapter.open()))
+                self.adapter = self.adapter or self._make_adapter()
+                await self._deliver(self.adapter, await guarded(self.adapter.open()))
             except NeedsOperator as problem:
                 self._failures += 1
                 self.health.parked(problem)
                 await until_worth_retrying(problem, self._failures, self.destination.secrets)
             except Exception as error:
-                await self._back_off(error)
+                self._failures += 1
+                self.health.retrying(described(error))
+                await asyncio.sleep(max(_stated(error), backoff(self._failures, 0.5, 15)))
             # The next opening may lead elsewhere, and the store knows all that the feeds did.
             while self._feeds:
                 self._feeds.popitem()[1].unload()
 
-    async def _deliver(self, channel: Channel) -> None:
+    def _attaches(self, channel: Channel) -> bool:
+        chosen = self.destination.attach_transcript
+        wanted = channel.attach_transcript if chosen is None else chosen
+        return wanted and isinstance(self.adapter, Uploader)
+
+    async def _deliver(self, adapter: Adapter, channel: Channel) -> None:
+        if not (isinstance(channel, Channel) and is_storable(channel.address)):
+            raise broken("opened something other than a Channel with a text as its address")
         self.channel, destination = channel, self.destination
-        attaches = destination.attach_transcript
         outlet = Outlet(
             channel.address,
             self._commons.places[channel.address],
-            Packer(self.adapter.fullness, destination.style),
+            Packer(adapter.fullness, destination.style),
             destination.thread,
-            isinstance(self.adapter, Uploader)
-            and (channel.attach_transcript if attaches is None else attaches),
+            self._attaches(channel),
             self._pauses,
             self._bell.ring,
         )
         pacer = Pacer(self._commons.budgets, channel, destination.requests_per_minute)
-        sender = Sender(
-            self.adapter, channel, pacer, self.health, self.in_flight, self._observe_lag
-        )
+        sender = Sender(adapter, channel, pacer, self.health, self.in_flight, self._observe_lag)
         turns = Turns(pacer)
-        self._commons.on_open(self)
-        while True:
-            try:
+        self.note_extras()
+        await self._commons.on_open(self, channel)
+        try:
+            while True:
                 await self._turn(outlet, turns, sender)
-            except Exception as error:
-                pacer.rest()
-                if isinstance(error, NeedsOperator) or not isinstance(error, AdapterError):
-                    raise
-                await self._back_off(error)
+        finally:
+            pacer.rest()
 
     async def _turn(self, outlet: Outlet, turns: Turns, sender: Sender) -> None:
         self._bell.clear()
-        await self._catch_up(outlet, sender)
+        await self._catch_up(outlet)
         tick = asyncio.get_running_loop().time()
-        chosen = turns.choose(self._feeds.values(), self._commons.clock(), tick)
+        if (pending_in := await self._resolve_one(sender, tick)) == 0:
+            return
+        chosen = turns.choose(self._feeds.values(), self._clock(), tick)
         if not isinstance(chosen, Wait):
-            await sender.send(*chosen)
-            if self.health.record.state == "ok":
-                self._failures = 0
-        elif (seconds := chosen.seconds) < math.inf:
+            await self._try(sender.send, *chosen)
+        elif (seconds := min(chosen.seconds, pending_in)) < math.inf:
             if chosen.blocked:
                 await asyncio.sleep(unheeding := min(seconds, _BLOCKED_SECONDS))
                 seconds -= unheeding
@@ -144,7 +180,45 @@ class Worker:
             self.health.ok()
             await self._bell.wait()
 
-    async def _catch_up(self, outlet: Outlet, sender: Sender) -> None:
+    async def _resolve_one(self, sender: Sender, tick: float) -> float:
+        """0 if it took a step with a request whose outcome is unknown; else when one is due."""
+        soonest = math.inf
+        for feed in self._feeds.values():
+            if request := feed.window.pending:
+                filing = request.action is Action.UPLOAD
+                if (seconds := max(feed.retry.at, feed.file_retry.at * filing) - tick) < SOON:
+                    await self._try(sender.resolve, feed, request)
+                    return 0
+                soonest = min(soonest, seconds)
+        return soonest
+
+    async def _try(
+        self, step: Callable[[Feed, Request], Awaitable[bool]], feed: Feed, request: Request
+    ) -> None:
+        """A failure that may pass holds up only this meeting, or only its file."""
+        try:
+            if await step(feed, request):
+                feed.retry.succeeded()
+                self._failures = 0
+                if self.health.record.state != "ok" and not self._is_failing:
+                    self.health.ok()
+        except NeedsOperator:
+            raise
+        except AdapterError as error:
+            tick = asyncio.get_running_loop().time()
+            if request.action is Action.UPLOAD:
+                feed.file_retry.failed(tick, _stated(error))
+                self.health.extra("files", error)
+            else:
+                feed.retry.failed(tick, _stated(error))
+                self.health.retrying(str(error))
+
+    @property
+    def _is_failing(self) -> bool:
+        feeds = self._feeds.values()
+        return any(feed.retry.failures and (feed.has_work or feed.window.pending) for feed in feeds)
+
+    async def _catch_up(self, outlet: Outlet) -> None:
         """Apart from the turn, whose wait would keep the last meeting in memory."""
         for meeting, record in list(self.owed.items()):
             if (feed := self._feeds.get(meeting)) is None:
@@ -154,14 +228,11 @@ class Worker:
                     self.finish(meeting)
                     continue
                 feed = self._feeds[meeting] = await Feed.load(meeting, record, outlet)
-            while feed.window.pending:
-                await sender.resolve(feed)
-            await feed.catch_up()
-            if feed.finished or meeting not in self.owed:
+            if not feed.window.pending:
+                await feed.catch_up()
+            if (feed.finished and not feed.window.pending) or meeting not in self.owed:
                 self.finish(meeting)
 
-    async def _back_off(self, error: Exception) -> None:
-        self._failures += 1
-        self.health.retrying(described(error))
-        stated = getattr(error, "seconds", None) or 0
-        await asyncio.sleep(max(stated, backoff(self._failures, 0.5, 15)))
+
+def _stated(error: Exception) -> float:
+    return getattr(error, "seconds", None) or 0

@@ -15,7 +15,6 @@ from mojiokoshi_relay.demo.service import StandIn
 from mojiokoshi_relay.relay import Relay
 from mojiokoshi_relay.secret import Secret
 from mojiokoshi_relay.selection import Selection
-from mojiokoshi_relay.transcript import key_of
 from mojiokoshi_relay.visits import delivered
 
 _SOURCE = "demo"
@@ -35,7 +34,7 @@ async def show(config: Config, speed: float) -> None:
             await relay.start(takes_commands=False)
             await relay.discover()
             await session.subscribed()
-            played = relay.sources[_SOURCE].roll.get(key_of(_SOURCE, session.id))
+            played = relay.sources[_SOURCE].roll.get(session.id)
             await _while_anyone_listens(relay, meeting.play(session, meeting.SAMPLE, speed))
             session.end()
             await delivered(relay, played, _PATIENCE_SECONDS)

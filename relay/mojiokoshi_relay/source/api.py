@@ -4,16 +4,16 @@ import asyncio
 import time
 import uuid
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import aiohttp
 
+from mojiokoshi_relay.clock import ServiceClock
 from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.source import wire
 from mojiokoshi_relay.source.allowance import Allowance
-from mojiokoshi_relay.source.network import Network
+from mojiokoshi_relay.source.network import Network, Socket
 from mojiokoshi_relay.source.refusal import ServiceError, refusal
 from mojiokoshi_relay.source.roster import Roster
 from mojiokoshi_relay.source.shapes import (
@@ -34,7 +34,6 @@ LINK_SECONDS = 3600
 
 _CALL_SECONDS = 120
 _RENEW_EARLY_SECONDS = 60
-_CLOCK_NOISE_SECONDS = 2.5
 _ENTRIES_AT_ONCE = 200
 
 
@@ -47,11 +46,10 @@ class ServiceApi:
         base_url: str,
         credential: Callable[[], str],
         report: Report,
-        clock: Callable[[], float] = time.time,
+        clock: ServiceClock | None = None,
     ) -> None:
-        self.ahead = 0.0
-        """By how many seconds the service's clock is ahead of ours, if that is plain to see."""
-        self._network, self._clock = network, clock
+        """Each good reply sets `clock`."""
+        self._network, self.clock = network, clock or ServiceClock()
         self._sessions_url = f"{base_url.rstrip('/')}/v1/sessions"
         self._credential = credential
         self._report = report
@@ -85,6 +83,14 @@ class ServiceApi:
 
     def tokens(self, session_id: str) -> Tokens:
         return _MintedTokens(lambda request_id: self._mint(session_id, request_id))
+
+    async def connect(self, url: str) -> Socket:
+        """For one who has no key, and so no other reply to set the clock by."""
+        asked_at = self.clock.steady()
+        socket = await self._network.connect(url)
+        dates = socket.response.headers.get_all("Date") if socket.response else ()
+        await self.clock.compare(next(iter(dates), None), asked_at)
+        return socket
 
     async def export(self, session_id: str) -> list[Speech]:
         what = "export"
@@ -143,7 +149,7 @@ class ServiceApi:
     ) -> Any:
         await self._allowance.take()
         headers = {"Authorization": f"Bearer {self._credential()}", **(headers or {})}
-        asked_at = self._clock()
+        asked_at = self.clock.steady()
         try:
             async with asyncio.timeout(_CALL_SECONDS):
                 status, answered, body = await self._network.request(
@@ -157,19 +163,12 @@ class ServiceApi:
         if len(body) > wire.MOST_REPLY_BYTES:
             raise ShapeError(f"{what}: over {wire.MOST_REPLY_BYTES:,} bytes")
         if 200 <= status < 300:
-            self._compare_clocks(answered.get("Date"), asked_at)
+            await self.clock.compare(answered.get("Date"), asked_at)
             return decode(body, what, self._report)
         refused = refusal(what, status, answered.get("Retry-After"), body)
         if refused.transient and refused.retry_after:
             self._allowance.hold(refused.retry_after)
         raise refused
-
-    def _compare_clocks(self, date: str | None, asked_at: float) -> None:
-        if (parsed := parsedate_tz(date)) and self._clock() - asked_at < 1:
-            # The header is cut to the second, and servers keep one for a moment.
-            ahead = mktime_tz(parsed) + 0.5 - asked_at
-            if abs(ahead - self.ahead) > _CLOCK_NOISE_SECONDS:
-                self.ahead = ahead if abs(ahead) > _CLOCK_NOISE_SECONDS else 0
 
 
 class _MintedTokens:

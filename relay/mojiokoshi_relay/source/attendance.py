@@ -2,14 +2,18 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import count
 
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting import Meeting, Origin
+from mojiokoshi_relay.pauses import SourcePauses
+from mojiokoshi_relay.problems import unexpected
 from mojiokoshi_relay.source.backfill import Backfill, Export
 from mojiokoshi_relay.source.clocks import Clocks, Usage
 from mojiokoshi_relay.source.speech import Speech
 from mojiokoshi_relay.tasks import Spawn
 from mojiokoshi_relay.transcript import Gap, Presence
+from mojiokoshi_relay.waiting import backoff
 
 
 class Attendance:
@@ -22,12 +26,13 @@ class Attendance:
         grace: float,
         usage: Usage,
         health: Health,
+        pauses: SourcePauses,
         spawn: Spawn,
     ) -> None:
         self.meeting, self.session = meeting, meeting.session
         self.clocks = Clocks(meeting, usage)
         self.backfill = Backfill(meeting, export, health)
-        self._grace, self._health, self._spawn = grace, health, spawn
+        self._grace, self._health, self._pauses, self._spawn = grace, health, pauses, spawn
         self._log = health.log.bind(session=self.session.session_id)
         self._away_since = self.session.heard_at
         self._timer: asyncio.TimerHandle | None = None
@@ -40,6 +45,7 @@ class Attendance:
 
     def connecting(self) -> None:
         self._open_gap_after_limit()
+        self._skip_unheard()
         self._enter(Presence.CONNECTING)
         self._start_grace()
 
@@ -66,6 +72,11 @@ class Attendance:
 
     async def heard(self, speech: Speech) -> None:
         await self.meeting.hear(speech)
+
+    def named(self, speaker_id: str, display_name: str) -> None:
+        self.meeting.note_name(speaker_id, display_name)
+        if self.meeting.needs_review:
+            self._spawn(self.meeting.review())
 
     def dropped(self, last_heard_at: float) -> None:
         self._cancel_waits()
@@ -97,6 +108,9 @@ class Attendance:
         session = self.session
         if session.state == Presence.LIMITED:
             self._open_gap_after_limit()
+        if self._skip_unheard() and (ended_at or 0) < self._away_since and self._gap:
+            # Nothing says that it went on past the start, so that one gap is all.
+            session.gaps.pop()
         attended = session.connected_seconds or self.clocks.connected or self.meeting.last_change
         session.late |= not attended
         self._enter(Presence.OVER if state is Presence.ENDED and ended_at is None else state)
@@ -106,15 +120,26 @@ class Attendance:
         self._log.info("the session has ended")
         self.conclude()
 
+    def interrupt(self) -> None:
+        """It can no longer be heard. It is closed for now, and goes on if it is heard again."""
+        self.leave(Presence.INTERRUPTED)
+        self._grace_over()
+        self._cancel_waits()
+        self.session.ended_at = self.session.heard_at
+        self.meeting.changed()
+        self._log.info("the session can no longer be heard")
+        self.conclude()
+
     def abandon(self) -> None:
         """Nobody wants the session any more. It can be taken up again, as a vanished one can."""
         self.leave(Presence.VANISHED)
         self._cancel_waits()
         self.session.ended_at, self.session.closed = self.session.heard_at, True
-        self.meeting.save()
+        self.meeting.changed()
 
     def conclude(self) -> None:
-        self._spawn(self.backfill.conclude(self._grace))
+        self._pauses.end_lapsed()
+        self._spawn(self._conclude())
 
     def suspend(self) -> None:
         """The process is stopping."""
@@ -136,9 +161,15 @@ class Attendance:
             self.session.gaps.append(Gap(start))
             self.meeting.save()
 
+    def _skip_unheard(self) -> bool:
+        if skipped := self.session.skip_until(moment := self._pauses.skipped_until()):
+            self._away_since = moment
+            self.meeting.changed()
+        return skipped
+
     def _open_gap_after_limit(self) -> None:
         """Time past the daily limit is withheld, not missing."""
-        ends = [limit.end or 0 for limit in self.meeting.limits()]
+        ends = [limit.end or 0 for limit in self._pauses.limits()]
         start = max([self.session.heard_at, *ends])
         if self._gap is None and start <= self.meeting.clock():
             self._away_since = start
@@ -158,7 +189,17 @@ class Attendance:
         self._close(gap, end)
         self._filling = None
 
+    async def _conclude(self) -> None:
+        for failures in count(1):
+            try:
+                return await self.backfill.conclude(self._grace)
+            except Exception as error:
+                self._health.problem("cannot close a session; trying again", unexpected(error))
+                await asyncio.sleep(backoff(failures, 1, 600))
+
     def _start_grace(self) -> None:
+        if self._timer:
+            self._timer.cancel()
         self._timer = asyncio.get_running_loop().call_later(self._grace, self._grace_over)
 
     def _grace_over(self) -> None:

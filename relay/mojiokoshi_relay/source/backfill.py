@@ -12,7 +12,7 @@ from mojiokoshi_relay.source import exported
 from mojiokoshi_relay.source.refusal import ServiceError
 from mojiokoshi_relay.source.shapes import ShapeError
 from mojiokoshi_relay.source.speech import Speech
-from mojiokoshi_relay.store import controls, said
+from mojiokoshi_relay.store import said
 from mojiokoshi_relay.transcript import Gap, Presence
 from mojiokoshi_relay.waiting import backoff
 
@@ -52,7 +52,7 @@ class Backfill:
         )
         if any(map(self._meeting.may_be_excluded, export)):
             return False
-        for gap in self._session.gaps:
+        for gap in self._fillable:
             gap.missing = False
             if gap.start is None:
                 starts = (speech.started_at for speech in export if not speech.relative)
@@ -60,11 +60,22 @@ class Backfill:
         return True
 
     async def conclude(self, grace: float) -> None:
-        """For a session that has ended."""
+        """For a session that has ended. One that was interrupted keeps its gap open."""
         session, store = self._session, self._meeting.store
-        await store.run(controls.end_lapsed, self._meeting.clock())
+        if session.state != Presence.INTERRUPTED:
+            await self._reconcile(grace)
+        await store.flush()
+        session.closed = True
+        self._meeting.changed()
+
+    @property
+    def _fillable(self) -> list[Gap]:
+        return [gap for gap in self._session.gaps if not gap.skipped]
+
+    async def _reconcile(self, grace: float) -> None:
+        session, store = self._session, self._meeting.store
         # An open gap at the end is a hole like any other.
-        holes = [gap for gap in session.gaps if gap.missing or gap.end is None]
+        holes = [gap for gap in self._fillable if gap.missing or gap.end is None]
         filled = await self.fill(_LAST_CHANCE if holes else _BRIEF)
         if session.state != Presence.ENDED:
             # Its end was not seen, so its last word is the best guess.
@@ -72,9 +83,6 @@ class Backfill:
             session.ended_at = max([session.ended_at or 0, *(line.ended_at for line in lines)])
         for gap in holes:
             self._close(gap, filled, grace)
-        await store.flush()
-        session.closed = True
-        self._meeting.changed()
 
     def _close(self, gap: Gap, filled: bool, grace: float) -> None:
         gap.missing = not filled

@@ -52,4 +52,4 @@ class DailyLimit:
         await self._save(now, self._until)
 
     async def _save(self, start: float, end: float) -> None:
-        await self._store.run(controls.save, Pause("source", self._source, start, end))
+        await self._store.run(controls.save, Pause("source", self._source, start, start, end))

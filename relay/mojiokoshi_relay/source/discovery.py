@@ -2,14 +2,16 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Sequence
+import math
+from collections.abc import Collection
 from contextlib import aclosing
 from dataclasses import replace
+from typing import Protocol
 
 from mojiokoshi_relay.adapter import Limit
-from mojiokoshi_relay.config import Destination
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.pacing import Bucket
+from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.problems import NeedsOperator, described
 from mojiokoshi_relay.source.api import ServiceApi
@@ -19,11 +21,17 @@ from mojiokoshi_relay.source.shapes import ShapeError
 from mojiokoshi_relay.source.slots import Slots
 from mojiokoshi_relay.source.speech import SessionInfo
 from mojiokoshi_relay.text import label
-from mojiokoshi_relay.transcript import Clock, Presence, Session
+from mojiokoshi_relay.transcript import Presence, Session
 from mojiokoshi_relay.waiting import Bell, backoff, until_worth_retrying
 
-Open = Callable[[SessionInfo, Sequence[Destination]], Awaitable[Attendance | None]]
-"""Gives the session these destinations and no others. None if it is over, or none is left."""
+
+class Opener(Protocol):
+    async def open(self, info: SessionInfo, wanted: Collection[str]) -> Attendance | None:
+        """Gives the session these destinations and no others. None if it is over."""
+
+    async def finish_late(self, info: SessionInfo, wanted: Collection[str]) -> None:
+        """Relays what is missing of an ended session, unless it has been dealt with."""
+
 
 # The whole list is read this often, for sessions too short to meet a poll.
 _SWEEP_SECONDS = 60
@@ -40,16 +48,16 @@ class Discovery:
     def __init__(
         self,
         keys: SourceKeys,
-        destinations: Sequence[tuple[Destination, float]],
+        workers: Collection[Worker],
         api: ServiceApi,
         slots: Slots,
-        open_session: Open,
+        opener: Opener,
         health: Health,
-        clock: Clock,
     ) -> None:
-        """Each destination comes with the time at which it was first run."""
-        self._keys, self._destinations, self._api, self._slots = keys, destinations, api, slots
-        self._open, self._health, self._clock = open_session, health, clock
+        self.interrupted: dict[str, float] = {}
+        """Sessions that were closed when we could no longer hear them, with their starts."""
+        self._keys, self._workers, self._api, self._slots = keys, workers, api, slots
+        self._opener, self._health, self._clock = opener, health, api.clock
         self._cues, self._bell = Bucket(_CUED_POLLS), Bell()
         self._decided: set[str] = set()
         self._skipped: dict[str, dict[str, str]] = {}
@@ -89,8 +97,10 @@ class Discovery:
         await asyncio.sleep(max(stated, backoff(failures, 1, 30)))
 
     async def _poll(self) -> None:
-        began = self._clock()
+        asked_at = self._clock.steady()
         live = {info.session_id: info async for info in self._api.sessions(active_only=True)}
+        # Read only now, since the reply may have set the clock.
+        began = self._clock() - (self._clock.steady() - asked_at)
         asleep = began - self._polled_at > self._keys.poll_seconds + _SLEEP_SECONDS
         absent = {}
         for session_id, attendance in self._slots.attendances.items():
@@ -109,7 +119,7 @@ class Discovery:
             return
         self._polled_at = began
         await self._follow(live)
-        if began >= self._sweep_at:
+        if asked_at >= self._sweep_at:
             await self._sweep(began, ended)
 
     def _settle(self, absent: dict[str, Attendance], ended: dict[str, SessionInfo]) -> None:
@@ -126,7 +136,7 @@ class Discovery:
             del self._absences[session_id]
 
     async def _follow(self, live: dict[str, SessionInfo]) -> None:
-        self._decided &= live.keys()
+        self._decided &= live.keys() - self.interrupted.keys()
         self._skipped = {key: why for key, why in self._skipped.items() if key in live}
         # Oldest first, so that slots go to those who have waited longest.
         sessions = sorted(live.values(), key=lambda info: info.started_at or 0)
@@ -145,10 +155,10 @@ class Discovery:
         versions = [info, _as_chosen(info, attended.session)] if attended else [info]
         objections = {
             each.name: min(each.selection.objection(v, self._clock()) or "" for v in versions)
-            for each, _ in self._destinations
+            for each in (worker.destination for worker in self._workers)
         }
-        wanted = [each for each, _ in self._destinations if not objections[each.name]]
-        attendance = await self._open(info, wanted) if wanted or attended else None
+        wanted = [name for name, why in objections.items() if not why]
+        attendance = await self._opener.open(info, wanted) if wanted or attended else None
         if attendance and not attended:
             self._slots.add(attendance)
         if wanted:
@@ -167,27 +177,28 @@ class Discovery:
 
     async def _sweep(self, began: float, ended: dict[str, SessionInfo] | None) -> None:
         record = self._health.record
-        if record.swept_at is not None:
+        self._sweep_at = self._clock.steady() + _SWEEP_SECONDS
+        if record.swept_at is not None or self.interrupted:
+            swept_at, interrupted = record.swept_at or math.inf, dict(self.interrupted)
+            if ended is None or interrupted:
+                ended = await self._ended_since(min([swept_at, *interrupted.values()]))
             if ended is None:
-                ended = await self._ended_since(record.swept_at)
-            if ended is None:
-                self._sweep_at = began + _SWEEP_SECONDS
                 return
             for info in reversed(ended.values()):
-                await self._relay_late(info, record.swept_at - _SWEEP_MARGIN_SECONDS)
-        record.swept_at, self._sweep_at = began, began + _SWEEP_SECONDS
+                await self._opener.finish_late(info, self._wanting_late(info, swept_at))
+            for session_id in interrupted:
+                del self.interrupted[session_id]
+        record.swept_at = began
         self._health.save()
 
-    async def _relay_late(self, info: SessionInfo, horizon: float) -> None:
-        wanted = [
-            destination
-            for destination, since in self._destinations
-            if (info.started_at or 0) >= max(since, horizon)
-            and destination.selection.objection(info, self._clock()) is None
+    def _wanting_late(self, info: SessionInfo, swept_at: float) -> list[str]:
+        horizon = swept_at - _SWEEP_MARGIN_SECONDS
+        return [
+            worker.destination.name
+            for worker in self._workers
+            if (info.started_at or 0) >= max(worker.health.record.since, horizon)
+            and worker.destination.selection.objection(info, self._clock()) is None
         ]
-        unseen = wanted and info.session_id not in self._slots.attendances
-        if unseen and (attendance := await self._open(info, wanted)):
-            attendance.end(info.ended_at)
 
     async def _ended_since(self, start: float) -> dict[str, SessionInfo] | None:
         """Newest first, or None. This list is only assumed, so live sessions never depend on it."""

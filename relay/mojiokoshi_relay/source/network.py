@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import aiohttp
 from websockets.asyncio.client import connect
+from websockets.http11 import Response
 from yarl import URL
 
 from mojiokoshi_relay.proxies import Proxies
@@ -29,6 +30,8 @@ class Reply(NamedTuple):
 
 class Socket(Protocol):
     """Fails with `OSError` or one of websockets' exceptions."""
+
+    response: Response | None
 
     async def send(self, message: str, /) -> None: ...
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mojiokoshi_relay.source import wire
-from mojiokoshi_relay.source.roster import Roster, remember
+from mojiokoshi_relay.source.roster import Named, Roster, remember
 from mojiokoshi_relay.source.shapes import Report, ShapeError, at_most_a_few, decode, read, word
 from mojiokoshi_relay.source.speech import Speech
 
@@ -31,9 +31,9 @@ Event = Speech | Welcomed | Ended | wire.SocketError
 class Reader:
     """One for a session, across its reconnects."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, named: Named | None = None) -> None:
         self._report = report
-        self._roster = Roster()
+        self._roster = Roster(named)
         self._first_seen: dict[str, float] = {}
 
     def read(self, frame: bytes | str, now: float) -> Event | None:

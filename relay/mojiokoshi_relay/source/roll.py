@@ -1,17 +1,19 @@
 """One source's meetings: takes them from the store or begins them, and gives each its feeds."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import asyncio
+from collections.abc import Collection, Mapping
 from weakref import WeakValueDictionary
 
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting import Meeting, RefinementTimes
+from mojiokoshi_relay.pauses import SourcePauses
 from mojiokoshi_relay.source.speech import SessionInfo
-from mojiokoshi_relay.speakers import Speakers
-from mojiokoshi_relay.store import controls, said, shown, tables
+from mojiokoshi_relay.speakers import SpeakerRules
+from mojiokoshi_relay.store import controls, renames, said, shown, tables
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.text import label
-from mojiokoshi_relay.transcript import Clock, Gap, Pause, Presence, Session, key_of
+from mojiokoshi_relay.transcript import Clock, Gap, Presence, Session, key_of
 
 
 class Roll:
@@ -20,45 +22,50 @@ class Roll:
         source: str,
         keys: SourceKeys,
         workers: Mapping[str, Worker],
-        limits: Callable[[], Sequence[Pause]],
-        service_ahead: Callable[[], float],
+        pauses: SourcePauses,
+        all_sources: Collection[str],
+        latest: said.Latest,
         store: Store,
         clock: Clock,
     ) -> None:
-        self._source, self._workers, self._limits = source, workers, limits
-        self._service_ahead, self._store, self._clock = service_ahead, store, clock
-        self._speakers = Speakers(keys.exclude_speakers, keys.speaker_names)
+        self.met: set[str] = set()
+        """The ids of the sessions that were begun or loaded since the start."""
+        self._source, self._workers, self._pauses = source, workers, pauses
+        self._all_sources, self._latest = all_sources, latest
+        self._store, self._clock = store, clock
+        self._rules = SpeakerRules(keys.exclude_speakers, keys.speaker_names)
         self._refinements = RefinementTimes()
         # A meeting stays here for as long as a socket or a destination has work on it.
-        self._meetings: WeakValueDictionary[int, Meeting] = WeakValueDictionary()
+        self._meetings: WeakValueDictionary[str, Meeting] = WeakValueDictionary()
 
-    def get(self, key: int) -> Meeting | None:
-        return self._meetings.get(key)
+    def get(self, session_id: str) -> Meeting | None:
+        return self._meetings.get(session_id)
 
     async def restore(self, session: Session) -> Meeting | None:
         """Hands an unfinished session back to its destinations. None if none of them is ours."""
         records = await self._store.run(shown.feeds_of, session.key)
-        owed = [each for each in records if each.destination in self._workers and not each.done_at]
-        if not owed:
+        if not any(each.destination in self._workers and not each.done_at for each in records):
             return None
-        meeting = await self._load(session)
-        for record in owed:
-            self._workers[record.destination].add(meeting, record)
+        self._hand_back(meeting := await self.load(session))
         return meeting
 
-    async def find(self, session_id: str) -> Meeting | None:
-        key = key_of(self._source, session_id)
-        if meeting := self._meetings.get(key):
+    async def find(self, info: SessionInfo) -> Meeting | None:
+        session_id = info.session_id
+        if meeting := self._meetings.get(session_id):
             return meeting
-        session = await self._store.run(said.session_by_key, key)
-        return await self._load(session) if session else None
+        stored = session_id in self.met or session_id in self._latest.ids
+        if not stored and (info.started_at or 0) > self._latest.complete_from:
+            return None
+        others = set(self._all_sources) - {self._source}
+        session = await self._store.run(said.session_for, self._source, session_id, others)
+        return await self.load(session) if session else None
 
-    async def begin(self, info: SessionInfo, start_is_known: bool = True) -> Meeting:
+    def begin(self, info: SessionInfo, start_is_known: bool = True) -> Meeting:
         """Nothing is stored until it is attended or given a destination."""
         now = self._clock()
         # A pause that has run out must not fall on this meeting.
-        await self._store.run(controls.end_lapsed, now)
-        start = info.started_at - self._service_ahead() if info.started_at else now
+        self._pauses.end_lapsed()
+        start = info.started_at or now
         session = Session(self._source, info.session_id, label(info.title), start, min(start, now))
         if not (start_is_known and info.started_at):
             session.gaps.append(Gap(None))
@@ -67,41 +74,82 @@ class Roll:
     async def reopen(self, meeting: Meeting) -> bool:
         """For a session that is going on. False if ours has ended, and that was no mistake."""
         session = meeting.session
-        if session.state == Presence.VANISHED and session.closed and not session.erased:
+        unsure = session.state in (Presence.VANISHED, Presence.INTERRUPTED)
+        if unsure and session.closed and not session.erased:
             session.ended_at, session.closed = None, False
             meeting.changed()
             await self._store.run(controls.revive, session.key)
+        if session.ended_at is None:
+            session.source = self._source
         return session.ended_at is None
 
-    async def assign(self, meeting: Meeting, destinations: Collection[str]) -> None:
-        """Gives the meeting to these destinations, and takes it from our others."""
-        key = meeting.session.key
-        records = {each.destination: each for each in await self._store.run(shown.feeds_of, key)}
+    def assign(self, meeting: Meeting, destinations: Collection[str]) -> None:
+        """Gives the meeting to these destinations. At our others it ends with what was heard."""
         for name, worker in self._workers.items():
-            if name not in destinations:
-                worker.finish(meeting)
-            elif meeting not in worker.owed:
-                record = records.get(name) or shown.FeedRecord(key_of(key, name), key, name)
-                record.done_at = None
-                meeting.save()
-                self._store.save(tables.feeds, record)
+            record = meeting.feeds.get(name)
+            if name in destinations:
+                record = record or _new_feed(meeting, name)
+                if meeting in worker.owed and record.last_line is None:
+                    continue
+                if record.last_line is not None and meeting not in worker.owed:
+                    record.cursor = min(record.cursor, record.last_line)
+                record.done_at = record.last_line = None
                 worker.add(meeting, record)
+            elif record and meeting in worker.owed and record.last_line is None:
+                record.last_line = meeting.last_change
+            else:
+                continue
+            meeting.changed()
+            self._store.save(tables.feeds, record)
 
-    async def _load(self, session: Session) -> Meeting:
-        meeting = self._meeting(session, await self._store.run(said.progress, session.key))
-        if self._speakers.excluded:
-            await meeting.strike_excluded()
+    def rename_feed(self, meeting: Meeting, former: str, name: str) -> None:
+        """Unless the destination shows this meeting already, it goes on with `former`'s feed."""
+        own = meeting.feeds.get(name)
+        if former not in meeting.feeds or (own and own.address):
+            return
+        record = meeting.feeds[name] = meeting.feeds.pop(former)
+        record.destination = name
+        if own:
+            record.done_at, record.last_line = own.done_at, own.last_line
+            self._store.submit(renames.drop_empty_feed, own.key)
+        self._store.save(tables.feeds, record)
+        self._hand_back(meeting)
+
+    async def load(self, session: Session) -> Meeting:
+        progress, records = await asyncio.gather(
+            self._store.run(said.progress, session.key),
+            self._store.run(shown.feeds_of, session.key),
+        )
+        if (meeting := self._meetings.get(session.session_id)) is None:
+            meeting = self._meeting(session, progress)
+            meeting.feeds = {record.destination: record for record in records}
+        await meeting.review()
         return meeting
 
+    def _hand_back(self, meeting: Meeting) -> None:
+        for name, record in meeting.feeds.items():
+            if name in self._workers and record.done_at is None:
+                self._workers[name].add(meeting, record)
+
     def _meeting(self, session: Session, progress: said.Progress) -> Meeting:
-        meeting = self._meetings[session.key] = Meeting(
+        self.met.add(session.session_id)
+        meeting = self._meetings[session.session_id] = Meeting(
             session,
             progress,
-            self._speakers,
-            self._limits,
+            self._rules,
+            self._pauses,
             self._refinements,
             self._store,
             self._clock,
         )
-        meeting.service_ahead = self._service_ahead
         return meeting
+
+
+def _new_feed(meeting: Meeting, name: str) -> shown.FeedRecord:
+    # A feed keeps its key through a rename, so the key that the name gives may be taken.
+    session, taken = meeting.session.key, {each.key for each in meeting.feeds.values()}
+    key = key_of(session, name)
+    while key in taken:
+        key = key_of(key)
+    record = meeting.feeds[name] = shown.FeedRecord(key, session, name)
+    return record

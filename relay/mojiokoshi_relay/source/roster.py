@@ -1,6 +1,6 @@
 """Who spoke: the speakers and tracks of one session, which turn an utterance into `Speech`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from mojiokoshi_relay.source import wire
@@ -11,6 +11,8 @@ MOST_SPEAKERS = 1_000
 MOST_TRACKS = 1_000
 
 V = TypeVar("V")
+Named = Callable[[str, str], None]
+"""Takes a speaker's id and display name."""
 
 
 def remember(known: dict[str, V], key: str, value: V, most: int) -> None:
@@ -24,13 +26,16 @@ def remember(known: dict[str, V], key: str, value: V, most: int) -> None:
 class Roster:
     """Leaving forgets nothing, since a line can be finished or refined after its speaker left."""
 
-    def __init__(self) -> None:
+    def __init__(self, named: Named | None = None) -> None:
+        self._named = named
         self._names: dict[str, str] = {}
         self._owners: dict[str, str] = {}
 
     def add_speaker(self, speaker: wire.Speaker) -> None:
         # A space keeps a blank name apart from an unknown one, which could be an excluded name.
         remember(self._names, speaker.speaker_id, speaker.display_name or " ", MOST_SPEAKERS)
+        if self._named:
+            self._named(speaker.speaker_id, self._names[speaker.speaker_id])
 
     def add_track(self, track: wire.Track) -> None:
         remember(self._owners, track.track_id, track.speaker_id or "", MOST_TRACKS)

@@ -71,10 +71,10 @@ class Slots:
             self._health.log.warning("the session waits for a free slot", session=session_id)
 
     def end(self, session_id: str, ended_at: float | None, state: Presence) -> None:
-        seat = self._seats.pop(session_id)
-        if seat.task:
-            seat.task.cancel()
-        seat.attendance.end(ended_at, state)
+        self._remove(session_id).end(ended_at, state)
+
+    def interrupt(self, session_id: str) -> None:
+        self._remove(session_id).interrupt()
 
     def disconnect(self, session_id: str, last_heard_at: float) -> None:
         seat = self._seats[session_id]
@@ -84,10 +84,8 @@ class Slots:
         seat.attendance.dropped(last_heard_at)
 
     def drop(self, session_id: str) -> None:
-        if seat := self._seats.pop(session_id, None):
-            if seat.task:
-                seat.task.cancel()
-            seat.attendance.abandon()
+        if session_id in self._seats:
+            self._remove(session_id).abandon()
 
     async def keep_time(self) -> None:
         """Brings the clocks up to date for the store and, each second, for a daily limit."""
@@ -105,6 +103,12 @@ class Slots:
             if seat.task:
                 seat.task.cancel()
             seat.attendance.suspend()
+
+    def _remove(self, session_id: str) -> Attendance:
+        seat = self._seats.pop(session_id)
+        if seat.task:
+            seat.task.cancel()
+        return seat.attendance
 
     def _flush_clocks(self, saving: bool) -> None:
         for seat in self._seats.values():

@@ -37,6 +37,9 @@ class Listener(Protocol):
     async def heard(self, speech: Speech) -> None:
         """A final or refined revision, which may be a repeat or out of order."""
 
+    def named(self, speaker_id: str, display_name: str) -> None:
+        """Told of every name that a speaker takes, whether or not they speak under it."""
+
     def dropped(self, last_heard_at: float) -> None:
         """A welcomed socket was lost, and we will reconnect."""
 
@@ -60,7 +63,7 @@ async def subscribe(
     clock: Callable[[], float] = time.time,
 ) -> Stop:
     """Raises `NeedsOperator` if the key is refused."""
-    reader = Reader(listener.rejected)
+    reader = Reader(listener.rejected, listener.named)
     backoff = Backoff()
     while True:
         connection = _Connection(reader, tokens, listener, clock)

@@ -1,23 +1,25 @@
 """Pauses and webhook cues: what any process may tell the active daemon through the store."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Executable, select
+from sqlalchemy import ColumnElement, Connection, Executable, func, select
 
 from mojiokoshi_relay.store import lease
 from mojiokoshi_relay.store.rows import upsert
-from mojiokoshi_relay.store.tables import cues, feeds, pauses, sessions
-from mojiokoshi_relay.transcript import Clock, Pause
+from mojiokoshi_relay.store.tables import cues, endpoints, feeds, lines, pauses, sessions
+from mojiokoshi_relay.transcript import UNNAMED_PREFIX, Clock, Pause, Presence
 
 # A pause given just before a meeting is meant for it. One given yesterday is not.
 REACH_SECONDS = 3600
 _UNSEEN_SECONDS = 30
+_INSTANT_SECONDS = 1e-4
 
 _PAUSES = select(pauses).order_by(pauses.c.start)
 _OPEN = _PAUSES.where(pauses.c.end.is_(None))
+_IS_GUESSED = pauses.c.start_ahead.is_not(None) | pauses.c.end_ahead.is_not(None)
 
 
 class Controls(NamedTuple):
@@ -40,39 +42,57 @@ def limits_in_force(db: Connection, source: str, now: float) -> list[Pause]:
     return _pauses(db, _PAUSES.filter_by(scope="source", name=source).where(pauses.c.end > now))
 
 
-def pause(db: Connection, destination: str, until_resumed: bool, clock: Clock) -> Pause:
-    # The time is read under the lock, so no line stored before the pause can overlap it.
-    lease.raise_signal(db)
-    end_lapsed(db, clock())
-    current = open_pauses(db).get(destination) or Pause("destination", destination, clock())
+def pauses_of(db: Connection, destination: str) -> list[Pause]:
+    return _pauses(db, _PAUSES.filter_by(scope="destination", name=destination))
+
+
+def pause(db: Connection, destination: str, until_resumed: bool, wall: Clock) -> Pause:
+    now, ahead = _begin_change(db, destination, wall)
+    new = Pause("destination", destination, now, now, start_ahead=ahead)
+    current = open_pauses(db).get(destination, new)
     current = replace(current, until_resumed=current.until_resumed or until_resumed)
     save(db, current)
     return current
 
 
-def resume(db: Connection, destination: str, clock: Clock) -> bool:
+def resume(db: Connection, destination: str, wall: Clock) -> bool:
     """False if it was not paused."""
-    lease.raise_signal(db)
-    end_lapsed(db, clock())
-    if current := open_pauses(db).get(destination):
-        save(db, replace(current, end=clock()))
-    return current is not None
+    now, ahead = _begin_change(db, destination, wall)
+    # It has several if it took over another's channel.
+    still_open = _pauses(db, _OPEN.filter_by(name=destination))
+    for current in still_open:
+        save(db, replace(current, end=now, end_ahead=ahead))
+    return bool(still_open)
 
 
-def end_lapsed(db: Connection, now: float) -> None:
-    """Ends each pause whose meeting has ended, or never came."""
-    for current in open_pauses(db).values():
+def unchecked(db: Connection) -> list[Pause]:
+    """Open ones too, which must not come to lie ahead of a clock that was put back."""
+    return _pauses(db, _PAUSES.where(_IS_GUESSED | pauses.c.end.is_(None)))
+
+
+def last_heard_at(db: Connection, destination: str) -> float:
+    """The end of the last line that is stored of the destination's unfinished meetings."""
+    unfinished = select(feeds.c.session).filter_by(destination=destination, done_at=None)
+    last = db.scalar(select(func.max(lines.c.ended_at)).where(lines.c.session.in_(unfinished)))
+    return last + _INSTANT_SECONDS if last else 0
+
+
+def end_lapsed(
+    db: Connection, destinations: Collection[str], now: float, ahead: float | None = None
+) -> None:
+    """Ends each pause whose meeting has ended, or never came. With `ahead`, `now` is a guess."""
+    for current in _pauses(db, _OPEN.where(pauses.c.name.in_(destinations))):
         if current.until_resumed:
             continue
         rows = db.execute(
-            select(sessions.c.key, sessions.c.started_at, sessions.c.ended_at, sessions.c.late)
+            select(sessions)
             .join(feeds, feeds.c.session == sessions.c.key)
             .where(feeds.c.destination == current.name, ~sessions.c.erased)
             .where(sessions.c.ended_at.is_(None) | ~sessions.c.closed | _ended_after(current))
             .order_by(sessions.c.started_at)
         ).all()
         if ended := _lapsed(current, rows, now):
-            save(db, ended)
+            save(db, ended if ended.ended_with else replace(ended, end_ahead=ahead))
 
 
 def revive(db: Connection, session: int) -> None:
@@ -88,7 +108,7 @@ def revive(db: Connection, session: int) -> None:
 def live_meetings(db: Connection, destination: str) -> int:
     query = select(feeds.c.key).join(sessions, feeds.c.session == sessions.c.key)
     query = query.where(feeds.c.destination == destination, sessions.c.ended_at.is_(None))
-    return len(db.execute(query).all())
+    return len(db.execute(query.where(feeds.c.last_line.is_(None))).all())
 
 
 def save(db: Connection, changed: Pause) -> None:
@@ -96,9 +116,26 @@ def save(db: Connection, changed: Pause) -> None:
     upsert(db, pauses, [{**asdict(changed), "ended_with": json.dumps(changed.ended_with)}])
 
 
+def forget(db: Connection, destination: str) -> None:
+    lease.raise_signal(db)
+    db.execute(pauses.delete().filter_by(scope="destination", name=destination))
+
+
 def cue(db: Connection, source: str, now: float) -> None:
     lease.raise_signal(db)
     upsert(db, cues, [{"source": source, "at": now}])
+
+
+def _begin_change(db: Connection, destination: str, wall: Clock) -> tuple[float, float]:
+    """A guess at the service's time, and what it adds to `wall`. The daemon checks it."""
+    # The time is read under the lock, so no line stored before the pause can overlap it.
+    lease.raise_signal(db)
+    ahead = db.scalar(select(endpoints.c.ahead).filter_by(kind="destination", name=destination))
+    earlier = [(each.end or each.start) + _INSTANT_SECONDS for each in pauses_of(db, destination)]
+    reading = wall()
+    now = max(reading + (ahead or 0), last_heard_at(db, destination), *earlier)
+    end_lapsed(db, [destination], now, now - reading)
+    return now, now - reading
 
 
 def _ended_after(current: Pause) -> ColumnElement[bool]:
@@ -106,7 +143,14 @@ def _ended_after(current: Pause) -> ColumnElement[bool]:
 
 
 def _lapsed(current: Pause, meetings: Sequence[Any], now: float) -> Pause | None:
-    reach = current.start + REACH_SECONDS
+    # The next link may be for the same meeting, and without an id nothing would tell us.
+    cut_off = [
+        meeting
+        for meeting in meetings
+        if meeting.state == Presence.INTERRUPTED and meeting.session_id.startswith(UNNAMED_PREFIX)
+    ]
+    meetings = [meeting for meeting in meetings if meeting not in cut_off]
+    reach = max([current.start, *(meeting.ended_at for meeting in cut_off)]) + REACH_SECONDS
     earlier = [meeting for meeting in meetings if meeting.started_at <= current.start]
     # One that was last heard well before the pause was only left open by a relay that stopped.
     alive_until = current.start - _UNSEEN_SECONDS

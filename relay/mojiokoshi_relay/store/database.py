@@ -13,7 +13,7 @@ from mojiokoshi_relay.problems import NeedsOperator
 Location = Path | str
 """A SQLite file, or a PostgreSQL URL."""
 
-NEWEST_REVISION = "0001"
+NEWEST_REVISION = "0002"
 
 _MIGRATION_LOCK = 0x6D6F6A69
 # Speech must not be quoted in errors.

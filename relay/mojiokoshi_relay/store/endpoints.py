@@ -10,6 +10,9 @@ from mojiokoshi_relay.store.tables import endpoints, usage
 
 Kind = Literal["source", "destination"]
 
+REMOVED = "removed"
+"""The state of a destination that has left the config. Its address still leads to its pauses."""
+
 
 @dataclass
 class Endpoint:
@@ -27,6 +30,15 @@ class Endpoint:
     possible_duplicates: int = 0
     swept_at: float | None = None
     """Every session of a source that began before this has been seen."""
+    ahead: float | None = None
+    """By how many seconds the service's clock was last ahead of this machine's."""
+    address: str | None = None
+    former_address: str | None = None
+    """A destination's channel, and the one that it had before."""
+    extras: str | None = None
+    """A destination's extras that do not work, as JSON: a cause and a fix for each."""
+    stopped_by_hand: bool | None = None
+    """The last relay on this source was stopped with Ctrl-C."""
 
 
 @dataclass
@@ -42,11 +54,16 @@ def all_endpoints(db: Connection) -> dict[tuple[Kind, str], Endpoint]:
     return {(row.kind, row.name): Endpoint(**row._asdict()) for row in rows}
 
 
-def forget_others(db: Connection, kind: Kind, names: Collection[str]) -> None:
+def forget_other_sources(db: Connection, names: Collection[str]) -> None:
     """One that is removed and later added again counts as new."""
-    db.execute(endpoints.delete().where(endpoints.c.kind == kind, endpoints.c.name.not_in(names)))
+    others = endpoints.c.kind == "source", endpoints.c.name.not_in(names)
+    db.execute(endpoints.delete().where(*others))
 
 
-def usage_on(db: Connection, day: str) -> dict[str, DayUsage]:
-    rows = db.execute(select(usage).where(usage.c.day == day))
-    return {row.source: DayUsage(**row._asdict()) for row in rows}
+def stopped_by_hand(db: Connection) -> bool:
+    return db.execute(select(endpoints).where(endpoints.c.stopped_by_hand)).first() is not None
+
+
+def usage_of(db: Connection, source: str, day: str) -> DayUsage | None:
+    row = db.execute(select(usage).filter_by(source=source, day=day)).first()
+    return DayUsage(**row._asdict()) if row else None

@@ -57,6 +57,12 @@ def is_held(db: Connection) -> bool:
 def raise_signal(db: Connection) -> None:
     """Call first in a transaction: it also waits out the daemon's."""
     db.execute(lease.update().values(signal=lease.c.signal + 1))
+    db.info["signalled"] = True
+
+
+def take_own_signal(db: Connection) -> bool:
+    """Whether this connection has raised the signal since it was last asked."""
+    return bool(db.info.pop("signalled", False))
 
 
 @cache

@@ -1,7 +1,8 @@
 """Reads and writes what each destination shows."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
@@ -39,6 +40,11 @@ class FeedRecord:
     labelled: bool = False
     cursor: int = 0
     done_at: float | None = None
+    last_line: int | None = None
+    """Set once the destination no longer wants the meeting: no later line is for it."""
+
+    def ends_before(self, line: Line) -> bool:
+        return self.last_line is not None and line.number > self.last_line
 
 
 class FeedState(NamedTuple):
@@ -80,8 +86,25 @@ def feed_state(db: Connection, feed: int) -> FeedState:
             stored = json.loads(row.pending)
             stored.update(action=Action(stored["action"]), body=_body(stored["body"]))
             pending = Request(**{**stored, "message": message})
-    hidden = [Withheld(*row) for row in db.execute(_WITHHELD, {"feed": feed})]
-    return FeedState(notices, pending, hidden, db.scalar(_LAST_NUMBER, {"feed": feed}) or 0)
+    last_number = db.scalar(_LAST_NUMBER, {"feed": feed}) or 0
+    return FeedState(notices, pending, withheld_from(db, feed), last_number)
+
+
+def withheld_from(db: Connection, feed: int) -> list[Withheld]:
+    return [Withheld(*row) for row in db.execute(_WITHHELD, {"feed": feed})]
+
+
+def messages_of(db: Connection, feed: int) -> list[Message]:
+    """Oldest first."""
+    return list(map(_message, db.execute(_MESSAGES.order_by(messages.c.number), {"feed": feed})))
+
+
+def forget_words(db: Connection, feed: int, lines: Container[int]) -> None:
+    """For a feed that is finished, so that no edit will take these lines out."""
+    db.execute(messages.update().filter_by(feed=feed).values(pending=None))
+    for message in messages_of(db, feed):
+        if (body := message.body.without_words_of(lines)) != message.body:
+            upsert(db, messages, [message_row(feed, replace(message, body=body))])
 
 
 def changes(

@@ -48,6 +48,7 @@ feeds = Table(
     *_required(Text, "destination", "address", "title"),
     *_required(Boolean, "labelled"),
     Column("done_at", Double),
+    Column("last_line", BigInteger),
     Index("feeds_by_session", "session"),
 )
 
@@ -80,8 +81,11 @@ pauses = Table(
     metadata,
     _key("scope", Text),
     _key("name", Text),
-    _key("start", Double),
+    _key("key", Double),
+    *_required(Double, "start"),
     Column("end", Double),
+    Column("start_ahead", Double),
+    Column("end_ahead", Double),
     *_required(Boolean, "until_resumed"),
     *_required(Text, "ended_with"),
 )
@@ -97,6 +101,11 @@ endpoints = Table(
     *_required(BigInteger, "rejected", "possible_duplicates"),
     Column("error_at", Double),
     Column("swept_at", Double),
+    Column("ahead", Double),
+    Column("address", Text),
+    Column("former_address", Text),
+    Column("extras", Text),
+    Column("stopped_by_hand", Boolean),
 )
 
 usage = Table(

@@ -5,7 +5,7 @@ database fails, the batch is retried and everyone waits, so nothing is sent that
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -13,8 +13,9 @@ import structlog
 from sqlalchemy import Connection, Engine, Table
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
+from mojiokoshi_relay.problems import unexpected
 from mojiokoshi_relay.store import controls, lease
-from mojiokoshi_relay.store.database import cause_of, checkpoint
+from mojiokoshi_relay.store.database import cause_of, checkpoint, may_pass
 from mojiokoshi_relay.store.rows import Row, key_getter, upsert
 from mojiokoshi_relay.waiting import Bell
 
@@ -31,6 +32,7 @@ _GATHER_SECONDS, _BUSY_GATHER_SECONDS = 0.015, 0.04
 # A lone line takes three commits: its own, its request's and its result's.
 _BUSY_COMMITS = 6
 _RETRY_SECONDS = 1
+_LASTING = DataError, IntegrityError, ProgrammingError
 
 
 class StoreBroken(Exception):
@@ -38,11 +40,27 @@ class StoreBroken(Exception):
 
 
 @dataclass
-class _Batch:
+class _Job:
+    work: Callable[[Connection], Any]
+    future: asyncio.Future[Any]
+
+
+class _JobFailed(Exception):
+    def __init__(self, job: _Job, error: Exception) -> None:
+        self.job, self.error = job, error
+
+
+@dataclass
+class _Stage:
+    """Its rows are written, and then its jobs are run."""
+
     rows: dict[Table, dict[object, Row]] = field(default_factory=dict)
-    jobs: list[tuple[Callable[[Connection], Any], asyncio.Future[Any]]] = field(
-        default_factory=list
-    )
+    jobs: list[_Job] = field(default_factory=list)
+
+
+@dataclass
+class _Batch:
+    stages: list[_Stage] = field(default_factory=lambda: [_Stage()])
     callbacks: list[Callable[[], None]] = field(default_factory=list)
 
 
@@ -55,17 +73,23 @@ class Store:
         sleep_when_busy: Sleep = asyncio.sleep,
     ) -> None:
         self.failure: str | None = None
+        self.check_controls: Callable[[Connection, float], None] = lambda *_: None
+        """Run in the commit that finds them changed, with the most seconds since the change."""
         self.on_controls: Callable[[controls.Controls], None] = lambda _: None
         """Told of changed pauses and cues before anyone learns of the same commit."""
+        self.needs_scrub = True
+        """Set by whoever erases speech."""
         self._engine, self._epoch, self._in_thread = engine, epoch, in_thread
         self._sleep_when_busy = sleep_when_busy
         self._batch = _Batch()
         self._bell = Bell()
         self._signal: int | None = None
         self._leased_until = 0.0
+        self._loop = asyncio.get_running_loop()
+        self._last_batch_at = self._loop.time()
 
     def put(self, table: Table, row: Row) -> None:
-        self._batch.rows.setdefault(table, {})[key_getter(table)(row)] = row
+        self._batch.stages[-1].rows.setdefault(table, {})[key_getter(table)(row)] = row
         self._bell.ring()
 
     def save(self, table: Table, record: object) -> None:
@@ -77,11 +101,16 @@ class Store:
         self._bell.ring()
 
     async def run(self, job: Callable[..., T], *arguments: Any) -> T:
-        """Runs `job(connection, *arguments)` after the rows queued so far. It may run twice."""
-        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._batch.jobs.append((lambda db: job(db, *arguments), future))
-        self._bell.ring()
-        return await future
+        """Runs `job(connection, *arguments)` after the rows queued so far. It may run twice.
+
+        What it raises comes to the caller alone.
+        """
+        return await self._queued(job, arguments)
+
+    def submit(self, job: Callable[..., object], *arguments: Any) -> None:
+        """Like `run`, without waiting, and before any row that is queued later."""
+        self._queued(job, arguments).add_done_callback(_log_failure)
+        self._batch.stages.append(_Stage())
 
     async def flush(self) -> None:
         """Returns when all that is queued is committed, and the lease is still ours."""
@@ -90,9 +119,13 @@ class Store:
         while asyncio.get_running_loop().time() > self._leased_until:
             await self.run(_nothing)
 
-    async def scrub(self) -> bool:
-        """Clears erased rows out of SQLite's journal. False if that must be tried again."""
-        return bool(await self._in_thread(lambda: checkpoint(self._engine)))
+    async def scrub(self) -> None:
+        """Clears erased rows out of SQLite's journal, if it can now."""
+        if self.needs_scrub:
+            self.needs_scrub = False
+            await self.flush()
+            done = await self._in_thread(lambda: checkpoint(self._engine))
+            self.needs_scrub |= not done
 
     async def serve(self) -> None:
         """Runs until cancelled, or until it raises `LeaseLost` or `StoreBroken`."""
@@ -106,28 +139,44 @@ class Store:
             else:
                 await asyncio.sleep(began + _GATHER_SECONDS - loop.time())
 
+    def _queued(self, job: Callable[..., T], arguments: Sequence[Any]) -> asyncio.Future[T]:
+        future: asyncio.Future[T] = self._loop.create_future()
+        self._batch.stages[-1].jobs.append(_Job(lambda db: job(db, *arguments), future))
+        self._bell.ring()
+        return future
+
     async def _commit_queued(self) -> float:
         """Gives the time at which the commit began."""
         batch, self._batch = self._batch, _Batch()
         self._bell.clear()
+        taken_at = self._loop.time()
         began, (results, changed) = await self._commit_patiently(batch)
-        self._leased_until = began + lease.SECONDS
+        self._leased_until, self._last_batch_at = began + lease.SECONDS, taken_at
         if changed:
             self._signal = changed.signal
             self.on_controls(changed)
         for callback in batch.callbacks:
-            callback()
-        for (_, future), result in zip(batch.jobs, results, strict=True):
-            if not future.done():
-                future.set_result(result)
+            try:
+                callback()
+            except Exception as error:
+                _log_bug(error)
+        for job, result in results:
+            if not job.future.done():
+                job.future.set_result(result)
         return began
 
     async def _commit_patiently(self, batch: _Batch) -> tuple[float, Any]:
         while True:
-            began = asyncio.get_running_loop().time()
+            began = self._loop.time()
             try:
                 outcome = await self._in_thread(lambda: self._commit(batch))
-            except (DataError, IntegrityError, ProgrammingError) as error:
+            except _JobFailed as failed:
+                # All was rolled back, and is done again without it.
+                for stage in batch.stages:
+                    stage.jobs = [job for job in stage.jobs if job is not failed.job]
+                if not failed.job.future.done():
+                    failed.job.future.set_exception(failed.error)
+            except _LASTING as error:
                 raise StoreBroken(type(error.orig).__name__) from None
             except DBAPIError as error:
                 if (cause := cause_of(error)) != self.failure:
@@ -140,13 +189,35 @@ class Store:
                 self.failure = None
                 return began, outcome
 
-    def _commit(self, batch: _Batch) -> tuple[list[Any], controls.Controls | None]:
+    def _commit(self, batch: _Batch) -> tuple[list[tuple[_Job, Any]], controls.Controls | None]:
         with self._engine.begin() as db:
-            signal = lease.renew(db, self._epoch)
-            for table, rows in batch.rows.items():
-                upsert(db, table, rows.values())
-            results = [job(db) for job, _ in batch.jobs]
-            return results, controls.read(db, signal) if signal != self._signal else None
+            signal, results = lease.renew(db, self._epoch), []
+            for stage in batch.stages:
+                for table, rows in stage.rows.items():
+                    upsert(db, table, rows.values())
+                results += [(job, _result_of(job, db)) for job in stage.jobs]
+            if not lease.take_own_signal(db) and signal == self._signal:
+                return results, None
+            self.check_controls(db, self._loop.time() - self._last_batch_at)
+            return results, controls.read(db, signal)
+
+
+def _result_of(job: _Job, db: Connection) -> Any:
+    try:
+        return job.work(db)
+    except Exception as error:
+        if isinstance(error, DBAPIError) and may_pass(error) and not isinstance(error, _LASTING):
+            raise
+        raise _JobFailed(job, error) from None
+
+
+def _log_failure(future: asyncio.Future[Any]) -> None:
+    if error := future.exception():
+        _log_bug(error)
+
+
+def _log_bug(error: BaseException) -> None:
+    log.error("a task failed", cause=unexpected(error), fix="report this as a bug")
 
 
 def _nothing(db: Connection) -> None:

@@ -1,0 +1,81 @@
+"""A destination is its channel: under a new name it keeps its pauses and its messages."""
+
+import asyncio
+from collections.abc import Mapping
+
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.delivery.worker import Worker
+from mojiokoshi_relay.source.source import Source
+from mojiokoshi_relay.store import renames
+from mojiokoshi_relay.store.endpoints import REMOVED, Endpoint
+from mojiokoshi_relay.store.writer import Store
+
+_OPENING_SECONDS = 10
+
+
+class Renames:
+    def __init__(
+        self,
+        config: Config,
+        stored: Mapping[str, Endpoint],
+        workers: Mapping[str, Worker],
+        sources: Mapping[str, Source],
+        store: Store,
+    ) -> None:
+        """`stored` holds each destination's record from before this start."""
+        self._config, self._workers, self._sources, self._store = config, workers, sources, store
+        self._known = {*config.destinations, *config.left_out}
+        self._records = dict(stored)
+        self._let_go = False
+
+    async def start(self) -> None:
+        if new := self._known - self._records.keys():
+            await self._store.run(renames.pass_on_unplaced_pauses, self._known, new)
+
+    async def opened(self, worker: Worker, address: str) -> None:
+        """Returns before the worker sends anything."""
+        own = worker.health.record
+        if own.address == address:
+            return
+        for record in list(self._records.values()):
+            if record is not own and address in (record.address, record.former_address):
+                stays = record.name in self._known
+                await self._store.run(renames.pass_on_pauses, record.name, own.name, stays)
+                if not stays and address == record.address:
+                    await self._succeed(record, worker)
+        # Last, so that all this is done again after a crash.
+        own.address, own.former_address = address, own.address
+        self._records[own.name] = own
+        worker.health.save()
+
+    async def until_told_apart(self) -> None:
+        """If a destination has left, waits a little to see whether another is the same."""
+        left = (each for name, each in self._records.items() if name not in self._known)
+        if any(record.state != REMOVED for record in left):
+            for _ in range(_OPENING_SECONDS * 10):
+                if not any(each.state == "starting" for each in self._unplaced):
+                    return
+                await asyncio.sleep(0.1)
+
+    async def let_go_of_others(self, now: float) -> None:
+        """Once, when no destination can still prove to be one that seems to have left."""
+        if not (self._let_go or self._unplaced or self._config.left_out):
+            await self._store.run(renames.let_go_of_others, self._known, now)
+            self._let_go = True
+
+    @property
+    def _unplaced(self) -> list[Endpoint]:
+        records = (worker.health.record for worker in self._workers.values())
+        return [record for record in records if record.address is None]
+
+    async def _succeed(self, former: Endpoint, worker: Worker) -> None:
+        own, source = worker.health.record, worker.destination.source
+        if former.state != REMOVED:
+            own.since = min(own.since, former.since)
+            own.possible_duplicates = max(own.possible_duplicates, former.possible_duplicates)
+        others = self._config.sources.keys() - {source}
+        sessions = await self._store.run(
+            renames.pass_on_finished_feeds, former.name, own.name, others
+        )
+        for session in sessions:
+            await self._sources[source].take_over(session, former.name, own.name)

@@ -1,0 +1,61 @@
+"""Passes what is stored under one destination's name to another that has its channel."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from sqlalchemy import Connection, select
+
+from mojiokoshi_relay.store import controls, said
+from mojiokoshi_relay.store.endpoints import REMOVED
+from mojiokoshi_relay.store.tables import endpoints, feeds, sessions
+from mojiokoshi_relay.transcript import Presence, Session
+
+
+def pass_on_pauses(db: Connection, giver: str, taker: str, keeps_them: bool) -> None:
+    for pause in controls.pauses_of(db, giver):
+        controls.save(db, replace(pause, name=taker))
+    if not keeps_them:
+        controls.forget(db, giver)
+
+
+def pass_on_unplaced_pauses(db: Connection, known: Collection[str], new: Collection[str]) -> None:
+    """A destination that left before it ever opened may have become any of the `new` ones."""
+    placed = select(endpoints.c.name).where(endpoints.c.address.is_not(None))
+    for giver in controls.open_pauses(db).keys() - {*known, *db.scalars(placed)}:
+        for taker in new:
+            pass_on_pauses(db, giver, taker, keeps_them=True)
+        controls.forget(db, giver)
+
+
+def pass_on_finished_feeds(
+    db: Connection, giver: str, taker: str, other_sources: Collection[str]
+) -> list[Session]:
+    """Gives the sessions of the giver's other feeds, which a running relay may hold."""
+    own = feeds.c.destination == giver
+    allowed = sessions.c.source.not_in(other_sources)
+    other = feeds.alias()
+    db.execute(
+        feeds.update()
+        .where(own, feeds.c.done_at.is_not(None))
+        .where(feeds.c.session.in_(select(sessions.c.key).where(allowed, said.IS_OVER)))
+        .where(feeds.c.session.not_in(select(other.c.session).where(other.c.destination == taker)))
+        .values(destination=taker)
+    )
+    return said.find_sessions(db, allowed, sessions.c.key.in_(select(feeds.c.session).where(own)))
+
+
+def let_go_of_others(db: Connection, known: Collection[str], now: float) -> None:
+    """Nothing is owed to a destination that has left the config, so its meetings can expire."""
+    others = endpoints.c.kind == "destination", endpoints.c.name.not_in(known)
+    db.execute(endpoints.update().where(*others).values(state=REMOVED))
+    owed = feeds.c.destination.not_in(known), feeds.c.done_at.is_(None)
+    db.execute(feeds.update().where(*owed).values(done_at=now))
+    db.execute(
+        sessions.update()
+        .where(~sessions.c.closed, ~said.IS_UNFINISHED)
+        .values(closed=True, ended_at=sessions.c.heard_at, state=Presence.VANISHED.value)
+    )
+
+
+def drop_empty_feed(db: Connection, key: int) -> None:
+    db.execute(feeds.delete().where(feeds.c.key == key))
