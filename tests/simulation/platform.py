@@ -54,6 +54,10 @@ class Faults:
     edit_seconds: float = float("inf")
 
 
+def _has_forbidden_line(content):
+    return any(FORBIDDEN in line.text for line in content.lines)
+
+
 @dataclass
 class Platform:
     kind: str
@@ -64,6 +68,11 @@ class Platform:
     ever_sent: list = field(default_factory=list)
     """Each request's content or file, with the time at which it arrived."""
     pings: list = field(default_factory=list)
+    locked_threads: set = field(default_factory=set)
+    file_error: Exception | None = None
+    history_error: Exception | None = None
+    may_delete: bool = True
+    refuses: object = _has_forbidden_line
     _outcomes: dict = field(default_factory=dict)
 
     def channel(self):
@@ -86,9 +95,13 @@ class Platform:
         return self._outcomes[key]
 
     def create(self, post, file=None):
+        if file is not None and self.file_error:
+            raise self.file_error.with_traceback(None)
         self._inspect(post.content, file, edit=False)
         if post.thread and post.thread not in self.messages:
             raise MessageGone("no such thread")
+        if post.thread in self.locked_threads:
+            raise MessageLocked("the thread is locked")
         ref = f"m{len(self.ever_sent)}"
         self.messages[ref] = Message(ref, post.key, post.content, post.thread, _now(), file)
         return self.receipt(ref, post)
@@ -101,10 +114,13 @@ class Platform:
         if ref not in self.messages:
             raise MessageGone("no such message")
         message = self.messages[ref]
-        if _now() - message.posted_at > self.faults.edit_seconds:
+        too_old = _now() - message.posted_at > self.faults.edit_seconds
+        if too_old or message.thread in self.locked_threads:
             message.locked = True
-            raise MessageLocked("too old")
+            raise MessageLocked("too old, or in a locked thread")
         if content is None:
+            if not self.may_delete:
+                raise MessageLocked("may not delete")
             del self.messages[ref]
         else:
             self._inspect(content, None, edit=True)
@@ -115,7 +131,7 @@ class Platform:
         assert self.fullness(content) <= 1, "a message is too large"
         assert content.title or content.note or content.lines, "a message is empty"
         self.ever_sent.append((_now(), content, file))
-        if any(FORBIDDEN in line.text for line in content.lines):
+        if self.refuses(content):
             raise ContentRefused("a forbidden word")
         self.pings += _pings(self.kind, content, edit)
 
@@ -142,6 +158,15 @@ class BlindAdapter:
 
     async def delete(self, key, ref):
         return await self._request(key, lambda: self._platform.change(ref, None))
+
+    async def inspect(self, refs, thread):
+        await self._read_history()
+        return {ref: ref in self._platform.messages for ref in refs[:8]}
+
+    async def _read_history(self):
+        await self._reach()
+        if self._platform.history_error:
+            raise self._platform.history_error.with_traceback(None)
 
     async def _reach(self):
         await self._life.step()
@@ -173,12 +198,14 @@ class BlindAdapter:
 
 class FindingAdapter(BlindAdapter):
     async def find(self, post, sent_at):
-        await self._reach()
+        await self._read_history()
         found = (each for each in self._platform.messages.values() if each.key == post.key)
         return next((self._platform.receipt(each.ref, post) for each in found), None)
 
 
 OUTAGES = (NotSent("down"), OutcomeUnknown("hanging"), NeedsOperator("revoked", "mend it"))
+LASTING_FILE_ERRORS = (ContentRefused("no files here"), NeedsOperator("no scope", "add it"))
+PASSING_FILE_ERRORS = (NotSent("busy"), OutcomeUnknown("500"), RateLimited(20))
 
 
 def _now():

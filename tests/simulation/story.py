@@ -2,11 +2,18 @@
 
 import asyncio
 import itertools
+import math
 from dataclasses import dataclass, field
 
 from mojiokoshi_relay.store import controls, said
 from mojiokoshi_relay.wording import ENGLISH
-from tests.simulation.platform import FORBIDDEN, OUTAGES, Faults
+from tests.simulation.platform import (
+    FORBIDDEN,
+    LASTING_FILE_ERRORS,
+    OUTAGES,
+    PASSING_FILE_ERRORS,
+    Faults,
+)
 from tests.simulation.world import World, clock
 
 SECONDS = 40
@@ -37,7 +44,11 @@ class Story:
         self.world = world = World(KINDS[seed % 3], seed)
         self.rng = rng = world.rng
         self.utterances, self.pauses = [], []
-        self.notices_deleted = False
+        self.notices_deleted = self.files_refused = False
+        self.step = 0
+        """By how many seconds the machine's clock is set, once."""
+        self.stepped_at = math.inf
+        self.ended_at = {}
         self.crashes = 0
         world.service.recent_size = rng.choice([2, 5, 20])
         world.service.stores_transcripts = rng.random() < 0.85
@@ -47,13 +58,15 @@ class Story:
             edit_seconds=10 if rng.random() < 0.15 else float("inf"),
         )
         self.crash_chance = rng.choice([0, 0.005, 0.02])
+        world.skew = self.first_skew = rng.choice([0] * 6 + [300, -300])
 
     async def play(self):
-        rng, troubles = self.rng, (self._outage, self._blip, self._pause, self._moderate)
+        rng, troubles = self.rng, (self._outage, self._blip, self._pause, self._moderate) * 2
+        troubles += self._set_clock, self._lock_thread, self._refuse_files
         await self._run(
             lambda: rng.random() < self.crash_chance,
             *(self._meeting() for _ in range(rng.choice([1, 1, 2]))),
-            *(self._later(each) for each in troubles * 2 if rng.random() < 0.35),
+            *(self._later(each) for each in troubles if rng.random() < 0.35),
         )
 
     async def play_briefly(self, dies_at_step):
@@ -114,6 +127,7 @@ class Story:
         await asyncio.gather(*(self._speak(session) for _ in range(self.rng.randint(1, 16))))
         await asyncio.sleep(self.rng.uniform(0, 3))
         session.end()
+        self.ended_at[session] = asyncio.get_running_loop().time()
 
     async def _speak(self, session):
         rng = self.rng
@@ -159,10 +173,34 @@ class Story:
     async def _pause(self):
         if self.world.query(controls.open_pauses):
             return
-        start = self.world.query(controls.pause, "out", True, clock).start
-        await asyncio.sleep(self.rng.uniform(0.5, 10))
-        self.world.query(controls.resume, "out", clock)
+        start = clock()
+        self.world.pause(until_resumed=True)
+        await asyncio.sleep(self.rng.uniform(0.5, 10) / 2)
+        if self.rng.random() < 0.3:
+            await self._set_clock()
+        await asyncio.sleep(self.rng.uniform(0.5, 10) / 2)
+        self.world.resume()
         self.pauses.append((start, clock()))
+
+    async def _set_clock(self):
+        if not self.step:
+            self.step, self.stepped_at = (
+                self.rng.choice([-3600, -60, -15, -4, 4, 15, 3600]),
+                clock(),
+            )
+            self.world.skew += self.step
+
+    async def _lock_thread(self):
+        platform = self.world.platform
+        if threads := sorted({each.thread for each in platform.messages.values()} - {None}):
+            platform.locked_threads.add(self.rng.choice(threads))
+
+    async def _refuse_files(self):
+        platform = self.world.platform
+        platform.file_error = self.rng.choice(LASTING_FILE_ERRORS + PASSING_FILE_ERRORS)
+        self.files_refused = platform.file_error in LASTING_FILE_ERRORS
+        await asyncio.sleep(self.rng.uniform(10, 90))
+        platform.file_error = None
 
     async def _moderate(self):
         messages = list(self.world.platform.messages.values())

@@ -1,5 +1,6 @@
 """Holds what a platform shows against what was really said."""
 
+import math
 import re
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -13,6 +14,8 @@ from tests.simulation.platform import FORBIDDEN
 _HOLE = re.compile(r"Speech (?:from (\S+) to|before) (\S+) could not be fetched")
 # What is read from a socket is in the store this much later: a look-up, and then a commit.
 _COMMIT_SECONDS = 0.1
+# The longest that the stories keep the relay from the service: a restart, and then a blip.
+_DOWN_SECONDS = 45 + 30
 
 
 def faults(story):
@@ -35,15 +38,24 @@ def faults(story):
             found.append(f"{spoken.speaker} {fault}")
     if not story.notices_deleted:
         found += _frame_faults(story, messages)
+    if any(error.startswith("no scope") for error in _parkings(world)):
+        found.append("it was parked for a file")
     return found
+
+
+def _parkings(world):
+    return [entry["cause"] for entry in world.logs if entry["event"].startswith("parked")]
 
 
 def _line_fault(story, spoken, parts, files):
     if any(start <= spoken.final_at and spoken.start < end for start, end in story.pauses):
         return "was paused, but sent" if _was_ever_sent(story, spoken) else None
+    filed = re.findall(rf" {re.escape(spoken.speaker)}: (.*)\n", files)
     if spoken.deleted_at and not spoken.maybe_deleted:
         # Deleting a correction leaves the locked message that it corrected.
         back = any(not each.locked or each.posted_at > spoken.deleted_at for each, _ in parts)
+        # The relay looks once the meeting is over, and cannot know of what is deleted after that.
+        back |= spoken.deleted_at < story.ended_at[spoken.session] and not parts and bool(filed)
         return "was deleted, but is back" if back else None
     *superseded, current = _versions(parts)
     if any(not message.locked for version in superseded for message, _ in version):
@@ -59,8 +71,8 @@ def _line_fault(story, spoken, parts, files):
         shown = ""
     elif shown not in allowed and (shown or not _may_overlap_a_pause(story, spoken)):
         return f"reads {shown[:20]!r}"
-    filed = re.findall(rf" {re.escape(spoken.speaker)}: (.*)\n", files)
-    if not story.notices_deleted and filed != [shown] * bool(shown):
+    unattached = story.files_refused and not filed and _says(story, ENGLISH.not_attached)
+    if not (story.notices_deleted or unattached) and filed != [shown] * bool(shown):
         return "is wrong in the attachment"
     return None
 
@@ -112,27 +124,47 @@ def _was_ever_sent(story, spoken):
 def _may_overlap_a_pause(story, spoken):
     """A line that was not heard as it ended has its end guessed, on the safe side."""
     latest = max(spoken.last_sent_at, spoken.start + 2 + 0.3 * max(map(len, spoken.texts)))
-    return any(start <= latest and spoken.start < end for start, end in story.pauses)
+    return any(
+        start - _doubt(story, start) <= latest and spoken.start < end + _doubt(story, end)
+        for start, end in story.pauses
+    )
+
+
+def _doubt(story, at):
+    """By how much the relay may stretch a pause at this edge, since it cannot know the time."""
+    deaths = story.world.deaths[: story.crashes]
+    # A wrong clock is put right by a header that gives whole seconds.
+    doubt = 1.1 if story.first_skew or (story.step and deaths) else 0
+    # Unwatched, nothing tells whether the clock was set before the command or after it.
+    if any(death - 1.1 <= at <= death + _DOWN_SECONDS for death in deaths):
+        doubt += min(abs(story.step), _DOWN_SECONDS)
+    return doubt
+
+
+def _says(story, note):
+    return any(note in each.content.note for each in story.world.platform.messages.values())
 
 
 def _is_in_a_named_gap(story, spoken):
     if story.notices_deleted:
         return True
     notes = " ".join(each.content.note for each in story.world.platform.messages.values())
-    start, final = (_time(at) for at in (spoken.start, spoken.final_at))
+    start, final = _time(spoken.start), _time(spoken.final_at + _doubt(story, -math.inf))
     return any(first <= final and start <= last for first, last in _HOLE.findall(notes))
 
 
 def _frame_faults(story, messages):
     headers = [message for message in messages if message.content.title]
-    if len(headers) > len(story.world.service.sessions):
+    if len(headers) > len(story.world.service.sessions) + len(story.world.platform.locked_threads):
         yield "a header is doubled"
     if any("live" in header.content.note and not header.locked for header in headers):
         yield "a header still says live"
-    if sum(message.file is not None for message in messages) > len(headers):
+    if sum(message.file is not None for message in messages) > len(story.world.service.sessions):
         yield "an attachment is doubled"
     if not headers and any(message.content.lines for message in messages):
         yield "lines have no header"
+    if _says(story, ENGLISH.not_attached) and not story.files_refused:
+        yield "a file was given up for a passing error"
     for message in messages:
         if message.content.note.endswith("?") or (
             "since" in message.content.note and not message.locked
