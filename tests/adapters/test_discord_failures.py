@@ -5,12 +5,14 @@ import pytest
 from mojiokoshi_relay.adapter import (
     ContentRefused,
     MessageGone,
+    MessageLocked,
     NeedsOperator,
     NotSent,
     OutcomeUnknown,
+    Post,
     RateLimited,
 )
-from tests.adapters.test_discord import build, opened, said, speech
+from tests.adapters.test_discord import HEADER, build, opened, said, speech
 
 CHANNEL, IP_ADDRESS = 0, 1
 
@@ -31,6 +33,7 @@ CHANNEL, IP_ADDRESS = 0, 1
         (400, None, NeedsOperator),
         (403, None, NeedsOperator),
         (408, None, NotSent),
+        *[(400, {"code": code}, NotSent) for code in (160006, 220002, 999999)],
         (500, {"code": 0}, OutcomeUnknown),
         (502, None, OutcomeUnknown),
         (200, None, OutcomeUnknown),
@@ -65,13 +68,77 @@ async def test_a_429_gives_its_wait_and_limit(http, discord_room, body, headers,
     assert (caught.value.seconds, caught.value.limit) == (seconds, limits[blamed].name)
 
 
-async def test_the_cap_on_old_edits_does_not_hold_up_posts(http, discord_room):
+@pytest.mark.parametrize("status", [400, 429])
+@pytest.mark.parametrize("code", [30046, 20022, 20028, 20029])
+async def test_a_limit_on_edits_does_not_hold_up_posts(http, discord_room, status, code):
     adapter = await opened(http, discord_room.url)
-    receipt = await adapter.post(speech())
-    discord_room.fail_next(429, {"code": 30046, "retry_after": 9})
+    ref = (await adapter.post(speech())).ref
+    discord_room.fail_next(status, {"code": code, "retry_after": 9}, times=2)
+    for call in adapter.edit("0c", ref, said("いいえ")), adapter.delete("0d", ref):
+        with pytest.raises(RateLimited) as caught:
+            await call
+        assert (caught.value.seconds, caught.value.limit) == (9, None)
+
+
+@pytest.mark.parametrize("code", [20028, None])
+async def test_an_announcements_long_wait_is_for_edits_only(http, discord_room, code):
+    adapter = await opened(http, discord_room.url)
+    ref = (await adapter.post(speech())).ref
+    discord_room.limit_edits(code, 1163)
     with pytest.raises(RateLimited) as caught:
-        await adapter.edit("0c", receipt.ref, said("いいえ"))
-    assert (caught.value.seconds, caught.value.limit) == (9, None)
+        await adapter.edit("0c", ref, said("いいえ"))
+    assert (caught.value.seconds, caught.value.limit) == (1163, None)
+
+
+async def test_a_write_limit_on_a_post_is_the_channels(http, discord_room):
+    adapter = build(http, discord_room.url)
+    limits = (await adapter.open()).post_limits
+    discord_room.fail_next(429, {"code": 20028, "retry_after": 9})
+    with pytest.raises(RateLimited) as caught:
+        await adapter.post(speech())
+    assert caught.value.limit == limits[CHANNEL].name
+
+
+async def test_a_full_forum_holds_up_only_the_new_post(http, discord):
+    room = discord.room(forum=True)
+    adapter = await opened(http, room.url)
+    room.cap_threads(1)
+    thread = (await adapter.post(HEADER)).thread
+    with pytest.raises(NotSent, match="too many active threads"):
+        await adapter.post(HEADER)
+    await adapter.post(speech(thread=thread))
+    room.archive_thread(thread)
+    assert (await adapter.post(HEADER)).thread != thread
+
+
+@pytest.mark.parametrize("as_reported", [False, True])
+async def test_a_locked_forum_post_of_ours_stops_only_itself(http, discord, as_reported):
+    room = discord.room(forum=True)
+    room.channel.as_reported = as_reported
+    adapter = await opened(http, room.url)
+    thread = (await adapter.post(HEADER)).thread
+    ref = (await adapter.post(speech(thread=thread))).ref
+    room.lock_thread(thread)
+    for call in (
+        adapter.post(speech(thread=thread)),
+        adapter.upload(Post("0e", said("全文"), thread, filename="a.txt"), b"a"),
+        adapter.edit("0c", ref, said("いいえ")),
+    ):
+        with pytest.raises(MessageLocked):
+            await call
+    await adapter.delete("0d", ref)
+    other = (await adapter.post(HEADER)).thread
+    assert [message.id for message in await room.shown()] == [thread, other]
+
+
+async def test_automod_refuses_only_what_holds_the_word(http, discord_room):
+    adapter = await opened(http, discord_room.url)
+    discord_room.block_word("禁句")
+    ref = (await adapter.post(speech())).ref
+    for call in adapter.post(speech("禁句です")), adapter.edit("0c", ref, said("禁句です")):
+        with pytest.raises(ContentRefused, match="AutoMod"):
+            await call
+    assert [message.text for message in await discord_room.shown()] == ["10:00:00 佐藤: はい"]
 
 
 async def test_a_deleted_webhook_is_not_tried_again(http, discord_room):

@@ -87,7 +87,7 @@ class FakeDiscord:
             response = web.json_response(
                 refusal.body, status=refusal.status, headers=refusal.headers
             )
-        if room and room.limited and request.method != "GET":
+        if room and room.limited and (request.method != "GET" or path["message"]):
             response.headers.update(_announced(room.window, self.clock()))
         if not fault:
             request.status = response.status
@@ -97,7 +97,7 @@ class FakeDiscord:
 
     def _serve(self, request, message_id, room):
         if room.limited:
-            self._spend(room, request.method)
+            self._spend(room, request.method, message_id)
         thread = request.query.get("thread_id")
         if thread is not None and not thread.isdecimal():
             raise invalid("thread_id", "Value is not snowflake.")
@@ -112,20 +112,23 @@ class FakeDiscord:
             case "GET", True:
                 message = room.find(message_id, thread)
             case "PATCH", True:
-                message = room.find(message_id, thread, to_change=True)
-                room.update(message, self._checked(request))
+                message = room.find(message_id, thread, "PATCH")
+                room.update(message, self._checked(request), request.files)
             case "DELETE", True:
-                del room.channel.messages[room.find(message_id, thread, to_change=True).id]
+                del room.channel.messages[room.find(message_id, thread, "DELETE").id]
                 return web.Response(status=204)
             case _:
                 raise Refusal(405, 0, "405: Method Not Allowed")
         ids = {"id": message.id, "channel_id": message.thread or room.channel.id}
         return web.json_response({**ids, "content": message.content, "flags": message.flags})
 
-    def _spend(self, room, method):
+    def _spend(self, room, method, message_id):
         now, windows = self.clock(), {"global": self._per_address}
+        # Whether reading a message draws on the webhook's bucket is not known: the worse is taken.
+        if method != "GET" or message_id:
+            windows["user"] = room.window
         if method != "GET":
-            windows |= {"user": room.window, "shared": room.channel.window}
+            windows["shared"] = room.channel.window
         for scope, window in windows.items():
             window.check(now, scope)
         for window in windows.values():

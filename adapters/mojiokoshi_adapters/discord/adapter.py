@@ -1,8 +1,10 @@
 """The requests: one webhook, posting in its channel, in a given thread or in forum posts."""
 
+import asyncio
 import json
 import logging
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any, ClassVar
 
@@ -17,12 +19,14 @@ from mojiokoshi_relay.adapter import (
     Channel,
     Content,
     Limit,
+    MessageGone,
     MessageLocked,
     NeedsOperator,
     NotSent,
     OutcomeUnknown,
     Post,
     Questions,
+    RateLimited,
     Receipt,
     Secret,
 )
@@ -33,6 +37,9 @@ _SUPPRESS_EMBEDS = 1 << 2
 _SUPPRESS_NOTIFICATIONS = 1 << 12
 # Cloudflare may block any other form.
 _USER_AGENT = f"DiscordBot (mojiokoshi-relay, {version('mojiokoshi-relay')})"
+# For one call of `inspect`. The count bounds it where no header announces a limit.
+_MOST_READS = 20
+_INSPECT_SECONDS = 30
 
 
 class DiscordAdapter:
@@ -44,6 +51,7 @@ class DiscordAdapter:
         self._http = http
         self._channel_limit: str | None = None
         self._is_forum = False
+        self._no_reads_until = 0.0
 
     async def open(self) -> Channel:
         try:
@@ -94,6 +102,23 @@ class DiscordAdapter:
     async def delete(self, key: str, ref: str) -> Receipt:
         return Receipt(ref, wait=_wait(await self._change("DELETE", ref)))
 
+    async def inspect(self, refs: Sequence[str], thread: str | None) -> Mapping[str, bool]:
+        # Another webhook's messages cannot be read, and doubt must not drop a line.
+        stands = {ref: True for ref in refs if not ref.startswith(f"{self._webhook.id}/")}
+        ours = [ref for ref in refs if ref not in stands]
+        try:
+            async with asyncio.timeout(_INSPECT_SECONDS):
+                for ref in ours[:_MOST_READS]:
+                    if ref not in stands:
+                        stands |= await self._read(ref, ours)
+        except TimeoutError:
+            if not stands:
+                raise NotSent("Discord took too long to show a message") from None
+        except (RateLimited, NotSent, OutcomeUnknown):
+            if not stands:
+                raise
+        return stands
+
     @classmethod
     async def interview(cls, ask: Questions, http: aiohttp.ClientSession) -> Mapping[str, Any]:
         async def try_out(url: Secret) -> Channel:
@@ -139,6 +164,25 @@ class DiscordAdapter:
         )
         return await self._request("POST", params=query, data=form)
 
+    async def _read(self, ref: str, others: Sequence[str]) -> dict[str, bool]:
+        """Whether `ref` stands, and those of `others` that went with its forum post."""
+        if (wait := self._no_reads_until - time.monotonic()) > 0:
+            raise RateLimited(wait)
+        webhook, thread, message = ref.split("/")
+        reply = await self._request("GET", "messages", message, params=_in(thread))
+        try:
+            _message_id(self._accepted(reply, "GET", thread))
+        except MessageGone:
+            if failures.error_code(reply) == failures.UNKNOWN_CHANNEL:
+                return {each: False for each in others if each.startswith(f"{webhook}/{thread}/")}
+            return {ref: False}
+        except MessageLocked:
+            return {ref: True}
+        except RateLimited as refusal:
+            self._no_reads_until = time.monotonic() + (refusal.seconds or 0)
+            raise
+        return {ref: True}
+
     async def _change(self, method: str, ref: str, **options: Any) -> Reply:
         webhook, thread, message = ref.split("/")
         if webhook != self._webhook.id:
@@ -149,7 +193,11 @@ class DiscordAdapter:
     async def _request(self, method: str, *path: str, **options: Any) -> Reply:
         url = self._webhook.url.joinpath(*path)
         headers = {"User-Agent": _USER_AGENT}
-        return await attempt(self._http, "Discord", method, url, headers=headers, **options)
+        reply = await attempt(self._http, "Discord", method, url, headers=headers, **options)
+        # The bucket's last request is kept for speech.
+        if path or method != "GET":
+            self._no_reads_until = max(self._no_reads_until, time.monotonic() + _wait(reply, 1))
+        return reply
 
     def _accepted(self, reply: Reply, method: str, thread: str | None = None) -> Reply:
         if 200 <= reply.status < 300:
@@ -173,7 +221,9 @@ def _message_id(reply: Reply) -> str:
     return str(reply.body["id"])
 
 
-def _wait(reply: Reply) -> float:
-    if seconds(reply.headers.get("X-RateLimit-Remaining")) != 0:
+def _wait(reply: Reply, spare: int = 0) -> float:
+    """Seconds until the webhook's bucket holds more than `spare` requests."""
+    remaining = seconds(reply.headers.get("X-RateLimit-Remaining"))
+    if remaining is None or remaining > spare:
         return 0
     return seconds(reply.headers.get("X-RateLimit-Reset-After")) or 0

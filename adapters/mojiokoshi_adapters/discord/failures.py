@@ -17,18 +17,24 @@ from mojiokoshi_relay.adapter import (
 
 FORUM_NEEDS_THREAD = 220001
 NOT_A_FORUM = 220003
+UNKNOWN_CHANNEL = 10003
 
-_UNKNOWN_CHANNEL = 10003
 _UNKNOWN_MESSAGE = 10008
 _UNKNOWN_WEBHOOK = 10015
-_TOO_MANY_OLD_EDITS = 30046
 _TAG_REQUIRED = 40067
 _WRONG_TOKEN = 50027
 _INVALID_FORM = 50035
-_SLOW_DOWN = {20016, 20028, 20029, 130000}
+_TOO_MANY_THREADS = 160006
+_TOO_MANY_EDITS = {20022, 30046}
+_SLOW_DOWN = {20016, 20028, 20029, 130000, *_TOO_MANY_EDITS}
 _NO_ACCESS = {50001, 50013}
 _THREAD_CLOSED = {50083, 160005}
 _AUTOMOD = {200000, 200001, 240000}
+_BAD_CONTENT = {30015, 50006, _INVALID_FORM, 50109}
+_TOO_LARGE = {40005, 50045}
+
+# The longest wait that the limit which posts and edits share can ask for.
+_CHANNEL_WINDOW_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,19 +56,22 @@ def error_code(reply: Reply) -> int:
 def failure(reply: Reply, asked: Asked) -> AdapterError:
     code = error_code(reply)
     answer = f"HTTP {reply.status}" + (f", code {code}" if code else "")
-    if reply.status == 429 or code in _SLOW_DOWN or code == _TOO_MANY_OLD_EDITS:
+    if reply.status == 429 or code in _SLOW_DOWN:
         return _rate_limited(reply, asked)
     if known := _about_the_place(reply, asked):
         return known
     if reply.status >= 500:
         return OutcomeUnknown(f"Discord failed ({answer})")
-    if reply.status == 408 or code == NOT_A_FORUM:
-        return NotSent(f"Discord did not take the request ({answer})")
     if asked.method in ("POST", "PATCH"):
         if code in _AUTOMOD:
             return ContentRefused(f"Discord's AutoMod blocked the message ({answer})")
-        if reply.status == 413 or (reply.status == 400 and code):
+        if reply.status == 413 or code in _TOO_LARGE:
+            return ContentRefused(f"the file or message is too large for Discord ({answer})")
+        if code in _BAD_CONTENT:
             return ContentRefused(f"Discord refused the message ({answer})")
+    # A code that we do not know may have nothing to do with the content. Trying again loses none.
+    if reply.status == 408 or code == NOT_A_FORUM or (reply.status == 400 and code):
+        return NotSent(f"Discord did not take the request ({answer})")
     return NeedsOperator(
         f"the request was refused by Discord or on the way there ({answer})",
         "check webhook_url, and that no proxy or firewall blocks Discord",
@@ -73,13 +82,17 @@ def _rate_limited(reply: Reply, asked: Asked) -> RateLimited:
     in_body = seconds(reply.body.get("retry_after"))
     wait = seconds(reply.headers.get("Retry-After")) if in_body is None else in_body
     code, scope = error_code(reply), reply.headers.get("X-RateLimit-Scope")
-    if code == _TOO_MANY_OLD_EDITS:
+    if code in _TOO_MANY_EDITS:
         return RateLimited(wait)
     is_global = reply.body.get("global") or "X-RateLimit-Global" in reply.headers
     # Cloudflare blocks the whole address, and answers with none of the API's fields.
     from_cloudflare = in_body is None and not code and not scope
     if is_global or scope == "global" or from_cloudflare:
         return RateLimited(wait, asked.ip_limit)
+    its_own_limit = code in _SLOW_DOWN or (wait or 0) > _CHANNEL_WINDOW_SECONDS
+    # If posts are limited too, the next one will be told so.
+    if asked.method == "GET" or (asked.method != "POST" and its_own_limit):
+        return RateLimited(wait)
     return RateLimited(wait, asked.channel_limit)
 
 
@@ -100,17 +113,19 @@ def _about_the_place(reply: Reply, asked: Asked) -> AdapterError | None:
         return NeedsOperator("Discord says that webhook_url is wrong", COPY_URL, retry=False)
     if code == _UNKNOWN_MESSAGE:
         return MessageGone("the message was deleted")
-    if code == _UNKNOWN_CHANNEL and asked.in_forum_post:
+    if code == UNKNOWN_CHANNEL and asked.in_forum_post:
         return MessageGone("the forum post was deleted")
-    if code == _UNKNOWN_CHANNEL or "thread_id" in invalid:
+    if code == UNKNOWN_CHANNEL or "thread_id" in invalid:
         return NeedsOperator(
             "the Discord thread was deleted, or is not in the webhook's channel",
             "set thread_id to a thread of that channel, or remove it (from webhook_url too)",
         )
-    if code in _THREAD_CLOSED and asked.method != "POST":
+    if code in _THREAD_CLOSED and (asked.method != "POST" or asked.in_forum_post):
         return MessageLocked("the thread is archived or locked")
     if code in _THREAD_CLOSED:
         return NeedsOperator("the Discord thread is locked", "ask a moderator to unlock it")
+    if code == _TOO_MANY_THREADS:
+        return NotSent("the Discord server has too many active threads: close some")
     if code == _TAG_REQUIRED:
         return NeedsOperator(
             "the Discord forum requires a tag on every post",
