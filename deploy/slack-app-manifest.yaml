@@ -17,7 +17,7 @@ oauth_config:
       - files:write # attach the transcript
       - channels:read # find the channel and check that the bot is in it
       - groups:read # the same, for a private channel
-      - channels:history # look for its own post when Slack's reply was lost
+      - channels:history # look for its own posts: after a lost reply, and for deleted ones
       - groups:history # the same, for a private channel
       - commands # /minutes
 settings:

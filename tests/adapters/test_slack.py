@@ -10,7 +10,6 @@ from mojiokoshi_adapters.slack import render
 from mojiokoshi_relay.adapter import (
     Content,
     Line,
-    MessageGone,
     NotSent,
     OutcomeUnknown,
     Post,
@@ -154,15 +153,6 @@ async def test_a_post_whose_reply_was_lost_is_sent_once_and_found(adapter, slack
 async def test_a_found_header_gives_its_thread_though_our_clock_is_ahead(adapter):
     receipt = await adapter.post(HEADER)
     assert await adapter.find(HEADER, time.time() + 300) == receipt
-
-
-async def test_nothing_is_posted_or_found_in_a_deleted_thread(adapter, slack_room):
-    header = await adapter.post(HEADER)
-    await slack_room.moderate(header.ref)
-    post = Post("a1", said("はい"), thread=header.thread)
-    with pytest.raises(MessageGone):
-        await adapter.post(post)
-    assert await adapter.find(post, time.time()) is None
 
 
 @pytest.mark.parametrize(

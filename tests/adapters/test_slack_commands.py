@@ -7,17 +7,27 @@ from contextlib import asynccontextmanager
 import pytest
 
 from mojiokoshi_adapters.slack import commands
-from mojiokoshi_relay.adapter import NeedsOperator, NotSent
-from tests.platforms.slack_use import opened, unopened
+from mojiokoshi_relay.adapter import NeedsOperator, NotSent, Post
+from tests.platforms.slack_use import opened, said, unopened
 
 
 async def echo(address, words):
     return f"{address} {words}"
 
 
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+def openings(slack):
+    return sum(request.method == "apps.connections.open" for request in slack.requests)
+
+
 @asynccontextmanager
-async def listening(room, http, handle=echo):
-    adapter = await opened(room, http, commands=True)
+async def listening(room, http, handle=echo, adapter=None):
+    adapter = adapter or await opened(room, http, commands=True)
     task = asyncio.create_task(adapter.listen(handle))
     try:
         await room.slack.connected(room.workspace)
@@ -112,7 +122,89 @@ async def test_destinations_share_the_connection_and_its_check(slack, slack_room
     assert (await unopened(slack_room, http).open()).command_connection is None
 
 
-async def test_a_wrong_app_token_is_found_on_opening(slack_room, http):
-    with pytest.raises(NeedsOperator) as caught:
-        await opened(slack_room, http, app_token=slack_room.token)
-    assert "connections:write" in caught.value.fix
+@pytest.mark.parametrize(("first", "fix"), [("xapp-wrong", "connections:write"), ("", "put it")])
+async def test_a_bad_app_token_costs_only_the_commands(
+    slack, slack_room, http, tmp_path, first, fix
+):
+    file = tmp_path / "token"
+    file.write_text(first, encoding="utf-8")
+    rooms = slack_room, slack.room(workspace=slack_room.workspace)
+    adapter, sibling = [unopened(room, http, app_token={"file": str(file)}) for room in rooms]
+    for each in adapter, sibling:
+        assert (await each.open()).command_connection
+        await each.post(Post("a1", said("はい")))
+        assert fix in each.problems()["commands"].fix
+    with pytest.raises(NeedsOperator):
+        await adapter.listen(echo)
+
+    file.write_text(slack_room.workspace.app_token, encoding="utf-8")
+    assert list(adapter.problems()) == ["commands"]
+    async with listening(slack_room, http, adapter=adapter):
+        assert adapter.problems() == sibling.problems() == {}
+
+
+async def test_two_listeners_on_one_token_make_one_connection(slack_room, http):
+    async with listening(slack_room, http), listening(slack_room, http):
+        before = openings(slack_room.slack)
+        for _ in range(5):
+            await slack_room.command("status")
+        assert (len(slack_room.workspace.sockets), openings(slack_room.slack)) == (1, before)
+
+
+async def test_a_command_from_another_workspace_finds_its_channel(slack, slack_room, http):
+    other = slack.room(workspace=slack_room.workspace)
+    await opened(other, http)
+    async with listening(slack_room, http):
+        for room in slack_room, other:
+            assert await room.command("pause", team="T0GUEST") == f"{room.address} pause"
+
+
+async def test_a_second_relay_is_named_until_it_is_gone(slack, slack_room, http):
+    adapter = await opened(slack_room, http, commands=True)
+    sibling = await opened(slack.room(workspace=slack_room.workspace), http, commands=True)
+    slack_room.workspace.other_connections = 1
+    async with listening(slack_room, http, adapter=adapter):
+        await until(adapter.problems)
+        problem = sibling.problems()["commands"]
+        assert "num_connections is 2" in str(problem) and "app of its own" in problem.fix
+        slack_room.workspace.other_connections = 0
+        await slack.disconnect(slack_room.workspace)
+        await until(lambda: not adapter.problems())
+
+
+@pytest.mark.parametrize("another_relay", [False, True])
+async def test_a_reconnect_raises_the_alarm_only_after_a_recount(
+    slack, slack_room, http, monkeypatch, another_relay
+):
+    monkeypatch.setattr(commands, "RECOUNT_AFTER_SECONDS", 0.5)
+    monkeypatch.setattr(commands, "RECOUNT_GAP_SECONDS", 0.1)
+    adapter, workspace = await opened(slack_room, http, commands=True), slack_room.workspace
+    async with listening(slack_room, http, adapter=adapter) as task:
+        await slack_room.command("status")
+        before, workspace.other_connections = openings(slack), 1
+        await slack.disconnect(workspace)
+        await slack_room.command("status")
+        assert adapter.problems() == {}
+        workspace.other_connections = int(another_relay)
+        await until(lambda: openings(slack) == before + 2)
+        await slack_room.command("status")
+        assert bool(adapter.problems()) is another_relay
+        assert not task.done()
+
+
+@pytest.mark.parametrize("another_relay", [False, True])
+async def test_the_earlier_relay_knows_of_a_later_one_when_it_gets_its_command(
+    slack, slack_room, http, another_relay
+):
+    async def tell_problems(address, words):
+        return ",".join(adapter.problems()) or "none"
+
+    adapter = await opened(slack_room, http, commands=True)
+    theirs = slack.room(workspace=slack_room.workspace)
+    async with listening(slack_room, http, tell_problems, adapter):
+        assert await slack_room.command("status") == "none"
+        before, slack_room.workspace.other_connections = openings(slack), int(another_relay)
+        for _ in range(2):
+            reply = await theirs.command("pause", connection=0)
+            assert reply == ("commands" if another_relay else "none")
+        assert openings(slack) == before + 1

@@ -23,6 +23,7 @@ from tests.platforms.slack_use import opened, said, unopened
 
 SPEECH = "confidential-speech"
 POST = Post("a1", said(SPEECH))
+FILE = Post("f1", POST.content, filename="a.txt")
 
 CODES = {
     RateLimited: "ratelimited rate_limited",
@@ -35,10 +36,11 @@ CODES = {
         restricted_action_read_only_channel restricted_action_non_threadable_channel
         ekm_access_denied message_limit_exceeded""",
     MessageGone: "message_not_found cannot_reply_to_message",
-    MessageLocked: "cant_update_message edit_window_closed",
+    MessageLocked: "cant_update_message edit_window_closed restricted_action_thread_locked",
     ContentRefused: """msg_too_long msg_blocks_too_long invalid_blocks invalid_blocks_format
         block_mismatch no_text invalid_arguments invalid_metadata_format invalid_metadata_schema
-        metadata_too_large metadata_must_be_sent_from_app""",
+        metadata_too_large metadata_must_be_sent_from_app
+        slack_connect_file_link_sharing_blocked""",
 }
 
 
@@ -157,8 +159,62 @@ async def test_a_removed_bot_is_to_be_invited_by_name(adapter, slack_room):
     await adapter.post(POST)
 
 
-async def test_a_workspace_without_files_loses_only_the_attachment(adapter, slack_room):
-    refused = {"ok": False, "error": "file_uploads_disabled"}
-    slack_room.fail_next(200, refused, method="files.getUploadURLExternal")
-    error = await failure(adapter.upload(Post("f1", POST.content, filename="a.txt"), b"a"))
+@pytest.mark.parametrize(
+    "code",
+    [
+        "file_uploads_disabled",
+        "file_uploads_except_images_disabled",
+        "file_type_not_allowed",
+        "file_upload_size_restricted",
+        "storage_limit_reached",
+        "posting_to_channel_denied",
+        "slack_connect_file_upload_sharing_blocked",
+    ],
+)
+async def test_a_workspace_without_files_loses_only_the_attachment(adapter, slack_room, code):
+    slack_room.refuse_files(code)
+    error = await failure(adapter.upload(FILE, b"a"))
     assert type(error) is ContentRefused
+    assert code in str(error) and "attach_transcript = false" in str(error)
+    await adapter.post(POST)
+    assert len(await slack_room.shown()) == 1
+
+
+async def test_a_file_without_its_scope_names_it(adapter, slack_room):
+    slack_room.drop_scope("files:write")
+    error = await failure(adapter.upload(FILE, b"a"))
+    assert type(error) is ContentRefused
+    assert "files:write" in str(error) and "reinstall" in str(error)
+    assert list(adapter.problems()) == ["files"]
+    slack_room.grant_scope("files:write")
+    await adapter.upload(FILE, b"a")
+    assert adapter.problems() == {}
+
+
+@pytest.mark.parametrize(
+    ("step", "status", "kind"),
+    [("upload", 413, ContentRefused), ("files.completeUploadExternal", 500, OutcomeUnknown)],
+)
+async def test_a_files_http_errors(adapter, slack_room, step, status, kind):
+    slack_room.fail_next(status, method=step)
+    assert type(await failure(adapter.upload(FILE, b"a"))) is kind
+
+
+@pytest.mark.parametrize("code", ["missing_scope", "no_permission", "channel_is_limited_access"])
+async def test_a_barred_history_costs_only_the_search(adapter, slack_room, code):
+    ref = (await adapter.post(POST)).ref
+    slack_room.break_history(code)
+    for call in adapter.find(POST, 0), adapter.inspect([ref], None):
+        assert type(await failure(call)) is ContentRefused
+    await adapter.post(POST)
+    assert list(adapter.problems()) == ["search"]
+    slack_room.mend_history()
+    assert await adapter.inspect([ref], None) == {ref: True}
+    assert adapter.problems() == {}
+
+
+async def test_a_revoked_token_is_no_fault_of_an_extra(adapter, slack_room):
+    slack_room.revoke_token()
+    for call in adapter.find(POST, 0), adapter.upload(FILE, b"a"):
+        assert type(await failure(call)) is NeedsOperator
+    assert adapter.problems() == {}

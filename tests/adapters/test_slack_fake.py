@@ -85,3 +85,13 @@ async def test_faults_come_when_told_and_in_one_room(call, slack, slack_room):
     ]
     assert len(await slack_room.shown()) == 2
     assert [request.status for request in slack_room.requests] == [200, 500, 500, 200, 503]
+
+
+async def test_a_reply_to_a_deleted_parent_lands_in_the_channel(call, slack_room):
+    parent = (await call(slack_room, "chat.postMessage", text="a"))["ts"]
+    reply = await call(slack_room, "chat.postMessage", text="b", thread_ts=parent)
+    await call(slack_room, "chat.delete", ts=parent)
+    stray = await call(slack_room, "chat.postMessage", text="c", thread_ts=parent)
+    assert (reply["message"]["thread_ts"], "thread_ts" in stray["message"]) == (parent, False)
+    assert slack_room.messages[parent].tombstone
+    assert [(m.text, m.thread) for m in await slack_room.shown()] == [("b", parent), ("c", None)]

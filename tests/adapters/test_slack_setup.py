@@ -9,11 +9,11 @@ import yaml
 from pydantic import ValidationError
 
 from mojiokoshi_adapters.slack import SlackAdapter
-from mojiokoshi_relay.adapter import NeedsOperator, NotSent, Secret
+from mojiokoshi_relay.adapter import NeedsOperator, NotSent, Post, Secret
 from tests.platforms.base import SHARED
 from tests.platforms.slack_room import WRITES
-from tests.platforms.slack_state import ALL_SCOPES
-from tests.platforms.slack_use import unopened
+from tests.platforms.slack_state import ALL_SCOPES, Workspace
+from tests.platforms.slack_use import opened, said, unopened
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -121,15 +121,72 @@ async def test_a_mended_token_file_is_read_at_the_next_opening(slack_room, http,
     [
         ("chat:write", False),
         ("channels:read", False),
-        ("channels:history", False),
         ("groups:read", True),
-        ("groups:history", True),
     ],
 )
 async def test_a_missing_scope_is_named(slack, http, scope, private):
     room = slack.room(private=private)
     room.workspace.scopes.remove(scope)
     assert f"lacks the scope {scope}" in await problem(unopened(room, http))
+
+
+@pytest.mark.parametrize("tells_scopes", [True, False])
+@pytest.mark.parametrize(
+    ("scope", "private", "extra"),
+    [
+        ("channels:history", False, "search"),
+        ("groups:history", True, "search"),
+        ("files:write", False, "files"),
+    ],
+)
+async def test_a_scope_of_an_extra_costs_only_that(
+    slack, http, scope, private, extra, tells_scopes
+):
+    room = slack.room(private=private)
+    room.workspace.tells_scopes = tells_scopes
+    adapter = unopened(room, http)
+    assert adapter.problems() == {}
+    room.drop_scope(scope)
+    await adapter.open()
+    assert await room.shown() == []
+    await adapter.post(Post("a1", said("はい")))
+    ((name, found),) = adapter.problems().items()
+    assert (name, str(found)) == (extra, f"the Slack app lacks the scope {scope}")
+    assert "reinstall" in found.fix
+    room.grant_scope(scope)
+    await adapter.open()
+    assert adapter.problems() == {}
+
+
+async def test_a_reinstall_is_noticed_at_the_next_post(slack_room, http):
+    adapter = await opened(slack_room, http)
+    slack_room.drop_scope("files:write")
+    await adapter.post(Post("a1", said("はい")))
+    assert list(adapter.problems()) == ["files"]
+    slack_room.grant_scope("files:write")
+    await adapter.post(Post("a2", said("はい")))
+    assert adapter.problems() == {}
+
+
+@pytest.mark.parametrize("token", ["xoxe.xoxb-1-abc", "xoxe.xoxp-1-abc", "xoxe-1-abc", None])
+async def test_a_rotating_token_is_refused_before_it_expires(slack_room, http, token):
+    slack_room.workspace.rotates_tokens = True
+    token = token or slack_room.token
+    text = await problem(unopened(slack_room, http, bot_token=token))
+    assert "rotating token" in text and "create a new Slack app" in text
+    assert token not in text
+
+
+async def test_an_org_wide_install_finds_a_channel_in_any_workspace(slack, http, api_url):
+    org = Workspace(teams=["T1", "T2"])
+    first, room = slack.room(name="sales", workspace=org), slack.room(name="dev", workspace=org)
+    room.team = "T2"
+    assert (await unopened(room, http, channel="#dev").open()).address == room.address
+
+    first.name = "dev"
+    assert "several channels named #dev" in await problem(unopened(room, http, channel="#dev"))
+    settings = await SlackAdapter.interview(Person(room.token, f"#dev ({room.id})", ""), http)
+    assert settings["channel"] == room.id
 
 
 async def test_an_outage_at_the_start_needs_no_operator(slack_room, http):

@@ -73,8 +73,9 @@ class FakeSlack:
         workspace.sockets.remove(socket)
         await socket.send_json({"type": "disconnect", "reason": reason})
 
-    async def send_command(self, workspace, payload):
-        socket, envelope = await self.connected(workspace), new_id("e")
+    async def send_command(self, workspace, payload, connection=-1):
+        await self.connected(workspace)
+        socket, envelope = workspace.sockets[connection], new_id("e")
         ack = self._acks[envelope] = asyncio.get_running_loop().create_future()
         frame = {"type": "slash_commands", "envelope_id": envelope, "payload": payload}
         await socket.send_json(frame | {"accepts_response_payload": True})
@@ -152,7 +153,8 @@ class FakeSlack:
         if self.check_schemas:
             slack_methods.check_names(name, arguments)
         body = {"ok": True, **method.run(caller, arguments)}
-        return web.json_response(body, headers={"x-oauth-scopes": ",".join(workspace.scopes)})
+        headers = {"x-oauth-scopes": ",".join(workspace.scopes)} if workspace.tells_scopes else {}
+        return web.json_response(body, headers=headers)
 
     def _open_connection(self, token):
         if not (workspace := self._by_app_token.get(token)):
@@ -171,7 +173,8 @@ class FakeSlack:
             raise web.HTTPForbidden
         socket = web.WebSocketResponse()
         await socket.prepare(request)
-        await socket.send_json({"type": "hello", "num_connections": len(workspace.sockets) + 1})
+        count = len(workspace.sockets) + workspace.other_connections + 1
+        await socket.send_json({"type": "hello", "num_connections": count})
         workspace.sockets.append(socket)
         try:
             async for frame in socket:

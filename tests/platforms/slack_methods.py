@@ -14,6 +14,7 @@ from tests.platforms.slack_text import is_on
 # Requests a minute, and the burst. Slack tolerates bursts but gives no figure, so these are small.
 TIER_1, TIER_3, TIER_4 = (1, 3), (50, 5), (100, 10)
 POSTS_PER_CHANNEL, POSTS_PER_WORKSPACE = (60, 2), (300, 25)
+_REFUSED_ON_SHARING = ("posting_to_channel_denied", "slack_connect_file_upload_sharing_blocked")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,10 @@ def specification():
     if not file.exists():
         return None
     paging = ["cursor", "exclude_archived", "limit", "team_id", "types", "user"]
-    unlisted = {"users.conversations": {"required": [], "optional": paging}}
+    unlisted = {
+        "users.conversations": {"required": [], "optional": paging},
+        "auth.teams.list": {"required": [], "optional": ["cursor", "limit"]},
+    }
     return unlisted | json.loads(file.read_text(encoding="utf-8"))
 
 
@@ -61,7 +65,14 @@ def need_scope(workspace, scope):
 @method("auth.test", (600, 100), takes_json=True)
 def auth_test(caller, arguments):
     team = caller.workspace
-    return {"team": team.name, "team_id": team.id, "user": team.bot, "bot_id": "B0BOT"}
+    found = {"team": team.name, "team_id": team.id, "user": team.bot, "bot_id": "B0BOT"}
+    found["is_enterprise_install"] = bool(team.teams)
+    return found | ({"expires_in": 43_200} if team.rotates_tokens else {})
+
+
+@method("auth.teams.list", TIER_3)
+def teams_list(caller, arguments):
+    return _page(caller, arguments, "teams", [{"id": team} for team in caller.workspace.teams])
 
 
 @method("users.conversations", TIER_3)
@@ -70,10 +81,14 @@ def users_conversations(caller, arguments):
     for kind, scope in (("public_channel", "channels:read"), ("private_channel", "groups:read")):
         if kind in types:
             need_scope(caller.workspace, scope)
+    team = arguments.get("team_id") if caller.workspace.teams else caller.workspace.id
+    if not team:
+        raise Refusal("missing_argument")
     rooms = [
         _describe(room)
         for room in caller.workspace.rooms.values()
         if room.joined
+        and room.team == team
         and ("private_channel" if room.private else "public_channel") in types
         and not (room.archived and is_on(arguments.get("exclude_archived")))
     ]
@@ -127,7 +142,7 @@ def update(caller, arguments):
 @method("chat.delete", TIER_3, "chat:write", takes_json=True)
 def delete(caller, arguments):
     room, message = _own(caller, arguments, "cant_delete_message")
-    del room.messages[message.ts]
+    room.remove(message.ts)
     return {"channel": room.id, "ts": message.ts}
 
 
@@ -151,6 +166,8 @@ def replies(caller, arguments):
 def get_upload_url(caller, arguments):
     if not arguments.get("filename") or int(arguments.get("length", 0)) < 1:
         raise Refusal("invalid_arguments")
+    if caller.file_refusal and caller.file_refusal not in _REFUSED_ON_SHARING:
+        raise Refusal(caller.file_refusal)
     file = new_id("F")
     caller.slack.files[file] = File(arguments["filename"], int(arguments["length"]), caller)
     return {"file_id": file, "upload_url": f"{caller.slack.url}/upload/{file}"}
@@ -164,6 +181,9 @@ def complete_upload(caller, arguments):
         raise Refusal("file_not_found")
     if "channel_id" in arguments:
         room = _writable(caller, arguments["channel_id"])
+        if room.file_refusal:
+            raise Refusal(room.file_refusal)
+        # Nothing is documented of a file's thread. It is taken to be as a post's.
         thread = _thread(room, arguments)
         text = arguments.get("initial_comment", "")
         blocks = [] if text else _decoded(arguments.get("blocks", []))
@@ -197,12 +217,14 @@ def _readable(caller, arguments):
     need_scope(caller.workspace, "groups:history" if room.private else "channels:history")
     if not room.joined:
         raise Refusal("not_in_channel")
+    if room.history_refusal:
+        raise Refusal(room.history_refusal)
     return room
 
 
 def _own(caller, arguments, not_ours):
     room = _writable(caller, arguments.get("channel"), archived="is_inactive")
-    if not (message := room.messages.get(arguments.get("ts"))):
+    if not (message := room.messages.get(arguments.get("ts"))) or message.tombstone:
         raise Refusal("message_not_found")
     if not message.ours:
         raise Refusal(not_ours)
@@ -212,8 +234,13 @@ def _own(caller, arguments, not_ours):
 def _thread(room, arguments):
     if (ts := arguments.get("thread_ts")) is None:
         return None
-    if ts not in room.messages or room.messages[ts].thread:
+    # A deleted parent is not refused: the message lands in the channel itself.
+    if ts not in room.messages or room.messages[ts].tombstone:
+        return None
+    if room.messages[ts].thread:
         raise Refusal("cannot_reply_to_message")
+    if ts in room.locked_threads:
+        raise Refusal("restricted_action_thread_locked")
     return ts
 
 
@@ -252,6 +279,8 @@ def _messages(caller, arguments, first, found):
     oldest, latest = float(arguments.get("oldest", 0)), float(arguments.get("latest", "inf"))
     ends = (oldest, latest) if is_on(arguments.get("inclusive")) else ()
     found = [m for m in found if oldest < float(m.ts) < latest or float(m.ts) in ends]
+    unlisted = caller.workspace.rooms[arguments["channel"]].unlisted
+    found = [m for m in found if m.ts not in unlisted]
     page = _page(caller, arguments, "messages", first + found)
     all_metadata = is_on(arguments.get("include_all_metadata"))
     return page | {"messages": [_wire(message, all_metadata) for message in page["messages"]]}
@@ -268,6 +297,8 @@ def _page(caller, arguments, key, items):
 
 def _wire(message, all_metadata):
     wire = {"type": "message", "ts": message.ts, "text": message.text}
+    if message.tombstone:
+        wire["subtype"] = "tombstone"
     if message.thread:
         wire["thread_ts"] = message.thread
     if message.files:

@@ -24,6 +24,12 @@ class SlackRoom(Faulty):
         self.archived = False
         self.editable = True
         self.revoked = False
+        self.team = workspace.teams[0] if workspace.teams else workspace.id
+        self.locked_threads = set()
+        self.file_refusal = None
+        self.history_refusal = None
+        self.unlisted = set()
+        """The ts of messages that history does not show yet."""
         self.messages = {}
         self.pinged = []
         self.requests = []
@@ -42,13 +48,20 @@ class SlackRoom(Faulty):
         return [
             Shown(m.ts, slack_text.as_read(m.text, m.blocks), m.thread, m.edits, dict(m.files))
             for m in self.messages.values()
+            if not m.tombstone
         ]
 
     async def pings(self):
         return list(self.pinged)
 
     async def moderate(self, message_id):
-        del self.messages[message_id]
+        self.remove(message_id)
+
+    def remove(self, ts):
+        if any(message.thread == ts for message in self.messages.values()):
+            self.messages[ts] = Message(ts, "This message was deleted.", ours=False, tombstone=True)
+        else:
+            del self.messages[ts]
 
     def say(self, text, thread=None):
         """Post as a person."""
@@ -56,16 +69,19 @@ class SlackRoom(Faulty):
         self.messages[ts] = Message(ts, text, thread=thread, ours=False)
         return ts
 
-    async def command(self, text):
-        """Type `/minutes text`, once the app is connected. Gives the reply as it reads."""
+    async def command(self, text, *, team=None, connection=-1):
+        """Type `/minutes text`, once the app is connected. Gives the reply as it reads.
+
+        `team` is the typist's workspace, and `connection` indexes the app's sockets, oldest first.
+        """
         payload = {
             "command": "/minutes",
             "text": text,
-            "team_id": self.workspace.id,
+            "team_id": team or self.team,
             "channel_id": self.id,
             "user_id": "U0READER",
         }
-        reply = await self.slack.send_command(self.workspace, payload)
+        reply = await self.slack.send_command(self.workspace, payload, connection)
         self.pinged += slack_text.pings(reply)
         if reply.get("mrkdwn") is False and not reply.get("blocks"):
             return slack_text.unescape(reply["text"])
@@ -88,3 +104,27 @@ class SlackRoom(Faulty):
 
     def open_edit_window(self):
         self.editable = True
+
+    def lock_thread(self, header):
+        self.locked_threads.add(header)
+
+    def unlock_thread(self, header):
+        self.locked_threads.remove(header)
+
+    def drop_scope(self, scope):
+        self.workspace.scopes.remove(scope)
+
+    def grant_scope(self, scope):
+        self.workspace.scopes.add(scope)
+
+    def refuse_files(self, code="file_uploads_disabled"):
+        self.file_refusal = code
+
+    def allow_files(self):
+        self.file_refusal = None
+
+    def break_history(self, code="internal_error"):
+        self.history_refusal = code
+
+    def mend_history(self):
+        self.history_refusal = None

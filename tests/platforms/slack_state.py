@@ -40,6 +40,7 @@ class Message:
     thread: str | None = None
     ours: bool = True
     edits: int = 0
+    tombstone: bool = False
     files: dict[str, bytes] = field(default_factory=dict)
 
 
@@ -63,6 +64,13 @@ class Workspace:
     scopes: set[str] = field(default_factory=lambda: set(ALL_SCOPES))
     rooms: dict = field(default_factory=dict)
     sockets: list = field(default_factory=list)
+    other_connections: int = 0
+    """Counted in `hello` beside `sockets`: another relay's, or one not yet seen to be dead."""
+    teams: list[str] = field(default_factory=list)
+    """If any, the install is org-wide, and each room is listed under its `team` only."""
+    rotates_tokens: bool = False
+    tells_scopes: bool = True
+    """Whether replies carry `x-oauth-scopes`, which a gateway may drop."""
     page_size: int = 999
     """Slack may give shorter pages than were asked for."""
     _budgets: dict = field(default_factory=dict)

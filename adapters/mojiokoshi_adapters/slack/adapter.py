@@ -1,7 +1,11 @@
 """The adapter's calls, as Slack's methods."""
 
+import asyncio
 import json
-from collections.abc import Mapping
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import aiohttp
@@ -9,17 +13,23 @@ import aiohttp
 from mojiokoshi_adapters.http import attempt, seconds
 from mojiokoshi_adapters.slack import render
 from mojiokoshi_adapters.slack.api import Api, expected_shape
-from mojiokoshi_adapters.slack.app_token import AppToken
+from mojiokoshi_adapters.slack.app_token import AppToken, addresses
+from mojiokoshi_adapters.slack.errors import FILE_FIX
+from mojiokoshi_adapters.slack.history import History
 from mojiokoshi_adapters.slack.interview import interview
 from mojiokoshi_adapters.slack.settings import SlackSettings
-from mojiokoshi_adapters.slack.workspace import address, sign_in, usable_channel
+from mojiokoshi_adapters.slack.workspace import address, check_extras, sign_in, usable_channel
 from mojiokoshi_relay.adapter import (
+    AdapterError,
     AdapterSettings,
     Channel,
     CommandHandler,
     Content,
+    ContentRefused,
+    Extra,
     Limit,
     MessageGone,
+    NeedsOperator,
     NotSent,
     OutcomeUnknown,
     Post,
@@ -32,6 +42,9 @@ from mojiokoshi_relay.adapter import (
 _EVENT_TYPE = "mojiokoshi_relay_post"
 # How far our clock may run ahead of Slack's before a lost post is missed.
 _CLOCK_SKEW_SECONDS = 600
+# Slack does not say how soon a post shows in history.
+LISTED_WITHIN_SECONDS = 3.0
+_INSPECT_SECONDS = 30
 
 
 class SlackAdapter:
@@ -40,12 +53,17 @@ class SlackAdapter:
     # Set by `open`.
     _api: Api
     _channel: str
+    _history: History
     _post_limit: str
     _edit_limit: str
 
     def __init__(self, settings: SlackSettings, http: aiohttp.ClientSession) -> None:
         self._settings = settings
         self._http = http
+        self._opened = False
+        self._commands_problem: NeedsOperator | None = None
+        self._recent: deque[tuple[str, float]] = deque(maxlen=16)
+        """The refs of the last posts, and when each was made."""
 
     @classmethod
     async def interview(cls, ask: Questions, http: aiohttp.ClientSession) -> Mapping[str, Any]:
@@ -55,10 +73,12 @@ class SlackAdapter:
         api = Api(self._settings.bot_token.reveal(), self._settings.api_url, self._http)
         workspace = await sign_in(api)
         channel = await usable_channel(api, workspace, self._settings.channel)
-        if app_token := self._app_token():
-            await app_token.check()
+        await check_extras(api, channel)
         place = address(workspace.id, channel.id)
-        self._api, self._channel = api, channel.id
+        connection = await self._command_connection(place)
+        addresses(self._http, channel.id).add(place)
+        self._api, self._channel, self._history = api, channel.id, History(api, channel.id)
+        self._opened = True
         self._post_limit, self._edit_limit = f"{place}:posts", f"slack:{workspace.id}:edits"
         return Channel(
             address=place,
@@ -68,8 +88,22 @@ class SlackAdapter:
                 Limit(f"slack:{workspace.id}:posts", per_second=300 / 60, burst=20),
             ),
             edit_limits=(Limit(self._edit_limit, per_second=50 / 60, burst=3),),
-            command_connection=app_token.digest if app_token else None,
+            command_connection=connection,
         )
+
+    def problems(self) -> Mapping[Extra, NeedsOperator]:
+        if not self._opened:
+            return {}
+        try:
+            # Read anew: it may have been mended, and be in use by another destination's listener.
+            if (app_token := self._app_token()) and app_token.tried:
+                self._commands_problem = app_token.problem
+        except NeedsOperator as unreadable:
+            self._commands_problem = unreadable
+        problems = self._api.problems()
+        if self._commands_problem:
+            problems["commands"] = self._commands_problem
+        return problems
 
     def fullness(self, content: Content) -> float:
         return render.fullness(content)
@@ -84,7 +118,14 @@ class SlackAdapter:
         if post.thread:
             body["thread_ts"] = post.thread
         # A 429 does not say which limit it was. Blaming the channel's spares the other channels.
-        return _receipt(post, await self._api.write("chat.postMessage", body, self._post_limit))
+        reply = await self._api.write("chat.postMessage", body, self._post_limit)
+        receipt, message = _receipt(post, reply), reply.get("message")
+        self._recent.append((receipt.ref, time.monotonic()))
+        # Slack does not refuse a post to a deleted header, but puts it in the channel itself.
+        strayed = post.thread and isinstance(message, dict) and not message.get("thread_ts")
+        if strayed and await self._take_back(post.key, receipt.ref):
+            raise MessageGone("the thread's header was deleted")
+        return receipt
 
     async def edit(self, key: str, ref: str, content: Content) -> Receipt:
         body = render.message(content)
@@ -98,25 +139,30 @@ class SlackAdapter:
         return Receipt(ref)
 
     async def find(self, post: Post, sent_at: float) -> Receipt | None:
-        method = "conversations.replies" if post.thread else "conversations.history"
-        fields = {
-            "channel": self._channel,
-            "oldest": f"{max(sent_at - _CLOCK_SKEW_SECONDS, 0):.6f}",
-            "include_all_metadata": "true",
-        }
-        if post.thread:
-            fields["ts"] = post.thread
-        try:
-            async for message in self._api.pages(method, "messages", **fields):
-                with expected_shape():
-                    if _came_from(post, message):
-                        return Receipt() if post.filename else _receipt(post, message)
-        except MessageGone:
-            # The thread is gone, and with it whatever was posted there.
-            return None
+        oldest = max(sent_at - _CLOCK_SKEW_SECONDS, 0)
+        async for message in self._history.since(oldest, post.thread):
+            with expected_shape():
+                if _came_from(post, message):
+                    return Receipt() if post.filename else _receipt(post, message)
         return None
 
+    async def inspect(self, refs: Sequence[str], thread: str | None) -> Mapping[str, bool]:
+        try:
+            async with asyncio.timeout(_INSPECT_SECONDS):
+                began = time.monotonic()
+                stands = await self._history.standing(refs, thread)
+                missed = [at for ref, at in self._recent if stands.get(ref) is False]
+                if missed and (listed_at := max(missed) + LISTED_WITHIN_SECONDS) > began:
+                    await asyncio.sleep(listed_at - time.monotonic())
+                    stands = await self._history.standing(list(stands), thread)
+                return stands
+        except TimeoutError:
+            raise NotSent("Slack took too long to list the messages") from None
+
     async def upload(self, post: Post, data: bytes) -> Receipt:
+        # The reply would not tell that the file strayed, nor name a message to take back.
+        if post.thread and await self._history.is_deleted(post.thread):
+            raise MessageGone("the thread's header was deleted")
         try:
             file = await self._store(post.filename, data)
         except OutcomeUnknown as error:
@@ -139,6 +185,30 @@ class SlackAdapter:
         if app_token := self._app_token():
             await commands.listen(app_token, handle)
 
+    async def _command_connection(self, place: str) -> str | None:
+        try:
+            app_token = self._app_token()
+        except NeedsOperator as unreadable:
+            self._commands_problem = unreadable
+            # `listen` reads it again at each try.
+            return f"{place}:commands"
+        if app_token is None:
+            return None
+        with suppress(NeedsOperator):
+            await app_token.check()
+        self._commands_problem = app_token.problem
+        return app_token.digest
+
+    async def _take_back(self, key: str, ref: str) -> bool:
+        """False if the message certainly still stands."""
+        try:
+            await self.delete(key, ref)
+        except OutcomeUnknown:
+            raise
+        except AdapterError as error:
+            return isinstance(error, MessageGone)
+        return True
+
     def _app_token(self) -> AppToken | None:
         secret = self._settings.app_token
         return AppToken(secret.reveal(), self._settings.api_url, self._http) if secret else None
@@ -153,6 +223,8 @@ class SlackAdapter:
         reply = await attempt(self._http, "Slack", "POST", url, data=data)
         if reply.status == 429:
             raise RateLimited(seconds(reply.headers.get("Retry-After")))
+        if reply.status == 413:
+            raise ContentRefused(f"the file is too large for Slack (HTTP 413). Fix: {FILE_FIX}")
         if reply.status != 200:
             raise NotSent(f"Slack answered HTTP {reply.status} to the file")
         return file

@@ -10,11 +10,17 @@ from pydantic_core import to_json
 from yarl import URL
 
 from mojiokoshi_adapters.http import Reply, attempt
-from mojiokoshi_adapters.slack.errors import refusal
-from mojiokoshi_relay.adapter import ContentRefused, NotSent, OutcomeUnknown
+from mojiokoshi_adapters.slack.errors import extra_refusal, missing_scope, refusal
+from mojiokoshi_relay.adapter import ContentRefused, Extra, NeedsOperator, NotSent, OutcomeUnknown
 
 _PAGE_SIZE = 500
 _MAX_PAGES = 100
+_EXTRAS: dict[str, Extra] = {
+    "conversations.history": "search",
+    "conversations.replies": "search",
+    "files.getUploadURLExternal": "files",
+    "files.completeUploadExternal": "files",
+}
 
 
 class Api:
@@ -26,9 +32,21 @@ class Api:
         self.token, self.url, self.http = token, url, http
         self.bot = "the-bot"
         """The name to invite, once it is known."""
+        self.scopes: frozenset[str] = frozenset()
+        """As of the last reply that named them. Empty if none did."""
+        self._needs: dict[Extra, str] = {}
+        self._off: dict[Extra, NeedsOperator] = {}
+        self._told = ""
         self._app_level = app_level
         self._headers = {"Authorization": f"Bearer {token}"}
         self._json_headers = {**self._headers, "Content-Type": "application/json; charset=utf-8"}
+
+    def problems(self) -> dict[Extra, NeedsOperator]:
+        return dict(self._off)
+
+    def needs_scope(self, extra: Extra, scope: str) -> None:
+        self._needs[extra] = scope
+        self._judge_scopes()
 
     async def write(self, method: str, body: dict[str, Any], limit: str) -> dict[str, Any]:
         url, data = _url(self.url, method), to_json(body)
@@ -38,36 +56,72 @@ class Api:
         return self._accepted(reply, limit).body
 
     async def form(self, method: str, **fields: str) -> Reply:
-        """For the methods that take no JSON."""
-        url = _url(self.url, method)
-        return self._accepted(
-            await attempt(self.http, "Slack", "POST", url, data=fields, headers=self._headers)
-        )
+        """For the methods that take no JSON. A lasting refusal of an extra is `ContentRefused`."""
+        reply = await self._send(method, fields)
+        self._refuse_extra(method, reply)
+        return self._accepted(reply)
 
     async def read(self, method: str, **fields: str) -> Reply:
         try:
-            return await self.form(method, **fields)
+            reply = await self._send(method, fields)
+        except OutcomeUnknown as error:
+            raise NotSent(str(error)) from None
+        self._refuse_extra(method, reply)
+        try:
+            return self._accepted(reply)
         except (OutcomeUnknown, ContentRefused) as error:
             raise NotSent(str(error)) from None
+
+    async def page(self, method: str, key: str, **fields: str) -> tuple[list[dict[str, Any]], str]:
+        """The items under `key`, and the next page's cursor if there is one."""
+        body = (await self.read(method, **{"limit": str(_PAGE_SIZE), **fields})).body
+        with expected_shape():
+            cursor = (body.get("response_metadata") or {}).get("next_cursor") or ""
+            items = [dict(item) for item in body[key]]
+        if body.get("has_more") and not cursor:
+            raise NotSent(f"Slack's answer to {method} is incomplete")
+        return items, str(cursor)
 
     async def pages(self, method: str, key: str, **fields: str) -> AsyncIterator[dict[str, Any]]:
         """The items under `key`, of every page."""
         for _ in range(_MAX_PAGES):
-            page = (await self.read(method, limit=str(_PAGE_SIZE), **fields)).body
-            with expected_shape():
-                items = [dict(item) for item in page[key]]
-                cursor = (page.get("response_metadata") or {}).get("next_cursor")
+            items, fields["cursor"] = await self.page(method, key, **fields)
             for item in items:
                 yield item
-            if not cursor:
+            if not fields["cursor"]:
                 return
-            fields["cursor"] = cursor
         raise NotSent(f"Slack's answer to {method} has too many pages")
 
+    async def _send(self, method: str, fields: dict[str, str]) -> Reply:
+        url = _url(self.url, method)
+        return await attempt(self.http, "Slack", "POST", url, data=fields, headers=self._headers)
+
+    def _refuse_extra(self, method: str, reply: Reply) -> None:
+        if (extra := _EXTRAS.get(method)) is None:
+            return
+        if reply.body.get("ok"):
+            self._off.pop(extra, None)
+        elif problem := extra_refusal(reply, extra, self._needs[extra]):
+            # One refused file does not show that the next will be.
+            if extra == "search" or reply.body["error"] == "missing_scope":
+                self._off[extra] = problem
+            raise ContentRefused(f"{problem}. Fix: {problem.fix}")
+
     def _accepted(self, reply: Reply, limit: str | None = None) -> Reply:
-        if reply.status == 200 and reply.body.get("ok"):
-            return reply
-        raise refusal(reply, app_level=self._app_level, bot=self.bot, limit=limit)
+        if reply.status != 200 or not reply.body.get("ok"):
+            raise refusal(reply, app_level=self._app_level, bot=self.bot, limit=limit)
+        # Reinstalling the app changes the scopes of a token that is in use.
+        if (told := reply.headers.get("X-OAuth-Scopes")) and told != self._told:
+            self._told, self.scopes = told, frozenset(told.replace(",", " ").split())
+            self._judge_scopes()
+        return reply
+
+    def _judge_scopes(self) -> None:
+        for extra, scope in self._needs.items():
+            if scope in self.scopes:
+                self._off.pop(extra, None)
+            elif self.scopes:
+                self._off[extra] = missing_scope(scope)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from mojiokoshi_adapters.http import Reply, seconds
 from mojiokoshi_relay.adapter import (
     AdapterError,
     ContentRefused,
+    Extra,
     MessageGone,
     MessageLocked,
     NeedsOperator,
@@ -21,13 +22,13 @@ _PLAIN: dict[type[AdapterError], str] = {
         external_channel_migrating update_failed""",
     OutcomeUnknown: "internal_error fatal_error",
     MessageGone: "message_not_found cannot_reply_to_message thread_not_found",
-    MessageLocked: "cant_update_message edit_window_closed cant_delete_message",
-    # A workspace that takes no files must lose only the attachment, not the next meeting.
+    MessageLocked: """cant_update_message edit_window_closed cant_delete_message
+        restricted_action_thread_locked""",
     ContentRefused: """msg_too_long msg_blocks_too_long invalid_blocks invalid_blocks_format
         block_mismatch no_text invalid_arguments invalid_metadata_format invalid_metadata_schema
-        metadata_too_large metadata_must_be_sent_from_app file_type_not_allowed
-        file_upload_size_restricted file_uploads_disabled file_uploads_except_images_disabled
-        storage_limit_reached""",
+        metadata_too_large metadata_must_be_sent_from_app attachment_payload_limit_exceeded
+        slack_connect_file_link_sharing_blocked slack_connect_canvas_sharing_blocked
+        slack_connect_lists_sharing_blocked slack_connect_clip_sharing_blocked""",
 }
 _KINDS = {code: kind for kind, codes in _PLAIN.items() for code in codes.split()}
 
@@ -50,6 +51,18 @@ _BARRED = {
     "posting_to_channel_denied",
     "team_access_not_granted",
 }
+
+_FILE_CAUSES = {
+    "the workspace does not allow this file": """file_type_not_allowed blocked_file_type
+        unable_to_share_files""",
+    "the file is larger than the workspace allows": "file_upload_size_restricted",
+    "the workspace's storage is full": "storage_limit_reached",
+    "files may not be shared in this channel": """posting_to_channel_denied
+        slack_connect_file_upload_sharing_blocked slack_connect_blocked_file_type""",
+}
+_FILE_REFUSALS = {code: cause for cause, codes in _FILE_CAUSES.items() for code in codes.split()}
+FILE_FIX = "ask a Slack admin about it, or set attach_transcript = false"
+_NO_SEARCH = {*_BARRED, "not_allowed_token_type", "method_not_supported_for_channel_type"}
 
 _APPS = "at api.slack.com/apps"
 BOT_TOKEN_FIX = (
@@ -75,6 +88,22 @@ def refusal(reply: Reply, *, app_level: bool, bot: str, limit: str | None) -> Ad
     if problem := _for_operator(code, bot):
         return NeedsOperator(f"{problem[0]} ({code})", problem[1])
     return _unlisted(reply.status, code)
+
+
+def extra_refusal(reply: Reply, extra: Extra, scope: str) -> NeedsOperator | None:
+    """A lasting refusal of `extra`, which needs `scope`, that says nothing against posting."""
+    code = _word(reply.body, "error")
+    if code == "missing_scope":
+        return missing_scope(scope)
+    if extra == "search" and (code in _NO_SEARCH or code.startswith("restricted_action")):
+        return NeedsOperator(
+            f"Slack does not let the bot read the channel's history ({code})",
+            "ask a Slack admin to let the app read this channel",
+        )
+    if extra == "files" and (code in _FILE_REFUSALS or code.startswith("file_uploads_")):
+        cause = _FILE_REFUSALS.get(code, "the workspace does not allow this file")
+        return NeedsOperator(f"{cause} ({code})", FILE_FIX)
+    return None
 
 
 def invite(bot: str) -> str:

@@ -70,12 +70,17 @@ async def interview(ask: Questions, http: aiohttp.ClientSession) -> dict[str, An
 
 async def _channel(ask: Questions, words: dict[str, str], api: Api) -> str:
     """The chosen channel's id, which outlasts a renaming."""
-    await sign_in(api)
+    workspace = await sign_in(api)
     while True:
-        channels = [channel for channel in await joined_channels(api) if not channel.archived]
+        channels = [each for each in await joined_channels(api, workspace) if not each.archived]
         channels.sort(key=lambda channel: channel.name)
         if channels:
             names = [f"#{c.name}{words['private'] if c.private else ''}" for c in channels]
+            # Workspaces of one organisation can use the same name.
+            names = [
+                f"{name} ({channel.id})" if names.count(name) > 1 else name
+                for name, channel in zip(names, channels, strict=True)
+            ]
             chosen = ask.choose(words["channel"], [*names, words["other"]])
             if chosen < len(channels):
                 return channels[chosen].id

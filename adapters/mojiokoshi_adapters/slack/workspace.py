@@ -2,20 +2,20 @@
 
 import difflib
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from mojiokoshi_adapters.slack.api import Api, expected_shape
 from mojiokoshi_adapters.slack.errors import BOT_TOKEN_FIX, invite, missing_scope
-from mojiokoshi_relay.adapter import NeedsOperator
+from mojiokoshi_relay.adapter import AdapterError, NeedsOperator
 
 
 @dataclass(frozen=True, slots=True)
 class Workspace:
     id: str
     name: str
-    scopes: frozenset[str]
-    """Empty if Slack did not say."""
+    org_wide: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,23 +35,38 @@ async def sign_in(api: Api) -> Workspace:
     # Slack would accept these, and with a user's token the minutes would be posted as that person.
     if api.token.startswith(("xapp-", "xoxp-")):
         raise NeedsOperator("bot_token holds another kind of Slack token", BOT_TOKEN_FIX)
-    reply = await api.read("auth.test")
-    scopes = frozenset(reply.headers.get("X-OAuth-Scopes", "").replace(",", " ").split())
-    api.bot = reply.body.get("user") or api.bot
+    if api.token.startswith(("xoxe.", "xoxe-")):
+        raise _rotates()
+    found = (await api.read("auth.test")).body
+    if found.get("expires_in"):
+        raise _rotates()
+    api.bot = found.get("user") or api.bot
     with expected_shape():
-        team = reply.body["team_id"]
-    return Workspace(team, reply.body.get("team") or team, scopes)
+        team = found.get("team_id") or found["enterprise_id"]
+    return Workspace(team, found.get("team") or team, bool(found.get("is_enterprise_install")))
 
 
-async def joined_channels(api: Api) -> list[Conversation]:
-    listed = api.pages("users.conversations", "channels", types="public_channel,private_channel")
-    return [_conversation(channel) async for channel in listed]
+async def joined_channels(api: Api, workspace: Workspace) -> list[Conversation]:
+    places: list[dict[str, str]] = [{}]
+    if workspace.org_wide:
+        teams = [team async for team in api.pages("auth.teams.list", "teams")]
+        with expected_shape():
+            places = [{"team_id": team["id"]} for team in teams]
+    channels = [
+        _conversation(channel)
+        for place in places
+        async for channel in api.pages(
+            "users.conversations", "channels", types="public_channel,private_channel", **place
+        )
+    ]
+    # A channel that workspaces share is listed for each.
+    return list({channel.id: channel for channel in channels}.values())
 
 
 async def usable_channel(api: Api, workspace: Workspace, wanted: str) -> Conversation:
     """The channel with this id or "#name", provided that the bot can work in it."""
     if wanted.startswith("#"):
-        channel = _named(wanted[1:], await joined_channels(api), api.bot)
+        channel = _named(wanted[1:], await joined_channels(api, workspace), api.bot)
     else:
         reply = await api.read("conversations.info", channel=wanted)
         channel = _conversation(reply.body.get("channel"))
@@ -61,18 +76,43 @@ async def usable_channel(api: Api, workspace: Workspace, wanted: str) -> Convers
         )
     if not channel.joined:
         raise NeedsOperator(f"the bot is not in #{channel.name}", invite(api.bot))
-    # History is read only after a lost reply: a bad moment to learn that it is not allowed.
-    for scope in ("chat:write", "groups:history" if channel.private else "channels:history"):
-        if workspace.scopes and scope not in workspace.scopes:
-            raise missing_scope(scope)
+    if api.scopes and "chat:write" not in api.scopes:
+        raise missing_scope("chat:write")
     return channel
+
+
+async def check_extras(api: Api, channel: Conversation) -> None:
+    """Leaves in `api.problems` what would otherwise show only after a lost reply or a meeting."""
+    api.needs_scope("files", "files:write")
+    api.needs_scope("search", "groups:history" if channel.private else "channels:history")
+    if not api.scopes:
+        with suppress(AdapterError):
+            await api.read("conversations.history", channel=channel.id, limit="1")
+        # Slack discards an upload that is never completed.
+        with suppress(AdapterError):
+            await api.form("files.getUploadURLExternal", filename="check.txt", length="1")
+
+
+def _rotates() -> NeedsOperator:
+    return NeedsOperator(
+        "bot_token is a rotating token, which expires within 12 hours and the relay cannot renew",
+        "token rotation cannot be turned off: create a new Slack app from the manifest, "
+        f"and {BOT_TOKEN_FIX}",
+    )
 
 
 def _named(name: str, channels: list[Conversation], bot: str) -> Conversation:
     by_name = {_folded(channel.name): channel for channel in channels}
-    exact = next((channel for channel in channels if channel.name == name), None)
-    if channel := exact or by_name.get(_folded(name)):
-        return channel
+    alike = [channel for channel in channels if _folded(channel.name) == _folded(name)]
+    found = [channel for channel in alike if channel.name == name] or alike
+    found = [channel for channel in found if not channel.archived] or found
+    # Workspaces of one organisation can use the same name, and have different readers.
+    if len(found) > 1:
+        raise NeedsOperator(
+            f"the bot is in several channels named #{name}", "set `channel` to the link of one"
+        )
+    if found:
+        return found[0]
     near = difflib.get_close_matches(_folded(name), by_name, n=1)
     hint = f" (did you mean #{by_name[near[0]].name}?)" if near else ""
     raise NeedsOperator(
