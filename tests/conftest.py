@@ -1,4 +1,3 @@
-import aiohttp
 import pytest
 from hypothesis import settings
 
@@ -19,8 +18,8 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 async def http():
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=20)) as session:
-        yield session
+    async with open_connections() as connections:
+        yield connections.platforms
 
 
 @pytest.fixture

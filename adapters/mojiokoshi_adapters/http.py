@@ -32,16 +32,22 @@ async def attempt(
     try:
         async with http.request(method, url, **options) as response:
             raw = await response.read()
-    # Only the type is kept, and no cause: aiohttp's errors quote the URL, which can be a secret.
+    # No cause is kept: aiohttp's errors quote the URL, which can be a secret.
     except _BEFORE_SENDING as error:
-        raise NotSent(f"cannot connect to {platform} ({type(error).__name__})") from None
+        raise NotSent(f"cannot connect to {platform}: {_diagnosis(error)}") from None
     except (aiohttp.ClientError, OSError) as error:
-        raise OutcomeUnknown(f"no reply from {platform} ({type(error).__name__})") from None
+        raise OutcomeUnknown(f"no reply from {platform}: {_diagnosis(error)}") from None
     try:
         body = json.loads(raw)
     except ValueError:
         body = None
     return Reply(response.status, response.headers, body if isinstance(body, dict) else {})
+
+
+def _diagnosis(error: Exception) -> str:
+    """The relay's session words the failures that it sees, up to the reply's headers."""
+    unseen = "it timed out" if isinstance(error, TimeoutError) else type(error).__name__
+    return getattr(error, "diagnosis", f"{unseen}; if it lasts, check the network and any proxy")
 
 
 def seconds(value: Any) -> float | None:

@@ -13,7 +13,7 @@ from mojiokoshi_relay.clock import ServiceClock
 from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.source import wire
 from mojiokoshi_relay.source.allowance import Allowance
-from mojiokoshi_relay.source.network import Network, Socket
+from mojiokoshi_relay.source.network import Network, Socket, diagnosis
 from mojiokoshi_relay.source.refusal import ServiceError, refusal
 from mojiokoshi_relay.source.roster import Roster
 from mojiokoshi_relay.source.shapes import (
@@ -156,16 +156,16 @@ class ServiceApi:
                     method, self._sessions_url + path, headers, json
                 )
         except (aiohttp.ClientError, OSError) as error:
-            # Only the type, and no cause: the text can quote a header or a proxy's URL.
+            # No cause: its text can quote a header or a proxy's URL.
             raise ServiceError(
-                f"{what}: no reply from the service ({type(error).__name__})", transient=True
+                f"{what}: no reply from the service: {diagnosis(error)}", transient=True
             ) from None
         if len(body) > wire.MOST_REPLY_BYTES:
             raise ShapeError(f"{what}: over {wire.MOST_REPLY_BYTES:,} bytes")
         if 200 <= status < 300:
             await self.clock.compare(answered.get("Date"), asked_at)
             return decode(body, what, self._report)
-        refused = refusal(what, status, answered.get("Retry-After"), body)
+        refused = refusal(what, status, answered.get("Retry-After"), body, answered.get("Location"))
         if refused.transient and refused.retry_after:
             self._allowance.hold(refused.retry_after)
         raise refused

@@ -1,8 +1,11 @@
 """Why an HTTP call to the service failed, and whether to make it again."""
 
 import math
+import re
 import time
 from email.utils import parsedate_to_datetime
+
+from yarl import URL
 
 from mojiokoshi_relay.problems import AdapterError
 from mojiokoshi_relay.source.shapes import ShapeError, decode, word
@@ -10,6 +13,7 @@ from mojiokoshi_relay.source.shapes import ShapeError, decode, word
 _UNSTATED_WAIT_SECONDS = 10
 _LONGEST_WAIT_SECONDS = 3600
 _DAY_SECONDS = 86_400
+_LONGEST_ADDRESS = 200
 
 
 class ServiceError(AdapterError):
@@ -31,7 +35,9 @@ class ServiceError(AdapterError):
         self.transient = transient
 
 
-def refusal(what: str, status: int, retry_after: str | None, body: bytes) -> ServiceError:
+def refusal(
+    what: str, status: int, retry_after: str | None, body: bytes, location: str | None = None
+) -> ServiceError:
     """Only the code of an RFC 9457 problem is kept: its prose may quote the request."""
     code = _code(body)
     text = f"{what}: the service answered {status}" + (f" {code}" if code else "")
@@ -43,13 +49,26 @@ def refusal(what: str, status: int, retry_after: str | None, body: bytes) -> Ser
             retry_after=_DAY_SECONDS - time.time() % _DAY_SECONDS,
         )
     if 300 <= status < 400:
-        text += "; check base_url"
+        text += redirect(location, "base_url", cut_at="/v1/sessions")
     limited = code == "rate_limited" or status == 429
     transient = limited or status == 408 or status >= 500
     wait = stated_wait(retry_after) or (_UNSTATED_WAIT_SECONDS if limited else None)
     return ServiceError(
         text, code=code, status=status, retry_after=wait if transient else None, transient=transient
     )
+
+
+def redirect(location: str | None, setting: str, cut_at: str = "") -> str:
+    """How to end the text for a 3xx. A log-in, query or fragment could hold a secret."""
+    try:
+        url = URL(location or "")
+        path = url.raw_path.partition(";")[0]
+        address = f"{url.origin()}{path.partition(cut_at)[0] if cut_at else path}".rstrip("/")
+    except ValueError:
+        address = ""
+    if len(address) > _LONGEST_ADDRESS or not re.fullmatch(r"(http|ws)s?://[!-~]+", address):
+        return f"; check {setting}"
+    return f" and redirects to {address}; if that is its new address, correct {setting}"
 
 
 def stated_wait(header: str | None) -> float | None:

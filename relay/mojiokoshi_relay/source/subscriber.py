@@ -12,10 +12,10 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.frames import CloseCode
 
 from mojiokoshi_relay.source import reconnect, wire
-from mojiokoshi_relay.source.network import Socket
+from mojiokoshi_relay.source.network import Socket, diagnosis
 from mojiokoshi_relay.source.reader import Ended, Event, Reader, Welcomed
 from mojiokoshi_relay.source.reconnect import Backoff, Retry, Stop
-from mojiokoshi_relay.source.refusal import ServiceError, stated_wait
+from mojiokoshi_relay.source.refusal import ServiceError, redirect, stated_wait
 from mojiokoshi_relay.source.shapes import ShapeError, word
 from mojiokoshi_relay.source.speech import Speech
 
@@ -204,6 +204,9 @@ class _Connection:
 def _failed_connect(error: Exception) -> Retry:
     if isinstance(error, InvalidStatus):
         header = next(iter(error.response.headers.get_all("Retry-After")), None)
-        return Retry(f"the service answered {error.response.status_code}", stated_wait(header) or 0)
-    # Only the type: the text can quote a proxy's URL or the service's reply.
-    return Retry(f"cannot connect ({type(error).__name__})")
+        text = f"the service answered {error.response.status_code}"
+        if 300 <= error.response.status_code < 400:
+            location = next(iter(error.response.headers.get_all("Location")), None)
+            text += redirect(location, "subscribe_url")
+        return Retry(text, stated_wait(header) or 0)
+    return Retry(f"cannot connect: {diagnosis(error)}")
