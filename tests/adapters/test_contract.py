@@ -11,16 +11,21 @@ import traceback
 from importlib.metadata import entry_points
 from pathlib import Path
 
-import aiohttp
 import pytest
 from aiohttp import web
 
 import mojiokoshi_adapters
 from mojiokoshi_relay import adapter as contract
 from mojiokoshi_relay.adapter import Content, Line, Post
+from mojiokoshi_relay.connections import open_connections
 from tests.platforms.base import Shown
 
 PLATFORMS = ["discord", "matrix", "slack"]
+INSPECTORS = [
+    name
+    for name in PLATFORMS
+    if issubclass(entry_points(group="mojiokoshi_relay.adapters")[name].load(), contract.Inspector)
+]
 SPEECH = "confidential-words"
 on_platforms = pytest.mark.parametrize("room", PLATFORMS, indirect=True)
 on_all = pytest.mark.parametrize("room", ["console", *PLATFORMS], indirect=True)
@@ -160,6 +165,26 @@ async def test_what_a_moderator_deleted_stays_deleted(room, adapter):
     assert await room.shown() == []
 
 
+@pytest.mark.parametrize("room", INSPECTORS, indirect=True)
+@pytest.mark.parametrize("threaded", [True, False])
+async def test_an_inspector_tells_what_a_moderator_deleted(room, adapter, http, threaded):
+    header = await adapter.post(Post(key(), Content("定例"), opens_thread=threaded))
+    refs = [(await adapter.post(Post(key(), said(t), header.thread))).ref for t in "一二三"]
+    await adapter.edit(key(), refs[1], said("訂正"))
+    shown = await room.shown()
+    for message in shown[1], shown[3]:
+        await room.moderate(message.id)
+    before = await room.shown()
+    await (restarted := build(room.settings(), http)).open()
+    stands = {}
+    while rest := [ref for ref in refs if ref not in stands]:
+        answer = await restarted.inspect(rest, header.thread)
+        assert answer and answer.keys() <= set(rest)
+        stands |= answer
+    assert [stands[ref] for ref in refs] == [False, True, False]
+    assert await room.shown() == before
+
+
 @on_platforms
 async def test_a_lost_reply_is_an_unknown_outcome_that_is_not_retried(room, adapter):
     post, sent_at = Post(key(), said("はい")), time.time()
@@ -205,7 +230,9 @@ async def test_no_secret_or_speech_is_in_errors_or_logs(room, caplog, capsys):
 
     caplog.set_level(logging.DEBUG)
     echo = f"cannot take {SPEECH} from {secret_of(room)}"
-    async with aiohttp.ClientSession(middlewares=[impatient]) as http:
+    async with open_connections() as connections:
+        http = connections.platforms
+        http._middlewares = (*http._middlewares, impatient)
         adapter = build(room.settings(), http)
         seen = [repr(await adapter.open()), repr(await adapter.post(Post(key(), said(SPEECH))))]
         ref = (await adapter.post(Post(key(), said(SPEECH)))).ref
@@ -251,9 +278,9 @@ async def test_the_proxy_for_the_scheme_is_used(room, proxy, monkeypatch, scheme
     url, methods = proxy
     monkeypatch.setenv(f"{scheme.upper()}_PROXY", url)
     settings = {k: v.replace("http://", f"{scheme}://") for k, v in room.settings().items()}
-    async with aiohttp.ClientSession(trust_env=True) as http:
+    async with open_connections() as connections:
         with pytest.raises((contract.NotSent, contract.OutcomeUnknown)):
-            await build(settings, http).open()
+            await build(settings, connections.platforms).open()
     assert methods and all((method == "CONNECT") == (scheme == "https") for method in methods)
     assert not room.requests
 
@@ -263,8 +290,8 @@ async def test_no_proxy_is_honoured(room, proxy, monkeypatch):
     url, methods = proxy
     for name, value in {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"}.items():
         monkeypatch.setenv(name, value)
-    async with aiohttp.ClientSession(trust_env=True) as http:
-        await (adapter := build(room.settings(), http)).open()
+    async with open_connections() as connections:
+        await (adapter := build(room.settings(), connections.platforms)).open()
         await adapter.post(Post(key(), said("はい")))
     assert methods == []
 
@@ -291,8 +318,9 @@ def test_adapters_import_only_the_contract_from_the_relay():
 def test_the_public_names_change_only_on_purpose():
     names = """
         Adapter AdapterError AdapterSettings Channel CommandHandler CommandListener Content
-        ContentRefused Finder Interviewer Limit Line MessageGone MessageLocked NeedsOperator
-        NotSent OutcomeUnknown Post Questions RateLimited Receipt Secret Uploader
+        ContentRefused Extra Finder Inspector Interviewer Limit Line MessageGone MessageLocked
+        NeedsOperator NotSent OutcomeUnknown Post Questions RateLimited Receipt Reporter Secret
+        Uploader
     """
     assert contract.__all__ == names.split()
     assert all(hasattr(contract, name) for name in contract.__all__)

@@ -61,12 +61,30 @@ async def test_wrong_settings_name_their_fix(synapse, matrix_room, http):
     for changes, cause, fix in [
         ({"homeserver": f"{synapse.url}/chat"}, "no Matrix homeserver", "set homeserver"),
         ({"access_token": "wrong"}, "access token", "moji-relay init"),
+        ({"access_token": "mcr_abc"}, "refresh token", "moji-relay init"),
         ({"access_token": stranger.token}, "not in the room", f"/invite {stranger.id}"),
         ({"room": "#typo:localhost"}, "no room has the address #typo", "spelling"),
         ({"room": "!" + "a" * 43}, "cannot find the room", "Share"),
     ]:
         with needs_operator(cause, fix):
             await build(matrix_room, http, **changes).open()
+
+
+async def test_a_401_names_its_cause(matrix_room, http):
+    for body, cause, fix in [
+        ({"errcode": "M_UNKNOWN_TOKEN", "soft_logout": True}, "has expired", "does not expire"),
+        ({"errcode": "M_USER_LOCKED", "soft_logout": True}, "locked", "admin"),
+        ({"errcode": "M_MISSING_TOKEN"}, "does not reach", "Authorization"),
+    ]:
+        matrix_room.fail_next(401, body, path="/whoami")
+        with needs_operator(cause, fix):
+            await build(matrix_room, http).open()
+
+
+async def test_a_domain_that_redirects_may_still_delegate(synapse, matrix_room, http):
+    matrix_room.fail_next(301, headers={"Location": f"{synapse.url}/www"}, path="/versions")
+    matrix_room.fail_next(200, {"m.homeserver": {"base_url": synapse.url}}, path="well-known")
+    assert matrix_room.id in (await build(matrix_room, http).open()).address
 
 
 async def test_an_encrypted_room_is_refused_at_start(synapse, http):

@@ -120,8 +120,8 @@ async def test_init_logs_in_once_and_offers_the_usable_rooms(synapse, http):
 
 async def test_init_takes_a_token_and_asks_again_after_each_mistake(synapse, matrix_room, http):
     bot = matrix_room.bot
-    matrix_room.fail_next(429, {"retry_after_ms": 200_000}, path="/login")
-    matrix_room.fail_next(400, {"errcode": "M_UNKNOWN"}, path="/login")
+    matrix_room.fail_next(429, {"retry_after_ms": 200_000}, after=1, path="/login")
+    matrix_room.fail_next(400, {"errcode": "M_UNKNOWN"}, after=1, path="/login")
     person = Person(
         "en",
         *("not an address", f"{synapse.url}/chat", matrix_room.settings()["homeserver"]),
@@ -134,6 +134,32 @@ async def test_init_takes_a_token_and_asks_again_after_each_mistake(synapse, mat
     assert settings["room"] == matrix_room.alias
     for advice in "Wait 4 min", "ask its admin", "does not accept the access token", "Share link":
         assert advice in "\n".join(person.seen)
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [(404, {"errcode": "M_UNRECOGNIZED"}), (200, {"flows": [{"type": "m.login.sso"}]})],
+)
+async def test_init_asks_no_password_where_none_is_taken(matrix_room, http, status, body):
+    matrix_room.fail_next(status, body, path="/login")
+    token = matrix_room.bot.token
+    person = Person("en", matrix_room.settings()["homeserver"], Secret(token), matrix_room.alias)
+    assert (await MatrixAdapter.interview(person, http))["access_token"].reveal() == token
+    assert "takes no passwords" in person.seen[0]
+
+
+async def test_init_warns_of_a_token_that_will_expire(matrix_room, http):
+    bot, homeserver = matrix_room.bot, matrix_room.settings()["homeserver"]
+    login = {"access_token": bot.token, "expires_in_ms": 300_000}
+    matrix_room.fail_next(200, login, after=1, path="/login")
+    person = Person("en", homeserver, "password", bot.id, Secret(bot.password), matrix_room.alias)
+    await MatrixAdapter.interview(person, http)
+    assert "will expire" in "\n".join(person.seen)
+
+    matrix_room.fail_next(200, {"user_id": bot.id}, path="/whoami")
+    person = Person("en", homeserver, "token", Secret("mat_abc"), matrix_room.alias)
+    await MatrixAdapter.interview(person, http)
+    assert "will expire" in "\n".join(person.seen)
 
 
 @pytest.mark.parametrize("page", ["matrix.md", "ja/matrix.md"])

@@ -6,6 +6,7 @@ import hmac
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import threading
@@ -17,6 +18,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 
+from tests.platforms import matrix_filter
 from tests.platforms.matrix_proxy import Proxy
 from tests.platforms.matrix_room import V3, MatrixRoom, User
 
@@ -73,12 +75,17 @@ class Synapse:
         request = {"name": "議事録", "room_alias_name": name, "invite": [bot.id]}
         created = await reader.call("POST", f"{V3}/createRoom", request)
         proxy = await self._proxy() if proxied else None
-        room = MatrixRoom(created["room_id"], f"#{name}:localhost", bot, reader, proxy)
+        room = MatrixRoom(created["room_id"], f"#{name}:localhost", bot, reader, proxy, self.folder)
         if joined:
             await bot.call("POST", f"{room.path}/join", {})
         if encrypted:
             await room.encrypt()
         return room
+
+    async def shadow_ban(self, user, banned=True):
+        """Each send of a banned user takes 1 to 10 s, and gets a made-up event id."""
+        path = f"/_synapse/admin/v1/users/{user.id}/shadow_ban"
+        await self.admin.call("POST" if banned else "DELETE", path, {})
 
     async def _register(self, name=None, admin=False):
         path, anonymous = "/_synapse/admin/v1/register", User(self.url)
@@ -161,6 +168,9 @@ class Synapse:
             "log_config": "log.yaml",
             "registration_shared_secret": self._secret,
             "macaroon_secret_key": self._secret,
+            "modules": [
+                {"module": "word_filter.WordFilter", "config": {"folder": str(self.folder)}}
+            ],
             "bcrypt_rounds": 4,
             "presence": {"enabled": False},
             "database": {"name": "sqlite3", "args": {"database": ":memory:"}},
@@ -171,6 +181,8 @@ class Synapse:
             "rc_invites": dict.fromkeys(["per_room", "per_user", "per_issuer"], ample),
             "rc_room_creation": ample,
         }
+        # Synapse runs in this folder, and so can import from it.
+        shutil.copy(matrix_filter.__file__, self.folder / "word_filter.py")
         logging = {
             "version": 1,
             "handlers": {"stderr": {"class": "logging.StreamHandler"}},

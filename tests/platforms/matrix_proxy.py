@@ -1,6 +1,7 @@
 """A loopback proxy that stands before the homeserver and fails on request."""
 
 import asyncio
+import json
 import time
 from dataclasses import dataclass, field
 
@@ -54,6 +55,9 @@ class Proxy:
         self.faults = []
         self.down = False
         self.hang = False
+        self.seconds_to_appear = 0
+        """For this long after it was sent, asking for an event gives 404."""
+        self._hidden_until = {}
 
     async def start(self):
         self._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True))
@@ -75,11 +79,16 @@ class Proxy:
             await asyncio.sleep(0.02)
         if self.down:
             fault = Fault(503, "<h1>Service Unavailable</h1>")
+        elif request.at < self._hidden_until.get(request.path.partition("/event/")[2], 0):
+            fault = Fault(404, {"errcode": "M_NOT_FOUND", "error": "Event not found."})
         else:
             fault = next((fault for fault in self.faults if fault.strikes(request)), None)
 
         if fault is None:
             response = await self._forward(incoming, body)
+            if self.seconds_to_appear and request.is_send and response.status == 200:
+                event_id = json.loads(response.body)["event_id"]
+                self._hidden_until[event_id] = time.monotonic() + self.seconds_to_appear
         elif fault.status is None:
             await self._forward(incoming, body)
             if fault.hold:

@@ -9,6 +9,7 @@ import aiohttp
 
 from tests.platforms.base import Shown
 from tests.platforms.matrix_content import check, visible
+from tests.platforms.matrix_filter import list_of
 from tests.platforms.matrix_proxy import Fault
 
 V3 = "/_matrix/client/v3"
@@ -51,12 +52,13 @@ class User:
 
 
 class MatrixRoom:
-    def __init__(self, room_id, alias, bot, reader, proxy):
+    def __init__(self, room_id, alias, bot, reader, proxy, folder):
         self.id = room_id
         self.alias = alias
         self.bot = bot
         self.reader = reader
         self._proxy = proxy
+        self._refused = list_of(folder, room_id)
         self.path = f"{V3}/rooms/{quote(room_id, safe='')}"
 
     def settings(self):
@@ -140,6 +142,12 @@ class MatrixRoom:
 
     async def invite(self, user=None):
         await self.reader.call("POST", f"{self.path}/invite", {"user_id": (user or self.bot).id})
+
+    def refuse(self, *words, errcode="M_FORBIDDEN"):
+        """Synapse's spam checker refuses messages that hold any of these, and no others."""
+        draft = self._refused.with_suffix(".new")
+        draft.write_text(json.dumps(dict.fromkeys(words, errcode)), encoding="utf-8")
+        draft.replace(self._refused)
 
     def fail_next(self, status, body=None, headers=None, after=0, times=1, path=None):
         """Answer sends, or requests whose path holds `path`, without the homeserver seeing them."""

@@ -2,7 +2,8 @@
 
 import hashlib
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import aiohttp
@@ -36,6 +37,7 @@ class MatrixAdapter:
     def __init__(self, settings: MatrixSettings, http: aiohttp.ClientSession) -> None:
         self._settings = settings
         self._http = http
+        self._swallowed: Counter[str] = Counter()
 
     @classmethod
     async def interview(cls, ask: Questions, http: aiohttp.ClientSession) -> Mapping[str, Any]:
@@ -46,7 +48,7 @@ class MatrixAdapter:
         client = Client(self._http, await discover(self._http, self._settings.homeserver), token)
         identity = await client.whoami()
         address = parse_room(self._settings.room)
-        self._room = room = await Room.enter(client, identity["user_id"], address)
+        self._room = room = await Room.enter(client, identity["user_id"], address, self._swallowed)
         # Synapse's default, which edits and redactions draw on too.
         limits = (Limit(room.limit, per_second=0.2, burst=10, presumed=True),)
         has_device = identity.get("device_id")
@@ -88,6 +90,9 @@ class MatrixAdapter:
     async def find(self, post: Post, sent_at: float) -> Receipt | None:
         event_id = await self._room.find(post.key, sent_at)
         return _receipt(post, event_id) if event_id else None
+
+    async def inspect(self, refs: Sequence[str], thread: str | None) -> Mapping[str, bool]:
+        return await self._room.inspect(refs) if refs else {}
 
     async def _send(self, post: Post, event: render.Event) -> Receipt:
         if await self._may_add_to(post.thread):

@@ -1,7 +1,7 @@
 """Requests to one homeserver as one user."""
 
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -9,7 +9,15 @@ from urllib.parse import quote
 import aiohttp
 
 from mojiokoshi_adapters.http import Reply, attempt
-from mojiokoshi_adapters.matrix.errors import answered, errcode, is_absent, refusal, stated_wait
+from mojiokoshi_adapters.matrix.errors import (
+    account_problem,
+    answered,
+    check_token_kind,
+    errcode,
+    is_absent,
+    refusal,
+    stated_wait,
+)
 from mojiokoshi_adapters.matrix.settings import parse_homeserver
 from mojiokoshi_relay.adapter import (
     ContentRefused,
@@ -33,15 +41,23 @@ async def discover(http: aiohttp.ClientSession, given: str) -> str:
     reply = await _harmless(http, "GET", f"{given}/_matrix/client/versions")
     if "versions" in reply.body:
         return given
-    if base := await _delegate(http, given):
+    redirects = 300 <= reply.status < 400
+    try:
+        base = await _delegate(http, given)
+    except NotSent:
+        if not redirects:
+            raise
+        base = None
+    if base:
         reply = await _harmless(http, "GET", f"{base}/_matrix/client/versions")
         if "versions" in reply.body:
             return base
-    if reply.status >= 500 or reply.status == 429:
+    if reply.status >= 500 or reply.status == 429 or 300 <= reply.status < 400:
         raise refusal(reply)
     raise NeedsOperator(
         f"no Matrix homeserver answers at that address (HTTP {reply.status})",
-        "set homeserver to the one that your Matrix app shows in its settings",
+        "set homeserver to the one that your Matrix app shows in its settings"
+        + (", and check that no proxy or firewall refuses it" if reply.status == 403 else ""),
     )
 
 
@@ -78,10 +94,12 @@ class Client:
         reply = await self.ask("GET", where, params=query)
         return None if is_absent(reply) else body_of(reply)
 
-    async def pages(self, where: str, cursor: str, **query: str) -> AsyncIterator[list[Json]]:
+    async def pages(
+        self, where: str, cursor: str, size: int = 100, /, **query: str
+    ) -> AsyncGenerator[list[Json], None]:
         """Lists of events. `cursor` is the field in which this endpoint names its next page."""
         while True:
-            page = await self.get(where, limit="100", **query)
+            page = await self.get(where, limit=str(size), **query)
             if "chunk" not in page:
                 raise NotSent("the homeserver's reply lists no events")
             yield page["chunk"]
@@ -90,6 +108,7 @@ class Client:
             query["from"] = page[cursor]
 
     async def whoami(self) -> Json:
+        check_token_kind(self.token)
         identity = await self.get(path("account", "whoami"))
         if "user_id" not in identity:
             raise NotSent("the homeserver's reply names no user")
@@ -105,7 +124,7 @@ class Client:
             headers={"Content-Type": "text/plain; charset=utf-8"},
         )
         # A server that takes no files must not stop the speech of later meetings.
-        if reply.status in (400, 403, 404, 413):
+        if reply.status in (400, 403, 404, 413) and not account_problem(reply):
             raise ContentRefused(f"{answered(reply)} to the file")
         if not isinstance(uri := body_of(reply).get("content_uri"), str):
             raise NotSent("the homeserver's reply names no file")
@@ -120,7 +139,6 @@ class Client:
             self.base + where,
             headers=self._headers | {"Content-Type": "application/json"},
             data=json.dumps(content, ensure_ascii=False).encode(),
-            middlewares=(_only_once,),
         )
         if reply.status == 429:
             raise RateLimited(stated_wait(reply), limit)
@@ -133,19 +151,6 @@ class Client:
     @property
     def _headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
-
-
-async def _only_once(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    # aiohttp repeats a PUT whose connection dropped. If the repeat met a 429 or a closed port,
-    # an event that was stored would be reported as not sent.
-    try:
-        return await send(request)
-    except aiohttp.ClientConnectorError:
-        raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise OutcomeUnknown(f"no reply from {_PLATFORM} ({type(error).__name__})") from None
 
 
 async def _harmless(http: aiohttp.ClientSession, method: str, url: str, **options: Any) -> Reply:

@@ -2,8 +2,13 @@
 
 import re
 
+from yarl import URL
+
 from mojiokoshi_adapters.http import Reply, seconds
 from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, NotSent, RateLimited
+
+_LONGEST_ADDRESS = 200
+_NEW_TOKEN = "log in again with `moji-relay init --config new.toml`, and copy its access_token line"
 
 
 def errcode(reply: Reply) -> str:
@@ -25,41 +30,85 @@ def is_forbidden(reply: Reply) -> bool:
     return reply.status == 403 and errcode(reply) == "M_FORBIDDEN"
 
 
+def is_about_the_request(reply: Reply) -> bool:
+    """A 403 from the homeserver that does not blame the account. A filter may pick any errcode."""
+    is_matrix = isinstance(reply.body.get("errcode"), str)
+    return reply.status == 403 and is_matrix and account_problem(reply) is None
+
+
 def stated_wait(reply: Reply) -> float | None:
-    # The header is rounded up to seconds, too coarse to learn the server's rate from.
+    header = seconds(reply.headers.get("Retry-After"))
     milliseconds = seconds(reply.body.get("retry_after_ms"))
-    if milliseconds is not None:
+    # The header rules, but it is rounded up to seconds, too coarse to learn the server's rate from.
+    if milliseconds is not None and (header is None or abs(header - milliseconds / 1000) <= 1):
         return milliseconds / 1000
-    return seconds(reply.headers.get("Retry-After"))
+    return header
 
 
-def refusal(reply: Reply) -> AdapterError:
-    """What a reply means, whichever request got it, if that request changed nothing."""
-    match reply.status, errcode(reply):
-        case 429, _:
-            return RateLimited(stated_wait(reply))
-        case _, "M_USER_LOCKED" | "M_USER_SUSPENDED" | "M_USER_DEACTIVATED":
+def check_token_kind(token: str) -> None:
+    if token.startswith(("syr_", "mcr_", "mar_")):
+        raise NeedsOperator("that is a refresh token, not an access token", _NEW_TOKEN)
+
+
+def account_problem(reply: Reply) -> NeedsOperator | None:
+    match errcode(reply):
+        case "M_USER_LOCKED" | "M_USER_SUSPENDED" | "M_USER_DEACTIVATED":
             return NeedsOperator(
                 "the Matrix account is locked, suspended or deactivated",
                 "ask the homeserver's admin to restore it",
             )
-        case _, "M_CONSENT_NOT_GIVEN":
+        case "M_CONSENT_NOT_GIVEN":
             return NeedsOperator(
                 "the Matrix account has not accepted the homeserver's terms",
                 "sign in as it in a Matrix app and accept them",
             )
+        case "M_RESOURCE_LIMIT_EXCEEDED":
+            return NeedsOperator(
+                "the homeserver is over a usage limit, or switched off", "tell its admin"
+            )
+    return None
+
+
+def refusal(reply: Reply) -> AdapterError:
+    """What a reply means, whichever request got it, if that request changed nothing."""
+    if reply.status == 429:
+        return RateLimited(stated_wait(reply))
+    if problem := account_problem(reply):
+        return problem
+    match reply.status, errcode(reply):
+        case 401, "M_MISSING_TOKEN":
+            return NeedsOperator(
+                "the access token does not reach the homeserver",
+                "have the proxy before it pass on the Authorization header",
+            )
+        case 401, _ if reply.body.get("soft_logout") is True:
+            return NeedsOperator(
+                "the access token has expired",
+                f"{_NEW_TOKEN}, or ask the homeserver's admin for a token that does not expire",
+            )
         case 401, _:
             return NeedsOperator(
                 "the homeserver does not accept the access token",
-                "log in again with `moji-relay init --config new.toml`, and copy its access_token "
-                "line (a token copied from a chat app expires, or ends when you sign out)",
+                f"{_NEW_TOKEN} (a token copied from a chat app expires, or ends when you sign out)",
             )
-        case 403, _:
-            return NeedsOperator(
-                answered(reply), "ask the homeserver's admin why this account is refused"
-            )
+        case 403, code:
+            whom = "the homeserver's admin" if code else "the admin of the homeserver or the proxy"
+            return NeedsOperator(answered(reply), f"ask {whom} why this account is refused")
         case status, _ if 300 <= status < 400:
             return NeedsOperator(
-                "the homeserver redirects to another address", "set homeserver to its new address"
+                f"the homeserver redirects to {_new_address(reply) or 'another address'}",
+                "if that is its new address, set homeserver to it",
             )
     return NotSent(answered(reply))
+
+
+def _new_address(reply: Reply) -> str | None:
+    """Without a log-in, query or fragment, which could hold a secret."""
+    try:
+        url = URL(reply.headers.get("Location", ""))
+        base = re.split(r"/_matrix|;", url.raw_path)[0]
+        address = f"{url.origin()}{base}".rstrip("/")
+    except ValueError:
+        return None
+    is_safe = len(address) <= _LONGEST_ADDRESS and re.fullmatch(r"https?://[!-~]+", address)
+    return address if is_safe else None

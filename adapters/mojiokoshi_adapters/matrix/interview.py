@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 
 from mojiokoshi_adapters.matrix.client import Client, Json, body_of, discover, path
-from mojiokoshi_adapters.matrix.errors import is_forbidden
+from mojiokoshi_adapters.matrix.errors import errcode, is_forbidden
 from mojiokoshi_adapters.matrix.settings import parse_homeserver, parse_room
 from mojiokoshi_relay.adapter import AdapterError, NotSent, Questions, RateLimited, Secret
 
@@ -63,15 +63,29 @@ class _Interview:
             ),
             self.words("Paste an access token", "アクセストークンを貼り付ける"),
         ]
+        takes_passwords = await _takes_passwords(anonymous)
+        if not takes_passwords:
+            self.ask.say(
+                self.words(
+                    "This homeserver takes no passwords. Ask its admin for an access token that "
+                    "does not expire.",
+                    "このホームサーバーにはパスワードでログインできません。"
+                    "期限のないアクセストークンを管理者に発行してもらってください。",
+                )
+            )
         while True:
             try:
-                if self.ask.choose(question, ways) == 0:
+                if takes_passwords and self.ask.choose(question, ways) == 0:
                     token = await self._log_in(anonymous)
                 else:
                     pasted = self.ask.secret(self.words("Access token", "アクセストークン"))
                     token = Secret(pasted).reveal()
                 client = replace(anonymous, token=token)
-                return client, (await client.whoami())["user_id"]
+                user = (await client.whoami())["user_id"]
+                # What the Matrix Authentication Service gives to chat apps.
+                if token.startswith("mat_"):
+                    self._warn_of_expiry()
+                return client, user
             except RateLimited as error:
                 minutes = int((error.seconds or 0) // 60) + 1
                 self.ask.say(
@@ -109,7 +123,19 @@ class _Interview:
                     "管理者にアクセストークンを発行してもらってください",
                 )
             )
-        return str(body_of(reply).get("access_token", ""))
+        if "expires_in_ms" in body_of(reply):
+            self._warn_of_expiry()
+        return str(reply.body.get("access_token", ""))
+
+    def _warn_of_expiry(self) -> None:
+        self.ask.say(
+            self.words(
+                "This token will expire, and posting will stop then. Ask the homeserver's admin "
+                "for one that does not.",
+                "このトークンには期限があり、切れると投稿が止まります。"
+                "期限のないトークンを管理者に発行してもらってください。",
+            )
+        )
 
     async def room(self, client: Client, user: str) -> str:
         self.ask.say(
@@ -140,6 +166,18 @@ class _Interview:
                 )
             else:
                 return answer
+
+
+async def _takes_passwords(anonymous: Client) -> bool:
+    """True on doubt: the attempt will tell."""
+    try:
+        reply = await anonymous.ask("GET", path("login"))
+    except AdapterError:
+        return True
+    if isinstance(flows := reply.body.get("flows"), list):
+        return any(isinstance(f, dict) and f.get("type") == "m.login.password" for f in flows)
+    # So answers a server that has only OAuth 2.0.
+    return errcode(reply) != "M_UNRECOGNIZED"
 
 
 async def _usable_rooms(client: Client) -> dict[str, str]:

@@ -2,31 +2,60 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable
+import time
+from collections import Counter
+from collections.abc import Awaitable, Sequence
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 from mojiokoshi_adapters.http import Reply
 from mojiokoshi_adapters.matrix.client import Client, Json, body_of, path
-from mojiokoshi_adapters.matrix.errors import answered, errcode, is_absent, is_forbidden, refusal
+from mojiokoshi_adapters.matrix.errors import (
+    answered,
+    errcode,
+    is_about_the_request,
+    is_absent,
+    is_forbidden,
+    refusal,
+)
 from mojiokoshi_adapters.matrix.render import KEY_FIELD
 from mojiokoshi_adapters.matrix.settings import RoomAddress
-from mojiokoshi_relay.adapter import ContentRefused, MessageGone, NeedsOperator, NotSent
+from mojiokoshi_relay.adapter import (
+    AdapterError,
+    ContentRefused,
+    MessageGone,
+    MessageLocked,
+    NeedsOperator,
+    NotSent,
+)
 
 _CLOCK_SKEW_SECONDS = 900
+# A homeserver of several processes can answer 404 for an event that it has just taken.
+_WAITS_TO_APPEAR = (0.25, 0.5, 0.75, 1, 1.5)
+# Synapse holds each send of a shadow-banned account for 1 to 10 s.
+_SUSPICIOUS_SECONDS = 0.9
+_INSPECT_SECONDS = 30
+_INSPECT_PAGE = 500
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Room:
     client: Client
     user: str
     id: str
+    _swallowed: Counter[str]
+    """How often each request got a made-up id. It outlives an opening."""
+    _sends_arrive: bool = False
+    """Whether the last send is believed to have reached the room."""
 
     @classmethod
-    async def enter(cls, client: Client, user: str, address: RoomAddress) -> "Room":
+    async def enter(
+        cls, client: Client, user: str, address: RoomAddress, swallowed: Counter[str]
+    ) -> "Room":
         room_id, via = await _resolve(client, address)
-        room = cls(client, user, room_id)
+        room = cls(client, user, room_id, swallowed)
         if not await room._is_joined():  # Joins have a rate limit of their own.
             await room._join(via)
         await together(room.check_usable(), room._check_may_post())
@@ -60,21 +89,68 @@ class Room:
 
     async def stands(self, event_id: str) -> bool:
         event = await self._event(event_id)
-        return event is not None and "redacted_because" not in event.get("unsigned", {})
+        return event is not None and not _is_redacted(event)
+
+    async def inspect(self, event_ids: Sequence[str]) -> dict[str, bool]:
+        """Reads our messages onward from the first, for as long as one call may take."""
+        deadline = asyncio.get_running_loop().time() + _INSPECT_SECONDS
+        first, wanted = event_ids[0], set(event_ids)
+        where = path("rooms", self.id, "context", first)
+        reply = await self.client.ask("GET", where, params={"limit": "0", "filter": self._ours})
+        if is_absent(reply) or is_forbidden(reply):
+            await self._check_joined()
+            return {first: True}  # Out of our sight is not deleted.
+        context = body_of(reply)
+        if "event" not in context:
+            raise NotSent("the homeserver's reply names no event")
+        standing: dict[str, bool] = {}
+
+        def note(events: list[Json]) -> None:
+            for event in events:
+                if event.get("event_id") in wanted:
+                    standing[event["event_id"]] = not _is_redacted(event)
+
+        standing[first] = not _is_redacted(context["event"])
+        note(context.get("events_after", []))
+        if len(standing) == len(wanted) or "end" not in context:
+            return standing
+        query = {"dir": "f", "from": context["end"], "filter": self._ours}
+        pages = self.client.pages(path("rooms", self.id, "messages"), "end", _INSPECT_PAGE, **query)
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline), aclosing(pages):
+                async for page in pages:
+                    note(page)
+                    if len(standing) == len(wanted):
+                        break
+        return standing
 
     async def send(self, key: str, content: Json) -> str:
         where = path("rooms", self.id, "send", "m.room.message", key)
-        reply = await self.client.put_event(where, content, self.limit)
+        reply = await self._put(where, content)
+        if reply.status < 300:
+            return str(reply.body["event_id"])
         if reply.status == 400 and errcode(reply):
-            parent = content.get("m.relates_to", {}).get("event_id")
-            if parent and await self._event(parent) is None:
-                raise MessageGone("the homeserver no longer has the message")
+            if parent_id := content.get("m.relates_to", {}).get("event_id"):
+                parent = await self._event(parent_id)
+                if parent is None:
+                    raise MessageGone("the homeserver no longer has the message")
+                if errcode(reply) == "M_UNKNOWN" and _is_new(parent):
+                    raise NotSent("the homeserver does not know the message yet")
             raise ContentRefused(answered(reply))
-        return await self._event_id(reply, "post")
+        if is_about_the_request(reply):
+            # A filter's refusal looks just like a lack of rights.
+            await self._check_joined()
+            await self._check_may_post()
+            raise ContentRefused(f"{answered(reply)} to the content")
+        raise refusal(reply)
 
     async def redact(self, transaction: str, event_id: str) -> None:
-        where = path("rooms", self.id, "redact", event_id, transaction)
-        await self._event_id(await self.client.put_event(where, {}, self.limit), "delete messages")
+        reply = await self._put(path("rooms", self.id, "redact", event_id, transaction), {})
+        if is_about_the_request(reply):
+            await self._check_joined()
+            raise MessageLocked(f"{self.user} may not delete messages in the room")
+        if reply.status >= 300:
+            raise refusal(reply)
 
     async def edits_of(self, event_id: str) -> list[str]:
         """Our edits that are not redacted, oldest first."""
@@ -89,10 +165,9 @@ class Room:
         return newest_first[::-1]
 
     async def find(self, key: str, sent_at: float) -> str | None:
-        ours = json.dumps({"senders": [self.user], "types": ["m.room.message"]})
         oldest = (sent_at - _CLOCK_SKEW_SECONDS) * 1000
         where = path("rooms", self.id, "messages")
-        async for page in self.client.pages(where, "end", dir="b", filter=ours):
+        async for page in self.client.pages(where, "end", dir="b", filter=self._ours):
             for event in page:
                 # Redaction strips our field, but the sending device still sees its transaction id.
                 transaction = event.get("unsigned", {}).get("transaction_id")
@@ -102,19 +177,46 @@ class Room:
                 break
         return None
 
-    async def _event(self, event_id: str) -> Json | None:
-        event = await self.client.get_optional(path("rooms", self.id, "event", event_id))
-        # An event that we may not see is a 404 too.
-        if event is None and not await self._is_joined():
-            raise self._not_in_room()
-        return event
+    @property
+    def _ours(self) -> str:
+        return json.dumps({"senders": [self.user], "types": ["m.room.message"]})
 
-    async def _event_id(self, reply: Reply, action: str) -> str:
-        if reply.status < 300:
-            return str(reply.body["event_id"])
-        if is_forbidden(reply):
-            raise self._may_not(action) if await self._is_joined() else self._not_in_room()
-        raise refusal(reply)
+    async def _put(self, where: str, content: Json) -> Reply:
+        """Looks for the event if there is reason to: a shadow ban answers with a made-up id."""
+        # After a lost reply, the made-up id comes at once, from the server's cache.
+        arrived, self._sends_arrive = self._sends_arrive, False
+        began = time.monotonic()
+        # That cache would go on answering so after the ban is lifted.
+        fresh = f"-{count}" if (count := self._swallowed[where]) else ""
+        reply = await self.client.put_event(where + fresh, content, self.limit)
+        if reply.status >= 300 or (arrived and time.monotonic() - began < _SUSPICIOUS_SECONDS):
+            self._sends_arrive = arrived
+            return reply
+        try:
+            event = await self._event(str(reply.body["event_id"]))
+        except AdapterError:
+            return reply  # The send itself did not fail. The next one is looked for.
+        if event is None:
+            self._swallowed[where] += 1
+            raise NeedsOperator(
+                "the homeserver takes messages but does not show them: the account seems to be "
+                "shadow-banned",
+                f"ask the homeserver's admin to lift the shadow ban on {self.user}",
+            )
+        self._sends_arrive = True
+        return reply
+
+    async def _event(self, event_id: str) -> Json | None:
+        """None only once it has had time to appear. An id does not tell how new it is."""
+        where = path("rooms", self.id, "event", event_id)
+        if (event := await self.client.get_optional(where)) is not None:
+            return event
+        await self._check_joined()  # An event that we may not see is a 404 too.
+        for wait in _WAITS_TO_APPEAR:
+            await asyncio.sleep(wait)
+            if (event := await self.client.get_optional(where)) is not None:
+                return event
+        return None
 
     async def _state(self, kind: str, **query: str) -> Json | None:
         reply = await self.client.ask(
@@ -126,6 +228,10 @@ class Room:
 
     async def _is_joined(self) -> bool:
         return self.id in (await self.client.get(path("joined_rooms"))).get("joined_rooms", ())
+
+    async def _check_joined(self) -> None:
+        if not await self._is_joined():
+            raise self._not_in_room()
 
     async def _join(self, via: list[str]) -> None:
         # server_name is what servers older than Matrix 1.12 call via.
@@ -144,8 +250,11 @@ class Room:
         levels = await self._state("m.room.power_levels") or {}
         needed = levels.get("events", {}).get("m.room.message", levels.get("events_default", 0))
         ours = levels.get("users", {}).get(self.user, levels.get("users_default", 0))
-        # Old rooms may give levels as strings; the first post will tell.
-        if not (isinstance(ours, int) and isinstance(needed, int)) or ours >= needed:
+        try:
+            # Old rooms may give levels as strings.
+            if int(ours) >= int(needed):
+                return
+        except (TypeError, ValueError):
             return
         # From room version 12, creators outrank every level and are not listed among them.
         creation = await self._state("m.room.create", format="event") or {}
@@ -153,7 +262,10 @@ class Room:
         creators = (creation.get("sender"), *content.get("additional_creators", ()))
         version = str(content.get("room_version"))
         if self.user not in creators or (version.isdecimal() and int(version) < 12):
-            raise self._may_not("post")
+            raise NeedsOperator(
+                f"{self.user} may not post in the room",
+                "raise its power level in the room's settings, under Roles & Permissions",
+            )
 
     def _not_in_room(self) -> NeedsOperator:
         return NeedsOperator(
@@ -161,11 +273,14 @@ class Room:
             f"invite it: /invite {self.user} (if it was banned, lift the ban first)",
         )
 
-    def _may_not(self, action: str) -> NeedsOperator:
-        return NeedsOperator(
-            f"{self.user} may not {action} in the room",
-            "raise its power level in the room's settings, under Roles & Permissions",
-        )
+
+def _is_redacted(event: Json) -> bool:
+    return "redacted_because" in event.get("unsigned", {})
+
+
+def _is_new(event: Json) -> bool:
+    age = event.get("unsigned", {}).get("age")
+    return isinstance(age, int) and age < sum(_WAITS_TO_APPEAR) * 1000
 
 
 async def together(*reads: Awaitable[Any]) -> list[Any]:
