@@ -10,10 +10,11 @@ from yarl import URL
 class _Server:
     cut = False
     """While set nothing passes, and neither end is told."""
+    _tls = None
 
     async def __aenter__(self):
         self._writers = []
-        self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
+        self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0, ssl=self._tls)
         self.port = self._server.sockets[0].getsockname()[1]
         return self
 
@@ -70,10 +71,28 @@ class Cable(_Server):
             await self._splice(reader, writer, self._target.port)
 
 
+class TlsFront(_Server):
+    """Speaks TLS for a server that does not."""
+
+    def __init__(self, port, context):
+        self._target, self._tls = port, context
+        self.connections = 0
+
+    @property
+    def url(self):
+        return f"https://127.0.0.1:{self.port}"
+
+    async def _serve(self, reader, writer):
+        self.connections += 1
+        await self._splice(reader, writer, self._target)
+
+
 class HttpProxy(_Server):
     """Takes every host for loopback. It notes TLS tunnels, but the fakes do not speak TLS."""
 
-    def __init__(self):
+    def __init__(self, refusal=None):
+        self._refusal = refusal
+        self.heads = []
         self.targets = set()
         """The method, host and port of the first request on each connection."""
 
@@ -86,6 +105,13 @@ class HttpProxy(_Server):
         method, target, _ = head.decode().split(" ", 2)
         url = URL(f"//{target}" if method == "CONNECT" else target)
         self.targets.add((method, url.host, url.port))
+        self.heads.append(head)
+        if self._refusal:
+            writer.write(
+                b"HTTP/1.1 %d No\r\nConnection: close\r\nContent-Length: 0\r\n\r\n" % self._refusal
+            )
+            writer.close()
+            return
         if method == "CONNECT":
             writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
             head = b""
