@@ -14,10 +14,15 @@ from pydantic import (
     Field,
     PlainValidator,
 )
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 
 from mojiokoshi_relay.problems import NeedsOperator
-from mojiokoshi_relay.secret import Secret
+from mojiokoshi_relay.secret import Secret, unquoted
 from mojiokoshi_relay.selection import Hours, parse_hours, parse_match
 from mojiokoshi_relay.source.link import DEFAULT_BASE_URL, subscribe_url
 from mojiokoshi_relay.text import normalised
@@ -93,6 +98,12 @@ Zone = Annotated[ZoneInfo, PlainValidator(_zone)]
 Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
+class _Variables(EnvSettingsSource):
+    def __call__(self) -> dict[str, Any]:
+        values = {key: unquoted(value) for key, value in super().__call__().items()}
+        return {key: value for key, value in values.items() if value}
+
+
 class TopKeys(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="MOJI_RELAY_", env_ignore_empty=True, extra="forbid", enable_decoding=False
@@ -116,7 +127,7 @@ class TopKeys(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
+        return _Variables(settings_cls), init_settings
 
 
 class _Keys(BaseModel):
