@@ -9,6 +9,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, m
 from sqlalchemy.exc import ArgumentError, DBAPIError, ProgrammingError
 
 from mojiokoshi_relay.problems import NeedsOperator
+from mojiokoshi_relay.store.room import is_lack_of_room, no_room, shortage
 
 Location = Path | str
 """A SQLite file, or a PostgreSQL URL."""
@@ -16,6 +17,9 @@ Location = Path | str
 NEWEST_REVISION = "0002"
 
 _MIGRATION_LOCK = 0x6D6F6A69
+# The first with RETURNING.
+_OLDEST_SQLITE = (3, 35)
+_POSTGRES_DISK_FULL = "53100"
 # Speech must not be quoted in errors.
 _OPTIONS: dict[str, Any] = {"hide_parameters": True}
 _LIBPQ = {
@@ -34,6 +38,11 @@ def connect(location: Location) -> Engine:
 
 
 def migrate(engine: Engine) -> None:
+    if engine.dialect.name == "sqlite" and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise NeedsOperator(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and the store needs 3.35 or later",
+            "install the relay with `uv tool install --managed-python`, or use PostgreSQL",
+        )
     with engine.begin() as connection:
         if engine.dialect.name == "postgresql":
             if connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
@@ -66,6 +75,8 @@ def name_of(location: Location) -> str:
 
 def unusable(location: Location, error: DBAPIError | OSError) -> NeedsOperator:
     cause = cause_of(error) if isinstance(error, DBAPIError) else error.strerror
+    if words := _lack_of_room(location, error):
+        return no_room(name_of(location), words)
     fix = "check that `store` names this relay's own database, and that this user may write to it"
     if _sqlite_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         fix = "restore a backup, or move the file away to start with an empty store"
@@ -82,6 +93,18 @@ def may_pass(error: DBAPIError) -> bool:
 def cause_of(error: DBAPIError) -> str:
     """The driver's first line. Later ones may quote a row."""
     return str(error.orig).partition("\n")[0] or type(error.orig).__name__
+
+
+def _lack_of_room(location: Location, error: DBAPIError | OSError) -> str | None:
+    if isinstance(error, OSError):
+        return error.strerror if is_lack_of_room(error) else None
+    code = _sqlite_code(error)
+    if code == sqlite3.SQLITE_FULL or getattr(error.orig, "sqlstate", "") == _POSTGRES_DISK_FULL:
+        return cause_of(error)
+    # With no room for its journal's index, SQLite says only "disk I/O error".
+    if isinstance(location, Path) and code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
+        return shortage(location)
+    return None
 
 
 def _revision(db: Connection) -> str | None:
@@ -118,6 +141,8 @@ def _sqlite(file: Path) -> Engine:
             # SQLite gives its journal files the same mode.
             file.touch(mode=0o600)
     except OSError as error:
+        if is_lack_of_room(error):
+            raise unusable(file, error) from None
         raise NeedsOperator(
             f"cannot create the store {file} ({error.strerror})",
             "set `store` to a file in a folder that you can write to",

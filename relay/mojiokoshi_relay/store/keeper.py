@@ -76,7 +76,8 @@ class Keeper:
                 if not (stands_by and database.may_pass(error)):
                     raise database.unusable(self._location, error) from None
                 if (cause := cause_of(error)) != self.failure:
-                    log.error("cannot open the store; trying again", cause=cause)
+                    problem = database.unusable(self._location, error)
+                    log.error("cannot open the store; trying again", cause=str(problem))
                 self.failure, announced, outage = cause, False, True
             else:
                 self.failure, outage = None, False
@@ -180,8 +181,12 @@ def is_kept(location: Location, db: Connection) -> bool:
         return lease.is_held(db)
 
 
+def lock_file(file: Path) -> Path:
+    return Path(f"{file.resolve()}.lock")
+
+
 def _lock_of(file: Path) -> FileLock:
-    return FileLock(f"{file.resolve()}.lock", mode=0o600)
+    return FileLock(lock_file(file), mode=0o600)
 
 
 def _in_use(location: Location) -> NeedsOperator:
