@@ -38,7 +38,9 @@ class Hours(NamedTuple):
 
 
 def parse_hours(given: object) -> Hours:
-    found = _HOURS.fullmatch(_DASH.sub("-", normalised(str(given)).lower()))
+    # Long runs of spaces would make the patterns crawl.
+    text = " ".join(normalised(str(given)).lower().split())
+    found = _HOURS.fullmatch(_DASH.sub("-", text))
     if not found or not found[0]:
         raise ValueError('write hours like "Mon-Fri 09:25-10:00", "Sat,Sun" or "22:00-02:00"')
     days = frozenset(_days(found["days"]) if found["days"] else range(7))
@@ -53,13 +55,15 @@ def parse_hours(given: object) -> Hours:
 def parse_match(given: object) -> dict[str, list[str]]:
     if not isinstance(given, Mapping):
         raise ValueError('write it as a table, like { title = ["Weekly*"] }')
-    patterns = {}
+    patterns, wrong = {}, []
     for path, value in flattened(given):
         values = value if isinstance(value, list) else [value]
         if not values or not all(isinstance(each, str | int) for each in values):
-            raise ValueError(f'give {path} one value or a list of them, like ["Weekly*"]')
+            wrong.append(path)
         # Only * is special.
         patterns[path] = [re.sub(r"[\[?]", r"[\g<0>]", _spelled(each)) for each in values]
+    if names := " and ".join(wrong):
+        raise ValueError(f'give {names} one value or a list of them, like ["Weekly*"]')
     return patterns
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from mojiokoshi_relay.config.adapters import installed_adapters
 from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
-from mojiokoshi_relay.config.load import installed_adapters
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "config.example.toml").read_text(encoding="utf-8")

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mojiokoshi_relay.adapter import Adapter, AdapterSettings
+from mojiokoshi_relay.config.adapters import contained
 from mojiokoshi_relay.config.keys import SourceKeys, TopKeys
+from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.secret import Secret
 from mojiokoshi_relay.selection import Selection
 from mojiokoshi_relay.wording import Style
@@ -28,7 +30,8 @@ class Destination:
     name: str
     source: str
     adapter_name: str
-    adapter_class: type[Adapter]
+    adapter_class: type[Adapter] | NeedsOperator
+    """Or why it cannot be used. `settings` is then empty."""
     settings: AdapterSettings
     style: Style
     selection: Selection
@@ -41,7 +44,11 @@ class Destination:
         return [value for _, value in self.settings if isinstance(value, Secret)]
 
     def adapter(self, http: aiohttp.ClientSession) -> Adapter:
-        return self.adapter_class(self.settings, http)
+        """Raises `NeedsOperator`, and nothing else, if it cannot be made."""
+        if isinstance(kind := self.adapter_class, NeedsOperator):
+            raise NeedsOperator(str(kind), kind.fix, retry=False)
+        with contained(self.adapter_name, "failed to start"):
+            return kind(self.settings, http)
 
 
 @dataclass(frozen=True)

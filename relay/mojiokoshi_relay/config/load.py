@@ -3,11 +3,12 @@
 import ipaddress
 import os
 import tomllib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
-from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -15,13 +16,22 @@ from urllib.parse import urlsplit
 import tzlocal
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from mojiokoshi_relay.adapter import Adapter
+from mojiokoshi_relay.adapter import Adapter, AdapterSettings
 from mojiokoshi_relay.config import LINK_SOURCE, Config, Destination
+from mojiokoshi_relay.config.adapters import (
+    contained,
+    installed_adapters,
+    load_adapter,
+    usable_adapters,
+)
 from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
+from mojiokoshi_relay.config.misplaced import elsewhere, take_strays
 from mojiokoshi_relay.config.mistakes import ConfigError, invalid_keys, invalid_syntax, suggestion
-from mojiokoshi_relay.problems import unexpected
-from mojiokoshi_relay.secret import Secret
+from mojiokoshi_relay.config.outline import Heading, outline, paths
+from mojiokoshi_relay.problems import NeedsOperator
+from mojiokoshi_relay.secret import Secret, unquoted
 from mojiokoshi_relay.selection import Selection
+from mojiokoshi_relay.text import normalised
 from mojiokoshi_relay.wording import WORDS, Style
 
 T = TypeVar("T")
@@ -31,17 +41,21 @@ MOST_CHARACTERS = 4_000_000
 _SECTIONS = ("sources", "destinations")
 
 
-@cache
-def installed_adapters() -> dict[str, EntryPoint]:
-    return {each.name: each for each in entry_points(group="mojiokoshi_relay.adapters")}
+def refuse_quotes(file: Path) -> None:
+    if unquoted(str(file)) != str(file).strip() and not os.path.exists(file):
+        raise ConfigError(
+            f"the name {file} includes its quotes; remove them from MOJI_RELAY_CONFIG or --config"
+        )
 
 
 def load(file: Path) -> Config:
+    refuse_quotes(file)
     try:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(MOST_CHARACTERS + 1)
         if len(text) > MOST_CHARACTERS:
             raise ConfigError(f"{file} is over {MOST_CHARACTERS:,} characters, too large")
+        headings = outline(text, file)
         document = tomllib.loads(text)
     except FileNotFoundError:
         raise ConfigError(
@@ -56,42 +70,51 @@ def load(file: Path) -> Config:
         ) from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{file}: {invalid_syntax(error, text)}") from None
-    return parse(document, file.absolute().parent)
+    return parse(document, file.absolute().parent, paths(headings))
 
 
-def parse(document: Mapping[str, Any], folder: Path) -> Config:
-    reading = _Reading(folder)
+def parse(document: Mapping[str, Any], folder: Path, headings: Iterable[Heading] = ()) -> Config:
+    reading = _Reading(folder, headings)
     top = reading.top({key: value for key, value in document.items() if key not in _SECTIONS})
     style = Style(WORDS[top.language], top.timezone or local_zone())
     source_tables, tables = (reading.section(document, name) for name in _SECTIONS)
     sources = {
         name: source
         for name, table in source_tables.items()
-        if (source := reading.table(SourceKeys, table, f"sources.{name}"))
+        if (source := reading.source(name, table))
     }
     destinations = {
         name: destination
         for name, table in tables.items()
         if (destination := reading.destination(name, table, source_tables, style))
     }
-    if not tables:
+    if not document.get("destinations"):
         reading.mistakes.append("destinations: there is none; add a [destinations.NAME] table")
     if reading.mistakes:
         raise ConfigError(*reading.mistakes)
     config = Config(top, folder, style, sources, destinations, [])
-    return replace(config, warnings=list(_warnings(config)))
+    return replace(config, warnings=[*reading.doubts, *_warnings(config)])
 
 
 class _Reading:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, headings: Iterable[Heading]) -> None:
         self.mistakes: list[str] = []
+        self.doubts: list[str] = []
         self._context = {"folder": folder}
+        # By the source, the destination or the top level that each lies in.
+        self._headings: dict[Heading, dict[Heading, None]] = defaultdict(dict)
+        for heading in headings:
+            self._headings[heading[:2] if heading[0] in _SECTIONS else ()][heading] = None
 
     def top(self, table: dict[str, Any]) -> TopKeys:
         known = [*TopKeys.model_fields, *_SECTIONS]
+        self._strays((), table, TopKeys)
         # Checked here, since settings ignore case and take keys like `_env_file` as options.
         for key in [key for key in table if key not in TopKeys.model_fields]:
-            self.mistakes.append(f"{key}: unknown key; {suggestion(key, known)}")
+            # [source.team] is a misspelt heading, not a destination's `source`.
+            headed = any(heading[0] == key for heading in self._headings[()])
+            home = None if headed else self._home(key)
+            self.mistakes.append(f"{key}: {home or f'unknown key; {suggestion(key, known)}'}")
             del table[key]
         if isinstance(table.get("store"), dict):
             # Settings are validated without a context, which a secret's file needs.
@@ -106,18 +129,28 @@ class _Reading:
 
     def section(self, document: Mapping[str, Any], name: str) -> dict[str, dict[str, Any]]:
         section = document.get(name, {})
-        if isinstance(section, dict) and all(isinstance(each, dict) for each in section.values()):
-            return section
-        self.mistakes.append(f"{name}: give each a name and a table of its own: [{name}.NAME]")
-        return {}
+        entries = section if isinstance(section, dict) else {name: None}
+        tables = {key: each for key, each in entries.items() if isinstance(each, dict)}
+        if len(tables) < len(entries):
+            self.mistakes.append(f"{name}: give each a name and a table of its own: [{name}.NAME]")
+        return tables
+
+    def source(self, name: str, table: dict[str, Any]) -> SourceKeys | None:
+        self._strays(("sources", name), table, SourceKeys)
+        return self.table(SourceKeys, table, f"sources.{name}")
 
     def table(
         self, model: type[M], table: Mapping[str, Any], place: str, also: Collection[str] = ()
     ) -> M | None:
-        misplaced = (table.keys() & TopKeys.model_fields.keys()) - model.model_fields.keys()
-        for key in sorted(misplaced):
-            self.mistakes.append(f"{place}.{key}: move this key up, above the first [table]")
-        rest = {key: value for key, value in table.items() if key not in misplaced}
+        # In a destination, another adapter's key is no more than unknown.
+        home = elsewhere if also else self._home
+        # An adapter may give its keys aliases, or take keys that it does not list.
+        taken = {*model.model_fields, *(field.alias for field in model.model_fields.values())}
+        if model.model_config.get("extra") != "forbid":
+            taken |= table.keys() - TopKeys.model_fields.keys()
+        homes = {key: home(key) for key in table if key not in taken}
+        self.mistakes += [f"{place}.{key}: {where}" for key, where in homes.items() if where]
+        rest = {key: value for key, value in table.items() if not homes.get(key)}
         known = [*model.model_fields, *also]
         return self._checked(
             lambda: model.model_validate(rest, context=self._context), place, known
@@ -127,13 +160,23 @@ class _Reading:
         self, name: str, table: dict[str, Any], sources: Collection[str], style: Style
     ) -> Destination | None:
         place, common = f"destinations.{name}", DestinationKeys.model_fields
+        adapter_name = normalised(str(table.get("adapter", ""))).lower()
+        adapter = _adapter(adapter_name)
+        models = [adapter.Settings] if isinstance(adapter, type) else []
+        self._strays(("destinations", name), table, DestinationKeys, *models)
         keys = self.table(DestinationKeys, {k: v for k, v in table.items() if k in common}, place)
         source = self._source(place, table.get("source"), sources)
-        adapter_name = str(table.get("adapter", "")).strip().lower()
-        if not (adapter := "adapter" in table and self._adapter(place, adapter_name)):
-            return None
         own = {key: value for key, value in table.items() if key not in common}
-        settings = self.table(adapter.Settings, own, place, common)
+        if adapter is None:
+            self._without_adapter(place, adapter_name if "adapter" in table else None, own)
+            return None
+        settings: AdapterSettings | None = AdapterSettings()
+        if not isinstance(adapter, NeedsOperator):
+            try:
+                with contained(adapter_name, "failed to read its settings"):
+                    settings = self.table(adapter.Settings, own, place, common)
+            except NeedsOperator as fault:
+                adapter = fault
         if keys is None or settings is None:
             return None
         words = WORDS[keys.language] if keys.language else style.words
@@ -160,17 +203,30 @@ class _Reading:
             self.mistakes.append(f"{place}.source: no such source; {suggestion(name, sources)}")
         return name
 
-    def _adapter(self, place: str, name: str) -> type[Adapter] | None:
-        installed = installed_adapters()
-        if name not in installed:
-            self.mistakes.append(f"{place}.adapter: no such adapter; {suggestion(name, installed)}")
-            return None
-        try:
-            adapter: type[Adapter] = installed[name].load()
-        except Exception as error:
-            self.mistakes.append(f"{place}.adapter: install it again ({unexpected(error)})")
-            return None
-        return adapter
+    def _without_adapter(self, place: str, name: str | None, own: Iterable[str]) -> None:
+        """Tells what can be told without knowing which keys the table takes."""
+        if name is not None:
+            hint = suggestion(name, installed_adapters())
+            self.mistakes.append(f"{place}.adapter: no such adapter; {hint}")
+        known = [*DestinationKeys.model_fields, *self._adapter_keys]
+        for key in (key for key in own if key not in known):
+            if home := elsewhere(key):
+                self.mistakes.append(f"{place}.{key}: {home}")
+            elif get_close_matches(key.lower(), known, cutoff=0.75):
+                self.mistakes.append(f"{place}.{key}: unknown key; {suggestion(key, known)}")
+
+    def _strays(self, owner: Heading, table: dict[str, Any], *models: type[BaseModel]) -> None:
+        for stray in take_strays(owner, table, models, self._headings[owner]):
+            (self.mistakes if stray.certain else self.doubts).append(stray.text)
+
+    def _home(self, key: str) -> str | None:
+        # Any key of a destination would give the same words.
+        return elsewhere(key) or (elsewhere("adapter") if key in self._adapter_keys else None)
+
+    @cached_property
+    def _adapter_keys(self) -> list[str]:
+        """Imports every adapter, so it is asked only once there is a mistake."""
+        return [key for each in usable_adapters().values() for key in each.Settings.model_fields]
 
     def _secret(self, given: object) -> Secret:
         return TypeAdapter(Secret).validate_python(given, context=self._context)
@@ -181,6 +237,13 @@ class _Reading:
         except ValidationError as error:
             self.mistakes += invalid_keys(error, place, known)
             return None
+
+
+def _adapter(name: str) -> type[Adapter] | NeedsOperator | None:
+    try:
+        return load_adapter(name) if name in installed_adapters() else None
+    except NeedsOperator as fault:
+        return fault
 
 
 def local_zone() -> tzinfo:

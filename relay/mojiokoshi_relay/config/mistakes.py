@@ -67,5 +67,5 @@ def invalid_syntax(error: tomllib.TOMLDecodeError, text: str) -> str:
         return f"{error}: a key or a table stands twice; remove one"
     at = re.search(r"at line (\d+)", str(error))
     line = text.rstrip().split("\n")[-1] if at is None else text.split("\n")[int(at[1]) - 1]
-    hints = (hint for sign, hint in _SYNTAX_HINTS if re.search(sign, line))
+    hints = (hint for sign, hint in _SYNTAX_HINTS if re.search(sign, line[:2000]))
     return f"{error}: {next(hints, 'compare that line with config.example.toml')}"

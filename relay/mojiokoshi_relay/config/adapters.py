@@ -1,0 +1,64 @@
+"""The installed adapters. One that is broken costs only its own destinations."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+from pydantic import BaseModel
+
+from mojiokoshi_relay.adapter import Adapter
+from mojiokoshi_relay.problems import NeedsOperator, unexpected
+
+_METHODS = ("open", "fullness", "post", "edit", "delete")
+
+
+@cache
+def installed_adapters() -> dict[str, EntryPoint]:
+    return {each.name: each for each in entry_points(group="mojiokoshi_relay.adapters")}
+
+
+def load_adapter(name: str) -> type[Adapter]:
+    """Raises `NeedsOperator` if it is installed but cannot be used."""
+    with contained(name, "cannot be imported"):
+        adapter: type[Adapter] = installed_adapters()[name].load()
+        settings = getattr(adapter, "Settings", None)
+        lacks = [each for each in _METHODS if not callable(getattr(adapter, each, None))]
+    if not (isinstance(settings, type) and issubclass(settings, BaseModel)):
+        lacks.insert(0, "Settings")
+    if not isinstance(adapter, type):
+        raise broken(name, "is not a class")
+    if lacks:
+        raise broken(name, f"is not an adapter: it lacks {', '.join(lacks)}")
+    return adapter
+
+
+def usable_adapters() -> dict[str, type[Adapter]]:
+    usable = {}
+    for name in installed_adapters():
+        with suppress(NeedsOperator):
+            usable[name] = load_adapter(name)
+    return usable
+
+
+@contextmanager
+def contained(name: str, failure: str) -> Iterator[None]:
+    """Turns what an adapter's code raises into `NeedsOperator`. Its text could hold a token."""
+    try:
+        yield
+    except (NeedsOperator, KeyboardInterrupt):
+        raise
+    except BaseException as error:
+        raise broken(name, failure, error) from None
+
+
+def broken(name: str, failure: str, error: BaseException | None = None) -> NeedsOperator:
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        failure += f" (there is no module {error.name})"
+    elif error is not None:
+        failure += f" ({unexpected(error).removeprefix('unexpected ')})"
+    return NeedsOperator(
+        f'the adapter "{name}" {failure}',
+        "upgrade or reinstall its package, or tell its author; then start the relay again",
+        retry=False,
+    )

@@ -1,0 +1,91 @@
+"""Keys in the wrong table. TOML puts a line under the last [heading] above it, whatever that is."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple, get_args
+
+import tomli_w
+from pydantic import BaseModel
+
+from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
+from mojiokoshi_relay.config.outline import Heading
+from mojiokoshi_relay.secret import Secret
+
+_TOP, _SOURCE, _DESTINATION = (each.model_fields for each in (TopKeys, SourceKeys, DestinationKeys))
+# Their keys are the user's own: session fields, and speakers.
+_FREE_TABLES = {"match": "a session's field", "speaker_names": "a speaker"}
+_EVERYDAY_WORDS = ("language", "timezone", "source")
+
+
+class Stray(NamedTuple):
+    text: str
+    certain: bool
+    """If not, the key may be meant as it stands, and is left there."""
+
+
+def elsewhere(key: str) -> str | None:
+    """Where a key goes, if it is one of the relay's own."""
+    if key in _TOP:
+        return "move this key up, above the first [table]"
+    if key in _SOURCE:
+        return "move this key under [sources.NAME]"
+    if key in _DESTINATION:
+        return "move this key under [destinations.NAME]"
+    return None
+
+
+def take_strays(
+    owner: Heading,
+    table: dict[str, Any],
+    models: Collection[type[BaseModel]],
+    headings: Iterable[Heading],
+) -> Iterator[Stray]:
+    """Those under the headings of `table`'s sub-tables. The certain ones are taken out."""
+    fields = {key: field for model in models for key, field in model.model_fields.items()}
+    secrets = {k for k, f in fields.items() if Secret in (f.annotation, *get_args(f.annotation))}
+    for heading in headings:
+        steps = heading[len(owner) :]
+        inner = _table_at(table, steps) if steps and steps[0] in fields else {}
+        for key, value in list(inner.items()):
+            home = _move_up(owner, heading) if key in fields else elsewhere(key)
+            if home is None or (*heading, key) in headings:
+                continue
+            text = f"{'.'.join(heading)}.{key}: {home}"
+            ours = elsewhere(key) is not None and key not in _EVERYDAY_WORDS
+            if key == "thread":
+                ours = isinstance(value, bool)
+            needed = key in fields and key not in table and fields[key].is_required()
+            if steps[0] in secrets:
+                certain = key not in ("env", "file")
+            elif meaning := _FREE_TABLES.get(steps[0]):
+                certain = ours or needed or key in secrets
+                text += f"; if it is {meaning}, write {steps[0]} = {{ … }} with no heading"
+                if not (certain or key in table or isinstance(value, list)):
+                    yield Stray(text, False)
+            else:
+                # An adapter's own sub-table may use any word.
+                certain = False
+                if ours:
+                    yield Stray(text, False)
+            if certain:
+                del inner[key]
+                yield Stray(text, True)
+
+
+def _table_at(table: Any, steps: Heading) -> dict[str, Any]:
+    for step in steps:
+        table = table.get(step) if isinstance(table, dict) else None
+    return table if isinstance(table, dict) else {}
+
+
+def _move_up(owner: Heading, heading: Heading) -> str:
+    if not owner:
+        return "move this key up, above the first [table]"
+    return f"move this key up: it belongs under {written(owner)}, above {written(heading)}"
+
+
+def written(heading: Heading) -> str:
+    return f"[{'.'.join(map(written_key, heading))}]"
+
+
+def written_key(key: str) -> str:
+    return tomli_w.dumps({key: 0}).removesuffix(" = 0\n")
