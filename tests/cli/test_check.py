@@ -1,10 +1,13 @@
 """`check` names each likely mistake and its fix, and posts nothing."""
 
 import asyncio
+import socket
+import sqlite3
 
 import pytest
 
 from mojiokoshi_relay.cli import checking
+from mojiokoshi_relay.store.keeper import Keeper, visit
 from tests.harness import document, free_port
 
 CONSOLE = {"adapter": "console"}
@@ -113,3 +116,53 @@ async def test_a_typo_stops_it_before_any_call(command, service):
     done = await command.run("check")
     assert done.status == 2 and service.requests == []
     assert done.err == 'destinations.out.thred: unknown key; did you mean "thread"?\n'
+
+
+async def test_a_config_past_a_limit_is_a_usage_error(command):
+    (command.folder / "config.toml").write_text("a = " + "[" * 500_000, encoding="utf-8")
+    done = await command.run("check")
+    assert done.status == 2 and "nested more than 16 deep" in done.err
+
+
+async def test_a_bad_webhook_secret_does_not_hide_a_bad_key(command, service):
+    source = {"api_key": "mjk_live_wrong", "webhook_secret": "whsec_short"}
+    command.write(document(service, CONSOLE, source=source))
+    done = await command.run("check")
+    assert "not a webhook secret" in done.out and "the API key was refused" in done.out
+
+
+async def test_a_config_that_only_join_can_use_says_so(command):
+    command.write({"destinations": {"out": CONSOLE}})
+    done = await command.run("check")
+    assert done.status == 0 and "`join` works but `run` does not" in done.out
+
+
+async def test_a_port_in_use_fails_unless_the_relay_is_running(command, service):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        command.write(document(service, CONSOLE, listen=taken.getsockname()[1]))
+        assert "stop what is using that port" in failures(await command.run("check"))["listen"]
+        with Keeper(command.folder / "relay.db"):
+            assert failures(await command.run("check")) == {}
+    assert "ok       listen" in (await command.run("check")).out
+
+
+async def test_a_lock_file_that_cannot_be_used_fails(command, service):
+    (command.folder / "relay.db.lock").mkdir()
+    command.write(document(service, CONSOLE))
+    assert "relay.db.lock" in failures(await command.run("check"))["store"]
+
+
+async def test_a_database_user_who_may_only_read_fails(command, service, postgres):
+    command.write(document(service, CONSOLE, store=(url := postgres.database())))
+    assert failures(await command.run("check")) == {}
+    with visit(url) as db:
+        db.exec_driver_sql("REVOKE INSERT ON lines FROM CURRENT_USER")
+    assert "permission denied for table lines" in failures(await command.run("check"))["store"]
+
+
+async def test_an_old_sqlite_is_named_by_check_and_run(command, service, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    command.write(document(service, CONSOLE))
+    assert "needs 3.35 or later" in failures(await command.run("check"))["store"]
+    done = await command.run("run")
+    assert done.status == 1 and "needs 3.35 or later" in done.err

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from mojiokoshi_relay import logs
 from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.config.adapters import installed_adapters
 from mojiokoshi_relay.config.keys import SourceKeys
-from mojiokoshi_relay.config.load import installed_adapters, load
+from mojiokoshi_relay.config.load import load
 from mojiokoshi_relay.config.mistakes import suggestion
 from mojiokoshi_relay.connections import Connections
 from mojiokoshi_relay.problems import UsageError
 from mojiokoshi_relay.source.api import ServiceApi
 from mojiokoshi_relay.source.shapes import Report
+from mojiokoshi_relay.store.room import nearest_folder
 from mojiokoshi_relay.text import normalised
 
 
@@ -51,7 +53,7 @@ def can_write(file: Path) -> bool:
     """Whether the file could be made or changed, found out without making it."""
     if os.path.exists(file):
         return file.is_file() and os.access(file, os.W_OK)
-    folder = next(filter(os.path.exists, file.absolute().parents), file)
+    folder = nearest_folder(file)
     return os.path.isdir(folder) and os.access(folder, os.W_OK)
 
 

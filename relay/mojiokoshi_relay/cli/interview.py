@@ -19,14 +19,16 @@ from mojiokoshi_relay.cli.checking import try_all, warn
 from mojiokoshi_relay.cli.common import can_write, configured, service_api
 from mojiokoshi_relay.cli.listing import recent
 from mojiokoshi_relay.cli.prompts import Prompts
+from mojiokoshi_relay.config.adapters import broken, usable_adapters
 from mojiokoshi_relay.config.keys import SourceKeys
-from mojiokoshi_relay.config.load import installed_adapters, local_zone
+from mojiokoshi_relay.config.load import local_zone, refuse_quotes
 from mojiokoshi_relay.config.save import save
 from mojiokoshi_relay.connections import Connections, open_connections
 from mojiokoshi_relay.problems import AdapterError, UsageError, explained
 from mojiokoshi_relay.secret import Secret
 from mojiokoshi_relay.source.link import DEFAULT_BASE_URL
 from mojiokoshi_relay.source.speech import SessionInfo
+from mojiokoshi_relay.store.room import no_room, shortage
 
 Table = dict[str, Any]
 
@@ -35,10 +37,13 @@ _DEMO_SPEED = 1.5
 
 
 def init(file: Path) -> None:
+    refuse_quotes(file)
     if os.path.exists(file):
         raise UsageError(f"{file} exists already; edit it, or name a new file with --config")
     if not can_write(file):
         raise UsageError(f"cannot write {file}; run this in a folder that you can write to")
+    if words := shortage(file):
+        raise no_room(file, words)
     logs.configure("error", "text", ())
     ask = Prompts()
     # asyncio's own handler would put off Ctrl-C until the question had been answered.
@@ -121,8 +126,8 @@ async def _source(ask: Prompts, connections: Connections) -> tuple[Table, list[S
 
 
 async def _destination(ask: Prompts, connections: Connections) -> Table | None:
-    installed = installed_adapters()
-    classes = {name: installed[name].load() for name in dict.fromkeys([*_FIRST, *installed])}
+    usable = usable_adapters()
+    classes = {name: usable[name] for name in (*_FIRST, *usable) if name in usable}
     names = [
         name
         for name, adapter in classes.items()
@@ -136,7 +141,11 @@ async def _destination(ask: Prompts, connections: Connections) -> Table | None:
         return {"adapter": name, **await adapter.interview(ask, connections.platforms)}
     except AdapterError as error:
         ask.say(explained(error))
-        return None
+    except typer.Abort:
+        raise
+    except (Exception, SystemExit) as error:
+        ask.say(explained(broken(name, "failed while asking", error)))
+    return None
 
 
 def _match(ask: Prompts, sessions: list[SessionInfo]) -> Table:
