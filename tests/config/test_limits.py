@@ -22,6 +22,7 @@ EXCESSES = {
     "quoted key": ('"=" . ' * 20_000 + "a = 1", "more than 16 dotted parts"),
     "many keys": ("a.b.c.d = 1\n" * 30_000, "more than 100,000 keys"),
     "number": ("a = " + "9" * 5000, "over 500 characters"),
+    "long list": ("a = [" + "1," * 1_000_000, "more than 100,000 keys"),
 }
 
 

@@ -47,7 +47,7 @@ def outline(text: str, file: object) -> list[str]:
             in_value = sign == "="
         if sign != " ":
             dots = dots + 1 if sign == "." else 0
-            entries += sign in "[{.="
+            entries += sign in "[{.,="
         if excess := _excess(depth, dots + 1, entries, len(token["word"] or "")):
             line = text.count("\n", 0, token.start()) + 1
             raise ConfigError(f"{file}: {excess} (at line {line}); see config.example.toml")
@@ -70,7 +70,7 @@ def _excess(depth: int, parts: int, entries: int, word: int) -> str | None:
     if parts > MOST_KEY_PARTS:
         return f"a key has more than {MOST_KEY_PARTS} dotted parts"
     if entries > MOST_ENTRIES:
-        return f"there are more than {MOST_ENTRIES:,} keys, tables and lists"
+        return f"there are more than {MOST_ENTRIES:,} keys, tables and list items"
     if word > MOST_WORD_CHARACTERS:
         return f"a key or a number is over {MOST_WORD_CHARACTERS} characters"
     return None
