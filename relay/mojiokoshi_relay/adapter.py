@@ -12,7 +12,7 @@ the relay. A call that fails raises one of:
     ├── MessageLocked    the message can no longer be changed, or the thread takes no more posts
     └── NeedsOperator    nothing works until a person acts
 
-Error texts are logged and stored, so they never hold a secret, a URL or speech.
+Error texts are logged and stored, so they never hold speech or a secret, which a URL can be.
 """
 
 from __future__ import annotations

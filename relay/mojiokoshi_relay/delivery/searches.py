@@ -7,6 +7,7 @@ from typing import TypeVar
 from mojiokoshi_relay.adapter import (
     Adapter,
     AdapterError,
+    ContentRefused,
     Finder,
     Inspector,
     MessageGone,
@@ -16,6 +17,7 @@ from mojiokoshi_relay.adapter import (
 )
 from mojiokoshi_relay.delivery.calls import checked, guarded
 from mojiokoshi_relay.delivery.feed import Feed
+from mojiokoshi_relay.delivery.pacing import sensible_wait
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.messages import HEADER, LOST_HEADER, Message, Request
 from mojiokoshi_relay.store import shown
@@ -61,6 +63,8 @@ class Searches:
                 stands = await self._search(feed, looking, _MOST_INSPECTIONS)
             except MessageGone:
                 stands = dict.fromkeys(refs, False)
+            except RateLimited as refusal:
+                return _later(feed, sensible_wait(refusal.seconds, 4))
             except SearchIsOff:
                 feed.uninspected = {}
                 break
@@ -71,22 +75,21 @@ class Searches:
             rest = [message for message in messages if message.ref not in stands]
             if 0 < len(rest) < len(messages):
                 feed.uninspected[thread] = rest
-                feed.file_retry.at = asyncio.get_running_loop().time() + _INSPECT_AGAIN_SECONDS
-                return False
+                return _later(feed, _INSPECT_AGAIN_SECONDS)
             del feed.uninspected[thread]
         return feed.board.final is not None
 
     async def _search(self, feed: Feed, call: Awaitable[T], most_failures: int) -> T:
         try:
             found = await guarded(call)
-        except MessageGone:
+        except (MessageGone, RateLimited):
             raise
         except AdapterError as error:
-            if not isinstance(error, RateLimited):
-                # If this fails too it is an outage, and no reason to give the search up.
-                await guarded(self._adapter.open())
+            # If this fails too it is an outage, and no reason to give the search up.
+            await guarded(self._adapter.open())
             feed.failed_searches += 1
-            if feed.failed_searches < most_failures and not isinstance(error, NeedsOperator):
+            lasting = isinstance(error, NeedsOperator | ContentRefused)
+            if feed.failed_searches < most_failures and not lasting:
                 raise
             feed.failed_searches = 0
             self._health.extra("search", error)
@@ -94,6 +97,11 @@ class Searches:
         feed.failed_searches = 0
         self._health.extra("search", None)
         return found
+
+
+def _later(feed: Feed, seconds: float) -> bool:
+    feed.file_retry.at = asyncio.get_running_loop().time() + seconds
+    return False
 
 
 def _by_thread(messages: list[Message]) -> dict[str | None, list[Message]]:
