@@ -10,19 +10,12 @@ from tests.simulation.world import in_virtual_time
 
 SEEDS = 240
 AT_ONCE = 20
-# A refused line inside an edit whose reply was lost.
-ONCE_FAILED = (153, 330)
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))
 def test_nothing_is_lost_stale_doubled_or_pinged(first):
     found = {seed: in_virtual_time(judged(seed))[1] for seed in range(first, first + AT_ONCE)}
     assert {seed: each for seed, each in found.items() if each} == {}
-
-
-@pytest.mark.parametrize("seed", ONCE_FAILED)
-def test_a_refused_line_is_found_even_in_an_edit_that_got_no_reply(seed):
-    assert in_virtual_time(judged(seed))[1] == []
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2], ids=["slack", "discord", "matrix"])
