@@ -28,6 +28,8 @@ async def test_readers_pause_with_the_slash_command(relay, service, slack):
     elsewhere = slack.room(workspace=room.workspace)
     await relay.start(document(service, room.settings(commands=True)))
     session = await relay.meeting(service)
+    session.say("佐藤", "before")
+    await shows(room, "佐藤: before")
     assert await room.command("status") == "Live meetings being relayed: 1."
     assert "not a destination" in await elsewhere.command("pause")
     assert await room.command("stop") == "Use /minutes pause | resume | status"
@@ -41,4 +43,4 @@ async def test_readers_pause_with_the_slash_command(relay, service, slack):
     assert await room.command("resume") == "Not paused."
     await says(room, "Resumed.")
     session.say("佐藤", "after")
-    await shows(room, "佐藤: after")
+    await shows(room, "佐藤: before", "佐藤: after")
