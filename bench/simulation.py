@@ -19,11 +19,11 @@ from mojiokoshi_relay.adapter import Adapter, Content, Line, Post, RateLimited
 from mojiokoshi_relay.delivery.worker import Commons, Worker
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting import Meeting, RefinementTimes
+from mojiokoshi_relay.messages import FeedRecord
+from mojiokoshi_relay.model.health import Endpoint
 from mojiokoshi_relay.source.speech import Speech
 from mojiokoshi_relay.speakers import SpeakerRules
-from mojiokoshi_relay.store import database, lease, said, tables
-from mojiokoshi_relay.store.endpoints import Endpoint
-from mojiokoshi_relay.store.shown import FeedRecord
+from mojiokoshi_relay.store import database, lease, said
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.transcript import Session, key_of
 
@@ -139,7 +139,7 @@ async def _meet(
     )
     record = FeedRecord(key_of(title), session.key, worker.destination.name)
     meeting.save()
-    store.put(tables.feeds, dict(vars(record)))
+    store.save(record)
     worker.add(meeting, record)
     for at, number, revision, text in arrivals(talk.utterances):
         await _until(at)

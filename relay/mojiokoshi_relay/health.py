@@ -5,9 +5,8 @@ from collections import Counter
 
 import structlog
 
+from mojiokoshi_relay.model.health import Endpoint
 from mojiokoshi_relay.problems import AdapterError, NeedsOperator
-from mojiokoshi_relay.store.endpoints import Endpoint
-from mojiokoshi_relay.store.tables import endpoints
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.text import label
 from mojiokoshi_relay.transcript import Clock
@@ -79,7 +78,7 @@ class Health:
         self.save()
 
     def save(self) -> None:
-        self._store.save(endpoints, self.record)
+        self._store.save(self.record)
 
 
 def _kept(text: object) -> str:

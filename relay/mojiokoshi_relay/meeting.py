@@ -8,9 +8,10 @@ from enum import Enum, auto
 from functools import partial
 from typing import Protocol
 
+from mojiokoshi_relay.messages import FeedRecord
 from mojiokoshi_relay.source.speech import Speech
 from mojiokoshi_relay.speakers import SpeakerRules, Speakers, struck
-from mojiokoshi_relay.store import said, shown, tables
+from mojiokoshi_relay.store import said, shown
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.text import clean, label
 from mojiokoshi_relay.transcript import Clock, Line, Pause, Session
@@ -67,7 +68,7 @@ class Meeting:
         self.session, self.withholding = session, withholding
         self.refinements, self.store, self.clock = refinements, store, clock
         self.speakers = Speakers(rules, session.excluded_ids)
-        self.feeds: dict[str, shown.FeedRecord] = {}
+        self.feeds: dict[str, FeedRecord] = {}
         """By destination, the finished ones too."""
         self.followers: list[Follower] = []
         self.last_change = self.committed_change = progress.last_change
@@ -152,7 +153,7 @@ class Meeting:
             follower.refresh()
 
     def save(self) -> None:
-        self.store.put(tables.sessions, said.session_row(self.session))
+        self.store.save(self.session)
 
     def span(self, speech: Speech, origin: Origin) -> tuple[float, float]:
         """When it was spoken, in Unix seconds."""
@@ -234,7 +235,7 @@ class Meeting:
         self._ids.add(line.utterance_id)
         self._speaker_ids.add(line.speaker_id)
         self._recent[line.utterance_id] = line
-        self.store.put(tables.lines, said.line_row(self.session.key, line))
+        self.store.save_line(self.session.key, line)
         self.store.after_commit(partial(self._committed, line))
 
     def _committed(self, line: Line) -> None:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from mojiokoshi_relay import adapter
+from mojiokoshi_relay.transcript import Line
 
 HEADER = "header"
 LOST_HEADER = "lost header"
@@ -14,7 +15,7 @@ REFUSED = "refused"
 
 
 class Part(NamedTuple):
-    """The span of one line that a message shows. Stored as a list: add fields only at the end."""
+    """The span of one line that a message shows."""
 
     position: float
     utterance_id: str
@@ -129,3 +130,21 @@ class Withheld(NamedTuple):
 
     def covers(self, revision: int) -> bool:
         return self.revision in (None, revision)
+
+
+@dataclass
+class FeedRecord:
+    key: int
+    session: int
+    destination: str
+    address: str = ""
+    """Empty until the destination has opened."""
+    title: str = ""
+    labelled: bool = False
+    cursor: int = 0
+    done_at: float | None = None
+    last_line: int | None = None
+    """Set once the destination no longer wants the meeting: no later line is for it."""
+
+    def ends_before(self, line: Line) -> bool:
+        return self.last_line is not None and line.number > self.last_line

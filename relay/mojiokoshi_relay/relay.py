@@ -16,13 +16,13 @@ from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.connections import Connections
 from mojiokoshi_relay.delivery.worker import Commons, Worker
 from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.model.health import REMOVED, Endpoint, Kind
 from mojiokoshi_relay.pauses import Pauses
 from mojiokoshi_relay.problems import unexpected
 from mojiokoshi_relay.renames import Renames
 from mojiokoshi_relay.source.clocks import Usage, day_of
 from mojiokoshi_relay.source.source import Source, Surroundings
 from mojiokoshi_relay.store import controls, endpoints, erasure, said
-from mojiokoshi_relay.store.endpoints import REMOVED, DayUsage, Endpoint, Kind
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.tasks import Tasks
 from mojiokoshi_relay.transcript import Clock, Session
@@ -136,7 +136,7 @@ class Relay:
         stored = self._records.get(("source", name))
         clock = ServiceClock(self._machine, (stored and stored.ahead) or 0)
         day = day_of(clock(), config.zone)
-        usage = await store.run(endpoints.usage_of, name, day) or DayUsage(name, day)
+        usage = await store.run(endpoints.usage_of, name, day)
         workers = {each.name: self._worker(each, clock, commons) for each in destinations}
         self.workers.update(workers)
         self.sources[name] = Source(

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.delivery.worker import Worker
+from mojiokoshi_relay.model.health import REMOVED, Endpoint
 from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.store import renames
-from mojiokoshi_relay.store.endpoints import REMOVED, Endpoint
 from mojiokoshi_relay.store.writer import Store
 
 _OPENING_SECONDS = 10

@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import Connection
 
 from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.model.health import Endpoint
 from mojiokoshi_relay.source.clocks import day_of
 from mojiokoshi_relay.store import controls, endpoints, lease, tally
-from mojiokoshi_relay.store.endpoints import DayUsage, Endpoint
 from mojiokoshi_relay.store.tally import Tally
 
 Json = dict[str, Any]
@@ -44,7 +44,7 @@ def report(db: Connection, config: Config, running: bool, now: float) -> Json:
             }
             for name, record in sources.items()
             for today in [day_of(times.get(("source", name), now), config.zone)]
-            for day in [endpoints.usage_of(db, name, today) or DayUsage(name, today)]
+            for day in [endpoints.usage_of(db, name, today)]
         ],
         "sessions": [
             *(_session(each, running, config) for each in tallies),

@@ -1,6 +1,7 @@
 """The planner alone: no store, no clock and no socket."""
 
 from datetime import UTC
+from unittest.mock import Mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -30,12 +31,9 @@ class Bench:
     def __init__(self):
         self.now, self.change, self.newest = 0.0, 0, {}
         self.window = Window(STYLE, 0, lambda line: False)
-        self.ledger = Ledger(0, FeedState([], None, [], 0), self.window, self, lambda: self.now)
+        self.ledger = Ledger(0, FeedState([], None, [], 0), self.window, Mock(), lambda: self.now)
         self.platform = {}
         self.requests = 0
-
-    def put(self, table, row):
-        """Nothing is read back, since nothing crashes here."""
 
     def hear(self, who, text):
         self.change += 1

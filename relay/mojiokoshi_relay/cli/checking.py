@@ -6,8 +6,6 @@ import sys
 from collections.abc import Awaitable, Iterator, Sequence
 from pathlib import Path
 
-from sqlalchemy import false, select
-
 from mojiokoshi_relay.adapter import Adapter, Channel, Reporter, Uploader
 from mojiokoshi_relay.cli.common import can_write, configured, service_api
 from mojiokoshi_relay.config import Config, Destination
@@ -22,7 +20,7 @@ from mojiokoshi_relay.source.reconnect import Stop
 from mojiokoshi_relay.source.refusal import ServiceError
 from mojiokoshi_relay.source.speech import Speech
 from mojiokoshi_relay.source.subscriber import subscribe
-from mojiokoshi_relay.store import database, tables
+from mojiokoshi_relay.store import database
 from mojiokoshi_relay.store.keeper import is_kept, lock_file, visit
 from mojiokoshi_relay.store.room import no_room, shortage
 from mojiokoshi_relay.text import label
@@ -103,12 +101,7 @@ def _try_store(config: Config) -> str:
     location = config.store_location()
     if not isinstance(location, Path):
         with visit(location) as db:
-            # These touch no row, but a user or a server that may only read refuses them.
-            for table in tables.metadata.tables.values():
-                first = table.columns[0]
-                db.execute(table.insert().from_select([first], select(first).where(false())))
-                db.execute(table.update().values({first: first}).where(false()))
-            db.execute(tables.lines.delete().where(false()))
+            database.try_writing(db)
         return "PostgreSQL"
     for file in (location, lock_file(location)):
         if not can_write(file):

@@ -9,9 +9,8 @@ from mojiokoshi_relay.delivery.notices import Due, Notice
 from mojiokoshi_relay.delivery.outlet import Outlet
 from mojiokoshi_relay.delivery.window import Window
 from mojiokoshi_relay.meeting import Meeting
-from mojiokoshi_relay.messages import FILE, HEADER, LOST_HEADER, REFUSED, Body, State
-from mojiokoshi_relay.store import said, tables
-from mojiokoshi_relay.store.shown import FeedRecord
+from mojiokoshi_relay.messages import FILE, HEADER, LOST_HEADER, REFUSED, Body, FeedRecord, State
+from mojiokoshi_relay.store import said
 from mojiokoshi_relay.transcript import Line
 
 
@@ -50,7 +49,7 @@ class Board:
         record, begun = self._record, HEADER in self._ledger.notices
         if begun and not record.labelled and self._outlet.place.is_shared(record.key):
             record.labelled, self._due = True, None
-            self._meeting.store.save(tables.feeds, record)
+            self._meeting.store.save(record)
 
     def say_less(self, subject: str) -> bool:
         """For a header or a notice that was refused. False if it had no more words to blame."""
@@ -135,4 +134,4 @@ class Board:
         record, place = self._record, self._outlet.place
         record.title = place.unique(title)
         place.meetings[record.key] = record.title, self._session
-        self._meeting.store.save(tables.feeds, record)
+        self._meeting.store.save(record)

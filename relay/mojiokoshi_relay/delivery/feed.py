@@ -12,8 +12,8 @@ from mojiokoshi_relay.delivery.planner import Outlook, Scene, Step
 from mojiokoshi_relay.delivery.retries import Retry
 from mojiokoshi_relay.delivery.window import Window
 from mojiokoshi_relay.meeting import Meeting
-from mojiokoshi_relay.messages import FILE, HEADER, Action, Body, Message, Request
-from mojiokoshi_relay.store import shown, tables
+from mojiokoshi_relay.messages import FILE, HEADER, Action, Body, FeedRecord, Message, Request
+from mojiokoshi_relay.store import shown
 from mojiokoshi_relay.transcript import Line, Pause, Session
 
 # A backlog stays in the store, but for enough lines to fill the next few messages.
@@ -24,7 +24,7 @@ _KEYS = random.Random()
 
 class Feed:
     def __init__(
-        self, meeting: Meeting, record: shown.FeedRecord, outlet: Outlet, state: shown.FeedState
+        self, meeting: Meeting, record: FeedRecord, outlet: Outlet, state: shown.FeedState
     ) -> None:
         self.meeting, self.record, self.outlet = meeting, record, outlet
         self._session, self._store, self._clock = meeting.session, meeting.store, meeting.clock
@@ -46,7 +46,7 @@ class Feed:
         self._corrected_last = False
 
     @classmethod
-    async def load(cls, meeting: Meeting, record: shown.FeedRecord, outlet: Outlet) -> "Feed":
+    async def load(cls, meeting: Meeting, record: FeedRecord, outlet: Outlet) -> "Feed":
         if record.address != outlet.address:
             record.address, record.cursor = outlet.address, 0
             record.title, record.labelled = "", False
@@ -90,12 +90,12 @@ class Feed:
         """These lines are to be read again when the feed is next loaded."""
         self.window.read_to = min([self.window.read_to, *(number - 1 for number in lines)])
         self.record.cursor = min(self.record.cursor, self.window.read_to)
-        self._store.save(tables.feeds, self.record)
+        self._store.save(self.record)
 
     def save_cursor(self) -> None:
         if (cursor := self.window.cursor) != self.record.cursor:
             self.record.cursor = cursor
-            self._store.save(tables.feeds, self.record)
+            self._store.save(self.record)
 
     @property
     def unread(self) -> int:
@@ -158,7 +158,7 @@ class Feed:
 
 
 def _is_off_record(
-    pauses: Callable[[], Sequence[Pause]], session: Session, record: shown.FeedRecord, line: Line
+    pauses: Callable[[], Sequence[Pause]], session: Session, record: FeedRecord, line: Line
 ) -> bool:
     """Not a method, since the cycle would keep a finished meeting until a full collection."""
     return record.ends_before(line) or any(pause.withholds(session, line) for pause in pauses())

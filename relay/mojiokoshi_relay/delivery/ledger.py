@@ -15,7 +15,7 @@ from mojiokoshi_relay.messages import (
     State,
     Withheld,
 )
-from mojiokoshi_relay.store import shown, tables
+from mojiokoshi_relay.store import shown
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.transcript import Clock
 
@@ -57,7 +57,7 @@ class Ledger:
     def begin(self, request: Request) -> None:
         lines = self._window.begin(request)
         self._carried = {line: owed for line in lines if (owed := self._window.owed(line))}
-        self._save(request.message, request)
+        self._store.save_message(self._feed, request.message, request)
 
     def succeeded(self, receipt: Receipt) -> list[Owed]:
         """Gives the lines that it showed or corrected."""
@@ -105,21 +105,21 @@ class Ledger:
         """The same, seen while no request is pending and nothing is owed."""
         self._take_for_deleted(message := self._window.keep(message))
         message.body = Body()
-        self._save(message)
+        self._store.save_message(self._feed, message)
 
     def erase_from_locked(self) -> None:
         while self._window.unerased:
             message, lines = self._window.unerased.popitem()
             if (body := message.body.without_words_of(lines)) != message.body:
                 message.body, self._store.needs_scrub = body, True
-                self._save(message)
+                self._store.save_message(self._feed, message)
 
     def thread_lost(self) -> None:
         """It was deleted, or takes no more posts."""
         header = self.notices.pop(HEADER)
         header.subject = f"{LOST_HEADER} {header.number}"
         self.notices[header.subject], self.newest = header, None
-        self._save(header)
+        self._store.save_message(self._feed, header)
         self.abandoned()
 
     def locked(self) -> None:
@@ -171,7 +171,7 @@ class Ledger:
 
     def _withhold(self, line: Withheld) -> None:
         self._window.withheld[line.line] = line
-        self._store.put(tables.withheld, {"feed": self._feed, **line._asdict()})
+        self._store.save_withheld(self._feed, line)
 
     def _pardon(self, number: int) -> None:
         if (line := self._window.withheld.get(number)) and line.refused:
@@ -181,9 +181,5 @@ class Ledger:
     def _end(self, body: Body) -> None:
         message, self._carried = self.pending.message, {}
         for line in self._window.end(body, self._clock()):
-            row = {"feed": self._feed, "line": line, "message": message.number}
-            self._store.put(tables.placements, row)
-        self._save(message)
-
-    def _save(self, message: Message, pending: Request | None = None) -> None:
-        self._store.put(tables.messages, shown.message_row(self._feed, message, pending))
+            self._store.save_placement(self._feed, line, message)
+        self._store.save_message(self._feed, message)

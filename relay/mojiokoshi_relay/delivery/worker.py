@@ -27,10 +27,8 @@ from mojiokoshi_relay.delivery.sender import ObserveLag, Sender
 from mojiokoshi_relay.delivery.turns import Turns, Wait
 from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting import Meeting
-from mojiokoshi_relay.messages import Action, Request
+from mojiokoshi_relay.messages import Action, FeedRecord, Request
 from mojiokoshi_relay.problems import described, unexpected
-from mojiokoshi_relay.store import tables
-from mojiokoshi_relay.store.shown import FeedRecord
 from mojiokoshi_relay.transcript import Clock, Pause
 from mojiokoshi_relay.waiting import Bell, backoff, until_worth_retrying
 
@@ -79,7 +77,7 @@ class Worker:
         """Nothing more of this meeting is to be sent."""
         if record := self.owed.pop(meeting, None):
             record.done_at = self._clock()
-            meeting.store.save(tables.feeds, record)
+            meeting.store.save(record)
         if feed := self._feeds.pop(meeting, None):
             feed.unload()
 

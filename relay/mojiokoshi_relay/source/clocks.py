@@ -4,8 +4,7 @@ import asyncio
 from datetime import datetime, time, timedelta, tzinfo
 
 from mojiokoshi_relay.meeting import Meeting
-from mojiokoshi_relay.store import tables
-from mojiokoshi_relay.store.endpoints import DayUsage
+from mojiokoshi_relay.model.health import DayUsage
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.transcript import Clock
 
@@ -33,7 +32,7 @@ class Usage:
         return self._day
 
     def save(self) -> None:
-        self._store.save(tables.usage, self._day)
+        self._store.save(self._day)
 
 
 class Clocks:

@@ -7,10 +7,11 @@ from weakref import WeakValueDictionary
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting import Meeting, RefinementTimes
+from mojiokoshi_relay.messages import FeedRecord
 from mojiokoshi_relay.pauses import SourcePauses
 from mojiokoshi_relay.source.speech import SessionInfo
 from mojiokoshi_relay.speakers import SpeakerRules
-from mojiokoshi_relay.store import controls, renames, said, shown, tables
+from mojiokoshi_relay.store import controls, renames, said, shown
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.text import label
 from mojiokoshi_relay.transcript import Clock, Gap, Presence, Session, key_of
@@ -100,7 +101,7 @@ class Roll:
             else:
                 continue
             meeting.changed()
-            self._store.save(tables.feeds, record)
+            self._store.save(record)
 
     def rename_feed(self, meeting: Meeting, former: str, name: str) -> None:
         """Unless the destination shows this meeting already, it goes on with `former`'s feed."""
@@ -112,7 +113,7 @@ class Roll:
         if own:
             record.done_at, record.last_line = own.done_at, own.last_line
             self._store.submit(renames.drop_empty_feed, own.key)
-        self._store.save(tables.feeds, record)
+        self._store.save(record)
         self._hand_back(meeting)
 
     async def load(self, session: Session) -> Meeting:
@@ -145,11 +146,11 @@ class Roll:
         return meeting
 
 
-def _new_feed(meeting: Meeting, name: str) -> shown.FeedRecord:
+def _new_feed(meeting: Meeting, name: str) -> FeedRecord:
     # A feed keeps its key through a rename, so the key that the name gives may be taken.
     session, taken = meeting.session.key, {each.key for each in meeting.feeds.values()}
     key = key_of(session, name)
     while key in taken:
         key = key_of(key)
-    record = meeting.feeds[name] = shown.FeedRecord(key, session, name)
+    record = meeting.feeds[name] = FeedRecord(key, session, name)
     return record

@@ -1,15 +1,14 @@
 """Pauses and webhook cues: what any process may tell the active daemon through the store."""
 
-import json
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Executable, func, select
 
-from mojiokoshi_relay.store import lease
-from mojiokoshi_relay.store.rows import upsert
+from mojiokoshi_relay.store import lease, rows
 from mojiokoshi_relay.store.tables import cues, endpoints, feeds, lines, pauses, sessions
+from mojiokoshi_relay.store.upsert import upsert
 from mojiokoshi_relay.transcript import UNNAMED_PREFIX, Clock, Pause, Presence
 
 # A pause given just before a meeting is meant for it. One given yesterday is not.
@@ -84,14 +83,14 @@ def end_lapsed(
     for current in _pauses(db, _OPEN.where(pauses.c.name.in_(destinations))):
         if current.until_resumed:
             continue
-        rows = db.execute(
+        meetings = db.execute(
             select(sessions)
             .join(feeds, feeds.c.session == sessions.c.key)
             .where(feeds.c.destination == current.name, ~sessions.c.erased)
             .where(sessions.c.ended_at.is_(None) | ~sessions.c.closed | _ended_after(current))
             .order_by(sessions.c.started_at)
         ).all()
-        if ended := _lapsed(current, rows, now):
+        if ended := _lapsed(current, meetings, now):
             save(db, ended if ended.ended_with else replace(ended, end_ahead=ahead))
 
 
@@ -113,7 +112,7 @@ def live_meetings(db: Connection, destination: str) -> int:
 
 def save(db: Connection, changed: Pause) -> None:
     lease.raise_signal(db)
-    upsert(db, pauses, [{**asdict(changed), "ended_with": json.dumps(changed.ended_with)}])
+    upsert(db, pauses, [rows.pause_row(changed)])
 
 
 def forget(db: Connection, destination: str) -> None:
@@ -165,5 +164,4 @@ def _lapsed(current: Pause, meetings: Sequence[Any], now: float) -> Pause | None
 
 
 def _pauses(db: Connection, query: Executable) -> list[Pause]:
-    rows = db.execute(query).mappings()
-    return [Pause(**{**row, "ended_with": tuple(json.loads(row["ended_with"]))}) for row in rows]
+    return list(map(rows.pause_of, db.execute(query).mappings()))

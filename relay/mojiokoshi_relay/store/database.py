@@ -5,10 +5,21 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    create_engine,
+    event,
+    false,
+    inspect,
+    make_url,
+    select,
+)
 from sqlalchemy.exc import ArgumentError, DBAPIError, ProgrammingError
 
 from mojiokoshi_relay.problems import NeedsOperator
+from mojiokoshi_relay.store import tables
 from mojiokoshi_relay.store.room import is_lack_of_room, no_room, shortage
 
 Location = Path | str
@@ -53,6 +64,15 @@ def migrate(engine: Engine) -> None:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
         if _revision(connection) != NEWEST_REVISION:
             _upgrade(connection)
+
+
+def try_writing(db: Connection) -> None:
+    """It touches no row, but a user or a server that may only read refuses it."""
+    for table in tables.metadata.tables.values():
+        first = table.columns[0]
+        db.execute(table.insert().from_select([first], select(first).where(false())))
+        db.execute(table.update().values({first: first}).where(false()))
+    db.execute(tables.lines.delete().where(false()))
 
 
 def checkpoint(engine: Engine) -> bool:

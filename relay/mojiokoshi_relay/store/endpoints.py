@@ -1,57 +1,17 @@
 """Reads what is kept about each source and destination."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Literal
 
 from sqlalchemy import Connection, select
 
+from mojiokoshi_relay.model.health import DayUsage, Endpoint, Kind
+from mojiokoshi_relay.store import rows
 from mojiokoshi_relay.store.tables import endpoints, usage
-
-Kind = Literal["source", "destination"]
-
-REMOVED = "removed"
-"""The state of a destination that has left the config. Its address still leads to its pauses."""
-
-
-@dataclass
-class Endpoint:
-    kind: Kind
-    name: str
-    since: float
-    """When it was first run. Sessions that began earlier are never relayed late."""
-    state: str = "starting"
-    error: str = ""
-    fix: str = ""
-    error_at: float | None = None
-    skipped: str = "[]"
-    """A source's live sessions that no destination wants, as JSON."""
-    rejected: int = 0
-    possible_duplicates: int = 0
-    swept_at: float | None = None
-    """Every session of a source that began before this has been seen."""
-    ahead: float | None = None
-    """By how many seconds the service's clock was last ahead of this machine's."""
-    address: str | None = None
-    former_address: str | None = None
-    """A destination's channel, and the one that it had before."""
-    extras: str | None = None
-    """A destination's extras that do not work, as JSON: a cause and a fix for each."""
-    stopped_by_hand: bool | None = None
-    """The last relay on this source was stopped with Ctrl-C."""
-
-
-@dataclass
-class DayUsage:
-    source: str
-    day: str
-    held_seconds: float = 0
-    connected_seconds: float = 0
 
 
 def all_endpoints(db: Connection) -> dict[tuple[Kind, str], Endpoint]:
-    rows = db.execute(select(endpoints))
-    return {(row.kind, row.name): Endpoint(**row._asdict()) for row in rows}
+    records = map(rows.HEALTH.record, db.execute(select(endpoints)).mappings())
+    return {(record.kind, record.name): record for record in records}
 
 
 def forget_other_sources(db: Connection, names: Collection[str]) -> None:
@@ -64,6 +24,6 @@ def stopped_by_hand(db: Connection) -> bool:
     return db.execute(select(endpoints).where(endpoints.c.stopped_by_hand)).first() is not None
 
 
-def usage_of(db: Connection, source: str, day: str) -> DayUsage | None:
-    row = db.execute(select(usage).filter_by(source=source, day=day)).first()
-    return DayUsage(**row._asdict()) if row else None
+def usage_of(db: Connection, source: str, day: str) -> DayUsage:
+    row = db.execute(select(usage).filter_by(source=source, day=day)).mappings().first()
+    return rows.USAGE.record(row) if row else DayUsage(source, day)

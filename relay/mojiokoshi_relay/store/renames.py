@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, select
 
+from mojiokoshi_relay.model.health import REMOVED
 from mojiokoshi_relay.store import controls, said
-from mojiokoshi_relay.store.endpoints import REMOVED
 from mojiokoshi_relay.store.tables import endpoints, feeds, sessions
 from mojiokoshi_relay.transcript import Presence, Session
 

@@ -1,36 +1,114 @@
-"""Writes whole rows, inserting or replacing by primary key."""
+"""The store's format: every stored name, written out, so that renaming a field cannot change it."""
 
-from collections.abc import Iterable, Mapping
-from functools import cache
-from importlib import import_module
-from operator import itemgetter
-from typing import Any
+import json
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
 
-from sqlalchemy import Connection, Table
+from pydantic_core import to_json
 
-Row = Mapping[str, Any]
+from mojiokoshi_relay.messages import (
+    Action,
+    Body,
+    FeedRecord,
+    Message,
+    Part,
+    Request,
+    State,
+    Withheld,
+)
+from mojiokoshi_relay.model.health import DayUsage, Endpoint
+from mojiokoshi_relay.store.upsert import Row
+from mojiokoshi_relay.transcript import Gap, Line, Pause, Session
+
+T = TypeVar("T")
 
 
-def upsert(db: Connection, table: Table, rows: Iterable[Row]) -> None:
-    statement, parameters = _compiled(db.dialect.name, table)
-    # Compiled once and run as driver SQL: binding each row through Core costs more than the write.
-    db.exec_driver_sql(statement, list(map(parameters, rows)))
+class Form(Generic[T]):
+    """One kind of record. Where a field is not named as it is stored, `fields` gives its name."""
+
+    def __init__(self, kind: Callable[..., T], stored: str, **fields: str) -> None:
+        self.kind, self.stored = kind, stored.split()
+        self.fields = {name: fields.get(name, name) for name in self.stored}
+        self.values = attrgetter(*self.fields.values())
+
+    def row(self, record: T, **others: object) -> Row:
+        return dict(zip(self.stored, self.values(record), strict=True), **others)
+
+    def record(self, row: Any, **parsed: object) -> T:
+        """A name that an older release did not store takes its field's default."""
+        given = {field: row[name] for name, field in self.fields.items() if name in row}
+        return self.kind(**given | parsed)
 
 
-@cache
-def key_getter(table: Table) -> Any:
-    return itemgetter(*table.primary_key.columns.keys())
+SESSION = Form(
+    Session,
+    "key source session_id title state gaps excluded_ids started_at heard_at ended_at "
+    "held_seconds connected_seconds closed late erased",
+)
+GAP = Form(Gap, "start end interrupted missing skipped")
+LINE = Form(
+    Line,
+    "number change utterance_id revision refined speaker_id display_name speaker text position "
+    "started_at ended_at heard_at changed_at late",
+)
+PAUSE = Form(Pause, "scope name key start end until_resumed ended_with start_ahead end_ahead")
+FEED = Form(FeedRecord, "key session destination address title labelled cursor done_at last_line")
+MESSAGE = Form(Message, "number subject body ref thread state posted_at")
+# Stored as a list, so add only at the end.
+PART = Form(Part, "position utterance_id line generation piece time speaker mark text cut doubt")
+REQUEST = Form(Request, "key action message body sent_at thread opens_thread filename")
+WITHHELD = Form(Withheld, "line revision spoken_at")
+HEALTH = Form(
+    Endpoint,
+    "kind name since state error fix error_at skipped rejected possible_duplicates swept_at ahead "
+    "address former_address extras stopped_by_hand",
+)
+USAGE = Form(DayUsage, "source day held_seconds connected_seconds")
 
 
-@cache
-def _compiled(name: str, table: Table) -> tuple[str, Any]:
-    module = import_module(f"sqlalchemy.dialects.{name}")
-    dialect = module.dialect(paramstyle="qmark" if name == "sqlite" else "format")
-    insert = module.insert(table)
-    values = {each.name: insert.excluded[each.name] for each in table.c if not each.primary_key}
-    if values:
-        insert = insert.on_conflict_do_update(index_elements=table.primary_key, set_=values)
-    else:
-        insert = insert.on_conflict_do_nothing()
-    compiled = insert.compile(dialect=dialect)
-    return str(compiled), itemgetter(*compiled.positiontup)
+def session_row(session: Session) -> Row:
+    gaps = json.dumps(list(map(GAP.row, session.gaps)))
+    return SESSION.row(session, gaps=gaps, excluded_ids=json.dumps(session.excluded_ids))
+
+
+def session_of(row: Any) -> Session:
+    gaps = list(map(GAP.record, json.loads(row["gaps"])))
+    return SESSION.record(row, gaps=gaps, excluded_ids=json.loads(row["excluded_ids"]))
+
+
+def pause_row(pause: Pause) -> Row:
+    return PAUSE.row(pause, ended_with=json.dumps(pause.ended_with))
+
+
+def pause_of(row: Any) -> Pause:
+    return PAUSE.record(row, ended_with=tuple(json.loads(row["ended_with"])))
+
+
+def message_row(feed: int, message: Message, pending: Request | None = None) -> Row:
+    request = pending and to_json(REQUEST.row(pending, message=None, body=_listed(pending.body)))
+    body, state = to_json(_listed(message.body)).decode(), message.state.value
+    return MESSAGE.row(
+        message, feed=feed, state=state, body=body, pending=request and request.decode()
+    )
+
+
+def message_of(row: Any) -> Message:
+    return MESSAGE.record(row, state=State(row["state"]), body=_body(json.loads(row["body"])))
+
+
+def request_of(pending: str, message: Message) -> Request:
+    row = json.loads(pending)
+    return REQUEST.record(
+        row, message=message, action=Action(row["action"]), body=_body(row["body"])
+    )
+
+
+def _listed(body: Body) -> list[object]:
+    return [body.title, body.note, list(map(PART.values, body.parts))]
+
+
+def _body(stored: list[Any]) -> Body:
+    title, note, parts = stored
+    named = (dict(zip(PART.stored, part, strict=False)) for part in parts)
+    return Body(title=title, note=note, parts=tuple(map(PART.record, named)))

@@ -1,21 +1,17 @@
-"""Reads and writes sessions and their lines."""
+"""Reads sessions and their lines."""
 
-import json
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, fields
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, select, union
 
-from mojiokoshi_relay.store.rows import Row
+from mojiokoshi_relay.store import rows
 from mojiokoshi_relay.store.tables import feeds, lines, sessions
 from mojiokoshi_relay.text import normalised
-from mojiokoshi_relay.transcript import Gap, Line, Presence, Session
+from mojiokoshi_relay.transcript import Line, Presence, Session
 
 # What runs for every line or session is built once: building costs more than running.
-_LINES = select(*(lines.c[name] for name in Line._fields)).where(
-    lines.c.session == bindparam("session")
-)
+_LINES = select(lines).where(lines.c.session == bindparam("session"))
 _BY_UTTERANCE = _LINES.where(lines.c.utterance_id == bindparam("utterance_id"))
 _CHANGED = union(
     *(
@@ -43,7 +39,6 @@ _SPEAKERS = (
     .order_by(func.min(lines.c.number))
 )
 _DAY_SECONDS = 86_400
-_SESSION_FIELDS = [field.name for field in fields(Session)]
 
 
 class Progress(NamedTuple):
@@ -65,24 +60,13 @@ class Latest(NamedTuple):
     """Every stored session that began after this is among `ids`."""
 
 
-def session_row(session: Session) -> Row:
-    row = {name: getattr(session, name) for name in _SESSION_FIELDS}
-    row["gaps"] = json.dumps([asdict(gap) for gap in session.gaps])
-    row["excluded_ids"] = json.dumps(session.excluded_ids)
-    return row
-
-
-def line_row(session: int, line: Line) -> Row:
-    return dict(zip(Line._fields, line, strict=True), session=session)
-
-
 def find_sessions(db: Connection, *conditions: ColumnElement[bool]) -> list[Session]:
     """Oldest first."""
-    return list(map(_session, db.execute(_SESSIONS.where(*conditions))))
+    return _sessions(db, _SESSIONS.where(*conditions))
 
 
 def session_by_key(db: Connection, key: int) -> Session | None:
-    return next(map(_session, db.execute(_BY_KEY, {"key": key}).all()), None)
+    return next(iter(_sessions(db, _BY_KEY, key=key)), None)
 
 
 def latest_session(db: Connection, session_id: str | None) -> Session | None:
@@ -119,7 +103,7 @@ def interrupted_sessions(db: Connection) -> list[Session]:
 
 
 def unfinished_sessions(db: Connection) -> list[Session]:
-    return list(map(_session, db.execute(_UNFINISHED)))
+    return _sessions(db, _UNFINISHED)
 
 
 def progress(db: Connection, session: int) -> Progress:
@@ -145,11 +129,8 @@ def all_lines(db: Connection, session: int) -> list[Line]:
 
 
 def _lines(db: Connection, query: Executable, **parameters: object) -> list[Line]:
-    return list(map(Line._make, db.execute(query, parameters).all()))
+    return list(map(rows.LINE.record, db.execute(query, parameters).mappings()))
 
 
-def _session(stored: Any) -> Session:
-    row = stored._asdict()
-    row["gaps"] = [Gap(**gap) for gap in json.loads(row["gaps"])]
-    row["excluded_ids"] = json.loads(row["excluded_ids"])
-    return Session(**row)
+def _sessions(db: Connection, query: Executable, **parameters: object) -> list[Session]:
+    return list(map(rows.session_of, db.execute(query, parameters).mappings()))

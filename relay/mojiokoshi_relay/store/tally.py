@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, case, func, select
 
+from mojiokoshi_relay.messages import FeedRecord
 from mojiokoshi_relay.store import said, shown
 from mojiokoshi_relay.store.tables import lines, placements, sessions
 from mojiokoshi_relay.transcript import Session
@@ -37,7 +38,7 @@ def since(db: Connection, start: float) -> list[Tally]:
     ]
 
 
-def _feed(db: Connection, feed: shown.FeedRecord) -> FeedTally:
+def _feed(db: Connection, feed: FeedRecord) -> FeedTally:
     own = lines.c.session == feed.session
     placed = lines.c.number.in_(select(placements.c.line).where(placements.c.feed == feed.key))
     delivered = db.scalar(select(func.count()).where(own, _SPOKEN, placed)) or 0

@@ -13,10 +13,13 @@ import structlog
 from sqlalchemy import Connection, Engine, Table
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
+from mojiokoshi_relay.messages import FeedRecord, Message, Request, Withheld
+from mojiokoshi_relay.model.health import DayUsage, Endpoint
 from mojiokoshi_relay.problems import unexpected
-from mojiokoshi_relay.store import controls, lease
+from mojiokoshi_relay.store import controls, lease, rows, tables
 from mojiokoshi_relay.store.database import cause_of, checkpoint, may_pass
-from mojiokoshi_relay.store.rows import Row, key_getter, upsert
+from mojiokoshi_relay.store.upsert import Row, key_getter, upsert
+from mojiokoshi_relay.transcript import Line, Session
 from mojiokoshi_relay.waiting import Bell
 
 T = TypeVar("T")
@@ -88,13 +91,29 @@ class Store:
         self._loop = asyncio.get_running_loop()
         self._last_batch_at = self._loop.time()
 
-    def put(self, table: Table, row: Row) -> None:
-        self._batch.stages[-1].rows.setdefault(table, {})[key_getter(table)(row)] = row
-        self._bell.ring()
+    def save(self, record: Session | FeedRecord | Endpoint | DayUsage) -> None:
+        """Queues it as it is now."""
+        match record:
+            case FeedRecord():
+                self._put(tables.feeds, rows.FEED.row(record))
+            case Session():
+                self._put(tables.sessions, rows.session_row(record))
+            case Endpoint():
+                self._put(tables.endpoints, rows.HEALTH.row(record))
+            case DayUsage():
+                self._put(tables.usage, rows.USAGE.row(record))
 
-    def save(self, table: Table, record: object) -> None:
-        """Queues, as it is now, a dataclass whose fields are the table's columns."""
-        self.put(table, dict(vars(record)))
+    def save_line(self, session: int, line: Line) -> None:
+        self._put(tables.lines, rows.LINE.row(line, session=session))
+
+    def save_message(self, feed: int, message: Message, pending: Request | None = None) -> None:
+        self._put(tables.messages, rows.message_row(feed, message, pending))
+
+    def save_placement(self, feed: int, line: int, message: Message) -> None:
+        self._put(tables.placements, {"feed": feed, "line": line, "message": message.number})
+
+    def save_withheld(self, feed: int, line: Withheld) -> None:
+        self._put(tables.withheld, rows.WITHHELD.row(line, feed=feed))
 
     def after_commit(self, callback: Callable[[], None]) -> None:
         self._batch.callbacks.append(callback)
@@ -138,6 +157,10 @@ class Store:
                 await self._sleep_when_busy(began + _BUSY_GATHER_SECONDS - loop.time())
             else:
                 await asyncio.sleep(began + _GATHER_SECONDS - loop.time())
+
+    def _put(self, table: Table, row: Row) -> None:
+        self._batch.stages[-1].rows.setdefault(table, {})[key_getter(table)(row)] = row
+        self._bell.ring()
 
     def _queued(self, job: Callable[..., T], arguments: Sequence[Any]) -> asyncio.Future[T]:
         future: asyncio.Future[T] = self._loop.create_future()
@@ -193,8 +216,8 @@ class Store:
         with self._engine.begin() as db:
             signal, results = lease.renew(db, self._epoch), []
             for stage in batch.stages:
-                for table, rows in stage.rows.items():
-                    upsert(db, table, rows.values())
+                for table, queued in stage.rows.items():
+                    upsert(db, table, queued.values())
                 results += [(job, _result_of(job, db)) for job in stage.jobs]
             if not lease.take_own_signal(db) and signal == self._signal:
                 return results, None

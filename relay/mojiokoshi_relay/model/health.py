@@ -1,0 +1,44 @@
+"""What is kept about each source and destination."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["source", "destination"]
+
+REMOVED = "removed"
+"""The state of a destination that has left the config. Its address still leads to its pauses."""
+
+
+@dataclass
+class Endpoint:
+    kind: Kind
+    name: str
+    since: float
+    """When it was first run. Sessions that began earlier are never relayed late."""
+    state: str = "starting"
+    error: str = ""
+    fix: str = ""
+    error_at: float | None = None
+    skipped: str = "[]"
+    """A source's live sessions that no destination wants, as JSON."""
+    rejected: int = 0
+    possible_duplicates: int = 0
+    swept_at: float | None = None
+    """Every session of a source that began before this has been seen."""
+    ahead: float | None = None
+    """By how many seconds the service's clock was last ahead of this machine's."""
+    address: str | None = None
+    former_address: str | None = None
+    """A destination's channel, and the one that it had before."""
+    extras: str | None = None
+    """A destination's extras that do not work, as JSON: a cause and a fix for each."""
+    stopped_by_hand: bool | None = None
+    """The last relay on this source was stopped with Ctrl-C."""
+
+
+@dataclass
+class DayUsage:
+    source: str
+    day: str
+    held_seconds: float = 0
+    connected_seconds: float = 0
