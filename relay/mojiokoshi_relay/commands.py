@@ -97,7 +97,11 @@ class ReaderCommands:
         return " ".join(dict.fromkeys(replies))
 
     async def _obey(self, worker: Worker, typed: list[str]) -> str:
-        name, words, run = worker.destination.name, worker.destination.style.words, self._store.run
+        name, words, run = (
+            worker.destination.name,
+            worker.destination.style.words,
+            self._store.submit,
+        )
         # The store may keep us waiting, and a pause must begin when it was asked for.
         now = self._clock()
         match typed:

@@ -33,10 +33,11 @@ _LAST_COMMIT_SECONDS = 3
 
 async def run(config: Config, from_now: bool = False) -> None:
     """The daemon proper: until a signal."""
+    began = MACHINE.steady()
 
     async def relay_for_ever(relay: Relay) -> None:
         nonlocal from_now
-        await relay.start(from_now=from_now)
+        await relay.start(from_now=from_now, waited=MACHINE.steady() - began)
         # Not again after a takeover, which is no stop on purpose.
         from_now = False
         await relay.discover()

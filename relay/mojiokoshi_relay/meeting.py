@@ -93,18 +93,20 @@ class Meeting:
         if self.needs_review:
             await self.review()
 
-    async def merge_snapshot(self, recent: Sequence[Speech]) -> bool:
+    async def merge_snapshot(self, recent: Sequence[Speech], after_skip: bool) -> bool:
         """Whether it leaves no hole: it reaches back to a line that we have, and all is usable."""
         async with self._merging:
             stored = await asyncio.gather(*map(self._stored, recent))
             for speech in recent:
                 self._anchor(speech)
             starts = (self.span(speech, Origin.SNAPSHOT)[0] for speech in recent)
-            whole = any(stored) or any(at < self.withholding.skipped_until() for at in starts)
+            whole = any(stored) or any(at < self._skipped_until for at in starts)
+            # Counted from a start that we were not told, the last line seems to be from just now.
+            undated = after_skip and self.session.gaps[0].start is None
             for speech, earlier in zip(recent, stored, strict=True):
                 earlier = self._recent.get(speech.utterance_id or "", earlier)
                 whole &= bool(earlier) or not self.may_be_excluded(speech)
-                self._take(speech, earlier, Origin.SNAPSHOT)
+                self._take(speech, earlier, Origin.SNAPSHOT, undated and speech.relative)
         await self.review()
         return whole
 
@@ -166,6 +168,11 @@ class Meeting:
         ended_at = speech.ended_at or speech.started_at + 2 + 0.3 * len(speech.text)
         return min(start, now) if speech.relative else start, min(zero + ended_at, now)
 
+    @property
+    def _skipped_until(self) -> float:
+        own = (gap.end or 0 for gap in self.session.gaps if gap.skipped)
+        return max([self.withholding.skipped_until(), *own])
+
     def _anchor(self, speech: Speech) -> None:
         """A time counted from the session's start tells how long ago that was, at least."""
         if speech.relative:
@@ -180,7 +187,9 @@ class Meeting:
             return None
         return await self.store.run(said.line_by_utterance, self.session.key, speech.utterance_id)
 
-    def _take(self, speech: Speech, earlier: Line | None, origin: Origin) -> Line | None:
+    def _take(
+        self, speech: Speech, earlier: Line | None, origin: Origin, skipped: bool = False
+    ) -> Line | None:
         utterance_id, revision = speech.utterance_id, speech.revision
         assert utterance_id is not None and revision is not None
         self.note_name(speech.speaker_id, speech.speaker)
@@ -220,7 +229,7 @@ class Meeting:
         )
         if (
             self.speakers.shown_as(speaker_id, speech.speaker) is None
-            or (not earlier and start < self.withholding.skipped_until())
+            or (not earlier and (skipped or start < self._skipped_until))
             or any(limit.withholds(self.session, line) for limit in self.withholding.limits())
         ):
             line = struck(line)

@@ -52,12 +52,12 @@ class SourcePauses:
         """What was not heard before this time is never posted."""
         return max((each.end or 0 for each in self._pauses.of("unheard", self._source)), default=0)
 
-    async def skip_unheard(self) -> None:
-        now = self._clock()
+    async def skip_unheard(self, waited: float) -> None:
+        now = self._clock() - waited
         skip = Pause("unheard", self._source, now, 0, now, end_ahead=self._clock.ahead)
         await self._store.run(controls.save, skip)
 
-    def end_lapsed(self) -> None:
+    def end_lapsed(self, seen_until: float) -> None:
         """Before anything that is stored later. A guessed time ends no pause."""
         paused = [
             name
@@ -65,7 +65,7 @@ class SourcePauses:
             if any(each.end is None for each in self._pauses.of("destination", name))
         ]
         if paused and self._clock.known:
-            self._store.submit(controls.end_lapsed, paused, self._clock())
+            self._store.submit(controls.end_lapsed, paused, self._clock(), seen_until)
 
     async def check(self) -> None:
         """For when the clock has been set, before any speech is dated by it."""
@@ -78,7 +78,10 @@ class SourcePauses:
             # One whose destination has left the config may yet prove to be ours.
             left = pause.scope == "destination" and pause.name not in pauses.destinations
             if left or _owner(pause) in own:
-                _check(db, pause, clock, controls.last_heard_at(db, pause.name))
+                # Later lines were stored by a relay that left this destination out.
+                earliest = controls.last_heard_at(db, pause.name)
+                guessed = pause.start_ahead is not None
+                _check(db, pause, clock, min(earliest, pause.start) if guessed else earliest)
         pauses.clocks.update(dict.fromkeys(own, clock))
 
 

@@ -56,10 +56,15 @@ class Relay:
         self._commands: ReaderCommands | None = None
         self._cues: dict[str, float] = {}
         self._records: dict[tuple[Kind, str], Endpoint] = {}
-        store.on_controls = self._controlled
+        store.on_controls, store.steady = self._controlled, machine.steady
 
-    async def start(self, takes_commands: bool = True, from_now: bool = False) -> None:
-        """Takes up what the store says is unfinished. Sessions come by `discover`, or a link."""
+    async def start(
+        self, takes_commands: bool = True, from_now: bool = False, waited: float = 0
+    ) -> None:
+        """Takes up what the store says is unfinished. Sessions come by `discover`, or a link.
+
+        "Now" was `waited` seconds ago, when the process began to wait for the store.
+        """
         config, store, spawn = self._config, self.store, self._tasks.spawn
         self._records, unfinished, interrupted, latest = await asyncio.gather(
             store.run(endpoints.all_endpoints),
@@ -82,13 +87,13 @@ class Relay:
         commons = Commons(self._opened)
         await asyncio.gather(*(self._add(*each, commons, around) for each in by_source.items()))
         if from_now:
-            await asyncio.gather(*(each.pauses.skip_unheard() for each in self.sources.values()))
+            await asyncio.gather(
+                *(each.pauses.skip_unheard(waited) for each in self.sources.values())
+            )
+            self.note_stop_by_hand(False)
         for session in interrupted:
             if source := self.sources.get(session.source):
                 source.discovery.interrupted[session.session_id] = session.started_at
-        for source in self.sources.values():
-            source.health.record.stopped_by_hand = False
-            source.health.save()
         await asyncio.gather(
             *(
                 source.restore([session for session in unfinished if session.source == name])
@@ -101,17 +106,19 @@ class Relay:
         await self._renames.until_told_apart()
 
     async def discover(self) -> None:
+        self.note_stop_by_hand(False)
         await self.store.run(endpoints.forget_other_sources, list(self.sources))
         unfinished = await self.store.run(said.unfinished_sessions)
         strays = [session for session in unfinished if session.source not in self._config.sources]
-        for index, source in enumerate(self.sources.values()):
+        for index, (name, source) in enumerate(self.sources.items()):
             await source.wind_up(strays)
+            source.discovery.sweep_waits = partial(self._renames.is_undecided, name)
             self._discoveries.spawn(source.discovery.run(lead=index / len(self.sources)))
 
-    def note_stop_by_hand(self) -> None:
-        """So that the next start at a terminal asks before it catches up."""
+    def note_stop_by_hand(self, stopped: bool = True) -> None:
+        """Until it has caught up, or skipped that, a `run` at a terminal asks first."""
         for source in self.sources.values():
-            source.health.record.stopped_by_hand = True
+            source.health.record.stopped_by_hand = stopped
             source.health.save()
 
     async def stop(self) -> None:
@@ -196,7 +203,7 @@ class Relay:
         for worker in self.workers.values():
             worker.note_extras()
         now = min(source.clock() for source in self.sources.values())
-        await self._renames.let_go_of_others(now)
+        await self._renames.let_go_of_others()
         while expired := await store.run(erasure.expired, now, days):
             for session, destinations in expired:
                 self._give_up(session, destinations)

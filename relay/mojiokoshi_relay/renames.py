@@ -10,7 +10,7 @@ from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.store import renames
 from mojiokoshi_relay.store.writer import Store
 
-_OPENING_SECONDS = 10
+_OPENING_SECONDS, _UNDECIDED_SECONDS = 10, 600
 
 
 class Renames:
@@ -27,6 +27,7 @@ class Renames:
         self._known = {*config.destinations, *config.left_out}
         self._records = dict(stored)
         self._let_go = False
+        self._undecided_until = asyncio.get_running_loop().time() + _UNDECIDED_SECONDS
 
     async def start(self) -> None:
         if new := self._known - self._records.keys():
@@ -50,18 +51,30 @@ class Renames:
 
     async def until_told_apart(self) -> None:
         """If a destination has left, waits a little to see whether another is the same."""
-        left = (each for name, each in self._records.items() if name not in self._known)
-        if any(record.state != REMOVED for record in left):
+        if self._one_has_left:
             for _ in range(_OPENING_SECONDS * 10):
                 if not any(each.state == "starting" for each in self._unplaced):
                     return
                 await asyncio.sleep(0.1)
 
-    async def let_go_of_others(self, now: float) -> None:
+    def is_undecided(self, source: str) -> bool:
+        """Whether a destination of this source may yet prove to be owed the missed meetings."""
+        own = (each for each in self._workers.values() if each.destination.source == source)
+        in_time = asyncio.get_running_loop().time() < self._undecided_until
+        return (
+            in_time and self._one_has_left and any(not each.health.record.address for each in own)
+        )
+
+    async def let_go_of_others(self) -> None:
         """Once, when no destination can still prove to be one that seems to have left."""
         if not (self._let_go or self._unplaced or self._config.left_out):
-            await self._store.run(renames.let_go_of_others, self._known, now)
+            await self._store.run(renames.let_go_of_others, self._known)
             self._let_go = True
+
+    @property
+    def _one_has_left(self) -> bool:
+        left = (each for name, each in self._records.items() if name not in self._known)
+        return any(record.state != REMOVED for record in left)
 
     @property
     def _unplaced(self) -> list[Endpoint]:
@@ -79,3 +92,5 @@ class Renames:
         )
         for session in sessions:
             await self._sources[source].take_over(session, former.name, own.name)
+        former.state = REMOVED
+        self._store.save(former)

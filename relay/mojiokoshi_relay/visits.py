@@ -23,8 +23,11 @@ _STOPS = {
 }
 
 
-async def join(relay: Relay, link: Link, from_now: bool = False) -> None:
-    """Returns when the link's session has ended and is delivered."""
+async def join(relay: Relay, link: Link, from_now: bool = False, skips_start: bool = False) -> None:
+    """Returns when the link's session has ended and is delivered.
+
+    `from_now` gives up all that the source has not heard, and `skips_start` only this session's.
+    """
     await relay.start(from_now=from_now)
     (source,) = relay.sources.values()
     await asyncio.sleep(0)
@@ -37,7 +40,7 @@ async def join(relay: Relay, link: Link, from_now: bool = False) -> None:
             await delivered(relay, None)
             raise _stopped(greeting)
         source.health.ok()
-        meeting = await source.host(guest, greeting)
+        meeting = await source.host(guest, greeting, from_now or skips_start)
         if meeting.session.state == Presence.CONNECTING:
             await asyncio.wait([guest.subscription])
     finally:

@@ -44,3 +44,19 @@ async def test_readers_pause_with_the_slash_command(relay, service, slack):
     await says(room, "Resumed.")
     session.say("佐藤", "after")
     await shows(room, "佐藤: before", "佐藤: after")
+
+
+async def test_a_pause_reaches_a_running_relay_that_knows_the_table_by_its_old_name(
+    shell, relay, service, slack_room
+):
+    await relay.start(settings := document(service, unpaced(slack_room)))
+    session = await relay.meeting(service)
+    session.say("佐藤", "before")
+    await shows(slack_room, "佐藤: before")
+    shell.write(settings | {"destinations": {"new": unpaced(slack_room)}})
+    assert (await shell.run("pause", "new")).status == 0
+    session.say("佐藤", "secret")
+    await says(slack_room, "Paused.")
+    await shell.run("resume", "new")
+    session.say("佐藤", "after")
+    await shows(slack_room, "佐藤: before", "佐藤: after")

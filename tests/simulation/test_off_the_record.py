@@ -1,10 +1,13 @@
 """A pause, or a stop on purpose, holds whatever the clock, the config or a restore does."""
 
+import asyncio
 import sqlite3
+from dataclasses import replace
 
 import pytest
 
-from mojiokoshi_relay.adapter import NotSent
+from mojiokoshi_relay.adapter import NotSent, OutcomeUnknown, RateLimited
+from mojiokoshi_relay.store import endpoints
 from tests.simulation.world import World, clock, simulated, until
 
 DAY = 86_400
@@ -233,13 +236,14 @@ async def test_an_excluded_speakers_words_leave_the_store_even_from_a_locked_mes
 @simulated
 async def test_a_removed_destination_does_not_prolong_retention(delivered):
     world = World()
+    world.move("other")
     await world.start(destinations={"out": {}, "other": {"match": {"title": "never"}}})
     world.platform.outage = None if delivered else NotSent("down")
     session = await world.meeting()
     world.say(session, "秘密の話")
     await until(10)
     await world.stop()
-    world.platform.outage, world.platform.kind = None, "matrix"
+    world.platform.outage = None
     await world.start(destinations={"other": {"match": {"title": "never"}}})
     await until(20)
     session.end()
@@ -250,3 +254,201 @@ async def test_a_removed_destination_does_not_prolong_retention(delivered):
         await world.start()
         await until(days * DAY + 70)
         assert ("秘密の話" in world.dump()) == kept
+
+
+@simulated
+async def test_from_now_holds_when_the_source_is_renamed():
+    world = World(recent_size=3)
+    session = world.service.start_session()
+    await say_ten(world, session, 1)
+    await until(20)
+    await world.start(from_now=True)
+    await until(25)
+    world.say(session, "after")
+    await until(30)
+    await world.stop()
+    await world.start(sources={"office": {"api_key": "key"}})
+    await until(40)
+    session.end()
+    await until(90)
+    assert world.spoken() == ["after"] and "line " not in sent(world)
+
+
+@pytest.mark.parametrize("relative", [False, True])
+@pytest.mark.parametrize("options", [(True, False), (False, True)], ids=["flag", "answer"])
+@simulated
+async def test_a_join_can_leave_out_the_beginning(options, relative):
+    world = World(recent_size=3)
+    await world.start()
+    await world.stop()
+    session = world.service.start_session()
+    await say_ten(world, session, 10)
+    for second, said in enumerate(session._utterances.values() if relative else (), 10):
+        said["startedAt"] = second * 1000
+    await until(120)
+    joined = await world.join(session, *options)
+    await until(125)
+    after = world.say(session, "after")
+    if relative:
+        session._utterances[after]["startedAt"] = 125_000
+    session.end()
+    await asyncio.wait_for(joined, 60)
+    assert world.spoken() == ["after"] and "line " not in sent(world)
+
+
+@pytest.mark.parametrize("skips_start", [False, True])
+@simulated
+async def test_the_answer_at_a_join_decides_nothing_about_other_meetings(skips_start):
+    world = World()
+    await world.start()
+    await until(10)
+    world.relay.note_stop_by_hand()
+    await world.stop()
+    world.say(missed := world.service.start_session(), "missed")
+    missed.end()
+    await until(600)
+    joined = await world.join(session := world.service.start_session(), False, skips_start)
+    await until(605)
+    session.end()
+    await asyncio.wait_for(joined, 60)
+    await world.stop()
+    assert world.query(endpoints.stopped_by_hand) and world.spoken() == []
+    await world.start()
+    await until(700)
+    assert not world.query(endpoints.stopped_by_hand) and world.spoken() == ["missed"]
+
+
+@simulated
+async def test_a_pause_covers_all_of_a_long_meeting_that_the_relay_finds_later():
+    world = World()
+    await world.start()
+    await until(10)
+    await world.stop()
+    session = world.service.start_session()
+    await until(30)
+    world.pause()
+    await until(4000)
+    world.say(session, "secret")
+    await world.start()
+    await until(4200)
+    world.say(session, "secret")
+    await until(4300)
+    assert world.platform.ever_sent == []
+
+
+@simulated
+async def test_a_pause_holds_when_the_laptop_sleeps_at_once():
+    world, session = await begun()
+    await until(10.5)
+    world.pause()
+    world.service.drop_sockets()
+    world.sleep(60)
+    world.say(session, "secret")
+    world.sleep(600)
+    await until(60)
+    assert world.spoken() == ["before"]
+
+
+@simulated
+async def test_a_pause_holds_for_a_destination_that_a_join_left_out():
+    world = World()
+    world.move("other")
+    await world.start(destinations={"out": {}, "other": {}})
+    world.say(session := await world.meeting(), "before")
+    await until(10)
+    await world.stop()
+    whole = world.config
+    only = {"other": whole.destinations["other"]}
+    world.config = replace(whole, destinations=only, left_out=frozenset({"out"}))
+    joined = await world.join(session)
+    await until(20)
+    world.pause()
+    await until(25)
+    world.say(session, "secret")
+    await until(30)
+    joined.cancel()
+    await world.stop()
+    world.config = whole
+    await world.start()
+    await until(60)
+    assert world.spoken() == ["before"] and "secret" in world.dump()
+
+
+@simulated
+async def test_a_pause_follows_a_destination_that_is_renamed_and_soon_renamed_back():
+    world = World()
+    for name in ("out", "new"):
+        await world.start(destinations={name: {}})
+        await asyncio.sleep(5)
+        await world.stop()
+    world.pause(True, "new")
+    await world.start(destinations={"out": {}})
+    await until(20)
+    world.say(await world.meeting(), "secret")
+    await until(60)
+    assert world.platform.ever_sent == []
+
+
+async def with_a_line_to_delete(kind):
+    world, session = await begun(kind=kind)
+    await until(60)
+    world.say(session, "rude")
+    await until(70)
+    messages = world.platform.messages
+    ref = next(ref for ref in messages if "rude" in repr(messages[ref].content))
+    return world, session, lambda: messages.pop(ref)
+
+
+@pytest.mark.parametrize("kind", ["slack", "matrix"])
+@pytest.mark.parametrize("error", [OutcomeUnknown("500"), RateLimited(20), NotSent("x")], ids=repr)
+@simulated
+async def test_what_is_deleted_while_the_file_waits_stays_out_of_it(kind, error):
+    world, session, delete = await with_a_line_to_delete(kind)
+    world.platform.file_error = error
+    session.end()
+    await until(120)
+    delete()
+    await until(300)
+    world.platform.file_error = None
+    await until(500)
+    assert "before" in world.attachment() and "rude" not in world.attachment()
+
+
+@simulated
+async def test_the_file_waits_for_a_history_that_is_down():
+    world, session, delete = await with_a_line_to_delete("slack")
+    delete()
+    world.platform.history_error = NotSent("503")
+    session.end()
+    await until(600)
+    world.platform.history_error = None
+    await until(700)
+    assert "before" in world.attachment() and "rude" not in world.attachment()
+
+
+@simulated
+async def test_a_deleted_line_stays_deleted_when_its_destinations_name_goes_to_another():
+    world, session, delete = await with_a_line_to_delete("slack")
+    delete()
+    session.say("佐藤", "rude, refined", "refined", "utt_000002")
+    await until(80)
+    await world.stop()
+    world.move("out")
+    await world.start(destinations={"old": {}, "out": {}})
+    await until(120)
+    assert "before" in world.spoken() and "rude" not in repr(world.shown())
+
+
+@simulated
+async def test_a_standby_started_from_now_still_catches_up_after_a_later_crash():
+    world, session = await begun()
+    await until(100)
+    await world.crash()
+    await until(105)
+    world.say(session, "during the takeover")
+    await until(110)
+    await world.boot()
+    await world.relay.start(from_now=True, waited=60)
+    await world.relay.discover()
+    await until(120)
+    assert world.spoken() == ["before", "during the takeover"]

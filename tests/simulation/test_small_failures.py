@@ -1,5 +1,7 @@
 """One line, file, thread, extra or store job fails, and all else goes on."""
 
+import asyncio
+
 import pytest
 from sqlalchemy.exc import OperationalError
 
@@ -217,3 +219,76 @@ async def test_a_meeting_that_is_no_longer_wanted_is_closed(keys):
     await world.start(destinations={"out": keys})
     await until(60)
     assert "interrupted" in world.shown()[1] and "live" not in world.shown()[1]
+
+
+@simulated
+async def test_a_file_that_hangs_is_not_tried_again_during_speech(monkeypatch):
+    async def hanging(*_):
+        await asyncio.sleep(30)
+        raise NotSent("it timed out")
+
+    world, session, _ = await begun()
+    with monkeypatch.context() as patch:
+        patch.setattr(BlindAdapter, "upload", hanging)
+        session.end()
+        await until(15)
+        second = await world.meeting("second")
+        for number in range(20):
+            await until(45 + 10 * number)
+            world.say(second, f"line {number}")
+            await until(48 + 10 * number)
+            assert world.spoken()[-1] == f"line {number}"
+    second.end()
+    await until(300)
+    assert sum(bool(each.file) for each in world.platform.messages.values()) == 2
+
+
+@simulated
+async def test_a_readers_resume_counts_from_when_it_was_typed_while_the_store_fails():
+    world, session, _ = await begun()
+    world.pause()
+    await until(15)
+    world.store_failure = OperationalError("", {}, OSError("database or disk is full"))
+    await until(18)
+    reply = asyncio.create_task(world.relay._commands.answer(None, "slack", "resume"))
+    await until(20)
+    world.say(session, "after")
+    await until(30)
+    world.store_failure = None
+    await until(60)
+    assert await reply == "Resumed." and world.spoken() == ["before", "after"]
+
+
+@simulated
+async def test_a_destination_that_is_left_out_for_a_while_keeps_its_backlog():
+    world, session, _ = await begun()
+    world.platform.outage = NeedsOperator("revoked", "mend it")
+    world.say(session, "backlog")
+    session.end()
+    await until(40)
+    await world.stop()
+    world.move("other")
+    await world.start(destinations={"other": {}})
+    await until(80)
+    await world.stop()
+    world.platform.outage = None
+    await world.start(destinations={"out": {}})
+    await until(120)
+    assert world.spoken() == ["before", "backlog"] and "ended" in world.shown()[1]
+
+
+@simulated
+async def test_a_renamed_destination_that_is_down_at_first_still_gets_a_missed_meeting():
+    world = World()
+    await world.start()
+    await until(10)
+    await world.stop()
+    world.say(missed := world.service.start_session(), "missed")
+    missed.end()
+    await until(600)
+    world.platform.outage = NotSent("down")
+    await world.start(destinations={"new": {}})
+    await until(700)
+    world.platform.outage = None
+    await until(800)
+    assert world.spoken() == ["missed"]

@@ -6,17 +6,19 @@ import inspect
 import json
 import random
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import looptime
 import structlog
 from sqlalchemy import StaticPool, create_engine
 
-from mojiokoshi_relay import status
+from mojiokoshi_relay import status, visits
 from mojiokoshi_relay.clock import MachineClocks
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.connections import Connections
 from mojiokoshi_relay.relay import Relay
+from mojiokoshi_relay.source.link import Link
 from mojiokoshi_relay.store import controls, database, lease, tables
 from mojiokoshi_relay.store.writer import Store
 from tests.simulation.platform import BlindAdapter, Faults, FindingAdapter, Platform
@@ -86,6 +88,8 @@ class World:
         self.rng = random.Random(seed)
         random.seed(seed)  # For the jitter of reconnects.
         self.platform = Platform(kind, self.rng, faults or Faults())
+        self.elsewhere = {}
+        """By destination: the platform of each that does not post to ours."""
         self.service = Service(clock, **service)
         self.skew = 0
         """By how many seconds the machine's clock is fast."""
@@ -113,8 +117,12 @@ class World:
     async def boot(self):
         self.life = life = Life(self)
         kind = BlindAdapter if self.platform.kind == "discord" else FindingAdapter
+
+        def adapter(name, *_):
+            return kind(self.elsewhere.get(name, self.platform), life)
+
         destinations = {
-            name: replace(each, adapter_class=lambda *_: kind(self.platform, life))
+            name: replace(each, adapter_class=partial(adapter, name))
             for name, each in self.config.destinations.items()
         }
         store = Store(self.engine, self.query(lease.take, True), life.in_thread)
@@ -122,6 +130,16 @@ class World:
         connections = Connections(None, self.service)
         config = replace(self.config, destinations=destinations)
         self.relay = Relay(config, store, connections, MachineClocks(self.wall, clock))
+
+    async def join(self, session, *options):
+        """Starts a relay on the session's link, and gives its task."""
+        await self.boot()
+        link = Link("https://service.invalid", session.id)
+        return asyncio.create_task(visits.join(self.relay, link, *options))
+
+    def move(self, name):
+        """From the next start, this destination has a channel of its own."""
+        self.elsewhere[name] = Platform("matrix", self.rng, Faults())
 
     def wall(self):
         return clock() + self.skew

@@ -110,11 +110,11 @@ def _link(pasted: str) -> Link:
 
 def _join(config: Config, link: Link, from_now: bool) -> bool:
     """False if a signal stopped it."""
-    if not from_now and at_a_terminal():
-        from_now = not confirmed(config.style.words.ask_before_join)
+    asks = not from_now and at_a_terminal()
+    skips_start = asks and not confirmed(config.style.words.ask_before_join)
 
     async def relay_one(relay: Relay) -> bool:
-        await visits.join(relay, link, from_now)
+        await visits.join(relay, link, from_now, skips_start)
         return True
 
     if is_exposed(link.base_url):

@@ -1,5 +1,6 @@
 """One meeting at one destination: keeps the planner's view current, and words its requests."""
 
+import math
 import random
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -38,6 +39,7 @@ class Feed:
         self.board = Board(meeting, record, outlet, self.window, self.ledger)
         self.served_at = 0.0
         self.retry, self.file_retry = Retry(15), Retry(60)
+        self.file_hung_at = -math.inf
         self.sent_key = self.sought_key = ""
         """Of the last request that this process made, and the last that it waited to look for."""
         self.failed_searches = 0

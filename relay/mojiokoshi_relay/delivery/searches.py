@@ -24,8 +24,9 @@ from mojiokoshi_relay.store import shown
 
 T = TypeVar("T")
 
-# Speech waits for a search, so a possible duplicate is soon the better choice. A file can wait.
-_MOST_FINDS, _MOST_INSPECTIONS = 4, 7
+# Speech waits for a search, so a possible duplicate is soon the better choice. A file waits
+# for about an hour.
+_MOST_FINDS, _MOST_INSPECTIONS = 4, 65
 _INSPECT_AGAIN_SECONDS = 1
 
 

@@ -87,6 +87,10 @@ class Sender:
                     self._succeeded(feed, request, receipt)
                     return True
                 absent = True
+        if replays and request.action is Action.UPLOAD:
+            await self._searches.inspect(feed)
+            if feed.uninspected:
+                return False
         if replays:
             wait = self._pacer.claim(request.action.creates, tick(), 0)
             if wait > _REPLAY_WAIT_SECONDS:
@@ -157,7 +161,7 @@ class Sender:
     async def _file_failed(
         self, feed: Feed, request: Request, error: AdapterError, first: bool
     ) -> None:
-        lasting = isinstance(error, ContentRefused)
+        lasting, feed.uninspected = isinstance(error, ContentRefused), None
         if isinstance(error, NeedsOperator) or feed.file_retry.failures >= _MOST_FILE_FAILURES:
             try:
                 # If the channel can be opened, the fault lies with files alone.
@@ -171,10 +175,7 @@ class Sender:
             self._health.extra("files", error)
             feed.ledger.refused()
             feed.file_retry.succeeded()
-        elif not isinstance(error, RateLimited):
-            feed.uninspected = None
-            self._failed(feed, request, error, first)
-        elif error.limit:
+        elif not isinstance(error, RateLimited) or error.limit:
             self._failed(feed, request, error, first)
         else:
             # It is none of the budgets that speech draws on.

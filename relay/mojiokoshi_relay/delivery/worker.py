@@ -34,6 +34,8 @@ from mojiokoshi_relay.waiting import Bell, backoff, until_worth_retrying
 
 # While no request can be made, we plan no more often than this.
 _BLOCKED_SECONDS = 1
+# A file that took this long to fail would hold up speech again, so it waits for a lull.
+_HUNG_SECONDS, _LULL_WAIT_SECONDS = 5, 3600
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,10 @@ class Worker:
         self._bell.clear()
         await self._catch_up(outlet)
         tick = asyncio.get_running_loop().time()
+        for feed in self._feeds.values():
+            hangs = tick < feed.file_hung_at + _LULL_WAIT_SECONDS
+            if hangs and any(meeting.session.ended_at is None for meeting in self.owed):
+                feed.file_retry.at = max(feed.file_retry.at, tick + _HUNG_SECONDS)
         if (pending_in := await self._resolve_one(sender, tick)) == 0:
             return
         chosen = turns.choose(self._feeds.values(), self._clock(), tick)
@@ -194,6 +200,7 @@ class Worker:
         self, step: Callable[[Feed, Request], Awaitable[bool]], feed: Feed, request: Request
     ) -> None:
         """A failure that may pass holds up only this meeting, or only its file."""
+        began = asyncio.get_running_loop().time()
         try:
             if await step(feed, request):
                 feed.retry.succeeded()
@@ -206,6 +213,7 @@ class Worker:
             tick = asyncio.get_running_loop().time()
             if request.action is Action.UPLOAD:
                 feed.file_retry.failed(tick, _stated(error))
+                feed.file_hung_at = tick if tick - began > _HUNG_SECONDS else -math.inf
                 self.health.extra("files", error)
             else:
                 feed.retry.failed(tick, _stated(error))

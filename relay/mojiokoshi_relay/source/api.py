@@ -163,7 +163,8 @@ class ServiceApi:
         if len(body) > wire.MOST_REPLY_BYTES:
             raise ShapeError(f"{what}: over {wire.MOST_REPLY_BYTES:,} bytes")
         if 200 <= status < 300:
-            await self.clock.compare(answered.get("Date"), asked_at)
+            # A reply from a cache bears the date of its first sending.
+            await self.clock.compare(None if "Age" in answered else answered.get("Date"), asked_at)
             return decode(body, what, self._report)
         refused = refusal(what, status, answered.get("Retry-After"), body, answered.get("Location"))
         if refused.transient and refused.retry_after:

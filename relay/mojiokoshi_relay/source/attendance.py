@@ -35,6 +35,9 @@ class Attendance:
         self._grace, self._health, self._pauses, self._spawn = grace, health, pauses, spawn
         self._log = health.log.bind(session=self.session.session_id)
         self._away_since = self.session.heard_at
+        self.skips_until = 0.0
+        """What was not heard of this session before then is never posted."""
+        self._has_just_skipped = False
         self._timer: asyncio.TimerHandle | None = None
         self._filling: asyncio.Task[None] | None = None
         if self.session.ended_at is None:
@@ -54,7 +57,8 @@ class Attendance:
         self._enter(Presence.CONNECTED)
         self._log.info("listening")
         now, heard_before = self.meeting.clock(), self.meeting.last_change > 0
-        continuous = await self.meeting.merge_snapshot(recent)
+        continuous = await self.meeting.merge_snapshot(recent, self._has_just_skipped)
+        self._has_just_skipped = False
         if (gap := self._gap) is None:
             return
         long = now - self._away_since > self._grace
@@ -138,7 +142,7 @@ class Attendance:
         self.meeting.changed()
 
     def conclude(self) -> None:
-        self._pauses.end_lapsed()
+        self._pauses.end_lapsed(seen_until=0)
         self._spawn(self._conclude())
 
     def suspend(self) -> None:
@@ -162,8 +166,9 @@ class Attendance:
             self.meeting.save()
 
     def _skip_unheard(self) -> bool:
-        if skipped := self.session.skip_until(moment := self._pauses.skipped_until()):
-            self._away_since = moment
+        moment = max(self.skips_until, self._pauses.skipped_until())
+        if skipped := self.session.skip_until(moment):
+            self._away_since, self._has_just_skipped = moment, True
             self.meeting.changed()
         return skipped
 

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import aclosing
 from dataclasses import replace
 from typing import Protocol
@@ -56,6 +56,7 @@ class Discovery:
     ) -> None:
         self.interrupted: dict[str, float] = {}
         """Sessions that were closed when we could no longer hear them, with their starts."""
+        self.sweep_waits: Callable[[], bool] = lambda: False
         self._keys, self._workers, self._api, self._slots = keys, workers, api, slots
         self._opener, self._health, self._clock = opener, health, api.clock
         self._cues, self._bell = Bucket(_CUED_POLLS), Bell()
@@ -119,7 +120,7 @@ class Discovery:
             return
         self._polled_at = began
         await self._follow(live)
-        if asked_at >= self._sweep_at:
+        if asked_at >= self._sweep_at and not self.sweep_waits():
             await self._sweep(began, ended)
 
     def _settle(self, absent: dict[str, Attendance], ended: dict[str, SessionInfo]) -> None:

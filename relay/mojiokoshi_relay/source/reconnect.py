@@ -33,7 +33,10 @@ class Stop(StrEnum):
 
 
 _FIXES = {
-    Stop.UNAUTHORIZED: "check that the API key may read this session, and start the relay again",
+    Stop.UNAUTHORIZED: (
+        "check that the API key may read this session, and start the relay again; "
+        "or, for a link, join with a new one"
+    ),
     Stop.QUOTA_EXCEEDED: "wait: the service's daily limit resets at 00:00 UTC",
     Stop.SUPERSEDED: "if the meeting is still going on, start the relay again",
     Stop.PROTOCOL_VERSION_UNSUPPORTED: "upgrade mojiokoshi-relay",

@@ -65,8 +65,7 @@ class Roll:
         """Nothing is stored until it is attended or given a destination."""
         now = self._clock()
         # A pause that has run out must not fall on this meeting.
-        self._pauses.end_lapsed()
-        start = info.started_at or now
+        self._pauses.end_lapsed(seen_until=(start := info.started_at or now))
         session = Session(self._source, info.session_id, label(info.title), start, min(start, now))
         if not (start_is_known and info.started_at):
             session.gaps.append(Gap(None))

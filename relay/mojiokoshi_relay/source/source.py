@@ -99,7 +99,7 @@ class Source:
     def guest(self, link: Link) -> Guest:
         return Guest(link, self._link_api(link).connect, self.health.rejected, self.clock)
 
-    async def host(self, guest: Guest, greeting: Greeting) -> Meeting:
+    async def host(self, guest: Guest, greeting: Greeting, skips_start: bool) -> Meeting:
         """Relays a link's session to every destination, whatever its `match` and `hours`."""
         session_id = greeting.session_id
         if others := self.slots.attendances.keys() - {session_id}:
@@ -114,6 +114,7 @@ class Source:
             attendance = self._attendance(meeting)
             export = partial(self._link_api(guest.link).export, session_id)
             attendance.backfill.export = export if greeting.named else None
+            attendance.skips_until = self.clock() * skips_start
             self._guests[session_id] = guest
             self.slots.add(attendance)
             self.slots.admit(session_id, new=True)
@@ -125,7 +126,7 @@ class Source:
         self.slots.interrupt(session_id)
 
     def keep_house(self) -> None:
-        self.pauses.end_lapsed()
+        self.pauses.end_lapsed(self.health.record.swept_at or self.clock())
         if self.clock.known:
             self._save_clock()
         if self._keys.api_key is None or self.health.record.state == "parked":

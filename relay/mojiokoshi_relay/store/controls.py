@@ -77,9 +77,16 @@ def last_heard_at(db: Connection, destination: str) -> float:
 
 
 def end_lapsed(
-    db: Connection, destinations: Collection[str], now: float, ahead: float | None = None
+    db: Connection,
+    destinations: Collection[str],
+    now: float,
+    seen_until: float,
+    ahead: float | None = None,
 ) -> None:
-    """Ends each pause whose meeting has ended, or never came. With `ahead`, `now` is a guess."""
+    """Ends each pause whose meeting has ended, or never came.
+
+    A meeting that began after `seen_until` may not be stored yet. With `ahead`, `now` is a guess.
+    """
     for current in _pauses(db, _OPEN.where(pauses.c.name.in_(destinations))):
         if current.until_resumed:
             continue
@@ -90,7 +97,7 @@ def end_lapsed(
             .where(sessions.c.ended_at.is_(None) | ~sessions.c.closed | _ended_after(current))
             .order_by(sessions.c.started_at)
         ).all()
-        if ended := _lapsed(current, meetings, now):
+        if ended := _lapsed(current, meetings, now, seen_until):
             save(db, ended if ended.ended_with else replace(ended, end_ahead=ahead))
 
 
@@ -133,7 +140,7 @@ def _begin_change(db: Connection, destination: str, wall: Clock) -> tuple[float,
     earlier = [(each.end or each.start) + _INSTANT_SECONDS for each in pauses_of(db, destination)]
     reading = wall()
     now = max(reading + (ahead or 0), last_heard_at(db, destination), *earlier)
-    end_lapsed(db, [destination], now, now - reading)
+    end_lapsed(db, [destination], now, now, now - reading)
     return now, now - reading
 
 
@@ -141,7 +148,7 @@ def _ended_after(current: Pause) -> ColumnElement[bool]:
     return sessions.c.ended_at >= current.start
 
 
-def _lapsed(current: Pause, meetings: Sequence[Any], now: float) -> Pause | None:
+def _lapsed(current: Pause, meetings: Sequence[Any], now: float, seen_until: float) -> Pause | None:
     # The next link may be for the same meeting, and without an id nothing would tell us.
     cut_off = [
         meeting
@@ -155,7 +162,9 @@ def _lapsed(current: Pause, meetings: Sequence[Any], now: float) -> Pause | None
     alive_until = current.start - _UNSEEN_SECONDS
     own = [meeting for meeting in earlier if (meeting.ended_at or now) >= alive_until]
     own = own or [each for each in meetings[len(earlier) :][:1] if each.started_at <= reach]
-    if any(meeting.ended_at is None for meeting in own) or (not own and now < reach):
+    if any(meeting.ended_at is None for meeting in own) or (
+        not own and min(now, seen_until) < reach
+    ):
         return None
     # Another meeting that was told of the pause stays off the record up to this moment.
     told = [meeting.ended_at or now for meeting in meetings if meeting in own or not meeting.late]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Double, bindparam, exists, false, func, select
 
+from mojiokoshi_relay.model.health import REMOVED
 from mojiokoshi_relay.store import said
 from mojiokoshi_relay.store.tables import (
     endpoints,
@@ -24,8 +25,10 @@ UNDELIVERED_DAYS = 30
 # The service lists a session for at most 365 days. Until then its empty row stops a replay.
 _TOMBSTONE_SECONDS = 400 * DAY_SECONDS
 _CUTOFF = bindparam("cutoff", type_=Double)
+_REMOVED = select(endpoints.c.name).filter_by(kind="destination", state=REMOVED)
+_WAITS = feeds.c.done_at.is_(None) & feeds.c.destination.not_in(_REMOVED)
 _STILL_HELD = exists().where(
-    feeds.c.session == sessions.c.key, feeds.c.done_at.is_(None) | (feeds.c.done_at > _CUTOFF)
+    feeds.c.session == sessions.c.key, _WAITS | (feeds.c.done_at > _CUTOFF)
 )
 _DUE = (
     select(sessions.c.key)
@@ -45,7 +48,7 @@ def expired(db: Connection, now: float, retention_days: float) -> list[Expired]:
     overdue = cutoff - UNDELIVERED_DAYS * DAY_SECONDS
     if not (keys := db.scalars(_DUE, {"cutoff": cutoff, "overdue": overdue}).all()):
         return []
-    waiting = select(feeds.c.destination).where(feeds.c.done_at.is_(None))
+    waiting = select(feeds.c.destination).where(_WAITS)
     return [
         Expired(session, list(db.scalars(waiting.where(feeds.c.session == session.key))))
         for session in said.find_sessions(db, sessions.c.key.in_(keys))

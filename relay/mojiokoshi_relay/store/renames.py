@@ -44,15 +44,16 @@ def pass_on_finished_feeds(
     return said.find_sessions(db, allowed, sessions.c.key.in_(select(feeds.c.session).where(own)))
 
 
-def let_go_of_others(db: Connection, known: Collection[str], now: float) -> None:
-    """Nothing is owed to a destination that has left the config, so its meetings can expire."""
+def let_go_of_others(db: Connection, known: Collection[str]) -> None:
+    """Meetings do not wait for a destination that has left. If it returns in time, it gets them."""
     others = endpoints.c.kind == "destination", endpoints.c.name.not_in(known)
     db.execute(endpoints.update().where(*others).values(state=REMOVED))
-    owed = feeds.c.destination.not_in(known), feeds.c.done_at.is_(None)
-    db.execute(feeds.update().where(*owed).values(done_at=now))
+    wanted = select(feeds.c.session).where(
+        feeds.c.destination.in_(known), feeds.c.done_at.is_(None)
+    )
     db.execute(
         sessions.update()
-        .where(~sessions.c.closed, ~said.IS_UNFINISHED)
+        .where(~sessions.c.closed, sessions.c.key.not_in(wanted))
         .values(closed=True, ended_at=sessions.c.heard_at, state=Presence.VANISHED.value)
     )
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Executable, bindparam, func, select
 
 from mojiokoshi_relay.messages import FeedRecord, Message, Request, State, Withheld
 from mojiokoshi_relay.store import rows, said
-from mojiokoshi_relay.store.tables import feeds, messages, placements, withheld
+from mojiokoshi_relay.store.tables import endpoints, feeds, messages, placements, withheld
 from mojiokoshi_relay.store.upsert import upsert
 from mojiokoshi_relay.transcript import Line
 
@@ -88,6 +88,13 @@ def start_afresh(db: Connection, feed: FeedRecord) -> FeedState:
         db.execute(table.delete().where(table.c.feed == feed.key))
     refused = withheld.c.revision.is_not(None)
     db.execute(withheld.delete().where(withheld.c.feed == feed.key, refused))
+    # So does what was deleted in this channel while another name stood for it.
+    formerly = select(endpoints.c.name).filter_by(kind="destination", former_address=feed.address)
+    here = (feeds.c.address == feed.address) | feeds.c.destination.in_(formerly)
+    others = select(feeds.c.key).where(feeds.c.session == feed.session, here)
+    deleted = select(withheld).where(withheld.c.feed.in_(others), ~refused)
+    for row in db.execute(deleted).mappings().all():
+        upsert(db, withheld, [{**row, "feed": feed.key}])
     upsert(db, feeds, [rows.FEED.row(feed)])
     return feed_state(db, feed.key)
 

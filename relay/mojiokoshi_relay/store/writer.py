@@ -19,7 +19,7 @@ from mojiokoshi_relay.problems import unexpected
 from mojiokoshi_relay.store import controls, lease, rows, tables
 from mojiokoshi_relay.store.database import cause_of, checkpoint, may_pass
 from mojiokoshi_relay.store.upsert import Row, key_getter, upsert
-from mojiokoshi_relay.transcript import Line, Session
+from mojiokoshi_relay.transcript import Clock, Line, Session
 from mojiokoshi_relay.waiting import Bell
 
 T = TypeVar("T")
@@ -89,7 +89,9 @@ class Store:
         self._signal: int | None = None
         self._leased_until = 0.0
         self._loop = asyncio.get_running_loop()
-        self._last_batch_at = self._loop.time()
+        self.steady: Clock = self._loop.time
+        """Should go on while a laptop sleeps."""
+        self._last_batch_at = 0.0
 
     def save(self, record: Session | FeedRecord | Endpoint | DayUsage) -> None:
         """Queues it as it is now."""
@@ -126,10 +128,11 @@ class Store:
         """
         return await self._queued(job, arguments)
 
-    def submit(self, job: Callable[..., object], *arguments: Any) -> None:
-        """Like `run`, without waiting, and before any row that is queued later."""
-        self._queued(job, arguments).add_done_callback(_log_failure)
+    def submit(self, job: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        """Like `run`, but before any row that is queued later. It need not be waited for."""
+        (future := self._queued(job, arguments)).add_done_callback(_log_failure)
         self._batch.stages.append(_Stage())
+        return future
 
     async def flush(self) -> None:
         """Returns when all that is queued is committed, and the lease is still ours."""
@@ -172,7 +175,7 @@ class Store:
         """Gives the time at which the commit began."""
         batch, self._batch = self._batch, _Batch()
         self._bell.clear()
-        taken_at = self._loop.time()
+        taken_at = self.steady()
         began, (results, changed) = await self._commit_patiently(batch)
         self._leased_until, self._last_batch_at = began + lease.SECONDS, taken_at
         if changed:
@@ -221,7 +224,7 @@ class Store:
                 results += [(job, _result_of(job, db)) for job in stage.jobs]
             if not lease.take_own_signal(db) and signal == self._signal:
                 return results, None
-            self.check_controls(db, self._loop.time() - self._last_batch_at)
+            self.check_controls(db, self.steady() - self._last_batch_at)
             return results, controls.read(db, signal)
 
 
@@ -235,7 +238,7 @@ def _result_of(job: _Job, db: Connection) -> Any:
 
 
 def _log_failure(future: asyncio.Future[Any]) -> None:
-    if error := future.exception():
+    if not future.cancelled() and (error := future.exception()):
         _log_bug(error)
 
 
