@@ -136,6 +136,8 @@ class Channel:
     """The default of the setting of that name."""
     command_connection: str | None = None
     """Set if `listen` should run. It runs once for all destinations that give the same value."""
+    warnings: tuple[str, ...] = ()
+    """What works now but will not last, each with its fix. `check` and the log show them."""
 
 
 class AdapterSettings(BaseModel):

@@ -168,13 +168,27 @@ async def test_a_reinstall_is_noticed_at_the_next_post(slack_room, http):
     assert adapter.problems() == {}
 
 
-@pytest.mark.parametrize("token", ["xoxe.xoxb-1-abc", "xoxe.xoxp-1-abc", "xoxe-1-abc", None])
-async def test_a_rotating_token_is_refused_before_it_expires(slack_room, http, token):
-    slack_room.workspace.rotates_tokens = True
-    token = token or slack_room.token
-    text = await problem(unopened(slack_room, http, bot_token=token))
-    assert "rotating token" in text and "create a new Slack app" in text
-    assert token not in text
+@pytest.mark.parametrize("told_by", ["its prefix", "auth.test"])
+async def test_a_rotating_token_works_with_a_warning_until_it_expires(slack, http, told_by):
+    room = slack.room(workspace=Workspace(rotates_tokens=told_by == "its prefix"))
+    room.workspace.rotates_tokens = told_by == "auth.test"
+    adapter = unopened(room, http)
+    (warning,) = (await adapter.open()).warnings
+    await adapter.post(Post("a1", said("はい")))
+    assert "will expire" in warning and len(await room.shown()) == 1
+    room.expired = True
+    for text in warning, await problem(adapter):
+        assert "has token rotation on" in text and "create a new Slack app" in text
+        assert room.token not in text
+
+
+async def test_a_lasting_token_draws_no_warning(slack_room, http):
+    assert (await unopened(slack_room, http).open()).warnings == ()
+
+
+async def test_a_refresh_token_is_named(slack_room, http):
+    text = await problem(unopened(slack_room, http, bot_token="xoxe-1-abc"))
+    assert "a refresh token" in text and "xoxe-1-abc" not in text
 
 
 async def test_an_org_wide_install_finds_a_channel_in_any_workspace(slack, http, api_url):

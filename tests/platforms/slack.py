@@ -144,6 +144,8 @@ class FakeSlack:
             raise Refusal("invalid_auth" if token else "not_authed")
         if caller.revoked:
             raise Refusal("token_revoked")
+        if caller.expired:
+            raise Refusal("token_expired")
         workspace = caller.workspace
         if method.scope:
             slack_methods.need_scope(workspace, method.scope)

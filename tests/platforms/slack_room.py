@@ -16,7 +16,7 @@ class SlackRoom(Faulty):
         self.workspace = workspace
         self.id = new_id("C")
         self.name = name or f"minutes-{len(workspace.rooms) + 1}"
-        self.token = new_id("xoxb-1-")
+        self.token = new_id("xoxe.xoxb-1-" if workspace.rotates_tokens else "xoxb-1-")
         self.address = f"slack:{workspace.id}:{self.id}"
         self.limited = limited
         self.private = private
@@ -24,6 +24,7 @@ class SlackRoom(Faulty):
         self.archived = False
         self.editable = True
         self.revoked = False
+        self.expired = False
         self.team = workspace.teams[0] if workspace.teams else workspace.id
         self.locked_threads = set()
         self.file_refusal = None

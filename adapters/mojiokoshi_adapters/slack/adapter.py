@@ -14,7 +14,7 @@ from mojiokoshi_adapters.http import attempt, seconds
 from mojiokoshi_adapters.slack import render
 from mojiokoshi_adapters.slack.api import Api, expected_shape
 from mojiokoshi_adapters.slack.app_token import AppToken, addresses
-from mojiokoshi_adapters.slack.errors import FILE_FIX
+from mojiokoshi_adapters.slack.errors import FILE_FIX, WILL_EXPIRE
 from mojiokoshi_adapters.slack.history import History
 from mojiokoshi_adapters.slack.interview import interview
 from mojiokoshi_adapters.slack.settings import SlackSettings
@@ -89,6 +89,7 @@ class SlackAdapter:
             ),
             edit_limits=(Limit(self._edit_limit, per_second=50 / 60, burst=3),),
             command_connection=connection,
+            warnings=(WILL_EXPIRE,) if workspace.rotates_tokens else (),
         )
 
     def problems(self) -> Mapping[Extra, NeedsOperator]:

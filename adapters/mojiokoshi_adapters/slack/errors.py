@@ -68,6 +68,14 @@ _APPS = "at api.slack.com/apps"
 BOT_TOKEN_FIX = (
     f"set bot_token to the Bot User OAuth Token (xoxb-…) under OAuth & Permissions {_APPS}"
 )
+ROTATION_FIX = (
+    "token rotation cannot be turned off: create a new Slack app from the manifest, "
+    f"and {BOT_TOKEN_FIX}"
+)
+WILL_EXPIRE = (
+    "bot_token will expire within 12 hours, because the Slack app has token rotation on and "
+    f"the relay cannot renew a token. Fix: {ROTATION_FIX}"
+)
 _APP_TOKEN_FIX = (
     "set app_token to an App-Level Token (xapp-…) with the scope connections:write, "
     f"made under Basic Information {_APPS}; or remove app_token"
@@ -118,6 +126,8 @@ def missing_scope(scope: str) -> NeedsOperator:
 
 
 def _for_operator(code: str, bot: str) -> tuple[str, str] | None:
+    if code == "token_expired":
+        return "the bot token has expired, as the Slack app has token rotation on", ROTATION_FIX
     if code in _BAD_TOKEN:
         return "Slack refused the bot token", BOT_TOKEN_FIX
     match code:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mojiokoshi_adapters.slack.api import Api, expected_shape
-from mojiokoshi_adapters.slack.errors import BOT_TOKEN_FIX, invite, missing_scope
+from mojiokoshi_adapters.slack.errors import BOT_TOKEN_FIX, ROTATION_FIX, invite, missing_scope
 from mojiokoshi_relay.adapter import AdapterError, NeedsOperator
 
 
@@ -16,6 +16,7 @@ class Workspace:
     id: str
     name: str
     org_wide: bool
+    rotates_tokens: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,15 +36,18 @@ async def sign_in(api: Api) -> Workspace:
     # Slack would accept these, and with a user's token the minutes would be posted as that person.
     if api.token.startswith(("xapp-", "xoxp-")):
         raise NeedsOperator("bot_token holds another kind of Slack token", BOT_TOKEN_FIX)
-    if api.token.startswith(("xoxe.", "xoxe-")):
-        raise _rotates()
+    if api.token.startswith("xoxe-"):
+        raise NeedsOperator("bot_token holds a refresh token, which cannot post", ROTATION_FIX)
     found = (await api.read("auth.test")).body
-    if found.get("expires_in"):
-        raise _rotates()
     api.bot = found.get("user") or api.bot
     with expected_shape():
         team = found.get("team_id") or found["enterprise_id"]
-    return Workspace(team, found.get("team") or team, bool(found.get("is_enterprise_install")))
+    return Workspace(
+        team,
+        found.get("team") or team,
+        org_wide=bool(found.get("is_enterprise_install")),
+        rotates_tokens=api.token.startswith("xoxe.") or bool(found.get("expires_in")),
+    )
 
 
 async def joined_channels(api: Api, workspace: Workspace) -> list[Conversation]:
@@ -91,14 +95,6 @@ async def check_extras(api: Api, channel: Conversation) -> None:
         # Slack discards an upload that is never completed.
         with suppress(AdapterError):
             await api.form("files.getUploadURLExternal", filename="check.txt", length="1")
-
-
-def _rotates() -> NeedsOperator:
-    return NeedsOperator(
-        "bot_token is a rotating token, which expires within 12 hours and the relay cannot renew",
-        "token rotation cannot be turned off: create a new Slack app from the manifest, "
-        f"and {BOT_TOKEN_FIX}",
-    )
 
 
 def _named(name: str, channels: list[Conversation], bot: str) -> Conversation:

@@ -146,6 +146,9 @@ def _may_be_running(config: Config) -> bool:
 async def _try_destination(destination: Destination, connections: Connections) -> str:
     adapter = destination.adapter(connections.platforms)
     channel = await guarded(_opened(destination, adapter))
+    with contained(destination.adapter_name, "failed to give its warnings"):
+        for warning in channel.warnings:
+            print(f"warning  destination {destination.name}: {label(warning, 2000)}", flush=True)
     if not isinstance(adapter, Reporter):
         return channel.name
     wanted = destination.attach_transcript

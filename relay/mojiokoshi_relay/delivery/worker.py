@@ -141,6 +141,9 @@ class Worker:
     async def _deliver(self, adapter: Adapter, channel: Channel) -> None:
         if not (isinstance(channel, Channel) and is_storable(channel.address)):
             raise broken("opened something other than a Channel with a text as its address")
+        for warning in channel.warnings:
+            if not (self.channel and warning in self.channel.warnings):
+                self.health.log.warning(warning)
         self.channel, destination = channel, self.destination
         outlet = Outlet(
             channel.address,
