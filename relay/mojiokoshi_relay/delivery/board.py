@@ -105,9 +105,11 @@ class Board:
         again = self._ledger.lost_threads > 0
         headers = [notices.header(session, title, summary, again, self._style)]
         # That of a locked thread still stands, and must not go on saying "live".
-        for subject, message in self._ledger.notices.items():
-            if summary and subject.startswith(LOST_HEADER) and message.state is State.OPEN:
-                headers.append(headers[0]._replace(subject=subject))
+        lost = [each for name, each in self._ledger.notices.items() if name.startswith(LOST_HEADER)]
+        for index, message in enumerate(sorted(lost, key=lambda each: each.number)):
+            if summary and message.state is State.OPEN:
+                header = notices.header(session, title, summary, index > 0, self._style)
+                headers.append(header._replace(subject=message.subject))
         return headers
 
     @property
