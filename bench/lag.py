@@ -9,7 +9,7 @@ from bench import plot
 from bench.models import Discord, Matrix, Platform, Slack
 from bench.simulation import Talk, bridge, p95, refused_share, relay
 from bench.speech import spoken, transcripts
-from mojiokoshi_relay.demo.meeting import Turn
+from mojiokoshi_relay.demo.sample import Turn
 
 PLOT = Path(__file__).resolve().parents[1] / "docs" / "lag.svg"
 # Heavier cases loop the meeting for this long, so that a growing backlog would show.

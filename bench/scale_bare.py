@@ -10,7 +10,7 @@ import aiohttp
 import uvloop
 from websockets.asyncio.client import connect
 
-from mojiokoshi_relay.source.link import Link
+from mojiokoshi_relay.service.link import Link
 
 
 async def forward(http: aiohttp.ClientSession, pasted: str, slack: dict[str, str]) -> None:

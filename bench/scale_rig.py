@@ -20,7 +20,7 @@ import psutil
 import trustme
 from aiohttp import web
 
-from mojiokoshi_relay.demo.meeting import SAMPLE
+from mojiokoshi_relay.demo.sample import SAMPLE
 from mojiokoshi_relay.demo.service import StandIn
 from mojiokoshi_relay.demo.session import StandInSession
 from tests.harness import Process, Shell, eventually

@@ -18,14 +18,14 @@ from bench.speech import Utterance, arrivals, correction_lags, line_lags
 from mojiokoshi_relay.adapter import Adapter, Content, Line, Post, RateLimited
 from mojiokoshi_relay.delivery.worker import Commons, Worker
 from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.meeting import Meeting, RefinementTimes
-from mojiokoshi_relay.messages import FeedRecord
+from mojiokoshi_relay.meeting.meeting import Meeting, RefinementTimes
+from mojiokoshi_relay.meeting.speakers import SpeakerRules
 from mojiokoshi_relay.model.health import Endpoint
+from mojiokoshi_relay.model.messages import FeedRecord
+from mojiokoshi_relay.model.transcript import Session, key_of
 from mojiokoshi_relay.source.speech import Speech
-from mojiokoshi_relay.speakers import SpeakerRules
-from mojiokoshi_relay.store import database, lease, said
+from mojiokoshi_relay.store import database, lease, transcripts
 from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.transcript import Session, key_of
 
 EPOCH = 1_767_225_600
 """A run starts at this Unix time, a midnight in UTC."""
@@ -135,7 +135,7 @@ async def _meet(
     session = Session(worker.destination.source, title, title, EPOCH, EPOCH)
     nothing = SimpleNamespace(limits=tuple, skipped_until=int)
     meeting = Meeting(
-        session, said.Progress(), SpeakerRules(), nothing, RefinementTimes(), store, clock
+        session, transcripts.Progress(), SpeakerRules(), nothing, RefinementTimes(), store, clock
     )
     record = FeedRecord(key_of(title), session.key, worker.destination.name)
     meeting.save()

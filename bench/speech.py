@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mojiokoshi_relay.demo.meeting import SAMPLE, Turn
+from mojiokoshi_relay.demo.sample import SAMPLE, Turn
 from tests.platforms.base import SHARED
 
 _FINAL_SECONDS = 0.5

@@ -16,7 +16,7 @@ from bench.speech import Utterance, arrivals, correction_lags, line_lags, spoken
 from tests.harness import InProcess, document, eventually, lines
 from tests.platforms.matrix import Synapse
 from tests.platforms.matrix_room import MatrixRoom
-from tests.service import ScriptedService
+from tests.platforms.service import ScriptedService
 
 _SECONDS = 150
 

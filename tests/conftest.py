@@ -1,11 +1,11 @@
 import pytest
 from hypothesis import settings
 
-from mojiokoshi_relay.connections import open_connections
+from mojiokoshi_relay.app.connections import open_connections
 
 pytest_plugins = [
     "tests.harness",
-    "tests.service",
+    "tests.platforms.service",
     "tests.platforms.slack",
     "tests.platforms.discord",
     "tests.platforms.matrix",

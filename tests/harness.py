@@ -18,12 +18,12 @@ import structlog
 import tomli_w
 from structlog.testing import capture_logs
 
-from mojiokoshi_relay import status
-from mojiokoshi_relay.clock import MACHINE
+from mojiokoshi_relay.app import status
+from mojiokoshi_relay.app.connections import open_connections
+from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.config.load import parse
-from mojiokoshi_relay.connections import open_connections
-from mojiokoshi_relay.relay import Relay
-from mojiokoshi_relay.store.keeper import Keeper, visit
+from mojiokoshi_relay.service.clock import MACHINE
+from mojiokoshi_relay.store.lock import Keeper, visit
 
 _LINE = re.compile(r"^\d\d:\d\d:\d\d (.*?: .*)$", re.MULTILINE)
 

@@ -3,7 +3,7 @@
 import json
 import random
 
-from mojiokoshi_relay.demo.meeting import SAMPLE, Turn
+from mojiokoshi_relay.demo.sample import SAMPLE, Turn
 from tests.platforms.base import SHARED
 
 REFINED_SHARE = 0.7

@@ -2,7 +2,7 @@ import asyncio
 import socket
 import time
 
-from mojiokoshi_relay.waiting import doze
+from mojiokoshi_relay.util.waiting import doze
 
 
 async def test_a_doze_lets_ready_work_go_first_and_reads_what_arrived_during_it(monkeypatch):

@@ -23,8 +23,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_chec
 
 from pydantic import BaseModel, ConfigDict
 
-from mojiokoshi_relay.problems import AdapterError, NeedsOperator
-from mojiokoshi_relay.secret import Secret
+from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator
+from mojiokoshi_relay.util.secret import Secret
 
 if TYPE_CHECKING:
     import aiohttp

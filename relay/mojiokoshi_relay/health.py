@@ -6,10 +6,10 @@ from collections import Counter
 import structlog
 
 from mojiokoshi_relay.model.health import Endpoint
-from mojiokoshi_relay.problems import AdapterError, NeedsOperator
+from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.text import label
-from mojiokoshi_relay.transcript import Clock
+from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator
+from mojiokoshi_relay.util.text import label
 
 # The same fault, repeated, is logged this seldom.
 _REPEAT_SECONDS = 60

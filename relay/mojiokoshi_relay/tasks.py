@@ -6,7 +6,7 @@ from typing import Any
 
 import structlog
 
-from mojiokoshi_relay.problems import unexpected
+from mojiokoshi_relay.util.errors import unexpected
 
 Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 

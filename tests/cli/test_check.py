@@ -6,8 +6,8 @@ import sqlite3
 
 import pytest
 
-from mojiokoshi_relay.cli import checking
-from mojiokoshi_relay.store.keeper import Keeper, visit
+from mojiokoshi_relay.cli.commands import check
+from mojiokoshi_relay.store.lock import Keeper, visit
 from tests.harness import document, free_port
 
 CONSOLE = {"adapter": "console"}
@@ -15,7 +15,7 @@ CONSOLE = {"adapter": "console"}
 
 @pytest.fixture(autouse=True)
 def brief_listening(monkeypatch):
-    monkeypatch.setattr(checking, "_LISTEN_SECONDS", 0.2)
+    monkeypatch.setattr(check, "_LISTEN_SECONDS", 0.2)
 
 
 def failures(done):
@@ -66,7 +66,7 @@ async def test_every_fault_is_told_at_once(command, service, slack, discord, syn
 async def test_messages_that_do_not_fit_are_named_without_their_values(
     command, service, monkeypatch
 ):
-    monkeypatch.setattr(checking, "_LISTEN_SECONDS", 30)
+    monkeypatch.setattr(check, "_LISTEN_SECONDS", 30)
     session = service.start_session("Weekly")
     command.write(document(service, CONSOLE))
     running = asyncio.create_task(command.run("check"))
@@ -78,7 +78,7 @@ async def test_messages_that_do_not_fit_are_named_without_their_values(
 
 
 async def test_a_socket_that_never_answers_fails(command, service, monkeypatch):
-    monkeypatch.setattr(checking, "_WELCOME_SECONDS", 0.3)
+    monkeypatch.setattr(check, "_WELCOME_SECONDS", 0.3)
     service.start_session("Weekly")
     service.refuse_sockets()
     command.write(document(service, CONSOLE))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from mojiokoshi_relay.demo.meeting import SAMPLE, TITLE
+from mojiokoshi_relay.demo.sample import SAMPLE, TITLE
 from tests.cli.terminal import on_a_terminal
 from tests.harness import attachments, document, free_port, lines, unpaced
 

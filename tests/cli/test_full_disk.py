@@ -9,9 +9,9 @@ import sys
 import pytest
 
 from mojiokoshi_relay.config.save import save
-from mojiokoshi_relay.problems import NeedsOperator
-from mojiokoshi_relay.secret import Secret
-from mojiokoshi_relay.store.keeper import visit
+from mojiokoshi_relay.store.lock import visit
+from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.secret import Secret
 from tests.cli.test_check import CONSOLE
 from tests.harness import document
 

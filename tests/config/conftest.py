@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load
-from mojiokoshi_relay.config.mistakes import ConfigError
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mojiokoshi_relay.config.outline import outline, paths
+from mojiokoshi_relay.config.headings import outline, paths
 from tests.config.test_load import HERE
 
 KEY = ".".join("a" * 20_000)

@@ -4,7 +4,7 @@ import pytest
 
 from mojiokoshi_relay.config.load import load
 from mojiokoshi_relay.config.save import save
-from mojiokoshi_relay.secret import Secret
+from mojiokoshi_relay.util.secret import Secret
 
 SLACK = '[destinations."議事録"]\nadapter = "slack"\nchannel = "#a"\n'
 ENDS_IN_MATCH = f'{SLACK}bot_token = "a"\n[destinations."議事録".match]\ntitle = ["朝会"]\n'

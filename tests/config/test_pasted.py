@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load
-from mojiokoshi_relay.config.mistakes import ConfigError
-from mojiokoshi_relay.problems import NeedsOperator
+from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.config.test_load import HERE
 from tests.config.test_secrets import with_key
 

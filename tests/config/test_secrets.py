@@ -2,7 +2,7 @@
 
 import pytest
 
-from mojiokoshi_relay.problems import NeedsOperator
+from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.harness import document, shows, unpaced
 
 

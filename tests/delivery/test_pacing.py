@@ -9,7 +9,7 @@ from bench.models import Discord, Matrix, Slack
 from bench.simulation import Talk, p95, refused_share, relay
 from bench.speech import Utterance, spoken, steady
 from mojiokoshi_relay.adapter import NotSent
-from mojiokoshi_relay.demo.meeting import SAMPLE
+from mojiokoshi_relay.demo.sample import SAMPLE
 
 on_platforms = pytest.mark.parametrize("platform", [Slack, Discord, Matrix])
 

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from mojiokoshi_relay.adapter import Receipt
 from mojiokoshi_relay.delivery import planner
-from mojiokoshi_relay.delivery.ledger import Ledger
+from mojiokoshi_relay.delivery.backlog import Window
+from mojiokoshi_relay.delivery.outcomes import Ledger
 from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.delivery.planner import Outlook, Scene
-from mojiokoshi_relay.delivery.window import Window
-from mojiokoshi_relay.messages import Action, Request
-from mojiokoshi_relay.store.shown import FeedState
-from mojiokoshi_relay.transcript import Line
-from mojiokoshi_relay.wording import ENGLISH, Style
+from mojiokoshi_relay.model.messages import Action, Request
+from mojiokoshi_relay.model.transcript import Line
+from mojiokoshi_relay.store.messages import FeedState
+from mojiokoshi_relay.util.wording import ENGLISH, Style
 
 STYLE = Style(ENGLISH, UTC)
 ROOM = 100

@@ -11,7 +11,7 @@ from yarl import URL
 
 from mojiokoshi_relay.demo.service import error_frame
 from mojiokoshi_relay.demo.session import StandInSession
-from mojiokoshi_relay.source.network import Reply
+from mojiokoshi_relay.service.network import Reply
 
 
 class Service:

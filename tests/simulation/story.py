@@ -5,8 +5,8 @@ import itertools
 import math
 from dataclasses import dataclass, field
 
-from mojiokoshi_relay.store import controls, said
-from mojiokoshi_relay.wording import ENGLISH
+from mojiokoshi_relay.store import controls, transcripts
+from mojiokoshi_relay.util.wording import ENGLISH
 from tests.simulation.platform import (
     FORBIDDEN,
     LASTING_FILE_ERRORS,
@@ -116,7 +116,10 @@ class Story:
         deadline = clock() + _LONGEST_CATCH_UP
         query, count = self.world.query, len(self.world.service.sessions)
         while clock() < deadline:
-            if not query(said.unfinished_sessions) and len(query(said.find_sessions)) == count:
+            if (
+                not query(transcripts.unfinished_sessions)
+                and len(query(transcripts.find_sessions)) == count
+            ):
                 return
             await asyncio.sleep(3)
         self.world.violations.append("it never finished")

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from sqlalchemy import select
 
 from mojiokoshi_relay.store import tables
-from mojiokoshi_relay.wording import ENGLISH
+from mojiokoshi_relay.util.wording import ENGLISH
 from tests.simulation.platform import FORBIDDEN
 
 _HOLE = re.compile(r"Speech (?:from (\S+) to|before) (\S+) could not be fetched")

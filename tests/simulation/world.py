@@ -13,12 +13,12 @@ import looptime
 import structlog
 from sqlalchemy import StaticPool, create_engine
 
-from mojiokoshi_relay import status, visits
-from mojiokoshi_relay.clock import MachineClocks
+from mojiokoshi_relay.app import join, status
+from mojiokoshi_relay.app.connections import Connections
+from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.config.load import parse
-from mojiokoshi_relay.connections import Connections
-from mojiokoshi_relay.relay import Relay
-from mojiokoshi_relay.source.link import Link
+from mojiokoshi_relay.service.clock import MachineClocks
+from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.store import controls, database, lease, tables
 from mojiokoshi_relay.store.writer import Store
 from tests.simulation.platform import BlindAdapter, Faults, FindingAdapter, Platform
@@ -135,7 +135,7 @@ class World:
         """Starts a relay on the session's link, and gives its task."""
         await self.boot()
         link = Link("https://service.invalid", session.id)
-        return asyncio.create_task(visits.join(self.relay, link, *options))
+        return asyncio.create_task(join.join(self.relay, link, *options))
 
     def move(self, name):
         """From the next start, this destination has a channel of its own."""

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from mojiokoshi_relay.adapter import Content, Line
-from mojiokoshi_relay.store import database, said
+from mojiokoshi_relay.store import database, transcripts
 from tests.simulation.platform import Message
 from tests.simulation.world import World, simulated, until
 from tests.store.released import FOLDER
@@ -31,10 +31,10 @@ def reopened(name, folder):
 @simulated
 async def test_it_opens_whole_and_finishes_its_meeting(name, tmp_path):
     world = reopened(name, tmp_path)
-    first, second = world.query(said.find_sessions)
+    first, second = world.query(transcripts.find_sessions)
     assert (first.title, first.closed, second.title, second.closed) == ("朝会", True, "定例", False)
     assert second.held_seconds > second.connected_seconds > 0
-    stored = [line.text[:7] for line in world.query(said.all_lines, second.key) if line.text]
+    stored = [line.text[:7] for line in world.query(transcripts.all_lines, second.key) if line.text]
     assert stored == ["十時に開始", "禁句", "オフレコ", "長" * 7, "返事のない投稿", "未送信の発言"]
     before = list(world.platform.messages)
 

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from mojiokoshi_relay.messages import Action, Body, Message, Part, Request
+from mojiokoshi_relay.model.messages import Action, Body, Message, Part, Request
+from mojiokoshi_relay.model.transcript import Gap, Session
 from mojiokoshi_relay.store import rows
-from mojiokoshi_relay.transcript import Gap, Session
 
 FORMS = [form for form in vars(rows).values() if isinstance(form, rows.Form)]
 ONLY_IN_MEMORY = {Message: {"touched_at", "deletable"}}

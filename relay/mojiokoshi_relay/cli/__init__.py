@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from mojiokoshi_relay.problems import AdapterError, UsageError, explained, unexpected
+from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained, unexpected
 
 app = typer.Typer(
     help="Relays live transcripts from mojiokoshi-kun to Slack, Discord and Matrix.",
@@ -60,9 +60,9 @@ def options(
 @app.command()
 def init(config: ConfigFile = _DEFAULT) -> None:
     """Ask a few questions, and write a config."""
-    from mojiokoshi_relay.cli import interview
+    from mojiokoshi_relay.cli.commands import init
 
-    interview.init(config)
+    init.init(config)
 
 
 @app.command()
@@ -73,9 +73,9 @@ def demo(
     ] = None,
 ) -> None:
     """Play a sample meeting to the terminal. Needs no account."""
-    from mojiokoshi_relay.cli import relaying
+    from mojiokoshi_relay.cli.commands import run
 
-    relaying.demo(config, speed)
+    run.demo(config, speed)
 
 
 @app.command()
@@ -84,17 +84,17 @@ def check(
     config: ConfigFile = _DEFAULT,
 ) -> None:
     """Try the config without posting. Calls every source and destination."""
-    from mojiokoshi_relay.cli import checking
+    from mojiokoshi_relay.cli.commands import check
 
-    checking.check(config, offline)
+    check.check(config, offline)
 
 
 @app.command()
 def run(from_now: FromNow = False, config: ConfigFile = _DEFAULT) -> None:
     """Relay every session, until stopped."""
-    from mojiokoshi_relay.cli import relaying
+    from mojiokoshi_relay.cli.commands import run
 
-    relaying.run(config, from_now)
+    run.run(config, from_now)
 
 
 @app.command()
@@ -107,25 +107,25 @@ def join(
     config: ConfigFile = _DEFAULT,
 ) -> None:
     """Relay one session from its overlay link. Needs no API key."""
-    from mojiokoshi_relay.cli import relaying
+    from mojiokoshi_relay.cli.commands import run
 
-    relaying.join(config, url, to or [], from_now)
+    run.join(config, url, to or [], from_now)
 
 
 @app.command()
 def sessions(as_json: AsJson = False, config: ConfigFile = _DEFAULT) -> None:
     """List the service's sessions. Shows their fields, and where each would go."""
-    from mojiokoshi_relay.cli import listing
+    from mojiokoshi_relay.cli.commands import sessions
 
-    listing.sessions(config, as_json)
+    sessions.sessions(config, as_json)
 
 
 @app.command()
 def status(as_json: AsJson = False, config: ConfigFile = _DEFAULT) -> None:
     """Say whether it is working, and if not, why."""
-    from mojiokoshi_relay.cli import reporting
+    from mojiokoshi_relay.cli.commands import status
 
-    reporting.status(config, as_json)
+    status.status(config, as_json)
 
 
 @app.command()
@@ -137,17 +137,17 @@ def pause(
     config: ConfigFile = _DEFAULT,
 ) -> None:
     """Go off the record. What is said now never reaches this destination."""
-    from mojiokoshi_relay.cli import pausing
+    from mojiokoshi_relay.cli.commands import pause
 
-    pausing.pause(config, destination, until_resumed)
+    pause.pause(config, destination, until_resumed)
 
 
 @app.command()
 def resume(destination: DestinationName, config: ConfigFile = _DEFAULT) -> None:
     """Go back on the record."""
-    from mojiokoshi_relay.cli import pausing
+    from mojiokoshi_relay.cli.commands import pause
 
-    pausing.resume(config, destination)
+    pause.resume(config, destination)
 
 
 @app.command()
@@ -168,9 +168,9 @@ def export(
     config: ConfigFile = _DEFAULT,
 ) -> None:
     """Write out a stored transcript."""
-    from mojiokoshi_relay.cli import exporting
+    from mojiokoshi_relay.cli.commands import export
 
-    exporting.export(config, session_id, form, output, links, shown_at)
+    export.export(config, session_id, form, output, links, shown_at)
 
 
 def main() -> None:

@@ -4,18 +4,18 @@ import os
 import sys
 from pathlib import Path
 
-from mojiokoshi_relay import logs
+from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.config.adapters import installed_adapters
+from mojiokoshi_relay.config.errors import suggestion
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.config.load import load
-from mojiokoshi_relay.config.mistakes import suggestion
-from mojiokoshi_relay.connections import Connections
-from mojiokoshi_relay.problems import UsageError
-from mojiokoshi_relay.source.api import ServiceApi
-from mojiokoshi_relay.source.shapes import Report
-from mojiokoshi_relay.store.room import nearest_folder
-from mojiokoshi_relay.text import normalised
+from mojiokoshi_relay.service.api import ServiceApi
+from mojiokoshi_relay.service.parsing import Report
+from mojiokoshi_relay.util import logs
+from mojiokoshi_relay.util.disk import nearest_folder
+from mojiokoshi_relay.util.errors import UsageError
+from mojiokoshi_relay.util.text import normalised
 
 
 def configured(file: Path, level: str | None = "error") -> Config:

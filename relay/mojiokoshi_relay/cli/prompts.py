@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from mojiokoshi_relay.text import label, normalised
+from mojiokoshi_relay.util.text import label, normalised
 
 _YES = ("y", "yes", "はい")
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 from mojiokoshi_relay.adapter import Adapter, AdapterSettings
 from mojiokoshi_relay.config.adapters import contained
 from mojiokoshi_relay.config.keys import SourceKeys, TopKeys
-from mojiokoshi_relay.problems import NeedsOperator
-from mojiokoshi_relay.secret import Secret
-from mojiokoshi_relay.selection import Selection
-from mojiokoshi_relay.wording import Style
+from mojiokoshi_relay.config.selection import Selection
+from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.secret import Secret
+from mojiokoshi_relay.util.wording import Style
 
 if TYPE_CHECKING:
     import aiohttp

@@ -8,7 +8,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pydantic import BaseModel
 
 from mojiokoshi_relay.adapter import Adapter
-from mojiokoshi_relay.problems import NeedsOperator, unexpected
+from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
 
 _METHODS = ("open", "fullness", "post", "edit", "delete")
 

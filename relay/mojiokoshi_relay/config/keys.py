@@ -21,12 +21,12 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
-from mojiokoshi_relay.problems import NeedsOperator
-from mojiokoshi_relay.secret import Secret, unquoted
-from mojiokoshi_relay.selection import Hours, parse_hours, parse_match
-from mojiokoshi_relay.source.link import DEFAULT_BASE_URL, subscribe_url
-from mojiokoshi_relay.text import normalised
-from mojiokoshi_relay.wording import Language
+from mojiokoshi_relay.config.selection import Hours, parse_hours, parse_match
+from mojiokoshi_relay.service.link import DEFAULT_BASE_URL, subscribe_url
+from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.secret import Secret, unquoted
+from mojiokoshi_relay.util.text import normalised
+from mojiokoshi_relay.util.wording import Language
 
 
 class Address(NamedTuple):

@@ -24,15 +24,15 @@ from mojiokoshi_relay.config.adapters import (
     load_adapter,
     usable_adapters,
 )
+from mojiokoshi_relay.config.errors import ConfigError, invalid_keys, invalid_syntax, suggestion
+from mojiokoshi_relay.config.headings import Heading, outline, paths
 from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
 from mojiokoshi_relay.config.misplaced import elsewhere, take_strays
-from mojiokoshi_relay.config.mistakes import ConfigError, invalid_keys, invalid_syntax, suggestion
-from mojiokoshi_relay.config.outline import Heading, outline, paths
-from mojiokoshi_relay.problems import NeedsOperator
-from mojiokoshi_relay.secret import Secret, unquoted
-from mojiokoshi_relay.selection import Selection
-from mojiokoshi_relay.text import normalised
-from mojiokoshi_relay.wording import WORDS, Style
+from mojiokoshi_relay.config.selection import Selection
+from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.secret import Secret, unquoted
+from mojiokoshi_relay.util.text import normalised
+from mojiokoshi_relay.util.wording import WORDS, Style
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)

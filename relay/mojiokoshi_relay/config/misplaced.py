@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, get_args
 import tomli_w
 from pydantic import BaseModel
 
+from mojiokoshi_relay.config.headings import Heading
 from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
-from mojiokoshi_relay.config.outline import Heading
-from mojiokoshi_relay.secret import Secret
+from mojiokoshi_relay.util.secret import Secret
 
 _TOP, _SOURCE, _DESTINATION = (each.model_fields for each in (TopKeys, SourceKeys, DestinationKeys))
 # Their keys are the user's own: session fields, and speakers.

@@ -10,9 +10,9 @@ import tomli_w
 from pydantic_core import to_jsonable_python
 
 from mojiokoshi_relay.config.misplaced import written, written_key
-from mojiokoshi_relay.problems import NeedsOperator
-from mojiokoshi_relay.secret import Secret
-from mojiokoshi_relay.store.room import is_lack_of_room, no_room
+from mojiokoshi_relay.util.disk import is_lack_of_room, no_room
+from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.secret import Secret
 
 _HEAD = "# Every key is explained in config.example.toml. Save this file as UTF-8.\n"
 

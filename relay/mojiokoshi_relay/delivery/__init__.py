@@ -1,1 +1,1 @@
-"""Makes each destination show what the store holds, within its rate limits."""
+"""Makes each destination show what is stored, within its budget."""

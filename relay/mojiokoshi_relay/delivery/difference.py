@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mojiokoshi_relay.messages import Message, Part, State
-from mojiokoshi_relay.wording import Words
+from mojiokoshi_relay.model.messages import Message, Part, State
+from mojiokoshi_relay.util.wording import Words
 
 
 class Difference(NamedTuple):

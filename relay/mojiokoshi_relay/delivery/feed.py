@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from mojiokoshi_relay.delivery import planner
-from mojiokoshi_relay.delivery.board import Board
-from mojiokoshi_relay.delivery.ledger import Ledger
-from mojiokoshi_relay.delivery.outlet import Outlet
+from mojiokoshi_relay.delivery.backlog import Window
+from mojiokoshi_relay.delivery.channel import Outlet
+from mojiokoshi_relay.delivery.notice_state import Board
+from mojiokoshi_relay.delivery.outcomes import Ledger
 from mojiokoshi_relay.delivery.planner import Outlook, Scene, Step
 from mojiokoshi_relay.delivery.retries import Retry
-from mojiokoshi_relay.delivery.window import Window
-from mojiokoshi_relay.meeting import Meeting
-from mojiokoshi_relay.messages import FILE, HEADER, Action, Body, FeedRecord, Message, Request
-from mojiokoshi_relay.store import shown
-from mojiokoshi_relay.transcript import Line, Pause, Session
+from mojiokoshi_relay.meeting.meeting import Meeting
+from mojiokoshi_relay.model.messages import FILE, HEADER, Action, Body, FeedRecord, Message, Request
+from mojiokoshi_relay.model.transcript import Line, Pause, Session
+from mojiokoshi_relay.store import messages
 
 # A backlog stays in the store, but for enough lines to fill the next few messages.
 _WINDOW_LINES = 200
@@ -25,7 +25,7 @@ _KEYS = random.Random()
 
 class Feed:
     def __init__(
-        self, meeting: Meeting, record: FeedRecord, outlet: Outlet, state: shown.FeedState
+        self, meeting: Meeting, record: FeedRecord, outlet: Outlet, state: messages.FeedState
     ) -> None:
         self.meeting, self.record, self.outlet = meeting, record, outlet
         self._session, self._store, self._clock = meeting.session, meeting.store, meeting.clock
@@ -52,9 +52,9 @@ class Feed:
         if record.address != outlet.address:
             record.address, record.cursor = outlet.address, 0
             record.title, record.labelled = "", False
-            state = await meeting.store.run(shown.start_afresh, record)
+            state = await meeting.store.run(messages.start_afresh, record)
         else:
-            state = await meeting.store.run(shown.feed_state, record.key)
+            state = await meeting.store.run(messages.feed_state, record.key)
         feed = cls(meeting, record, outlet, state)
         meeting.followers.append(feed)
         return feed
@@ -80,7 +80,9 @@ class Feed:
         while self.unread and self._has_room:
             after = window.read_to
             through = min(self.meeting.committed_change, after + _WINDOW_LINES)
-            for line, holders in await self._store.run(shown.changes, self.record, after, through):
+            for line, holders in await self._store.run(
+                messages.changes, self.record, after, through
+            ):
                 window.observe(line, line.number if line.number > after else line.change, holders)
             window.read_to = through
         self.ledger.erase_from_locked()

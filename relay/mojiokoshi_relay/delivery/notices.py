@@ -4,9 +4,9 @@ import math
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mojiokoshi_relay.messages import HEADER, REFUSED, Body, Message, State, Withheld
-from mojiokoshi_relay.transcript import Gap, Line, Pause, Presence, Session
-from mojiokoshi_relay.wording import Style
+from mojiokoshi_relay.model.messages import HEADER, REFUSED, Body, Message, State, Withheld
+from mojiokoshi_relay.model.transcript import Gap, Line, Pause, Presence, Session
+from mojiokoshi_relay.util.wording import Style
 
 _SPEAKERS_LENGTH = 400
 # Stands for a notice whose words a filter refused.

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from mojiokoshi_relay.adapter import Content
+from mojiokoshi_relay.delivery.backlog import Owed
 from mojiokoshi_relay.delivery.difference import mark
-from mojiokoshi_relay.delivery.window import Owed
-from mojiokoshi_relay.messages import Body, Part
-from mojiokoshi_relay.text import fitting_length, longest_start
-from mojiokoshi_relay.wording import Style
+from mojiokoshi_relay.model.messages import Body, Part
+from mojiokoshi_relay.util.text import fitting_length, longest_start
+from mojiokoshi_relay.util.wording import Style
 
 # The rest of a message is left for its lines to grow into.
 _PACKED = 0.85

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from mojiokoshi_relay.delivery.backlog import Owed, Window
 from mojiokoshi_relay.delivery.notices import Due, joined
 from mojiokoshi_relay.delivery.packing import Packer
-from mojiokoshi_relay.delivery.window import Owed, Window
-from mojiokoshi_relay.messages import FILE, HEADER, Body, Message, State
+from mojiokoshi_relay.model.messages import FILE, HEADER, Body, Message, State
 
 # Timers are no more exact than this.
 SOON = 0.001

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mojiokoshi_relay.waiting import backoff
+from mojiokoshi_relay.util.waiting import backoff
 
 
 @dataclass(slots=True)

@@ -18,12 +18,12 @@ from mojiokoshi_relay.adapter import (
     Receipt,
     Uploader,
 )
-from mojiokoshi_relay.delivery.calls import checked, guarded
+from mojiokoshi_relay.delivery.adapter_calls import checked, guarded
 from mojiokoshi_relay.delivery.feed import Feed
+from mojiokoshi_relay.delivery.history import Searches, SearchIsOff
 from mojiokoshi_relay.delivery.pacing import Pacer
-from mojiokoshi_relay.delivery.searches import Searches, SearchIsOff
 from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.messages import Action, Request
+from mojiokoshi_relay.model.messages import Action, Request
 
 ObserveLag = Callable[[bool, float], None]
 """Takes whether it was a correction, and the seconds from its arrival until it was shown."""

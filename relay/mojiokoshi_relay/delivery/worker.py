@@ -17,20 +17,20 @@ from mojiokoshi_relay.adapter import (
     Uploader,
 )
 from mojiokoshi_relay.config import Destination
-from mojiokoshi_relay.delivery.calls import broken, guarded, is_storable
+from mojiokoshi_relay.delivery.adapter_calls import broken, guarded, is_storable
+from mojiokoshi_relay.delivery.channel import Outlet, Place
 from mojiokoshi_relay.delivery.feed import Feed
-from mojiokoshi_relay.delivery.outlet import Outlet, Place
 from mojiokoshi_relay.delivery.pacing import Budgets, Pacer
 from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.delivery.planner import SOON
+from mojiokoshi_relay.delivery.scheduler import Turns, Wait
 from mojiokoshi_relay.delivery.sender import ObserveLag, Sender
-from mojiokoshi_relay.delivery.turns import Turns, Wait
 from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.meeting import Meeting
-from mojiokoshi_relay.messages import Action, FeedRecord, Request
-from mojiokoshi_relay.problems import described, unexpected
-from mojiokoshi_relay.transcript import Clock, Pause
-from mojiokoshi_relay.waiting import Bell, backoff, until_worth_retrying
+from mojiokoshi_relay.meeting.meeting import Meeting
+from mojiokoshi_relay.model.messages import Action, FeedRecord, Request
+from mojiokoshi_relay.model.transcript import Clock, Pause
+from mojiokoshi_relay.util.errors import described, unexpected
+from mojiokoshi_relay.util.waiting import Bell, backoff, until_worth_retrying
 
 # While no request can be made, we plan no more often than this.
 _BLOCKED_SECONDS = 1

@@ -1,1 +1,1 @@
-"""The transcription service: its wire formats, its socket and its HTTP API."""
+"""Decides which sessions to listen to, and misses nothing of them."""

@@ -6,15 +6,15 @@ from itertools import count
 from typing import NamedTuple
 
 from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.meeting import Meeting, Origin
-from mojiokoshi_relay.problems import NeedsOperator
-from mojiokoshi_relay.source import exported
-from mojiokoshi_relay.source.refusal import ServiceError
-from mojiokoshi_relay.source.shapes import ShapeError
+from mojiokoshi_relay.meeting.meeting import Meeting, Origin
+from mojiokoshi_relay.model.transcript import Gap, Presence
+from mojiokoshi_relay.service.errors import ServiceError
+from mojiokoshi_relay.service.parsing import ShapeError
+from mojiokoshi_relay.source import export_matching
 from mojiokoshi_relay.source.speech import Speech
-from mojiokoshi_relay.store import said
-from mojiokoshi_relay.transcript import Gap, Presence
-from mojiokoshi_relay.waiting import backoff
+from mojiokoshi_relay.store import transcripts
+from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.waiting import backoff
 
 Export = Callable[[], Awaitable[list[Speech]]]
 
@@ -42,13 +42,13 @@ class Backfill:
     async def fill(self, patience: _Patience = _BRIEF) -> bool:
         """Whether the export was had and merged. If so, no gap is missing anything."""
         export, live = await self._fetch(patience), self._session.ended_at is None
-        if export is None or (live and not exported.can_revise_live(export)):
+        if export is None or (live and not export_matching.can_revise_live(export)):
             return False
         # We have heard speech, so an empty export is a server that keeps none.
         if not export and self._meeting.spoken:
             return False
         await self._meeting.merge_export(
-            lambda lines: exported.identified(export, lines, self._in_gap)
+            lambda lines: export_matching.identified(export, lines, self._in_gap)
         )
         if any(map(self._meeting.may_be_excluded, export)):
             return False
@@ -79,7 +79,7 @@ class Backfill:
         filled = await self.fill(_LAST_CHANCE if holes else _BRIEF)
         if session.state != Presence.ENDED:
             # Its end was not seen, so its last word is the best guess.
-            lines = await store.run(said.all_lines, session.key)
+            lines = await store.run(transcripts.all_lines, session.key)
             session.ended_at = max([session.ended_at or 0, *(line.ended_at for line in lines)])
         for gap in holes:
             self._close(gap, filled, grace)

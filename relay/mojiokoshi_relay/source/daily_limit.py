@@ -3,10 +3,10 @@
 from datetime import tzinfo
 
 from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.source.clocks import Usage, next_midnight
+from mojiokoshi_relay.model.transcript import Clock, Pause
+from mojiokoshi_relay.source.usage import Usage, next_midnight
 from mojiokoshi_relay.store import controls
 from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.transcript import Clock, Pause
 
 
 class DailyLimit:

@@ -13,16 +13,16 @@ from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.pacing import Bucket
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.problems import NeedsOperator, described
-from mojiokoshi_relay.source.api import ServiceApi
-from mojiokoshi_relay.source.attendance import Attendance
-from mojiokoshi_relay.source.refusal import ServiceError
-from mojiokoshi_relay.source.shapes import ShapeError
+from mojiokoshi_relay.model.transcript import Presence, Session
+from mojiokoshi_relay.service.api import ServiceApi
+from mojiokoshi_relay.service.errors import ServiceError
+from mojiokoshi_relay.service.parsing import ShapeError
 from mojiokoshi_relay.source.slots import Slots
 from mojiokoshi_relay.source.speech import SessionInfo
-from mojiokoshi_relay.text import label
-from mojiokoshi_relay.transcript import Presence, Session
-from mojiokoshi_relay.waiting import Bell, backoff, until_worth_retrying
+from mojiokoshi_relay.source.subscription import Attendance
+from mojiokoshi_relay.util.errors import NeedsOperator, described
+from mojiokoshi_relay.util.text import label
+from mojiokoshi_relay.util.waiting import Bell, backoff, until_worth_retrying
 
 
 class Opener(Protocol):

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mojiokoshi_relay.source.link import Link
-from mojiokoshi_relay.source.reconnect import Stop
-from mojiokoshi_relay.source.shapes import Report
+from mojiokoshi_relay.model.transcript import UNNAMED_PREFIX, Clock, key_of
+from mojiokoshi_relay.service.link import Link
+from mojiokoshi_relay.service.parsing import Report
+from mojiokoshi_relay.service.reconnect import Stop
+from mojiokoshi_relay.service.subscriber import Connect, Listener, subscribe
 from mojiokoshi_relay.source.speech import Speech
-from mojiokoshi_relay.source.subscriber import Connect, Listener, subscribe
-from mojiokoshi_relay.transcript import UNNAMED_PREFIX, Clock, key_of
 
 
 class Greeting(NamedTuple):

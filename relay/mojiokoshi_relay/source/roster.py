@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from mojiokoshi_relay.source import wire
-from mojiokoshi_relay.source.shapes import Report, read_each
+from mojiokoshi_relay.service import wire
+from mojiokoshi_relay.service.parsing import Report, read_each
 from mojiokoshi_relay.source.speech import Speech
 
 MOST_SPEAKERS = 1_000

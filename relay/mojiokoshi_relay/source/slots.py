@@ -10,14 +10,14 @@ from itertools import count
 from structlog.contextvars import bind_contextvars
 
 from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.problems import NeedsOperator, unexpected
-from mojiokoshi_relay.source.attendance import Attendance
-from mojiokoshi_relay.source.clocks import next_midnight
+from mojiokoshi_relay.model.transcript import Clock, Presence
+from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.source.daily_limit import DailyLimit
-from mojiokoshi_relay.source.reconnect import Stop
+from mojiokoshi_relay.source.subscription import Attendance
+from mojiokoshi_relay.source.usage import next_midnight
 from mojiokoshi_relay.tasks import Spawn
-from mojiokoshi_relay.transcript import Clock, Presence
-from mojiokoshi_relay.waiting import Bell, backoff
+from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
+from mojiokoshi_relay.util.waiting import Bell, backoff
 
 Listen = Callable[[Attendance], Awaitable[Stop]]
 

@@ -6,29 +6,29 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from functools import partial
 
-from mojiokoshi_relay.clock import ServiceClock
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.meeting import Meeting
-from mojiokoshi_relay.pauses import Pauses, SourcePauses
-from mojiokoshi_relay.source.api import ServiceApi
-from mojiokoshi_relay.source.attendance import Attendance
-from mojiokoshi_relay.source.clocks import Usage
+from mojiokoshi_relay.meeting.meeting import Meeting
+from mojiokoshi_relay.model.transcript import Presence, Session
+from mojiokoshi_relay.service.api import ServiceApi
+from mojiokoshi_relay.service.clock import ServiceClock
+from mojiokoshi_relay.service.link import Link
+from mojiokoshi_relay.service.network import Network
+from mojiokoshi_relay.service.reconnect import Stop
+from mojiokoshi_relay.service.subscriber import subscribe
 from mojiokoshi_relay.source.daily_limit import DailyLimit
 from mojiokoshi_relay.source.discovery import Discovery
 from mojiokoshi_relay.source.guest import Greeting, Guest
-from mojiokoshi_relay.source.link import Link
-from mojiokoshi_relay.source.network import Network
-from mojiokoshi_relay.source.reconnect import Stop
-from mojiokoshi_relay.source.roll import Roll
+from mojiokoshi_relay.source.meetings import Roll
+from mojiokoshi_relay.source.pauses import Pauses, SourcePauses
 from mojiokoshi_relay.source.slots import Slots
 from mojiokoshi_relay.source.speech import SessionInfo
-from mojiokoshi_relay.source.subscriber import subscribe
-from mojiokoshi_relay.store import said
+from mojiokoshi_relay.source.subscription import Attendance
+from mojiokoshi_relay.source.usage import Usage
+from mojiokoshi_relay.store import transcripts
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.tasks import Spawn
-from mojiokoshi_relay.transcript import Presence, Session
 
 # Without a working key nothing tells us that a session has ended, so we wait only this long.
 _UNHEARD_SECONDS = 3600
@@ -47,7 +47,7 @@ class Surroundings:
     spawn: Spawn
     names: Collection[str]
     """Of all the sources in the config."""
-    latest: said.Latest
+    latest: transcripts.Latest
 
 
 class Source:

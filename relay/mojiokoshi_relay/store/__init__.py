@@ -1,1 +1,1 @@
-"""What was said and what each destination shows, in SQLite or PostgreSQL."""
+"""Keeps rows. The only code that knows SQL, tables or columns."""

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Executable, func, select
 
+from mojiokoshi_relay.model.transcript import UNNAMED_PREFIX, Clock, Pause, Presence
 from mojiokoshi_relay.store import lease, rows
 from mojiokoshi_relay.store.tables import cues, endpoints, feeds, lines, pauses, sessions
 from mojiokoshi_relay.store.upsert import upsert
-from mojiokoshi_relay.transcript import UNNAMED_PREFIX, Clock, Pause, Presence
 
 # A pause given just before a meeting is meant for it. One given yesterday is not.
 REACH_SECONDS = 3600

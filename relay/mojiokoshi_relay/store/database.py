@@ -18,9 +18,9 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError, ProgrammingError
 
-from mojiokoshi_relay.problems import NeedsOperator
 from mojiokoshi_relay.store import tables
-from mojiokoshi_relay.store.room import is_lack_of_room, no_room, shortage
+from mojiokoshi_relay.util.disk import is_lack_of_room, no_room, shortage
+from mojiokoshi_relay.util.errors import NeedsOperator
 
 Location = Path | str
 """A SQLite file, or a PostgreSQL URL."""

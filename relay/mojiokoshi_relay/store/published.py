@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from mojiokoshi_relay.store import controls, shown
+from mojiokoshi_relay.model.transcript import Line, Session
+from mojiokoshi_relay.store import controls, messages
 from mojiokoshi_relay.store.tables import placements
-from mojiokoshi_relay.transcript import Line, Session
 
 
 class Published(NamedTuple):
@@ -19,9 +19,9 @@ class Published(NamedTuple):
 
 def by_destination(db: Connection, session: Session, lines: Sequence[Line]) -> dict[str, Published]:
     found = {}
-    for feed in shown.feeds_of(db, session.key):
+    for feed in messages.feeds_of(db, session.key):
         pauses = controls.pauses_of(db, feed.destination)
-        kept_out = {each.line: each for each in shown.withheld_from(db, feed.key)}
+        kept_out = {each.line: each for each in messages.withheld_from(db, feed.key)}
         withheld = {
             line.number
             for line in lines

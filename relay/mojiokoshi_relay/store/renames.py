@@ -6,9 +6,9 @@ from dataclasses import replace
 from sqlalchemy import Connection, select
 
 from mojiokoshi_relay.model.health import REMOVED
-from mojiokoshi_relay.store import controls, said
+from mojiokoshi_relay.model.transcript import Presence, Session
+from mojiokoshi_relay.store import controls, transcripts
 from mojiokoshi_relay.store.tables import endpoints, feeds, sessions
-from mojiokoshi_relay.transcript import Presence, Session
 
 
 def pass_on_pauses(db: Connection, giver: str, taker: str, keeps_them: bool) -> None:
@@ -37,11 +37,13 @@ def pass_on_finished_feeds(
     db.execute(
         feeds.update()
         .where(own, feeds.c.done_at.is_not(None))
-        .where(feeds.c.session.in_(select(sessions.c.key).where(allowed, said.IS_OVER)))
+        .where(feeds.c.session.in_(select(sessions.c.key).where(allowed, transcripts.IS_OVER)))
         .where(feeds.c.session.not_in(select(other.c.session).where(other.c.destination == taker)))
         .values(destination=taker)
     )
-    return said.find_sessions(db, allowed, sessions.c.key.in_(select(feeds.c.session).where(own)))
+    return transcripts.find_sessions(
+        db, allowed, sessions.c.key.in_(select(feeds.c.session).where(own))
+    )
 
 
 def let_go_of_others(db: Connection, known: Collection[str]) -> None:

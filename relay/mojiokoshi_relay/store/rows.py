@@ -7,7 +7,8 @@ from typing import Any, Generic, TypeVar
 
 from pydantic_core import to_json
 
-from mojiokoshi_relay.messages import (
+from mojiokoshi_relay.model.health import DayUsage, Endpoint
+from mojiokoshi_relay.model.messages import (
     Action,
     Body,
     FeedRecord,
@@ -17,9 +18,8 @@ from mojiokoshi_relay.messages import (
     State,
     Withheld,
 )
-from mojiokoshi_relay.model.health import DayUsage, Endpoint
+from mojiokoshi_relay.model.transcript import Gap, Line, Pause, Session
 from mojiokoshi_relay.store.upsert import Row
-from mojiokoshi_relay.transcript import Gap, Line, Pause, Session
 
 T = TypeVar("T")
 

@@ -13,14 +13,14 @@ import structlog
 from sqlalchemy import Connection, Engine, Table
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
-from mojiokoshi_relay.messages import FeedRecord, Message, Request, Withheld
 from mojiokoshi_relay.model.health import DayUsage, Endpoint
-from mojiokoshi_relay.problems import unexpected
+from mojiokoshi_relay.model.messages import FeedRecord, Message, Request, Withheld
+from mojiokoshi_relay.model.transcript import Clock, Line, Session
 from mojiokoshi_relay.store import controls, lease, rows, tables
 from mojiokoshi_relay.store.database import cause_of, checkpoint, may_pass
 from mojiokoshi_relay.store.upsert import Row, key_getter, upsert
-from mojiokoshi_relay.transcript import Clock, Line, Session
-from mojiokoshi_relay.waiting import Bell
+from mojiokoshi_relay.util.errors import unexpected
+from mojiokoshi_relay.util.waiting import Bell
 
 T = TypeVar("T")
 InThread = Callable[[Callable[[], Any]], Awaitable[Any]]

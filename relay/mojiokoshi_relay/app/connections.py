@@ -1,0 +1,78 @@
+"""The one HTTP session that the whole process shares."""
+
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import aiohttp
+import certifi
+from aiohttp.connector import Connection
+
+from mojiokoshi_relay.service.network import CONNECT_SECONDS, Network, diagnose
+from mojiokoshi_relay.util.proxies import Proxies
+
+# Many servers close a connection after 5 idle seconds. A request that crosses the close is lost,
+# and none is repeated, so we let go first.
+_IDLE_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Connections:
+    platforms: aiohttp.ClientSession
+    service: Network
+
+
+@asynccontextmanager
+async def open_connections() -> AsyncIterator[Connections]:
+    proxies = Proxies()
+    async with aiohttp.ClientSession(
+        connector=_Connector(proxies),
+        timeout=aiohttp.ClientTimeout(total=30, sock_connect=CONNECT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=[_diagnosing],
+        # A gateway's cookies and policies can pass the default of 8 KB.
+        max_field_size=2**16,
+    ) as http:
+        # aiohttp repeats a GET, PUT or DELETE whose connection drops, and the answer to the repeat
+        # would hide what the first did. It has no public switch.
+        http._retry_connection = False
+        yield Connections(http, Network(http, proxies, _tls()))
+
+
+class _Connector(aiohttp.TCPConnector):
+    """Chooses the proxy. A middleware would be replaced by any that a request brings."""
+
+    def __init__(self, proxies: Proxies) -> None:
+        # No cap, or servers that hang would hold up the others.
+        super().__init__(limit=0, ssl=_tls(), keepalive_timeout=_IDLE_SECONDS)
+        self._proxies = proxies
+
+    async def connect(self, req: aiohttp.ClientRequest, *args: Any, **options: Any) -> Connection:
+        req.proxy = self._proxies.choose(req.url)
+        return await super().connect(req, *args, **options)
+
+
+async def _diagnosing(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    try:
+        response = await send(request)
+        # Without a tunnel, the proxy's refusal comes as if it were the server's reply.
+        if response.status == 407 and request.proxy:
+            response.close()
+            raise aiohttp.ClientHttpProxyError(response.request_info, (), status=407)
+    except (aiohttp.ClientError, OSError) as error:
+        diagnose(error, proxied=request.proxy is not None)
+        raise
+    return response
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    # The system's roots hold a company's own, and certifi's serve a Python that has none.
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context

@@ -1,0 +1,178 @@
+"""The life of the process: waits for the store, runs a relay on it, and stops cleanly."""
+
+import asyncio
+import contextlib
+import functools
+import gc
+import signal
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, TypeVar
+
+import structlog
+from sqlalchemy.exc import DBAPIError
+
+from mojiokoshi_relay.app.connections import Connections, open_connections
+from mojiokoshi_relay.app.relay import Relay
+from mojiokoshi_relay.app.web.metrics import Metrics
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.service.clock import MACHINE
+from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.store.lease import LeaseLost
+from mojiokoshi_relay.store.lock import Keeper
+from mojiokoshi_relay.store.writer import StoreBroken
+from mojiokoshi_relay.tasks import Tasks
+from mojiokoshi_relay.util.errors import NeedsOperator
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+_LAST_COMMIT_SECONDS = 3
+
+
+async def run(config: Config, from_now: bool = False) -> None:
+    """The daemon proper: until a signal."""
+    began = MACHINE.steady()
+
+    async def relay_for_ever(relay: Relay) -> None:
+        nonlocal from_now
+        await relay.start(from_now=from_now, waited=MACHINE.steady() - began)
+        # Not again after a takeover, which is no stop on purpose.
+        from_now = False
+        await relay.discover()
+        _calm_the_collector()
+        log.info("running", sources=len(relay.sources), destinations=len(relay.workers))
+        await asyncio.Event().wait()
+
+    await run_until_signal(config, relay_for_ever, as_service=True)
+
+
+async def run_until_signal(
+    config: Config, work: Callable[[Relay], Awaitable[T]], as_service: bool = False
+) -> T | None:
+    """None if a signal came first. Only a service listens, and stands by for another replica."""
+    with _signals() as signalled, Keeper(config.store_location()) as keeper:
+        async with contextlib.AsyncExitStack() as stack:
+            connections = await stack.enter_async_context(open_connections())
+            daemon = _Daemon(config, keeper, connections, signalled)
+            if as_service and (address := config.top.listen):
+                from mojiokoshi_relay.app.web.server import listening
+
+                registry = daemon.metrics.registry
+                await stack.enter_async_context(listening(address, config, daemon, registry))
+            while True:
+                try:
+                    return await daemon.serve(work, stands_by=as_service)
+                except LeaseLost:
+                    log.warning("another replica has taken over")
+                except StoreBroken as error:
+                    cause = f"the store refused a statement ({error})"
+                    raise NeedsOperator(cause, "check the database user's rights") from None
+
+
+class _Daemon:
+    def __init__(
+        self,
+        config: Config,
+        keeper: Keeper,
+        connections: Connections,
+        signalled: asyncio.Future[int],
+    ) -> None:
+        self._config, self._keeper, self._connections = config, keeper, connections
+        self._signalled = signalled
+        self._relay: Relay | None = None
+        self._tasks = Tasks()
+        self._passing_on: set[str] = set()
+        self.metrics = Metrics(config, lambda: self._relay, lambda: self.store_works)
+
+    @property
+    def role(self) -> str:
+        return "active" if self._relay else "standby"
+
+    @property
+    def store_works(self) -> bool:
+        failure = (self._relay.store if self._relay else self._keeper).failure
+        return failure is None and not self._keeper.stalled
+
+    def cue(self, source: str) -> None:
+        if self._relay:
+            if source in self._relay.sources:
+                self._relay.sources[source].discovery.cue()
+        elif source not in self._passing_on:
+            self._passing_on.add(source)
+            self._tasks.spawn(self._pass_on(source))
+
+    async def serve(self, work: Callable[[Relay], Awaitable[T]], stands_by: bool) -> T | None:
+        taking = asyncio.ensure_future(self._keeper.take(stands_by))
+        if not await self._before_signal(taking):
+            return None
+        store = taking.result()
+        relay = Relay(self._config, store, self._connections, MACHINE, self.metrics.observe_lag)
+        self._relay = relay
+        writing = asyncio.create_task(store.serve())
+        try:
+            working = asyncio.ensure_future(work(relay))
+            finished = await self._before_signal(working, writing)
+            if writing.done():
+                await relay.abort()
+                writing.result()
+            if self._signalled.done() and self._signalled.result() != signal.SIGTERM:
+                relay.note_stop_by_hand()
+            await relay.stop()
+            try:
+                await asyncio.wait_for(store.flush(), _LAST_COMMIT_SECONDS)
+            except TimeoutError:
+                log.warning("stopped without a last commit; the next start is as after a crash")
+            else:
+                writing.cancel()
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._keeper.release(), _LAST_COMMIT_SECONDS)
+            return working.result() if finished else None
+        finally:
+            self._relay = None
+            writing.cancel()
+
+    async def _before_signal(self, task: asyncio.Future[Any], *others: asyncio.Future[Any]) -> bool:
+        """Whether `task` was the first to finish. If not, it is cancelled."""
+        await asyncio.wait([task, self._signalled, *others], return_when=asyncio.FIRST_COMPLETED)
+        return not task.cancel()
+
+    async def _pass_on(self, source: str) -> None:
+        try:
+            await self._keeper.run(controls.cue, source, time.time())
+        except DBAPIError:
+            log.warning("could not pass a webhook on; polling will find its session", source=source)
+        finally:
+            self._passing_on.remove(source)
+
+
+@functools.cache
+def _calm_the_collector() -> None:
+    """A full collection stops every meeting, so it is to be rare and to skip the libraries."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)
+
+
+@contextlib.contextmanager
+def _signals() -> Iterator[asyncio.Future[int]]:
+    loop = asyncio.get_running_loop()
+    signalled: asyncio.Future[int] = loop.create_future()
+
+    def stop(number: int) -> None:
+        if not signalled.done():
+            log.info("stopping")
+            signalled.set_result(number)
+
+    # Not the loop's own handlers, which Windows lacks. SIGBREAK is Ctrl-Break there.
+    numbers = [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGTERM)]
+    before = {
+        each: signal.signal(each, lambda number, _: loop.call_soon_threadsafe(stop, number))
+        for each in set(numbers)
+    }
+    try:
+        yield signalled
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

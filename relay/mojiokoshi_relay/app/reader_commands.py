@@ -1,0 +1,120 @@
+"""`pause`, `resume` and `status`, as readers type them in a channel."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import count
+
+from sqlalchemy import Connection
+
+from mojiokoshi_relay.adapter import AdapterError, CommandListener, NotSent, Reporter
+from mojiokoshi_relay.delivery.worker import Worker
+from mojiokoshi_relay.model.transcript import Clock, Pause
+from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.tasks import Spawn
+from mojiokoshi_relay.util.errors import unexpected
+from mojiokoshi_relay.util.text import normalised
+from mojiokoshi_relay.util.waiting import backoff
+from mojiokoshi_relay.util.wording import Words
+
+# A listener that has not failed for this long has connected.
+_WORKS_AFTER_SECONDS = 20
+
+
+def pause(db: Connection, name: str, until_resumed: bool, words: Words, clock: Clock) -> str:
+    return _paused(db, controls.pause(db, name, until_resumed, clock), words)
+
+
+def resume(db: Connection, name: str, words: Words, clock: Clock) -> str:
+    return words.now_resumed if controls.resume(db, name, clock) else words.not_paused
+
+
+def status(db: Connection, name: str, words: Words) -> str:
+    if current := controls.open_pauses(db).get(name):
+        return _paused(db, current, words)
+    live = controls.live_meetings(db, name)
+    return words.relaying.format(count=live) if live else words.idle
+
+
+def _paused(db: Connection, current: Pause, words: Words) -> str:
+    if current.until_resumed:
+        return words.paused_until_resumed
+    return words.now_paused if controls.live_meetings(db, current.name) else words.paused_ahead
+
+
+class ReaderCommands:
+    def __init__(
+        self, workers: Collection[Worker], store: Store, clock: Clock, spawn: Spawn
+    ) -> None:
+        self._workers, self._store, self._clock, self._spawn = workers, store, clock, spawn
+        self._connections: set[str] = set()
+
+    def opened(self, worker: Worker) -> None:
+        connection = _connection(worker)
+        if connection and connection not in self._connections:
+            self._connections.add(connection)
+            self._spawn(self._listen(connection))
+
+    async def _listen(self, connection: str) -> None:
+        loop, failures = asyncio.get_running_loop(), 0
+        while users := [each for each in self._workers if _connection(each) == connection]:
+            began = loop.time()
+            try:
+                await self._listen_once(users)
+            except Exception as error:
+                problem = error if isinstance(error, AdapterError) else NotSent(unexpected(error))
+                for worker in users:
+                    worker.health.extra("commands", problem)
+            failures = 1 if loop.time() - began > 600 else failures + 1
+            await asyncio.sleep(backoff(failures, 1, 120))
+        self._connections.remove(connection)
+
+    async def _listen_once(self, users: Sequence[Worker]) -> None:
+        first = users[0]
+        assert isinstance(first.adapter, CommandListener)
+        listening = asyncio.ensure_future(first.adapter.listen(partial(self.answer, first)))
+        try:
+            for tick in count(1):
+                if (await asyncio.wait([listening], timeout=1))[0]:
+                    return listening.result()
+                first.note_extras()
+                if tick == _WORKS_AFTER_SECONDS:
+                    for worker in users:
+                        worker.health.extra("commands", None)
+        finally:
+            listening.cancel()
+            await asyncio.wait([listening])
+
+    async def answer(self, listener: Worker, address: str, typed: str) -> str:
+        here = [each for each in self._workers if each.channel and each.channel.address == address]
+        replies = [await self._obey(worker, normalised(typed).lower().split()) for worker in here]
+        if not replies:
+            words, adapter = listener.destination.style.words, listener.adapter
+            replies = [words.unknown_channel]
+            if isinstance(adapter, Reporter) and (problem := adapter.problems().get("commands")):
+                replies.append(words.commands_fail.format(cause=problem))
+        return " ".join(dict.fromkeys(replies))
+
+    async def _obey(self, worker: Worker, typed: list[str]) -> str:
+        name, words, run = (
+            worker.destination.name,
+            worker.destination.style.words,
+            self._store.submit,
+        )
+        # The store may keep us waiting, and a pause must begin when it was asked for.
+        now = self._clock()
+        match typed:
+            case ["pause" | "一時停止", *rest]:
+                until_resumed = any(word.endswith("until-resumed") for word in rest)
+                return await run(pause, name, until_resumed, words, lambda: now)
+            case ["resume" | "再開"]:
+                return await run(resume, name, words, lambda: now)
+            case ["status" | "状態"]:
+                return await run(status, name, words)
+        return words.usage
+
+
+def _connection(worker: Worker) -> str | None:
+    listens = worker.channel and isinstance(worker.adapter, CommandListener)
+    return worker.channel.command_connection if listens and worker.channel else None

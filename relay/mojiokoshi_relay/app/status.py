@@ -1,0 +1,128 @@
+"""What `status` reports. It comes from the store alone, so any shell or replica can ask."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.model.health import Endpoint
+from mojiokoshi_relay.source.usage import day_of
+from mojiokoshi_relay.store import controls, counts, health, lease
+from mojiokoshi_relay.store.counts import Tally
+
+Json = dict[str, Any]
+
+RECENT_SECONDS = 86_400
+
+
+def report(db: Connection, config: Config, running: bool, now: float) -> Json:
+    records = health.all_endpoints(db)
+    times = {key: now + (record.ahead or 0) for key, record in records.items()}
+    paused = controls.open_pauses(db)
+    tallies = [
+        each
+        for each in counts.since(db, min(times.values(), default=now) - RECENT_SECONDS)
+        if each.feeds.keys() & config.destinations.keys()
+    ]
+    names = dict.fromkeys(
+        [*config.sources, *(each.source for each in config.destinations.values())]
+    )
+    sources = {name: records.get(("source", name)) for name in names}
+    return {
+        "running": running,
+        "store_stalled": running and not lease.is_held(db),
+        "sources": [
+            {
+                "name": name,
+                **_health(record, running, config),
+                "rejected_messages": record.rejected if record else 0,
+                "held_seconds_today": round(day.held_seconds, 1),
+                "connected_seconds_today": round(day.connected_seconds, 1),
+            }
+            for name, record in sources.items()
+            for today in [day_of(times.get(("source", name), now), config.zone)]
+            for day in [health.usage_of(db, name, today)]
+        ],
+        "sessions": [
+            *(_session(each, running, config) for each in tallies),
+            *(entry for record in sources.values() if running for entry in _skipped(record)),
+        ],
+        "destinations": [
+            {
+                "name": name,
+                "adapter": destination.adapter_name,
+                "source": destination.source,
+                **_health(record, running, config),
+                "paused": name in paused,
+                "extras_off": _extras_off(record) if running else [],
+                **_totals(destination, tallies, times.get(("destination", name), now)),
+                "possible_duplicates": record.possible_duplicates if record else 0,
+            }
+            for name, destination in config.destinations.items()
+            for record in [records.get(("destination", name))]
+        ],
+    }
+
+
+def _health(record: Endpoint | None, running: bool, config: Config) -> Json:
+    if record is None:
+        return {"state": "not run", "error": None, "fix": None, "error_at": None}
+    return {
+        "state": record.state if running or record.state == "parked" else "stopped",
+        "error": record.error or None,
+        "fix": record.fix or None,
+        "error_at": _moment(record.error_at, config),
+    }
+
+
+def _session(counted: Tally, running: bool, config: Config) -> Json:
+    session = counted.session
+    state = session.state if running else "unattended"
+    return {
+        "source": session.source,
+        "session_id": session.session_id,
+        "title": session.title,
+        "state": state if session.ended_at is None else "ended",
+        "started_at": _moment(session.started_at, config),
+        "ended_at": _moment(session.ended_at, config),
+        "held_seconds": round(session.held_seconds, 1),
+        "connected_seconds": round(session.connected_seconds, 1),
+        "received": counted.received,
+        "delivered": {
+            name: counted.feeds[name].delivered
+            for name in config.destinations
+            if name in counted.feeds
+        },
+    }
+
+
+def _extras_off(record: Endpoint | None) -> list[Json]:
+    off = json.loads(record.extras) if record and record.extras else {}
+    return [
+        {"extra": name, "error": cause, "fix": fix or None} for name, (cause, fix) in off.items()
+    ]
+
+
+def _skipped(record: Endpoint | None) -> Iterator[Json]:
+    if record:
+        for entry in json.loads(record.skipped):
+            yield {"source": record.name, **entry, "state": "skipped"}
+
+
+def _totals(destination: Destination, tallies: Sequence[Tally], now: float) -> Json:
+    own = [each for each in tallies if destination.name in each.feeds]
+    feeds = [each.feeds[destination.name] for each in own]
+    oldest = min((feed.waiting_since or now for feed in feeds), default=now)
+    return {
+        "received": sum(each.received for each in own),
+        "delivered": sum(feed.delivered for feed in feeds),
+        "backlog": sum(feed.backlog for feed in feeds),
+        "backlog_age_seconds": round(max(0, now - oldest), 1),
+    }
+
+
+def _moment(at: float | None, config: Config) -> str | None:
+    return None if at is None else datetime.fromtimestamp(at, config.zone).isoformat("T", "seconds")

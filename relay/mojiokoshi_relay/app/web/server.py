@@ -1,0 +1,112 @@
+"""The routes behind `listen`: webhooks, health and metrics."""
+
+import base64
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Protocol
+
+import structlog
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.keys import Address
+from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.secret import Secret
+
+log = structlog.get_logger()
+
+MOST_BODY_BYTES = 2**20
+
+
+class Served(Protocol):
+    @property
+    def role(self) -> str: ...
+
+    @property
+    def store_works(self) -> bool: ...
+
+    def cue(self, source: str) -> None:
+        """Asks for one poll, without waiting for it."""
+
+
+def verifier(secret: Secret) -> Webhook:
+    # The library takes any text, dropping what is not base64, and then refuses every event.
+    text = secret.reveal().removeprefix("whsec_").rstrip("=")
+    try:
+        key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        key = b""
+    if len(key) < 16:
+        raise NeedsOperator(
+            "webhook_secret is not a webhook secret",
+            "copy all of it, from whsec_ on, from the service's dashboard",
+        )
+    return Webhook(key)
+
+
+@asynccontextmanager
+async def listening(
+    address: Address, config: Config, served: Served, registry: CollectorRegistry
+) -> AsyncIterator[None]:
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text=f"{served.role}\n")
+
+    async def readyz(_: web.Request) -> web.Response:
+        if not served.store_works:
+            return web.Response(status=503, text="the store does not answer\n")
+        return web.Response(text=f"{served.role}\n")
+
+    async def metrics(_: web.Request) -> web.Response:
+        headers = {"Content-Type": CONTENT_TYPE_LATEST}
+        return web.Response(body=generate_latest(registry), headers=headers)
+
+    app = web.Application(client_max_size=MOST_BODY_BYTES)
+    app.router.add_get("/healthz", healthz)
+    app.router.add_get("/readyz", readyz)
+    app.router.add_get("/metrics", metrics)
+    app.router.add_post("/webhooks/{source}", _Webhooks(config, served.cue).receive)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, address.host, address.port).start()
+        except OSError as error:
+            raise NeedsOperator(
+                f"cannot listen on {address.host}:{address.port} ({error.strerror})",
+                "stop what is using that port, or change `listen`",
+            ) from None
+        yield
+    finally:
+        await runner.cleanup()
+
+
+class _Webhooks:
+    def __init__(self, config: Config, cue: Callable[[str], None]) -> None:
+        self._sources, self._cue = config.sources, cue
+        self._complained: set[str] = set()
+
+    async def receive(self, request: web.Request) -> web.Response:
+        name = request.match_info["source"]
+        if not (secret := name in self._sources and self._sources[name].webhook_secret):
+            return web.Response(status=404, text="no source of this name has a webhook_secret\n")
+        body = await request.read()
+        try:
+            verifier(secret).verify(body, dict(request.headers), json_parse=False)
+        except NeedsOperator as problem:
+            self._complain(name, str(problem), problem.fix)
+            return web.Response(status=503, text="webhook_secret is unusable\n")
+        except (WebhookVerificationError, ValueError):
+            fix = "if it came from the service, check webhook_secret and this machine's clock"
+            self._complain(name, "its signature is wrong or too old", fix)
+            return web.Response(status=401, text="the signature is wrong or too old\n")
+        self._complained.discard(name)
+        self._cue(name)
+        return web.Response(status=204)
+
+    def _complain(self, name: str, cause: str, fix: str) -> None:
+        # Once until the next good one, since anyone can send these.
+        if name not in self._complained:
+            self._complained.add(name)
+            log.warning("refused a webhook", source=name, cause=cause, fix=fix)

@@ -1,0 +1,1 @@
+"""One module for each command, named as it is typed. Each only parses and prints."""

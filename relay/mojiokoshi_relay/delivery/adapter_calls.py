@@ -1,0 +1,45 @@
+"""Calls an adapter so that its bug, or its hang, costs only its own destination."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, OutcomeUnknown, Receipt
+from mojiokoshi_relay.util.errors import unexpected
+
+T = TypeVar("T")
+
+_CALL_SECONDS = 60
+
+
+async def guarded(call: Awaitable[T]) -> T:
+    try:
+        async with asyncio.timeout(_CALL_SECONDS):
+            return await call
+    except AdapterError:
+        raise
+    except TimeoutError:
+        raise OutcomeUnknown("the platform did not answer in time") from None
+    except Exception as error:
+        raise OutcomeUnknown(unexpected(error)) from None
+
+
+def checked(receipt: object) -> Receipt:
+    """What is stored of it must be storable, or every destination would stop."""
+    if (
+        isinstance(receipt, Receipt)
+        and is_storable(receipt.ref)
+        and (receipt.thread is None or is_storable(receipt.thread))
+        and isinstance(receipt.wait, int | float)
+    ):
+        return receipt
+    raise broken("gave something other than a Receipt with a text as its ref")
+
+
+def is_storable(value: object) -> bool:
+    return isinstance(value, str) and not any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value)
+
+
+def broken(fault: str) -> NeedsOperator:
+    fix = "report this to the adapter's author, and start the relay again once it is mended"
+    return NeedsOperator(f"the adapter {fault}", fix, retry=False)

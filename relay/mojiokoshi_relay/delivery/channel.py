@@ -1,0 +1,41 @@
+"""Where feeds lead: an opened destination, and the channel that it may share with others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from mojiokoshi_relay.delivery.packing import Packer
+from mojiokoshi_relay.model.transcript import Pause, Session
+
+
+@dataclass
+class Place:
+    """A channel, as all the meetings that are relayed into it share it."""
+
+    meetings: dict[int, tuple[str, Session]] = field(default_factory=dict)
+    """By feed: the title under which each unfinished meeting is shown here."""
+    last_poster: int | None = None
+    """The feed that last posted outside a thread."""
+
+    def unique(self, title: str) -> str:
+        taken = {title for title, _ in self.meetings.values()}
+        titles = (f"{title} ({n})" if n > 1 else title for n in count(1))
+        return next(title for title in titles if title not in taken)
+
+    def is_shared(self, feed: int) -> bool:
+        """Whether a reader could take this feed's next message for another meeting's."""
+        return self.last_poster not in (None, feed) or any(
+            other != feed and session.ended_at is None
+            for other, (_, session) in self.meetings.items()
+        )
+
+
+@dataclass(frozen=True)
+class Outlet:
+    address: str
+    place: Place
+    packer: Packer
+    threaded: bool
+    attaches: bool
+    pauses: Callable[[], Sequence[Pause]]
+    wake: Callable[[], None]

@@ -1,0 +1,117 @@
+"""Reads a platform's history: for a post whose reply was lost, and for what moderators deleted."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from mojiokoshi_relay.adapter import (
+    Adapter,
+    AdapterError,
+    ContentRefused,
+    Finder,
+    Inspector,
+    MessageGone,
+    NeedsOperator,
+    RateLimited,
+    Receipt,
+)
+from mojiokoshi_relay.delivery.adapter_calls import checked, guarded
+from mojiokoshi_relay.delivery.feed import Feed
+from mojiokoshi_relay.delivery.pacing import sensible_wait
+from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.model.messages import HEADER, LOST_HEADER, Message, Request
+from mojiokoshi_relay.store.messages import messages_of
+
+T = TypeVar("T")
+
+# Speech waits for a search, so a possible duplicate is soon the better choice. A file waits
+# for about an hour.
+_MOST_FINDS, _MOST_INSPECTIONS = 4, 65
+_INSPECT_AGAIN_SECONDS = 1
+
+
+class SearchIsOff(Exception):
+    """The platform works, but its history cannot be read."""
+
+
+class Searches:
+    """Its calls raise an `AdapterError` when they are to be made again later."""
+
+    def __init__(self, adapter: Adapter, health: Health) -> None:
+        self._adapter, self._health = adapter, health
+
+    async def find(self, feed: Feed, request: Request) -> Receipt | None:
+        assert isinstance(self._adapter, Finder)
+        try:
+            finding = self._adapter.find(request.as_post(), request.sent_at)
+            receipt = await self._search(feed, finding, _MOST_FINDS)
+        except MessageGone:
+            return None
+        return None if receipt is None else checked(receipt)
+
+    async def inspect(self, feed: Feed) -> bool:
+        """One step towards knowing what stands. True if the transcript may be attached as it is."""
+        if not isinstance(self._adapter, Inspector):
+            return True
+        if feed.uninspected is None:
+            feed.uninspected = _by_thread(
+                await feed.meeting.store.run(messages_of, feed.record.key)
+            )
+        while feed.uninspected:
+            thread, messages = next(iter(feed.uninspected.items()))
+            refs = [message.ref or "" for message in messages]
+            try:
+                looking = self._adapter.inspect(refs, thread)
+                stands = await self._search(feed, looking, _MOST_INSPECTIONS)
+            except MessageGone:
+                stands = dict.fromkeys(refs, False)
+            except RateLimited as refusal:
+                return _later(feed, sensible_wait(refusal.seconds, 4))
+            except SearchIsOff:
+                feed.uninspected = {}
+                break
+            for message in messages:
+                if not stands.get(message.ref or "", True):
+                    feed.ledger.found_gone(message)
+                    feed.board.final = None
+            rest = [message for message in messages if message.ref not in stands]
+            if 0 < len(rest) < len(messages):
+                feed.uninspected[thread] = rest
+                return _later(feed, _INSPECT_AGAIN_SECONDS)
+            del feed.uninspected[thread]
+        return feed.board.final is not None
+
+    async def _search(self, feed: Feed, call: Awaitable[T], most_failures: int) -> T:
+        try:
+            found = await guarded(call)
+        except (MessageGone, RateLimited):
+            raise
+        except AdapterError as error:
+            # If this fails too it is an outage, and no reason to give the search up.
+            await guarded(self._adapter.open())
+            feed.failed_searches += 1
+            lasting = isinstance(error, NeedsOperator | ContentRefused)
+            if feed.failed_searches < most_failures and not lasting:
+                raise
+            feed.failed_searches = 0
+            self._health.extra("search", error)
+            raise SearchIsOff from None
+        feed.failed_searches = 0
+        self._health.extra("search", None)
+        return found
+
+
+def _later(feed: Feed, seconds: float) -> bool:
+    feed.file_retry.at = asyncio.get_running_loop().time() + seconds
+    return False
+
+
+def _by_thread(messages: list[Message]) -> dict[str | None, list[Message]]:
+    threads: dict[str | None, list[Message]] = {}
+    thread = None
+    for message in messages:
+        if message.subject == HEADER or message.subject.startswith(LOST_HEADER):
+            thread = message.thread
+        elif message.body.parts and message.ref:
+            threads.setdefault(thread, []).append(message)
+    return threads

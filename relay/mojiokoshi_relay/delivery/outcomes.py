@@ -1,0 +1,185 @@
+"""Writes down each request of one feed before it is made, and what it left shown after."""
+
+import math
+
+from mojiokoshi_relay.adapter import Receipt
+from mojiokoshi_relay.delivery.backlog import Owed, Window
+from mojiokoshi_relay.model.messages import (
+    HEADER,
+    LOST_HEADER,
+    REFUSED,
+    Action,
+    Body,
+    Message,
+    Request,
+    State,
+    Withheld,
+)
+from mojiokoshi_relay.model.transcript import Clock
+from mojiokoshi_relay.store import messages
+from mojiokoshi_relay.store.writer import Store
+
+# No notice reads like this, so one that is taken to show it is edited again.
+_UNSURE = Body(note="?")
+
+
+class Ledger:
+    def __init__(
+        self, feed: int, state: messages.FeedState, window: Window, store: Store, clock: Clock
+    ) -> None:
+        self.notices = {message.subject: message for message in state.notices}
+        self.newest: Message | None = None
+        self._feed, self._window, self._store, self._clock = feed, window, store, clock
+        self._last_number = state.last_number
+        self._carried: dict[int, Owed] = {}
+        """The lines of the pending request, as they were when it was planned."""
+        window.withheld = {line.line: line for line in state.withheld}
+        if state.pending:
+            window.begin(state.pending)
+
+    @property
+    def pending(self) -> Request:
+        assert self._window.pending is not None
+        return self._window.pending
+
+    @property
+    def thread(self) -> str | None:
+        header = self.notices.get(HEADER)
+        return header.thread if header else None
+
+    @property
+    def lost_threads(self) -> int:
+        return sum(subject.startswith(LOST_HEADER) for subject in self.notices)
+
+    def new_message(self, subject: str) -> Message:
+        return Message(self._last_number + 1, subject)
+
+    def begin(self, request: Request) -> None:
+        lines = self._window.begin(request)
+        self._carried = {line: owed for line in lines if (owed := self._window.owed(line))}
+        self._store.save_message(self._feed, request.message, request)
+
+    def succeeded(self, receipt: Receipt) -> list[Owed]:
+        """Gives the lines that it showed or corrected."""
+        request, carried = self.pending, list(self._carried.values())
+        message = request.message
+        if request.action.creates:
+            message.ref, message.thread = receipt.ref, receipt.thread
+            message.posted_at = self._clock()
+            self.newest = message
+            self._adopt(message)
+        elif request.action is Action.DELETE:
+            message.state = State.GONE
+        self._window.most_lines += 1
+        self._end(request.body)
+        return carried
+
+    def abandoned(self) -> None:
+        """It had no effect, or none that we can build on."""
+        self._end(self.pending.message.body)
+
+    def doubted(self) -> None:
+        """The edit may or may not have happened, so all that it touched is edited again."""
+        request = self.pending
+        if request.message.subject:
+            self._end(_UNSURE)
+            return
+        before = {part.line: part for part in request.message.body.parts}
+        after = {part.line: part for part in request.body.parts}
+        parts = []
+        for line, part in (after | before).items():
+            if line not in before:
+                part = part._replace(doubt="added")
+            elif part != after.get(line):
+                part = part._replace(doubt=part.doubt or "changed")
+            parts.append(part)
+        note = (request.body if after else request.message.body).note
+        self._end(request.body._replace(note=note, parts=tuple(sorted(parts))))
+
+    def gone(self) -> None:
+        """A moderator deleted the message: its lines stay out, but not those on their way in."""
+        self._take_for_deleted(self.pending.message)
+        self._end(Body())
+
+    def found_gone(self, message: Message) -> None:
+        """The same, seen while no request is pending and nothing is owed."""
+        self._take_for_deleted(message := self._window.keep(message))
+        message.body = Body()
+        self._store.save_message(self._feed, message)
+
+    def erase_from_locked(self) -> None:
+        while self._window.unerased:
+            message, lines = self._window.unerased.popitem()
+            if (body := message.body.without_words_of(lines)) != message.body:
+                message.body, self._store.needs_scrub = body, True
+                self._store.save_message(self._feed, message)
+
+    def thread_lost(self) -> None:
+        """It was deleted, or takes no more posts."""
+        header = self.notices.pop(HEADER)
+        header.subject = f"{LOST_HEADER} {header.number}"
+        self.notices[header.subject], self.newest = header, None
+        self._store.save_message(self._feed, header)
+        self.abandoned()
+
+    def locked(self) -> None:
+        self.pending.message.state = State.LOCKED
+        self.abandoned()
+
+    def refused(self) -> None:
+        """Narrows the next request, until the one line that is refused is found."""
+        request, lines = self.pending, self.pending.untried_lines()
+        message = request.message
+        if message.subject:
+            message.state = State.GONE
+            self._adopt(message)
+        elif len(lines) > 1:
+            self._window.most_lines = math.ceil(len(lines) / 2)
+        elif not lines:
+            # Even taking lines out is refused, so the fault lies with the message.
+            message.state = State.LOCKED
+            for number in request.changed_lines():
+                self._pardon(number)
+        elif owed := self._carried.get(lines.pop()):
+            line = owed.line
+            if request.action is Action.EDIT and owed.difference.message is None:
+                self._window.most_lines = 1
+            else:
+                self._withhold(Withheld(line.number, line.revision, line.started_at))
+        self.abandoned()
+
+    def pardon_unannounced(self) -> list[int]:
+        """For when nothing at all gets through, so that no line was at fault. Gives the lines."""
+        lines = [
+            line.line
+            for line in self._window.withheld.values()
+            if line.refused and f"{REFUSED} {line.line}" not in self.notices
+        ]
+        for number in lines:
+            self._pardon(number)
+        return lines
+
+    def _take_for_deleted(self, message: Message) -> None:
+        message.state = State.GONE
+        for part in message.body.proven().parts:
+            self._withhold(Withheld(part.line, None, 0))
+
+    def _adopt(self, message: Message) -> None:
+        self._last_number = max(self._last_number, message.number)
+        if message.subject:
+            self.notices[message.subject] = message
+
+    def _withhold(self, line: Withheld) -> None:
+        self._window.withheld[line.line] = line
+        self._store.save_withheld(self._feed, line)
+
+    def _pardon(self, number: int) -> None:
+        if (line := self._window.withheld.get(number)) and line.refused:
+            # No revision is negative, so this withholds none.
+            self._withhold(line._replace(revision=-1))
+
+    def _end(self, body: Body) -> None:
+        message, self._carried = self.pending.message, {}
+        for line in self._window.end(body, self._clock()):
+            self._store.save_placement(self._feed, line, message)
+        self._store.save_message(self._feed, message)

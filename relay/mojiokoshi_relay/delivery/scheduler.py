@@ -1,0 +1,98 @@
+"""Whose turn it is: picks one destination's next request from what its feeds' plans offer."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from mojiokoshi_relay.delivery import planner
+from mojiokoshi_relay.delivery.feed import Feed
+from mojiokoshi_relay.delivery.pacing import Pacer
+from mojiokoshi_relay.delivery.planner import SOON, Scene, Step
+from mojiokoshi_relay.model.messages import Request
+
+
+@dataclass(slots=True)
+class Wait:
+    """No request can be made now."""
+
+    seconds: float = math.inf
+    denied: set[bool] = field(default_factory=set)
+    """Which of posts (True) and edits (False) are due, but beyond the budget."""
+
+    @property
+    def blocked(self) -> bool:
+        """The budget allows no request at all, so new speech cannot bring one forward."""
+        return len(self.denied) == 2
+
+
+class Turns:
+    """`now` is in Unix seconds, as plans are; `tick` is monotonic, as budgets are."""
+
+    def __init__(self, pacer: Pacer) -> None:
+        self._pacer = pacer
+        self._served_at = {True: 0.0, False: 0.0}
+        """By `Step.corrects`: when we last took a turn that may have left a backlog."""
+
+    def choose(self, feeds: Iterable[Feed], now: float, tick: float) -> tuple[Feed, Request] | Wait:
+        pacer, wait = self._pacer, Wait()
+        if not (feeds := [feed for feed in feeds if feed.has_work and _is_free(feed, wait, tick)]):
+            pacer.rest()
+            return wait
+        posts = edits = 0
+        for feed in feeds:
+            posts, edits = posts + bool(feed.window.waiting), edits + len(feed.window.stale)
+        outlook = pacer.outlook(tick, posts, edits)
+        pacer.withdraw()
+        offers = []
+        for feed in feeds:
+            steps = planner.steps(feed.window, scene := feed.scene(outlook), outlook, now)
+            if (seconds := feed.file_retry.at - tick) >= SOON and steps and steps[-1].attaches:
+                wait.seconds = min(wait.seconds, seconds)
+                del steps[-1]
+            if ready := self._ready(steps, wait, now, tick):
+                # A file that has failed goes behind all speech.
+                last = ready[0].attaches and feed.file_retry.failures
+                since = math.inf if last else max(ready[0].since, feed.served_at)
+                offers.append((since, feed, scene, ready))
+        for _, feed, scene, ready in sorted(offers, key=lambda offer: offer[0]):
+            for step in ready:
+                if request := feed.request(step, scene):
+                    pacer.withdraw()
+                    self._count(feed, scene, step, request, now)
+                    return feed, request
+        return wait
+
+    def _ready(self, steps: list[Step], wait: Wait, now: float, tick: float) -> list[Step]:
+        """Those that are due and within the budget. The others are noted in `wait`."""
+        ready = []
+        for step in steps:
+            posting, seconds = step.message is None, step.due_at - now
+            if due := seconds < SOON:
+                # An old backlog takes its turn with the others, and not every turn.
+                since = max(step.since, self._served_at[step.corrects])
+                seconds = self._pacer.claim(posting, tick, since)
+            if seconds < SOON:
+                ready.append(step)
+                continue
+            wait.seconds = min(wait.seconds, seconds)
+            if due:
+                wait.denied.add(posting)
+                if self._pacer.delays_both(posting, tick):
+                    wait.denied.add(not posting)
+                    break
+        return ready
+
+    def _count(self, feed: Feed, scene: Scene, step: Step, request: Request, now: float) -> None:
+        # One correction does not send a meeting's speech to the back of the line.
+        if scene.corrected_last or not step.corrects:
+            feed.served_at = now
+        # Speech that leaves none behind costs no turn, so the oldest line goes first.
+        last = step.lines[-1].line.number if step.lines else None
+        if not any(part.line == last for part in request.body.parts):
+            self._served_at[step.corrects] = now
+
+
+def _is_free(feed: Feed, wait: Wait, tick: float) -> bool:
+    if (seconds := feed.retry.at - tick) >= SOON:
+        wait.seconds = min(wait.seconds, seconds)
+    return seconds < SOON and not feed.window.pending

@@ -1,0 +1,1 @@
+"""Speaks the transcription service's protocol. Knows no store and no config."""

@@ -1,0 +1,236 @@
+"""The service's HTTP API, as one key sees it. Each call is one attempt."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import aiohttp
+
+from mojiokoshi_relay.service import wire
+from mojiokoshi_relay.service.clock import ServiceClock
+from mojiokoshi_relay.service.errors import ServiceError, refusal
+from mojiokoshi_relay.service.network import Network, Socket, diagnosis
+from mojiokoshi_relay.service.parsing import (
+    Report,
+    ShapeError,
+    at_most_a_few,
+    decode,
+    read,
+    read_each,
+)
+from mojiokoshi_relay.service.rate_limit import Allowance
+from mojiokoshi_relay.service.subscriber import Tokens
+from mojiokoshi_relay.source.roster import Roster
+from mojiokoshi_relay.source.speech import SessionInfo, Speech
+from mojiokoshi_relay.util.errors import NeedsOperator
+
+_PAGE_SIZE = 100
+_MOST_PAGES = 1_000
+_TOKEN_SECONDS = 3600
+LINK_SECONDS = 3600
+
+_CALL_SECONDS = 120
+_RENEW_EARLY_SECONDS = 60
+_ENTRIES_AT_ONCE = 200
+
+
+class ServiceApi:
+    """Calls fail with `ServiceError`, `ShapeError` or `NeedsOperator`, whose texts are safe."""
+
+    def __init__(
+        self,
+        network: Network,
+        base_url: str,
+        credential: Callable[[], str],
+        report: Report,
+        clock: ServiceClock | None = None,
+    ) -> None:
+        """Each good reply sets `clock`."""
+        self._network, self.clock = network, clock or ServiceClock()
+        self._sessions_url = f"{base_url.rstrip('/')}/v1/sessions"
+        self._credential = credential
+        self._report = report
+        self._allowance = Allowance()
+
+    async def sessions(self, active_only: bool) -> AsyncGenerator[SessionInfo, None]:
+        """Newest first, we assume. A page is fetched only when it is reached."""
+        what = "session list"
+        query = {"status": "active"} if active_only else {}
+        query["limit"] = str(_PAGE_SIZE)
+        cursors: set[str] = set()
+        while True:
+            await self._allowance.pace_listing()
+            reply = await _needing_the_key(self._call(what, "GET", f"?{urlencode(query)}"))
+            page = read(wire.SessionPage, reply, what, self._report)
+            report = at_most_a_few(self._report)
+            for entry in page.data:
+                try:
+                    session = _session(entry, active_only, report)
+                except ShapeError as error:
+                    report(str(error))
+                    continue
+                if session.active or not active_only:
+                    yield session
+            if not page.next_cursor:
+                return
+            if page.next_cursor in cursors or len(cursors) + 1 >= _MOST_PAGES:
+                raise ShapeError(f"{what}: nextCursor never comes to an end")
+            cursors.add(page.next_cursor)
+            query["cursor"] = page.next_cursor
+
+    def tokens(self, session_id: str) -> Tokens:
+        return _MintedTokens(lambda request_id: self._mint(session_id, request_id))
+
+    async def connect(self, url: str) -> Socket:
+        """For one who has no key, and so no other reply to set the clock by."""
+        asked_at = self.clock.steady()
+        socket = await self._network.connect(url)
+        dates = socket.response.headers.get_all("Date") if socket.response else ()
+        await self.clock.compare(next(iter(dates), None), asked_at)
+        return socket
+
+    async def export(self, session_id: str) -> list[Speech]:
+        what = "export"
+        reply = await self._call(what, "GET", _path(session_id, "transcript?format=json"))
+        report = at_most_a_few(self._report)
+        export = read(
+            wire.Export, {"utterances": reply} if isinstance(reply, list) else reply, what, report
+        )
+        roster = Roster()
+        roster.add_all(export.speakers, export.tracks, what, report)
+        speeches = []
+        readable = 0
+        for spoken in read_each(wire.Spoken, export.utterances, f"{what}.utterances", report):
+            if spoken.stage != "partial":
+                speeches.append(roster.speech(spoken))
+            readable += 1
+            if readable % _ENTRIES_AT_ONCE == 0:
+                # A long meeting's export must not hold up the live ones.
+                await asyncio.sleep(0)
+        if export.utterances and not readable:
+            # An empty list would pass for proof that nothing was said.
+            raise ShapeError.of(what, "no utterance is readable", export.utterances[0])
+        if nameless := sum(not (speech.speaker_id or speech.speaker) for speech in speeches):
+            fault = f"missing speakerId or displayName in {nameless:,}"
+            report(str(ShapeError.of(f"{what}.utterances", fault, export.utterances[0])))
+        return speeches
+
+    async def download_links(self, session_id: str) -> dict[str, str]:
+        """By `csv`, `json`, `text` and `chatgpt`. They need no login and cannot be revoked."""
+        what = "download links"
+        path = _path(session_id, "downloads")
+        reply = await _needing_the_key(
+            self._call(what, "POST", path, json={"ttlSeconds": LINK_SECONDS}),
+            needs=" with the transcripts:read permission",
+        )
+        found = read(wire.Downloads, reply, what, self._report)
+        links = {"csv": found.urls.csv, "json": found.urls.json_, "text": found.urls.text}
+        return links | ({"chatgpt": found.chatgpt_url} if found.chatgpt_url else {})
+
+    async def _mint(self, session_id: str, request_id: str) -> str:
+        what = "session token"
+        body = {"scope": "transcript:read", "ttlSeconds": _TOKEN_SECONDS}
+        path = _path(session_id, "tokens")
+        reply = await _needing_the_key(
+            self._call(what, "POST", path, body, {"Idempotency-Key": request_id})
+        )
+        return read(wire.TokenReply, reply, what, self._report).token
+
+    async def _call(
+        self,
+        what: str,
+        method: str,
+        path: str,
+        json: object = None,
+        headers: dict[str, str] | None = None,
+    ) -> Any:
+        await self._allowance.take()
+        headers = {"Authorization": f"Bearer {self._credential()}", **(headers or {})}
+        asked_at = self.clock.steady()
+        try:
+            async with asyncio.timeout(_CALL_SECONDS):
+                status, answered, body = await self._network.request(
+                    method, self._sessions_url + path, headers, json
+                )
+        except (aiohttp.ClientError, OSError) as error:
+            # No cause: its text can quote a header or a proxy's URL.
+            raise ServiceError(
+                f"{what}: no reply from the service: {diagnosis(error)}", transient=True
+            ) from None
+        if len(body) > wire.MOST_REPLY_BYTES:
+            raise ShapeError(f"{what}: over {wire.MOST_REPLY_BYTES:,} bytes")
+        if 200 <= status < 300:
+            # A reply from a cache bears the date of its first sending.
+            await self.clock.compare(None if "Age" in answered else answered.get("Date"), asked_at)
+            return decode(body, what, self._report)
+        refused = refusal(what, status, answered.get("Retry-After"), body, answered.get("Location"))
+        if refused.transient and refused.retry_after:
+            self._allowance.hold(refused.retry_after)
+        raise refused
+
+
+class _MintedTokens:
+    def __init__(self, mint: Callable[[str], Awaitable[str]]) -> None:
+        self._mint = mint
+        self._token: str | None = None
+        self._request_id: str | None = None
+        self._asked_at = (0.0, 0.0)
+
+    async def get(self) -> str:
+        if self._token is None or self.expired():
+            # A retry may be given the first attempt's token, so its age counts from then.
+            if self._request_id is None or self._age() > _TOKEN_SECONDS / 2:
+                self._request_id, self._asked_at = str(uuid.uuid4()), _now()
+            self._token = None
+            self._token = await self._mint(self._request_id)
+            self._request_id = None
+        return self._token
+
+    def expired(self) -> bool:
+        return self._token is not None and self._age() >= _TOKEN_SECONDS - _RENEW_EARLY_SECONDS
+
+    def _age(self) -> float:
+        return max(now - then for now, then in zip(_now(), self._asked_at, strict=True))
+
+
+def _now() -> tuple[float, float]:
+    # The loop's clock stops while a laptop sleeps, and the wall clock can be set back.
+    return asyncio.get_running_loop().time(), time.time()
+
+
+def _path(session_id: str, leaf: str) -> str:
+    return f"/{quote(session_id, safe='')}/{leaf}"
+
+
+async def _needing_the_key(call: Awaitable[Any], needs: str = "") -> Any:
+    try:
+        return await call
+    except ServiceError as error:
+        about_the_key = not error.transient and error.code not in (
+            "quota_exceeded",
+            "session_ended",
+        )
+        if error.status in (401, 403) and about_the_key:
+            raise NeedsOperator(
+                f"the API key was refused ({error})",
+                f"have the Discord server's admin issue a key{needs} at "
+                "/app/guilds/<guildId>/keys on the service, and set it as api_key",
+            ) from None
+        raise
+
+
+def _session(entry: Any, listed_as_active: bool, report: Report) -> SessionInfo:
+    session = read(wire.Session, entry, "session", report)
+    if session.status is None and not listed_as_active:
+        raise ShapeError.of("session", "missing status (active or ended)", entry)
+    return SessionInfo(
+        session_id=session.session_id,
+        active=session.status != "ended",
+        started_at=session.started_at,
+        ended_at=session.ended_at,
+        title=session.title or "",
+        fields=entry,
+    )

@@ -1,0 +1,71 @@
+"""The service's time, kept on a counter that no change of this machine's clock moves."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from email.utils import mktime_tz, parsedate_tz
+from functools import partial
+from typing import NamedTuple
+
+from mojiokoshi_relay.model.transcript import Clock
+
+# A `Date` header is cut to the second, and servers keep one for a moment.
+_BEHIND_SECONDS, _AHEAD_SECONDS = 0.25, 2.5
+
+# Each of these goes on while a laptop sleeps, which `time.monotonic` does only on Windows.
+if sys.platform == "linux":
+    _steady: Clock = partial(time.clock_gettime, time.CLOCK_BOOTTIME)
+elif sys.platform == "darwin":
+    _steady = partial(time.clock_gettime, time.CLOCK_MONOTONIC)
+else:
+    _steady = time.monotonic
+
+
+class MachineClocks(NamedTuple):
+    wall: Clock
+    steady: Clock
+
+
+MACHINE = MachineClocks(time.time, _steady)
+
+
+class ServiceClock:
+    """A `Clock`. Until the service first answers, it is a guess: our own time plus `ahead`."""
+
+    def __init__(self, machine: MachineClocks = MACHINE, ahead: float = 0) -> None:
+        self.known = False
+        self.on_set: Callable[[float], Awaitable[None]] | None = None
+        """Told by how much it moved, at the first answer and at each later correction."""
+        self._wall, self.steady = machine
+        self._offset = self._wall() + ahead - self.steady()
+        self._setting = asyncio.Lock()
+
+    def __call__(self) -> float:
+        return self.steady() + self._offset
+
+    @property
+    def ahead(self) -> float:
+        """Of this machine's clock."""
+        return self() - self._wall()
+
+    async def compare(self, date: str | None, asked_at: float) -> None:
+        """Takes a reply's `Date`, and `steady` as it was before the request."""
+        async with self._setting:
+            shift = self._error(date, self.steady() - asked_at)
+            if shift or not self.known:
+                self._offset += shift
+                if self.on_set:
+                    await self.on_set(shift)
+                self.known = True
+
+    def _error(self, date: str | None, took: float) -> float:
+        if not (parsed := parsedate_tz(date)):
+            return 0
+        stated, now = mktime_tz(parsed), self()
+        wall = self._wall()
+        for reading in (now, wall) if self.known else (wall, now):
+            if -_BEHIND_SECONDS <= reading - stated <= took + _AHEAD_SECONDS:
+                return reading - now
+        # The latest that it can be: on a clock that is behind, a pause would end too early.
+        return stated + 1 + min(took, 1) - now

@@ -1,0 +1,148 @@
+"""Reading untrusted JSON into models, and saying what was wrong without quoting a value."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+from pydantic_core import from_json
+
+from mojiokoshi_relay.util.errors import AdapterError
+
+Report = Callable[[str], None]
+"""Takes a problem that cost a part of a message, or nothing. Its text is safe to keep."""
+
+MOST_REPORTS = 20
+_MOST_KEYS = 20
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_WORD = re.compile(r"(?!mjk_|whsec_)[A-Za-z_][A-Za-z_.-]{0,39}[0-9]{0,2}")
+_JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean", list: "array"}
+
+
+class ShapeError(AdapterError):
+    """The service sent something of no form that we know. The text holds no value."""
+
+    @classmethod
+    def of(cls, what: str, fault: str, arrived: object) -> Self:
+        return cls(f"{what}: {fault}; got {_outline(arrived)}")
+
+
+def word(text: object) -> str:
+    """A key, a type or a code, if it looks like one: anything else may be speech or a secret."""
+    return text if isinstance(text, str) and _WORD.fullmatch(text) else "?"
+
+
+def _outline(value: object, depth: int = 2) -> str:
+    """Keys and types, such as `{text: string, speaker: {id: number}}`."""
+    if not isinstance(value, dict):
+        return _JSON_TYPES.get(type(value), "null")
+    if not depth:
+        return "object"
+    keys = [f"{word(key)}: {_outline(value[key], depth - 1)}" for key in list(value)[:_MOST_KEYS]]
+    return "{" + ", ".join(keys + ["…"] * (len(value) > _MOST_KEYS)) + "}"
+
+
+def decode(raw: bytes | str, what: str, report: Report) -> Any:
+    """Parses JSON. Invalid Unicode becomes U+FFFD, so that it does not cost a whole snapshot."""
+    try:
+        # By default its cache would keep thousands of short lines of speech.
+        return from_json(raw, cache_strings="keys")
+    except (ValueError, TypeError):
+        pass
+    try:
+        lenient = json.loads(raw if isinstance(raw, str) else raw.decode("utf-8-sig", "replace"))
+        text = _SURROGATE.sub("\ufffd", json.dumps(lenient, ensure_ascii=False))
+        value = from_json(text, cache_strings="keys")
+    except (ValueError, RecursionError):
+        raise ShapeError(f"{what}: not JSON ({len(raw):,} bytes)") from None
+    if "\ufffd" in text:
+        report(f"{what}: a lone surrogate or invalid UTF-8 was replaced with U+FFFD")
+    return value
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, coerce_numbers_to_str=True, hide_input_in_errors=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, given: Any) -> Any:
+        if isinstance(given, dict) and None in given.values():
+            return {key: value for key, value in given.items() if value is not None}
+        return given
+
+
+def _or_none(given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+    try:
+        return validate(given)
+    except ValidationError:
+        assert isinstance(info.context, list)
+        info.context.append(to_camel(info.field_name or ""))
+        return None
+
+
+Dispensable = WrapValidator(_or_none)
+"""Marks a field that is reported and left out when it is wrong, while the rest is used."""
+
+M = TypeVar("M", bound=Model)
+
+
+def read(model: type[M], arrived: object, what: str, report: Report) -> M:
+    ignored: list[str] = []
+    try:
+        found = model.model_validate(arrived, context=ignored)
+    except ValidationError as error:
+        raise ShapeError.of(what, _faults(error), arrived) from None
+    if ignored:
+        report(str(ShapeError.of(what, f"ignored unreadable {', '.join(ignored)}", arrived)))
+    return found
+
+
+def read_each(
+    model: type[M], entries: Iterable[object] | None, what: str, report: Report
+) -> Iterator[M]:
+    """A bad entry costs only itself."""
+    for entry in entries or ():
+        try:
+            yield read(model, entry, what, report)
+        except ShapeError as error:
+            report(str(error))
+
+
+def at_most_a_few(report: Report) -> Report:
+    """For one message: a long list of entries that are all wrong must not flood the log."""
+    left = MOST_REPORTS
+
+    def limited(problem: str) -> None:
+        nonlocal left
+        if left:
+            left -= 1
+            report(problem)
+
+    return limited
+
+
+def _faults(error: ValidationError) -> str:
+    faults = []
+    for detail in error.errors(include_url=False, include_input=False):
+        place = ".".join(map(word, detail["loc"]))
+        if not place:
+            faults.append("not an object")
+        elif detail["type"] == "missing":
+            faults.append(f"missing {place}")
+        elif detail["type"] == "string_too_long":
+            faults.append(f"{place} is over {detail['ctx']['max_length']:,} characters")
+        else:
+            faults.append(f"unreadable {place}")
+    return ", ".join(faults)

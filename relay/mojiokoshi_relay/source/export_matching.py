@@ -1,0 +1,70 @@
+"""Puts the service's export in terms of our lines, whichever assumed form it has. Pure."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from mojiokoshi_relay.model.transcript import Line, key_of
+from mojiokoshi_relay.source.speech import Speech
+from mojiokoshi_relay.util.text import clean, label
+
+# An export may give its times to the second.
+_SAME_START_SECONDS = 1
+
+
+def can_revise_live(export: Sequence[Speech]) -> bool:
+    """Without ids and revisions it could undo a newer line, so it waits for the session's end."""
+    return all(s.utterance_id is not None and s.revision is not None for s in export)
+
+
+def identified(
+    export: Sequence[Speech],
+    lines: Sequence[Line],
+    in_gap: Callable[[Speech], bool],
+) -> Iterator[Speech]:
+    by_id = {line.utterance_id: line for line in lines}
+    names = {line.speaker_id: line.display_name for line in lines if line.speaker_id}
+    unclaimed = _Unclaimed(lines)
+    for speech in export:
+        if speech.utterance_id is not None:
+            earlier = by_id.get(speech.utterance_id)
+        elif (earlier := unclaimed.claim(speech)) is None and not in_gap(speech):
+            continue
+        revision = speech.revision
+        if revision is None:
+            differs = earlier and not earlier.struck and earlier.text != clean(speech.text)
+            revision = earlier.revision + bool(differs) if earlier else 0
+        made_up = (
+            f"export-{key_of(speech.speaker_id, speech.speaker, speech.started_at, speech.text)}"
+        )
+        yield replace(
+            speech,
+            utterance_id=earlier.utterance_id if earlier else speech.utterance_id or made_up,
+            revision=revision,
+            speaker=speech.speaker or names.get(speech.speaker_id, ""),
+        )
+
+
+class _Unclaimed:
+    """Finds a line by its speaker and start, and gives each out once."""
+
+    def __init__(self, lines: Sequence[Line]) -> None:
+        self._lines: dict[tuple[str, str], list[Line]] = defaultdict(list)
+        self._claimed: set[int] = set()
+        for line in lines:
+            self._lines["id", line.speaker_id].append(line)
+            self._lines["name", line.display_name].append(line)
+
+    def claim(self, speech: Speech) -> Line | None:
+        key = ("id", speech.speaker_id) if speech.speaker_id else ("name", label(speech.speaker))
+        lines, start = self._lines[key], speech.started_at
+        first, last = (
+            bisect_left(lines, start + side * _SAME_START_SECONDS, key=lambda line: line.position)
+            for side in (-1, 1)
+        )
+        near = [line for line in lines[first:last] if line.number not in self._claimed]
+        found = min(near, key=lambda line: abs(line.position - start), default=None)
+        if found:
+            self._claimed.add(found.number)
+        return found

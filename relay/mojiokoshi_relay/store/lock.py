@@ -1,0 +1,196 @@
+"""The right to write: a lock file beside SQLite, or the lease among PostgreSQL's replicas."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar
+
+import structlog
+from filelock import FileLock, Timeout
+from sqlalchemy import Connection, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from mojiokoshi_relay.store import database, lease
+from mojiokoshi_relay.store.database import Location, cause_of
+from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.waiting import doze
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+_POLL_SECONDS = 1
+_STALL_SECONDS = 5
+# After an outage the last holder renews first if it can: it has the speech heard meanwhile.
+_HEAD_START_SECONDS = 5
+
+
+class Keeper:
+    def __init__(self, location: Location) -> None:
+        self.failure: str | None = "the store is not open yet"
+        """Why the last attempt to take the store failed."""
+        self.stalled = False
+        """A call has neither returned nor failed for a while."""
+        self._location, self._engine = location, database.connect(location)
+        self._lock = _lock_of(location) if isinstance(location, Path) else None
+        # An errand that waits for a frozen replica must not hold up the takeover.
+        self._thread, self._errands = _Thread(), _Thread()
+        self._epoch: int | None = None
+        self._migrated = False
+
+    def __enter__(self) -> Self:
+        try:
+            if self._lock:
+                # `status` holds the lock for an instant, to see whether we do.
+                self._lock.acquire(timeout=1)
+        except Timeout:
+            raise _in_use(self._location) from None
+        except OSError as error:
+            raise database.unusable(self._location, error) from None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        disposed = self._thread.submit(self._engine.dispose)
+        self._thread.close()
+        self._errands.close()
+        if self._lock:
+            disposed.result()
+            self._lock.release()
+
+    async def take(self, stands_by: bool) -> Store:
+        """Returns when this process may write. Without `stands_by`, raises if it must wait."""
+        announced = outage = False
+        while True:
+            try:
+                if outage and not self._lock:
+                    await self._in_thread(lambda: self._engine.connect().close())
+                    await asyncio.sleep(_HEAD_START_SECONDS)
+                self._epoch = await self._in_thread(self._try)
+            except DBAPIError as error:
+                if not (stands_by and database.may_pass(error)):
+                    raise database.unusable(self._location, error) from None
+                if (cause := cause_of(error)) != self.failure:
+                    problem = database.unusable(self._location, error)
+                    log.error("cannot open the store; trying again", cause=str(problem))
+                self.failure, announced, outage = cause, False, True
+            else:
+                self.failure, outage = None, False
+                if self._epoch is not None:
+                    return Store(self._engine, self._epoch, self._in_thread, doze)
+                if not stands_by:
+                    raise _in_use(self._location)
+                if not announced:
+                    log.info("standing by: another replica is active")
+                announced = True
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def release(self) -> None:
+        """Lets a standby take over at once."""
+        with contextlib.suppress(DBAPIError):
+            await self._in_thread(partial(self._do, lease.release, self._epoch))
+
+    async def run(self, job: Callable[..., T], *arguments: Any) -> T:
+        """One transaction that needs no lease."""
+        return await asyncio.wrap_future(self._errands.submit(partial(self._do, job, *arguments)))
+
+    def _try(self) -> int | None:
+        if not self._migrated:
+            database.migrate(self._engine)
+            self._migrated = True
+        return self._do(lease.take, self._lock is not None)
+
+    def _do(self, job: Callable[..., T], *arguments: Any) -> T:
+        with self._engine.begin() as db:
+            return job(db, *arguments)
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        alarm = asyncio.get_running_loop().call_later(_STALL_SECONDS, self._stall)
+        try:
+            return await asyncio.wrap_future(self._thread.submit(work))
+        finally:
+            alarm.cancel()
+            self.stalled = False
+
+    def _stall(self) -> None:
+        self.stalled = True
+        log.warning("the store does not answer; sending waits for it")
+
+
+class _Thread:
+    """Unlike an executor's, it lets the process exit while a database keeps it waiting."""
+
+    def __init__(self) -> None:
+        self._queue: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="store", daemon=True)
+
+    def submit(self, work: Callable[[], T]) -> Future[T]:
+        if self._thread.ident is None:
+            self._thread.start()
+        future: Future[T] = Future()
+        self._queue.put((work, future))
+        return future
+
+    def close(self) -> None:
+        self._queue.put(None)
+
+    def _work(self) -> None:
+        for work, future in iter(self._queue.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work())
+                except Exception as error:
+                    future.set_exception(error)
+            del work, future
+
+
+@contextlib.contextmanager
+def visit(location: Location, create: bool = True) -> Iterator[Connection]:
+    """One transaction of a command that runs beside the daemon, or without one."""
+    # A file made by whoever only came to look could shut out the daemon's own user.
+    absent = isinstance(location, Path) and not (create or location.exists())
+    engine = create_engine("sqlite://") if absent else database.connect(location)
+    try:
+        database.migrate(engine)
+        with engine.begin() as db:
+            yield db
+    except DBAPIError as error:
+        raise database.unusable(location, error) from None
+    finally:
+        engine.dispose()
+
+
+def is_kept(location: Location, db: Connection) -> bool:
+    """Whether a daemon is running on this store."""
+    if not isinstance(location, Path):
+        return lease.is_held(db)
+    lock = _lock_of(location)
+    if not Path(lock.lock_file).exists():
+        return False
+    try:
+        with lock.acquire(timeout=0.2):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return lease.is_held(db)
+
+
+def lock_file(file: Path) -> Path:
+    return Path(f"{file.resolve()}.lock")
+
+
+def _lock_of(file: Path) -> FileLock:
+    return FileLock(lock_file(file), mode=0o600)
+
+
+def _in_use(location: Location) -> NeedsOperator:
+    return NeedsOperator(
+        f"another moji-relay is already running on {database.name_of(location)}",
+        "stop that one first, or give this one a `store` of its own",
+    )

@@ -1,0 +1,78 @@
+"""Finds the sessions whose time is up, and erases their speech."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection, Double, bindparam, exists, false, func, select
+
+from mojiokoshi_relay.model.health import REMOVED
+from mojiokoshi_relay.model.transcript import Session
+from mojiokoshi_relay.store import transcripts
+from mojiokoshi_relay.store.tables import (
+    endpoints,
+    feeds,
+    lines,
+    messages,
+    pauses,
+    placements,
+    sessions,
+    withheld,
+)
+
+DAY_SECONDS = 86_400
+UNDELIVERED_DAYS = 30
+"""How much longer than `retention_days` a destination is waited for."""
+
+# The service lists a session for at most 365 days. Until then its empty row stops a replay.
+_TOMBSTONE_SECONDS = 400 * DAY_SECONDS
+_CUTOFF = bindparam("cutoff", type_=Double)
+_REMOVED = select(endpoints.c.name).filter_by(kind="destination", state=REMOVED)
+_WAITS = feeds.c.done_at.is_(None) & feeds.c.destination.not_in(_REMOVED)
+_STILL_HELD = exists().where(
+    feeds.c.session == sessions.c.key, _WAITS | (feeds.c.done_at > _CUTOFF)
+)
+_DUE = (
+    select(sessions.c.key)
+    .where(sessions.c.erased == false(), sessions.c.heard_at < _CUTOFF)
+    .where((sessions.c.closed & ~_STILL_HELD) | (sessions.c.heard_at < bindparam("overdue")))
+    .limit(50)
+)
+
+
+class Expired(NamedTuple):
+    session: Session
+    undelivered_to: list[str]
+
+
+def expired(db: Connection, now: float, retention_days: float) -> list[Expired]:
+    cutoff = now - retention_days * DAY_SECONDS
+    overdue = cutoff - UNDELIVERED_DAYS * DAY_SECONDS
+    if not (keys := db.scalars(_DUE, {"cutoff": cutoff, "overdue": overdue}).all()):
+        return []
+    waiting = select(feeds.c.destination).where(_WAITS)
+    return [
+        Expired(session, list(db.scalars(waiting.where(feeds.c.session == session.key))))
+        for session in transcripts.find_sessions(db, sessions.c.key.in_(keys))
+    ]
+
+
+def erase(db: Connection, session: int, now: float) -> None:
+    own = select(feeds.c.key).where(feeds.c.session == session)
+    for table in (messages, placements, withheld):
+        db.execute(table.delete().where(table.c.feed.in_(own)))
+    for table in (feeds, lines):
+        db.execute(table.delete().where(table.c.session == session))
+    ended_at = func.coalesce(sessions.c.ended_at, sessions.c.heard_at)
+    emptied = sessions.update().where(sessions.c.key == session)
+    db.execute(
+        emptied.values(erased=True, closed=True, ended_at=ended_at, title="", excluded_ids="[]")
+    )
+    _forget_before(db, now)
+
+
+def _forget_before(db: Connection, now: float) -> None:
+    old = sessions.c.heard_at < now - _TOMBSTONE_SECONDS
+    db.execute(sessions.delete().where(sessions.c.erased, old))
+    # A pause is needed while a session that it could touch is kept, or may yet be found.
+    kept = db.scalar(select(func.min(sessions.c.started_at)).where(~sessions.c.erased))
+    swept = db.scalar(select(func.min(endpoints.c.swept_at)))
+    db.execute(pauses.delete().where(pauses.c.end < min(kept or now, swept or now) - DAY_SECONDS))

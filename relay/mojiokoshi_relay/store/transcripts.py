@@ -1,0 +1,136 @@
+"""Reads sessions and their lines."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, select, union
+
+from mojiokoshi_relay.model.transcript import Line, Presence, Session
+from mojiokoshi_relay.store import rows
+from mojiokoshi_relay.store.tables import feeds, lines, sessions
+from mojiokoshi_relay.util.text import normalised
+
+# What runs for every line or session is built once: building costs more than running.
+_LINES = select(lines).where(lines.c.session == bindparam("session"))
+_BY_UTTERANCE = _LINES.where(lines.c.utterance_id == bindparam("utterance_id"))
+_CHANGED = union(
+    *(
+        _LINES.where(column > bindparam("after"), column <= bindparam("through"))
+        for column in (lines.c.number, lines.c.change)
+    )
+)
+_SESSIONS = select(sessions).order_by(sessions.c.started_at)
+_BY_KEY = _SESSIONS.where(sessions.c.key == bindparam("key"))
+IS_UNFINISHED = sessions.c.key.in_(select(feeds.c.session).where(feeds.c.done_at.is_(None)))
+_REOPENABLE = Presence.VANISHED.value, Presence.INTERRUPTED.value
+IS_OVER = sessions.c.closed & sessions.c.state.not_in(_REOPENABLE)
+_UNFINISHED = _SESSIONS.where(~sessions.c.erased, IS_UNFINISHED)
+_PROGRESS = select(
+    func.max(lines.c.change),
+    func.max(lines.c.changed_at),
+    func.max(func.length(lines.c.text)),
+).where(lines.c.session == bindparam("session"))
+_IDS = select(lines.c.utterance_id).where(lines.c.session == bindparam("session"))
+_NAMES = lines.c.speaker_id, lines.c.display_name, lines.c.speaker
+_SPEAKERS = (
+    select(*_NAMES)
+    .where(lines.c.session == bindparam("session"))
+    .group_by(*_NAMES)
+    .order_by(func.min(lines.c.number))
+)
+_DAY_SECONDS = 86_400
+
+
+class Progress(NamedTuple):
+    """How far a session's record had come."""
+
+    last_change: int = 0
+    changed_at: float = 0
+    spoken: bool = False
+    utterance_ids: Sequence[str] = ()
+    speakers: Sequence[tuple[str, str, str]] = ()
+    """Each id with a display name that it had, and the name that was shown."""
+
+
+class Latest(NamedTuple):
+    """Enough to know that a session is new, and to listen to it while the store fails."""
+
+    ids: frozenset[str]
+    complete_from: float
+    """Every stored session that began after this is among `ids`."""
+
+
+def find_sessions(db: Connection, *conditions: ColumnElement[bool]) -> list[Session]:
+    """Oldest first."""
+    return _sessions(db, _SESSIONS.where(*conditions))
+
+
+def session_by_key(db: Connection, key: int) -> Session | None:
+    return next(iter(_sessions(db, _BY_KEY, key=key)), None)
+
+
+def latest_session(db: Connection, session_id: str | None) -> Session | None:
+    """With that id or, without one, in which something was said."""
+    spoken = select(lines).where(lines.c.session == sessions.c.key, lines.c.text != "").exists()
+    wanted = (sessions.c.session_id == session_id) if session_id else (~sessions.c.erased & spoken)
+    latest = select(sessions.c.key).where(wanted).order_by(sessions.c.started_at.desc()).limit(1)
+    return session_by_key(db, db.scalar(latest) or 0)
+
+
+def sessions_titled(db: Connection, title: str) -> list[Session]:
+    stored = find_sessions(db, ~sessions.c.erased)
+    return [each for each in stored if normalised(title).lower() in normalised(each.title).lower()]
+
+
+def session_for(
+    db: Connection, source: str, session_id: str, others: Collection[str]
+) -> Session | None:
+    """Its own or, as after a rename, one that none of the `others` has."""
+    found = find_sessions(db, sessions.c.session_id == session_id, sessions.c.source.not_in(others))
+    return max(found, key=lambda session: session.source == source, default=None)
+
+
+def latest(db: Connection) -> Latest:
+    last = db.scalar(select(func.max(sessions.c.heard_at))) or 0
+    # The day between the two allows for times that were stored by a wrong clock.
+    recent = (sessions.c.heard_at > last - 2 * _DAY_SECONDS) | ~IS_OVER
+    ids = db.scalars(select(sessions.c.session_id).where(recent))
+    return Latest(frozenset(ids), last - _DAY_SECONDS)
+
+
+def interrupted_sessions(db: Connection) -> list[Session]:
+    return find_sessions(db, ~sessions.c.erased, sessions.c.state == Presence.INTERRUPTED.value)
+
+
+def unfinished_sessions(db: Connection) -> list[Session]:
+    return _sessions(db, _UNFINISHED)
+
+
+def progress(db: Connection, session: int) -> Progress:
+    own = {"session": session}
+    change, changed_at, longest = db.execute(_PROGRESS, own).one()
+    speakers = [(row[0], row[1], row[2]) for row in db.execute(_SPEAKERS, own)]
+    ids = db.scalars(_IDS, own).all()
+    return Progress(change or 0, changed_at or 0, bool(longest), ids, speakers)
+
+
+def line_by_utterance(db: Connection, session: int, utterance_id: str) -> Line | None:
+    return next(iter(_lines(db, _BY_UTTERANCE, session=session, utterance_id=utterance_id)), None)
+
+
+def changed_lines(db: Connection, session: int, after: int, through: int) -> list[Line]:
+    """The lines that were first or last stored by one of these changes."""
+    return sorted(_lines(db, _CHANGED, session=session, after=after, through=through))
+
+
+def all_lines(db: Connection, session: int) -> list[Line]:
+    """In the order of speech, removed ones included."""
+    return sorted(_lines(db, _LINES, session=session), key=lambda line: line.order)
+
+
+def _lines(db: Connection, query: Executable, **parameters: object) -> list[Line]:
+    return list(map(rows.LINE.record, db.execute(query, parameters).mappings()))
+
+
+def _sessions(db: Connection, query: Executable, **parameters: object) -> list[Session]:
+    return list(map(rows.session_of, db.execute(query, parameters).mappings()))

@@ -1,0 +1,85 @@
+"""Which proxy a connection takes. The libraries each read the variables in a way of their own."""
+
+import os
+import re
+import urllib.request
+from contextlib import suppress
+from functools import lru_cache
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from urllib.parse import unquote
+
+from yarl import URL
+
+from mojiokoshi_relay.util.errors import NeedsOperator
+
+# The log-in runs to the last @, so that a password may hold a bare #, /, ? or @.
+_PROXY = re.compile(r"(?:([A-Za-z0-9]+)://)?(?:([^:]*)(?::(.*))?@)?([^@]*)", re.DOTALL)
+
+
+class Proxies:
+    """As the environment has them now. Raises `NeedsOperator` if one cannot be used."""
+
+    def __init__(self) -> None:
+        given = urllib.request.getproxies()
+        exempted = given.get("no", "").replace(",", " ").split()
+        if "*" in exempted:
+            given = {}
+        self.by_scheme = {
+            scheme: _usable(proxy)
+            for scheme in ("http", "https")
+            if (proxy := given.get(scheme) or given.get("all"))
+        }
+        self._exempt_ranges = _ranges(exempted)
+        # The answer takes longer than a request does.
+        self._is_exempt = lru_cache(self._look_up)
+
+    def choose(self, url: URL) -> URL | None:
+        proxy = self.by_scheme.get("https" if url.scheme in ("https", "wss") else "http")
+        return None if proxy is None or self._is_exempt(url.raw_host, url.port) else proxy
+
+    def _look_up(self, host: str | None, port: int | None) -> bool:
+        # As in curl, a name is not resolved to see whether it lies in a range.
+        with suppress(ValueError):
+            if any(ip_address(host or "") in each for each in self._exempt_ranges):
+                return True
+        return any(urllib.request.proxy_bypass(each) for each in (host or "", f"{host}:{port}"))
+
+
+def exempt(host: str) -> None:
+    """Adds to NO_PROXY. "*" stands for every host."""
+    given = urllib.request.getproxies()
+    exempted = given.pop("no", "")
+    if given:
+        # Once any is in the environment, those of Windows' and macOS's own settings are ignored.
+        os.environ.update({f"{scheme}_proxy": url for scheme, url in given.items()})
+        os.environ["no_proxy"] = f"{exempted},{host}"
+
+
+def _ranges(entries: list[str]) -> list[IPv4Network | IPv6Network]:
+    ranges = []
+    for entry in entries:
+        with suppress(ValueError):
+            ranges.append(ip_network(re.sub(r"[][]", "", entry), strict=False))
+    return ranges
+
+
+def _usable(proxy: str) -> URL:
+    parts = _PROXY.fullmatch(proxy.strip())
+    assert parts, "the pattern fits any text"
+    scheme, user, password, place = parts.groups("")
+    user, password = unquote(user), unquote(password)
+    try:
+        url = URL(f"{scheme or 'http'}://{place}")
+    except ValueError:
+        url = URL()
+    # What HTTP's basic log-in cannot carry, or the two libraries would encode differently.
+    can_log_in = ":" not in user and (user + password).isascii()
+    if url.scheme not in ("http", "https") or not url.host or not can_log_in:
+        # Not the URL, which may hold a password.
+        raise NeedsOperator(
+            "the proxy settings cannot be used",
+            "write HTTPS_PROXY, HTTP_PROXY and ALL_PROXY as http://host:port or "
+            "http://user:password@host:port (in ASCII, with %23 for a # and %25 for a %), then "
+            "start the relay again",
+        )
+    return url.origin().with_user(user).with_password(password) if user else url.origin()

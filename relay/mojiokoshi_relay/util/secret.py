@@ -1,0 +1,113 @@
+"""A secret setting: given in place, in an environment variable or in a file."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationInfo
+from pydantic_core import CoreSchema, core_schema
+
+from mojiokoshi_relay.util.errors import NeedsOperator
+
+_QUOTES = ('""', "''", "“”", "‘’")
+_PASTED_SECRET = re.compile(
+    r"""
+      (?<![A-Za-z0-9_]) (mjk_live_ | whsec_ | xox[a-z]-\d | xoxe[-.] | xapp-\d | eyJ[\w-]{8})
+    | :// | webhooks/\d+/
+    # Matrix's prefixes are short enough to begin a file's name, which has an extension.
+    | (?<![A-Za-z0-9_/\\.-]) (sy[tr] | m[ca][tr] | mpt) _ (?![\w-]*[./\\]\w)
+    | (sy[tr] | m[ca][tr] | mpt) _ \w* [A-Za-z0-9]{20}
+    # Some homeservers' tokens have no prefix.
+    | ^ (?=.*[a-z]) (?=.*[A-Z]) (?=.*\d) [A-Za-z0-9_-]{32,} $
+    """,
+    re.VERBOSE,
+)
+
+
+def unquoted(text: str) -> str:
+    """Trimmed, and without the quotes that Docker's env files and Windows' `set` keep."""
+    text = text.strip()
+    return text[1:-1].strip() if len(text) > 1 and text[0] + text[-1] in _QUOTES else text
+
+
+@dataclass(frozen=True)
+class Secret:
+    """Read at each `reveal`, so that a mended file takes effect without a restart."""
+
+    _value: str = field(default="", repr=False)
+    _env: str | None = None
+    _file: Path | None = None
+
+    def reveal(self) -> str:
+        """The value, trimmed and unquoted. Raises `NeedsOperator` if it cannot be had."""
+        if self._file is not None:
+            value, place = _read(self._file), f"the file {self._file}"
+        elif self._env is not None:
+            value, place = os.environ.get(self._env, ""), f"the environment variable {self._env}"
+        else:
+            value, place = self._value, "the config"
+        given, value = value.strip(), unquoted(value)
+        if not value:
+            restart = "" if self._file else ", then start the relay again"
+            raise NeedsOperator(f"no secret is set in {place}", f"put it there{restart}")
+        if value == given and {value[0], value[-1]} & set("".join(_QUOTES)):
+            raise NeedsOperator(
+                f"the secret in {place} has a stray quote at one end",
+                "remove the quotes and anything after them, or put the whole secret in quotes",
+            )
+        # Secrets go into HTTP headers, whose libraries quote a bad value in their errors.
+        if not (value.isascii() and value.isprintable()):
+            raise NeedsOperator(
+                f"the secret in {place} holds a line break or a full-width character",
+                "copy it again, with nothing else around it",
+            )
+        return value
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> CoreSchema:
+        return core_schema.with_info_plain_validator_function(_from_config)
+
+
+def _read(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise NeedsOperator(
+            f"cannot read the secret file {file} ({error.strerror})",
+            "create it, readable by the user who runs the relay",
+        ) from None
+    except UnicodeDecodeError:
+        raise NeedsOperator(f"the secret file {file} is not UTF-8", "save it as UTF-8") from None
+
+
+def _is_pasted(name: str) -> bool:
+    # No name is longer, and a search of megabytes would be slow.
+    return len(name) > 4096 or _PASTED_SECRET.search(unquoted(name)) is not None
+
+
+def _from_config(given: object, info: ValidationInfo) -> Secret:
+    match given:
+        case Secret():
+            return given
+        case str() if given.strip():
+            return Secret(given)
+        case {"env": str(name), **rest} if not rest:
+            # Its name is shown in errors, so a secret pasted here by mistake must not pass.
+            name = name.strip()
+            if not name.isidentifier() or (_is_pasted(name) and name not in os.environ):
+                raise ValueError("env takes the name of an environment variable, not the secret")
+            return Secret(_env=name)
+        case {"file": str(path), **rest} if not rest:
+            folder = (info.context or {}).get("folder", Path())
+            if _is_pasted(path) and not os.path.exists(folder / os.path.expanduser(path.strip())):
+                raise ValueError("file takes the name of a file that holds the secret")
+            if re.search(r"[\x00-\x1f]", path):
+                raise ValueError("write a Windows path in single quotes, or with / in place of \\")
+            return Secret(_file=folder / os.path.expanduser(path.strip()))
+        case {"env": _} | {"file": _} if isinstance(given, dict) and given.keys() - {"env", "file"}:
+            raise ValueError("a secret takes only env or file; move the other keys above it")
+    raise ValueError('write the secret in quotes, or as { env = "NAME" } or { file = "path" }')

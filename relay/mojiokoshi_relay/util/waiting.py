@@ -1,0 +1,87 @@
+"""Waiting for a signal or a time, and for an operator."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+
+from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.secret import Secret
+
+_TURNS_AROUND_A_DOZE = 3
+_LOOK_SECONDS = 2
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 5, 300
+
+
+class Bell:
+    """An event for one waiter, whose wait can time out cheaply."""
+
+    def __init__(self) -> None:
+        self._rung = False
+        self._waiter: asyncio.Future[None] | None = None
+
+    def ring(self) -> None:
+        self._rung = True
+        self._wake()
+
+    def clear(self) -> None:
+        self._rung = False
+
+    async def wait(self, seconds: float | None = None) -> bool:
+        """Whether it rang since the last wait."""
+        if not self._rung:
+            loop = asyncio.get_running_loop()
+            self._waiter = loop.create_future()
+            timer = None if seconds is None else loop.call_later(seconds, self._wake)
+            try:
+                await self._waiter
+            finally:
+                self._waiter = None
+                if timer:
+                    timer.cancel()
+        rung, self._rung = self._rung, False
+        return rung
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+
+async def doze(seconds: float) -> None:
+    """Sleeps the whole loop, so that what arrives meanwhile is read in one pass.
+
+    Waking for each frame costs more than the frame, and none could be relayed before the next
+    commit anyway. Tasks get a few turns first to send their requests, and after to read.
+    """
+    until = time.monotonic() + seconds
+    for _ in range(_TURNS_AROUND_A_DOZE):
+        await asyncio.sleep(0)
+    time.sleep(max(0, until - time.monotonic()))
+    for _ in range(_TURNS_AROUND_A_DOZE):
+        await asyncio.sleep(0)
+
+
+def backoff(failures: int, first: float, last: float) -> float:
+    """Doubles from `first`, at one failure, to `last`."""
+    return min(last, first * 2.0 ** min(failures - 1, 30))
+
+
+async def until_worth_retrying(
+    problem: NeedsOperator, failures: int, secrets: Iterable[Secret]
+) -> None:
+    """Returns when a secret has changed or, if the problem allows, after a growing wait."""
+    secrets = list(secrets)
+    before = _revealed(secrets)
+    remaining = backoff(failures, _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
+    while (remaining > 0 or not problem.retry) and _revealed(secrets) == before:
+        await asyncio.sleep(_LOOK_SECONDS)
+        remaining -= _LOOK_SECONDS
+
+
+def _revealed(secrets: list[Secret]) -> list[str | None]:
+    values: list[str | None] = []
+    for secret in secrets:
+        try:
+            values.append(secret.reveal())
+        except NeedsOperator:
+            values.append(None)
+    return values
