@@ -14,17 +14,16 @@ from sqlalchemy import Engine, create_engine
 from structlog.testing import capture_logs
 
 from bench.models import Room, blamed
-from bench.speech import Utterance, arrivals, correction_lags, line_lags
+from bench.speech import Said, arrivals, correction_lags, line_lags
 from mojiokoshi_relay.adapter import Adapter, Content, Line, Post, RateLimited
-from mojiokoshi_relay.delivery.worker import Commons, Worker
-from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
 from mojiokoshi_relay.meeting.meeting import Meeting, RefinementTimes
 from mojiokoshi_relay.meeting.speakers import SpeakerRules
-from mojiokoshi_relay.model.health import Endpoint
+from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.model.messages import FeedRecord
-from mojiokoshi_relay.model.transcript import Session, key_of
-from mojiokoshi_relay.source.speech import Speech
+from mojiokoshi_relay.model.transcript import Session, Utterance, key_of
 from mojiokoshi_relay.store import database, lease, transcripts
+from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.writer import Store
 
 EPOCH = 1_767_225_600
@@ -37,7 +36,7 @@ class Talk:
     """One meeting and its room."""
 
     room: Room
-    utterances: Sequence[Utterance]
+    utterances: Sequence[Said]
 
     def line_lags(self) -> list[float]:
         return line_lags(self.utterances, self.room.first_shown)
@@ -81,11 +80,11 @@ def _in_virtual_time(run: Coroutine[Any, Any, None]) -> None:
 
 def _check(talks: Sequence[Talk]) -> None:
     for room in {talk.room for talk in talks}:
-        owed = Counter(
+        expected = Counter(
             each.newest for talk in talks if talk.room is room for each in talk.utterances
         )
         shown = Counter(line.text for message in room.messages.values() for line in message.lines)
-        assert shown == owed, f"missing {owed - shown}, extra {shown - owed}"
+        assert shown == expected, f"missing {expected - shown}, extra {shown - expected}"
 
 
 async def _until(at: float) -> None:
@@ -101,7 +100,7 @@ async def _relay(talks: Sequence[Talk], engine: Engine, per_minute: float | None
     database.migrate(engine)
     with engine.begin() as db:
         store = Store(engine, lease.take(db, by_force=True) or 0, _inline)
-    commons = Commons(lambda *_: asyncio.sleep(0))
+    context = DeliveryContext(lambda *_: asyncio.sleep(0))
 
     def clock() -> float:
         return EPOCH + loop.time()
@@ -109,9 +108,9 @@ async def _relay(talks: Sequence[Talk], engine: Engine, per_minute: float | None
     workers = {}
     for number, room in enumerate(dict.fromkeys(talk.room for talk in talks)):
         destination = replace(room.destination, name=str(number), requests_per_minute=per_minute)
-        health = Health(Endpoint("destination", destination.name, EPOCH), store, clock)
+        health = Health(HealthRecord("destination", destination.name, EPOCH), store, clock)
         adapter = partial(cast, Adapter, room)
-        workers[room] = Worker(destination, adapter, health, tuple, lambda *_: None, clock, commons)
+        workers[room] = Worker(destination, adapter, health, tuple, lambda *_: None, clock, context)
 
     async with asyncio.TaskGroup() as tasks:
         running = [tasks.create_task(store.serve())]
@@ -123,7 +122,7 @@ async def _relay(talks: Sequence[Talk], engine: Engine, per_minute: float | None
             )
         )
         async with asyncio.timeout(_DRAIN_SECONDS):
-            while any(worker.owed for worker in workers.values()):
+            while any(worker.feeds for worker in workers.values()):
                 await asyncio.sleep(1)
         for task in running:
             task.cancel()
@@ -144,7 +143,9 @@ async def _meet(
     for at, number, revision, text in arrivals(talk.utterances):
         await _until(at)
         name, start = talk.utterances[number].speaker, EPOCH + talk.utterances[number].start
-        await meeting.hear(Speech(str(number), revision + 1, revision > 0, name, name, text, start))
+        await meeting.hear(
+            Utterance(str(number), revision + 1, revision > 0, name, name, text, start)
+        )
     await store.flush()
     session.ended_at, session.closed = clock(), True
     meeting.changed()

@@ -13,7 +13,7 @@ _FINAL_SECONDS = 0.5
 _REFINED_SHARE = 0.7
 
 
-class Utterance(NamedTuple):
+class Said(NamedTuple):
     """Times are seconds into the run. No two texts of a run are the same."""
 
     speaker: str
@@ -47,7 +47,7 @@ def spoken(
     seconds: float | None = None,
     refined_within: float = 8,
     meeting: int = 0,
-) -> list[Utterance]:
+) -> list[Said]:
     """The meeting once or, given `seconds`, looped for that long from a random point."""
     said = []
     for number, (turn, start, end) in enumerate(_timed(turns, rng, speed, seconds)):
@@ -57,23 +57,23 @@ def spoken(
         final_at = end + _FINAL_SECONDS
         refinement = final_at + rng.uniform(2, refined_within), f"{text}r"
         refinements = (refinement,) if rng.random() < _REFINED_SHARE else ()
-        said.append(Utterance(turn.speaker, start, final_at, f"{text}f", refinements))
+        said.append(Said(turn.speaker, start, final_at, f"{text}f", refinements))
     return said
 
 
 def steady(
     count: int, every: float, start: float = 1, refined_after: float = 0, word: str = "line"
-) -> list[Utterance]:
+) -> list[Said]:
     """Lines at even intervals, each of them refined if `refined_after` is given."""
     said = []
     for number in range(count):
         at, text = start + number * every, f"{word} {number}"
         refinements = ((at + refined_after, f"{text}, refined"),) if refined_after else ()
-        said.append(Utterance("Aoi", at - _FINAL_SECONDS, at, text, refinements))
+        said.append(Said("Aoi", at - _FINAL_SECONDS, at, text, refinements))
     return said
 
 
-def arrivals(said: Sequence[Utterance]) -> list[tuple[float, int, int, str]]:
+def arrivals(said: Sequence[Said]) -> list[tuple[float, int, int, str]]:
     """In order: the time, the utterance's index, the revision's, and the text."""
     return sorted(
         (at, number, revision, text)
@@ -82,7 +82,7 @@ def arrivals(said: Sequence[Utterance]) -> list[tuple[float, int, int, str]]:
     )
 
 
-def line_lags(said: Sequence[Utterance], first_shown: Mapping[str, float]) -> list[float]:
+def line_lags(said: Sequence[Said], first_shown: Mapping[str, float]) -> list[float]:
     """From each final until the line could be read, in any revision."""
     return [
         min(first_shown.get(text, math.inf) for _, text in each.revisions) - each.final_at
@@ -90,7 +90,7 @@ def line_lags(said: Sequence[Utterance], first_shown: Mapping[str, float]) -> li
     ]
 
 
-def correction_lags(said: Sequence[Utterance], first_shown: Mapping[str, float]) -> list[float]:
+def correction_lags(said: Sequence[Said], first_shown: Mapping[str, float]) -> list[float]:
     """From each last refinement until it could be read."""
     newest = (each.refinements[-1] for each in said if each.refinements)
     return [first_shown[text] - at for at, text in newest]

@@ -12,7 +12,7 @@ from structlog.testing import capture_logs
 
 from bench.models import Matrix
 from bench.simulation import Talk, p95, relay
-from bench.speech import Utterance, arrivals, correction_lags, line_lags, spoken, transcripts
+from bench.speech import Said, arrivals, correction_lags, line_lags, spoken, transcripts
 from tests.harness import InProcess, document, eventually, lines
 from tests.platforms.matrix import Synapse
 from tests.platforms.matrix_room import MatrixRoom
@@ -43,7 +43,7 @@ def main() -> None:
 
 
 async def _play(
-    said: Sequence[Utterance], synapse: Synapse, folder: Path
+    said: Sequence[Said], synapse: Synapse, folder: Path
 ) -> tuple[dict[str, float], Counter[str]]:
     """When each text was first shown, and the requests by outcome."""
     room = await synapse.room(limited=True, proxied=False)
@@ -60,7 +60,7 @@ async def _play(
                 session.end()
                 assert running.relay
                 (worker,) = running.relay.workers.values()
-                await eventually(lambda: not worker.owed, seconds=120)
+                await eventually(lambda: not worker.feeds, seconds=120)
             finally:
                 await running.crash()
     assert sorted(await lines(room)) == sorted(f"{each.speaker}: {each.newest}" for each in said)

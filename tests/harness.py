@@ -23,7 +23,8 @@ from mojiokoshi_relay.app.connections import open_connections
 from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.service.clock import MACHINE
-from mojiokoshi_relay.store.lock import Keeper, visit
+from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store.lock import StoreLock
 
 _LINE = re.compile(r"^\d\d:\d\d:\d\d (.*?: .*)$", re.MULTILINE)
 
@@ -96,9 +97,9 @@ class InProcess:
     async def start(self, settings=None, **options):
         self.config = parse(settings, self.folder) if settings else self.config
         self._stack = stack = contextlib.AsyncExitStack()
-        keeper = stack.enter_context(Keeper(self.config.store_location()))
+        lock = stack.enter_context(StoreLock(self.config.store_location()))
         connections = await stack.enter_async_context(open_connections())
-        store = await keeper.take(stands_by=False)
+        store = await lock.take(stands_by=False)
         self._writing = asyncio.create_task(store.serve())
         machine = MACHINE._replace(wall=lambda: time.time() + self.skew)
         self.relay = Relay(self.config, store, connections, machine)
@@ -111,7 +112,7 @@ class InProcess:
 
     def poll(self):
         for source in self.relay.sources.values():
-            source.discovery.cue()
+            source.discovery.poll_now()
 
     async def meeting(self, service, title="Weekly", **fields):
         """Starts a session, and returns once the relay is listening to it."""
@@ -128,7 +129,7 @@ class InProcess:
             await eventually(lambda: all(each.idle for each in self.relay.workers.values()))
 
     async def finished(self):
-        await eventually(lambda: not any(each.owed for each in self.relay.workers.values()))
+        await eventually(lambda: not any(each.feeds for each in self.relay.workers.values()))
         await self.relay.store.flush()
 
     async def stop(self):
@@ -144,7 +145,7 @@ class InProcess:
             self._stack = None
 
     def query(self, job, *arguments):
-        with visit(self.config.store_location()) as db:
+        with transaction(self.config.store_location()) as db:
             return job(db, *arguments)
 
     def status(self):

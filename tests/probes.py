@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from mojiokoshi_relay.app import status
 from mojiokoshi_relay.config.load import parse
-from mojiokoshi_relay.store.lock import visit
+from mojiokoshi_relay.store.database import transaction
 from tests.harness import free_port
 
 
@@ -41,7 +41,7 @@ class Routes:
 def report(settings, folder):
     """What `status --json` would say of a running daemon, without the cost of a process."""
     config = parse(settings, folder)
-    with visit(config.store_location()) as db:
+    with transaction(config.store_location()) as db:
         return status.report(db, config, True, time.time())
 
 

@@ -32,7 +32,7 @@ class Door:
     role = "active"
     store_works = True
 
-    def cue(self, source):
+    def poll_now(self, source):
         self.cues.append(source)
 
     async def post(self, body, headers, source="team"):

@@ -7,7 +7,8 @@ import sqlite3
 import pytest
 
 from mojiokoshi_relay.cli.commands import check
-from mojiokoshi_relay.store.lock import Keeper, visit
+from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store.lock import StoreLock
 from tests.harness import document, free_port
 
 CONSOLE = {"adapter": "console"}
@@ -141,7 +142,7 @@ async def test_a_port_in_use_fails_unless_the_relay_is_running(command, service)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         command.write(document(service, CONSOLE, listen=taken.getsockname()[1]))
         assert "stop what is using that port" in failures(await command.run("check"))["listen"]
-        with Keeper(command.folder / "relay.db"):
+        with StoreLock(command.folder / "relay.db"):
             assert failures(await command.run("check")) == {}
     assert "ok       listen" in (await command.run("check")).out
 
@@ -155,7 +156,7 @@ async def test_a_lock_file_that_cannot_be_used_fails(command, service):
 async def test_a_database_user_who_may_only_read_fails(command, service, postgres):
     command.write(document(service, CONSOLE, store=(url := postgres.database())))
     assert failures(await command.run("check")) == {}
-    with visit(url) as db:
+    with transaction(url) as db:
         db.exec_driver_sql("REVOKE INSERT ON lines FROM CURRENT_USER")
     assert "permission denied for table lines" in failures(await command.run("check"))["store"]
 

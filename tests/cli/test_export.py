@@ -22,7 +22,7 @@ async def record(command, relay, service, discord):
         session = await relay.meeting(service, title)
         for speaker, text in turns:
             session.say(speaker, text, "refined", session.say(speaker, "仮の文"))
-        await eventually(lambda: relay.relay.workers["out"].owed)
+        await eventually(lambda: relay.relay.workers["out"].feeds)
         session.end()
         await relay.finished()
         await relay.stop()

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from mojiokoshi_relay.config.save import save
-from mojiokoshi_relay.store.lock import visit
+from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.secret import Secret
 from tests.cli.test_check import CONSOLE
@@ -65,7 +65,10 @@ async def test_when_no_file_can_grow(command, service, line):
 
 
 def test_when_the_store_fills_in_the_middle_of_a_write(tmp_path):
-    with pytest.raises(NeedsOperator, match="no space left"), visit(tmp_path / "relay.db") as db:
+    with (
+        pytest.raises(NeedsOperator, match="no space left"),
+        transaction(tmp_path / "relay.db") as db,
+    ):
         db.exec_driver_sql("PRAGMA max_page_count = 1")
         db.exec_driver_sql("CREATE TABLE filler AS SELECT zeroblob(1000000)")
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from mojiokoshi_relay.config.load import MOST_CHARACTERS
+from mojiokoshi_relay.service.link import subscribe_url
 
 HERE = '\n[destinations.here]\nadapter = "console"\n'
 JAPANESE = '# 議事録の設定\n[destinations."議事録"]\nadapter = "console"\n'
@@ -121,7 +122,7 @@ def test_loose_spellings_are_read(read, tmp_path):
     assert (config.top.language, config.zone) == ("en", ZoneInfo("Asia/Tokyo"))
     assert (config.top.listen, config.top.retention_days) == (("127.0.0.1", 8080), 30)
     assert config.store_location() == tmp_path / "議事録\u3000保存/relay.db"
-    assert config.sources["team"].socket_url == "wss://example.org/v1/subscribe"
+    assert subscribe_url(config.sources["team"].base_url) == "wss://example.org/v1/subscribe"
     assert config.sources["team"].exclude_speakers == ["123456789012345678"]
     assert config.destinations["here"].source == "team"
 

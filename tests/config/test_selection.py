@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from mojiokoshi_relay.config.selection import Selection, parse_hours, parse_match
-from mojiokoshi_relay.source.speech import SessionInfo
+from mojiokoshi_relay.model.transcript import SessionInfo
 
 DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 

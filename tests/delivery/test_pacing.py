@@ -7,7 +7,7 @@ import pytest
 
 from bench.models import Discord, Matrix, Slack
 from bench.simulation import Talk, p95, refused_share, relay
-from bench.speech import Utterance, spoken, steady
+from bench.speech import Said, spoken, steady
 from mojiokoshi_relay.adapter import NotSent
 from mojiokoshi_relay.demo.sample import SAMPLE
 
@@ -62,7 +62,7 @@ def test_a_correction_is_shown_while_speech_takes_the_whole_budget(platform):
 @on_platforms
 def test_several_revisions_in_one_message_are_one_edit(platform):
     said = [
-        Utterance("Aoi", n, 5, f"said {n}", ((40, f"revised {n}"), (41 + n, f"again {n}")))
+        Said("Aoi", n, 5, f"said {n}", ((40, f"revised {n}"), (41 + n, f"again {n}")))
         for n in range(3)
     ]
     room = platform().room()

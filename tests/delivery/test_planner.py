@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from mojiokoshi_relay.adapter import Receipt
 from mojiokoshi_relay.delivery import planner
-from mojiokoshi_relay.delivery.backlog import Window
-from mojiokoshi_relay.delivery.outcomes import Ledger
-from mojiokoshi_relay.delivery.packing import Packer
-from mojiokoshi_relay.delivery.planner import Outlook, Scene
+from mojiokoshi_relay.delivery.backlog import Backlog
+from mojiokoshi_relay.delivery.outcomes import Outcomes
+from mojiokoshi_relay.delivery.packing import Packer, content_of
+from mojiokoshi_relay.delivery.planner import BudgetState, FeedView
 from mojiokoshi_relay.model.messages import Action, Request
 from mojiokoshi_relay.model.transcript import Line
 from mojiokoshi_relay.store.messages import FeedState
@@ -30,8 +30,10 @@ class Bench:
 
     def __init__(self):
         self.now, self.change, self.newest = 0.0, 0, {}
-        self.window = Window(STYLE, 0, lambda line: False)
-        self.ledger = Ledger(0, FeedState([], None, [], 0), self.window, Mock(), lambda: self.now)
+        self.backlog = Backlog(STYLE, 0, lambda line: False)
+        self.outcomes = Outcomes(
+            0, FeedState([], None, [], 0), self.backlog, Mock(), lambda: self.now
+        )
         self.platform = {}
         self.requests = 0
 
@@ -45,12 +47,12 @@ class Bench:
             *(number, self.change, str(who), self.change, bool(earlier), "", "", str(who), text),
             *(who, who, who, heard_at, self.now, False),
         )
-        self.window.observe(line, self.change)
+        self.backlog.observe(line, self.change)
 
-    def turn(self, outlook, outcome="ok"):
-        scene = Scene(newest=self.ledger.newest, refinement_seconds=5)
-        for step in planner.steps(self.window, scene, outlook, self.now):
-            body = planner.compose(step, self.window, scene, Packer(fullness, STYLE))
+    def turn(self, budget, outcome="ok"):
+        view = FeedView(newest=self.outcomes.newest, refinement_seconds=5)
+        for step in planner.steps(self.backlog, view, budget, self.now):
+            body = planner.compose(step, self.backlog, view, Packer(fullness, STYLE))
             if step.due_at <= self.now and body is not None:
                 return self._request(step.message, body, outcome)
 
@@ -67,24 +69,24 @@ class Bench:
     def _request(self, message, body, outcome):
         self.requests += 1
         action = Action.POST if message is None else Action.EDIT if body.parts else Action.DELETE
-        message = message or self.ledger.new_message("")
-        self.ledger.begin(Request("", action, message, body, self.now))
-        assert fullness(body.content()) <= 1
+        message = message or self.outcomes.new_message("")
+        self.outcomes.begin(Request("", action, message, body, self.now))
+        assert fullness(content_of(body)) <= 1
         if outcome in ("ok", "reply lost"):
-            self.platform[message.number] = body.content().lines
+            self.platform[message.number] = content_of(body).lines
         if outcome.endswith("lost") and action is Action.EDIT:
-            self.ledger.doubted()
+            self.outcomes.doubted()
         elif outcome in ("ok", "reply lost"):
-            self.ledger.succeeded(Receipt(str(message.number)))
+            self.outcomes.succeeded(Receipt(str(message.number)))
         else:
-            self.ledger.abandoned()
+            self.outcomes.abandoned()
 
 
 texts = st.one_of(
     st.sampled_from(["", "A", "B"]), st.text("あい。x", max_size=40), st.text("う。", min_size=90)
 )
 outlooks = st.builds(
-    Outlook,
+    BudgetState,
     shared=st.booleans(),
     interval=st.sampled_from([0, 1, 5]),
     pressure=st.sampled_from([0, 0.5, 1]),
@@ -109,8 +111,8 @@ def test_whatever_happens_each_line_ends_shown_once_in_its_newest_text(history):
         getattr(bench, kind)(*arguments)
     for _ in range(200):
         bench.now += 1
-        bench.turn(Outlook())
-    assert bench.window.backlog == 0
+        bench.turn(BudgetState())
+    assert bench.backlog.size == 0
     assert bench.shown() == {str(who): line.text for who, line in bench.newest.items() if line.text}
 
 
@@ -118,9 +120,9 @@ def test_lines_are_sorted_within_a_message_and_unchanged_text_costs_nothing():
     bench = Bench()
     bench.hear(2, "later")
     bench.hear(1, "earlier")
-    bench.turn(Outlook())
+    bench.turn(BudgetState())
     bench.hear(1, "earlier")
-    bench.turn(Outlook())
+    bench.turn(BudgetState())
     assert [line.text for line in bench.platform[1]] == ["earlier", "later"]
     assert bench.requests == 1
 
@@ -129,10 +131,10 @@ def test_a_line_that_outgrows_its_message_does_not_split_its_neighbour():
     bench = Bench()
     bench.hear(1, "あ")
     bench.hear(2, "はい")
-    bench.turn(Outlook())
+    bench.turn(BudgetState())
     bench.hear(1, "あ" * 150)
     bench.hear(2, "はい、そうです")
     for _ in range(3):
-        bench.turn(Outlook())
+        bench.turn(BudgetState())
     assert bench.platform[1][1].text == "はい、そうです"
     assert bench.shown() == {"1": "あ" * 150, "2": "はい、そうです"}

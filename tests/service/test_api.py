@@ -11,12 +11,11 @@ from typing import NamedTuple
 import aiohttp
 import pytest
 
+from mojiokoshi_relay.model.transcript import SessionInfo, Utterance
 from mojiokoshi_relay.service import wire
 from mojiokoshi_relay.service.api import ServiceApi
-from mojiokoshi_relay.service.errors import ServiceError
+from mojiokoshi_relay.service.errors import ServiceError, ShapeError
 from mojiokoshi_relay.service.network import Reply
-from mojiokoshi_relay.service.parsing import ShapeError
-from mojiokoshi_relay.source.speech import SessionInfo, Speech
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.service.frames import SATO, START, START_SECONDS, TRACK, utterance
 
@@ -174,7 +173,7 @@ async def test_a_retry_reuses_its_idempotency_key_while_that_token_would_last(pa
 async def test_every_form_of_the_export(export):
     script = Script(export)
     assert await script.export() == [
-        Speech("u1", 1, False, "s1", "佐藤", "内緒の話", START_SECONDS)
+        Utterance("u1", 1, False, "s1", "佐藤", "内緒の話", START_SECONDS)
     ]
     assert script.requests[0].url == "https://moji.example/v1/sessions/m1/transcript?format=json"
     assert script.problems == []
@@ -183,7 +182,7 @@ async def test_every_form_of_the_export(export):
 async def test_an_export_needs_only_text_and_time_and_a_bad_entry_costs_only_itself():
     script = Script([{"text": "内緒"}, {"text": "はい\ud800", "startedAt": 1500}])
     assert await script.export() == [
-        Speech(None, None, False, "", "", "はい\ufffd", 1.5, relative=True)
+        Utterance(None, None, False, "", "", "はい\ufffd", 1.5, relative=True)
     ]
     surrogate, entry, speaker = script.problems
     assert "lone surrogate" in surrogate

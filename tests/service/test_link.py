@@ -4,7 +4,8 @@ import traceback
 
 import pytest
 
-from mojiokoshi_relay.service.link import DEFAULT_BASE_URL, Link, subscribe_url
+from mojiokoshi_relay.config.keys import DEFAULT_BASE_URL
+from mojiokoshi_relay.service.link import Link, subscribe_url
 
 TOKEN = "eyJ0.SECRET-a_b+c/d=="
 URL = f"https://moji.example/#token={TOKEN}&overlay=1"

@@ -6,8 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from mojiokoshi_relay.service.errors import ServiceError
-from mojiokoshi_relay.service.parsing import ShapeError
+from mojiokoshi_relay.service.errors import ServiceError, ShapeError
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import subscribe
 from mojiokoshi_relay.util.errors import NeedsOperator

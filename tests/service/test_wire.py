@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mojiokoshi_relay.model.transcript import Utterance
 from mojiokoshi_relay.service import wire
-from mojiokoshi_relay.service.frames import Ended, Reader, Welcomed
+from mojiokoshi_relay.service.frames import Ended, FrameReader, Welcomed
 from mojiokoshi_relay.service.parsing import MOST_REPORTS
-from mojiokoshi_relay.source.speech import Speech
 from tests.service.frames import SATO, START_SECONDS, TRACK, said, snapshot, utterance, welcome
 
 
 class Wire:
     def __init__(self):
         self.problems = []
-        self.reader = Reader(self.problems.append)
+        self.reader = FrameReader(self.problems.append)
 
     def read(self, message, now=0):
         frame = message if isinstance(message, bytes) else json.dumps(message).encode()
@@ -32,7 +32,7 @@ def live():
 
 def test_a_final_becomes_speech_whatever_else_it_holds(live):
     speech = live.read(said(confidence=0.9, endedAt=None, trackId=None) | {"seq": 4})
-    assert speech == Speech("u1", 1, False, "s1", "佐藤", "内緒の話", START_SECONDS)
+    assert speech == Utterance("u1", 1, False, "s1", "佐藤", "内緒の話", START_SECONDS)
     assert live.read(said(stage="refined", revision=2)).refined
     assert live.problems == []
 

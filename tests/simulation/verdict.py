@@ -109,7 +109,7 @@ def _versions(parts):
 
 
 def _unmarked(text):
-    text = text.removeprefix(ENGLISH.continued).removeprefix(ENGLISH.corrected)
+    text = text.removeprefix(ENGLISH.continued).removeprefix(ENGLISH.reposted)
     return "" if text == ENGLISH.retracted else text
 
 

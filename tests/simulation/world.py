@@ -159,7 +159,7 @@ class World:
     async def meeting(self, title="Weekly"):
         """Starts a session, and has the relay look for it at once."""
         session = self.service.start_session(title)
-        self.relay.sources["team"].discovery.cue()
+        self.relay.sources["team"].discovery.poll_now()
         await asyncio.sleep(0.1)
         return session
 

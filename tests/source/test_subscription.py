@@ -270,10 +270,10 @@ async def test_a_delivered_meeting_leaves_memory():
     session = await world.meeting()
     world.say(session, "はい")
     await until(10)
-    roll, key = world.relay.sources["team"].roll, session.id
-    assert roll.get(key)
+    meetings, key = world.relay.sources["team"].meetings, session.id
+    assert meetings.get(key)
     session.end()
     await until(20)
     assert "はい" in world.attachment()
-    assert roll.get(key) is None
+    assert meetings.get(key) is None
     await world.stop()

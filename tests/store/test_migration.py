@@ -63,4 +63,4 @@ def test_every_stored_value_is_still_there(name, engine):
                 assert any(row.items() <= dict(each).items() for each in found), table
         (pause,) = controls.pauses_of(db, "out")
         assert pause.key == pause.start and pause.end - pause.start == pytest.approx(5)
-        assert health.all_endpoints(db)["destination", "out"].address == "slack"
+        assert health.all_records(db)["destination", "out"].address == "slack"

@@ -13,7 +13,8 @@ import psycopg
 import pytest
 
 from mojiokoshi_relay.store import lease
-from mojiokoshi_relay.store.lock import Keeper, visit
+from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store.lock import StoreLock
 from tests.harness import Process, attachments, document, eventually, lines, says, shows, unpaced
 from tests.platforms.wires import Cable
 from tests.probes import Routes, meeting, report
@@ -215,18 +216,18 @@ async def test_after_an_outage_the_same_replica_goes_on_with_what_it_heard(
 
 
 async def test_a_holder_that_froze_inside_a_batch_is_ended(database):
-    with visit(database):
+    with transaction(database):
         pass
     # No idle time-out applies to this connection, as none does in the middle of a batch.
-    with closing(psycopg.connect(database)) as frozen, Keeper(database) as keeper:
+    with closing(psycopg.connect(database)) as frozen, StoreLock(database) as lock:
         frozen.execute("UPDATE lease SET expires_at = 1e12")
-        await asyncio.wait_for(keeper.take(stands_by=True), 30)
+        await asyncio.wait_for(lock.take(stands_by=True), 30)
         with pytest.raises(psycopg.OperationalError):
             frozen.commit()
 
 
 async def test_a_write_under_an_old_epoch_is_refused(database):
-    with Keeper(database) as old, Keeper(database) as new:
+    with StoreLock(database) as old, StoreLock(database) as new:
         store = await old.take(stands_by=False)
         await old.release()
         await new.take(stands_by=False)

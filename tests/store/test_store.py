@@ -13,8 +13,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, inspect, select
 
 from mojiokoshi_relay.store import retention, tables, transcripts
-from mojiokoshi_relay.store.database import NEWEST_REVISION
-from mojiokoshi_relay.store.lock import Keeper, is_kept, visit
+from mojiokoshi_relay.store.database import NEWEST_REVISION, transaction
+from mojiokoshi_relay.store.lock import StoreLock, has_active_relay
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.harness import document, eventually, lines, shows, unpaced
 from tests.probes import Routes, meeting, report
@@ -29,13 +29,13 @@ def location(request, tmp_path):
 
 async def refusal(location):
     """What `run` says of a store that it cannot use."""
-    with pytest.raises(NeedsOperator) as caught, Keeper(location) as keeper:
-        await asyncio.wait_for(keeper.take(stands_by=True), 30)
+    with pytest.raises(NeedsOperator) as caught, StoreLock(location) as lock:
+        await asyncio.wait_for(lock.take(stands_by=True), 30)
     return f"{caught.value}. {caught.value.fix}"
 
 
 def test_migrations_give_the_tables_that_the_queries_expect(location):
-    with visit(location) as db:
+    with transaction(location) as db:
         context = MigrationContext.configure(db, opts={"compare_server_default": True})
         assert compare_metadata(context, tables.metadata) == []
         assert context.get_current_revision() == NEWEST_REVISION
@@ -46,14 +46,14 @@ def test_migrations_give_the_tables_that_the_queries_expect(location):
 
 
 async def test_a_newer_store_is_refused_and_left_alone(location):
-    with visit(location) as db:
+    with transaction(location) as db:
         db.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     for _ in range(2):
         assert "newer version. upgrade" in await refusal(location)
 
 
 async def test_another_programs_database_is_refused(location):
-    with visit(location) as db:
+    with transaction(location) as db:
         db.exec_driver_sql("DROP TABLE alembic_version")
     assert "this relay's own database" in await refusal(location)
 
@@ -75,15 +75,15 @@ async def test_a_password_with_an_at_sign_is_not_quoted():
 
 
 async def test_one_process_at_a_time_keeps_a_store(location):
-    with visit(location, create=False) as db:
-        assert not is_kept(location, db)
-    with Keeper(location) as first:
+    with transaction(location, create=False) as db:
+        assert not has_active_relay(location, db)
+    with StoreLock(location) as first:
         await first.take(stands_by=False)
-        with visit(location) as db:
-            assert is_kept(location, db)
+        with transaction(location) as db:
+            assert has_active_relay(location, db)
         with (
             pytest.raises(NeedsOperator, match="another moji-relay is already running"),
-            Keeper(location) as second,
+            StoreLock(location) as second,
         ):
             await second.take(stands_by=False)
 
@@ -97,7 +97,7 @@ async def test_status_and_erasure_work_on_either_database(location, relay, servi
     (found,) = relay.status()["sessions"]
     assert (found["state"], found["received"], found["delivered"]) == ("ended", 1, {"out": 1})
 
-    with visit(location) as db:
+    with transaction(location) as db:
         now = transcripts.latest_session(db, None).heard_at
         assert retention.expired(db, now + 6 * retention.DAY_SECONDS, 7) == []
         (due,) = retention.expired(db, later := now + 8 * retention.DAY_SECONDS, 7)

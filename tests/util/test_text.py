@@ -1,6 +1,6 @@
 import pytest
 
-from mojiokoshi_relay.util.text import clean, label, longest_start
+from mojiokoshi_relay.util.text import clean, longest_start, short_name
 
 
 @pytest.mark.parametrize(
@@ -24,4 +24,4 @@ def test_controls_go_and_what_cannot_be_seen_is_blank(given, kept):
 
 
 def test_a_label_is_one_short_line():
-    assert label("a\nb" + "c" * 200, 10) == "a bcccccc…"
+    assert short_name("a\nb" + "c" * 200, 10) == "a bcccccc…"

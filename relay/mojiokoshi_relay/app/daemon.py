@@ -19,10 +19,10 @@ from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.service.clock import MACHINE
 from mojiokoshi_relay.store import controls
 from mojiokoshi_relay.store.lease import LeaseLost
-from mojiokoshi_relay.store.lock import Keeper
+from mojiokoshi_relay.store.lock import StoreLock
 from mojiokoshi_relay.store.writer import StoreBroken
-from mojiokoshi_relay.tasks import Tasks
 from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.waiting import Tasks
 
 T = TypeVar("T")
 
@@ -52,10 +52,10 @@ async def run_until_signal(
     config: Config, work: Callable[[Relay], Awaitable[T]], as_service: bool = False
 ) -> T | None:
     """None if a signal came first. Only a service listens, and stands by for another replica."""
-    with _signals() as signalled, Keeper(config.store_location()) as keeper:
+    with _signals() as signalled, StoreLock(config.store_location()) as lock:
         async with contextlib.AsyncExitStack() as stack:
             connections = await stack.enter_async_context(open_connections())
-            daemon = _Daemon(config, keeper, connections, signalled)
+            daemon = _Daemon(config, lock, connections, signalled)
             if as_service and (address := config.top.listen):
                 from mojiokoshi_relay.app.web.server import listening
 
@@ -75,11 +75,11 @@ class _Daemon:
     def __init__(
         self,
         config: Config,
-        keeper: Keeper,
+        lock: StoreLock,
         connections: Connections,
         signalled: asyncio.Future[int],
     ) -> None:
-        self._config, self._keeper, self._connections = config, keeper, connections
+        self._config, self._lock, self._connections = config, lock, connections
         self._signalled = signalled
         self._relay: Relay | None = None
         self._tasks = Tasks()
@@ -92,19 +92,19 @@ class _Daemon:
 
     @property
     def store_works(self) -> bool:
-        failure = (self._relay.store if self._relay else self._keeper).failure
-        return failure is None and not self._keeper.stalled
+        failure = (self._relay.store if self._relay else self._lock).failure
+        return failure is None and not self._lock.stalled
 
-    def cue(self, source: str) -> None:
+    def poll_now(self, source: str) -> None:
         if self._relay:
             if source in self._relay.sources:
-                self._relay.sources[source].discovery.cue()
+                self._relay.sources[source].discovery.poll_now()
         elif source not in self._passing_on:
             self._passing_on.add(source)
             self._tasks.spawn(self._pass_on(source))
 
     async def serve(self, work: Callable[[Relay], Awaitable[T]], stands_by: bool) -> T | None:
-        taking = asyncio.ensure_future(self._keeper.take(stands_by))
+        taking = asyncio.ensure_future(self._lock.take(stands_by))
         if not await self._before_signal(taking):
             return None
         store = taking.result()
@@ -127,7 +127,7 @@ class _Daemon:
             else:
                 writing.cancel()
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._keeper.release(), _LAST_COMMIT_SECONDS)
+                    await asyncio.wait_for(self._lock.release(), _LAST_COMMIT_SECONDS)
             return working.result() if finished else None
         finally:
             self._relay = None
@@ -140,7 +140,7 @@ class _Daemon:
 
     async def _pass_on(self, source: str) -> None:
         try:
-            await self._keeper.run(controls.cue, source, time.time())
+            await self._lock.run(controls.poll_now, source, time.time())
         except DBAPIError:
             log.warning("could not pass a webhook on; polling will find its session", source=source)
         finally:

@@ -5,39 +5,37 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import count
 
-from sqlalchemy import Connection
-
 from mojiokoshi_relay.adapter import AdapterError, CommandListener, NotSent, Reporter
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.model.transcript import Clock, Pause
 from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.tasks import Spawn
 from mojiokoshi_relay.util.errors import unexpected
 from mojiokoshi_relay.util.text import normalised
-from mojiokoshi_relay.util.waiting import backoff
+from mojiokoshi_relay.util.waiting import Spawn, backoff
 from mojiokoshi_relay.util.wording import Words
 
 # A listener that has not failed for this long has connected.
 _WORKS_AFTER_SECONDS = 20
 
 
-def pause(db: Connection, name: str, until_resumed: bool, words: Words, clock: Clock) -> str:
+def pause(db: Transaction, name: str, until_resumed: bool, words: Words, clock: Clock) -> str:
     return _paused(db, controls.pause(db, name, until_resumed, clock), words)
 
 
-def resume(db: Connection, name: str, words: Words, clock: Clock) -> str:
+def resume(db: Transaction, name: str, words: Words, clock: Clock) -> str:
     return words.now_resumed if controls.resume(db, name, clock) else words.not_paused
 
 
-def status(db: Connection, name: str, words: Words) -> str:
+def status(db: Transaction, name: str, words: Words) -> str:
     if current := controls.open_pauses(db).get(name):
         return _paused(db, current, words)
     live = controls.live_meetings(db, name)
     return words.relaying.format(count=live) if live else words.idle
 
 
-def _paused(db: Connection, current: Pause, words: Words) -> str:
+def _paused(db: Transaction, current: Pause, words: Words) -> str:
     if current.until_resumed:
         return words.paused_until_resumed
     return words.now_paused if controls.live_meetings(db, current.name) else words.paused_ahead

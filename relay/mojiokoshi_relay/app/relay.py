@@ -14,18 +14,20 @@ from mojiokoshi_relay.app.reader_commands import ReaderCommands
 from mojiokoshi_relay.app.renames import Renames
 from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.config.keys import SourceKeys
-from mojiokoshi_relay.delivery.worker import Commons, Worker
-from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.model.health import REMOVED, Endpoint, Kind
+from mojiokoshi_relay.delivery.destinations import Destinations
+from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
+from mojiokoshi_relay.model.health import REMOVED, HealthRecord, Kind
 from mojiokoshi_relay.model.transcript import Clock, Session
 from mojiokoshi_relay.service.clock import MACHINE, MachineClocks, ServiceClock
+from mojiokoshi_relay.source.meetings import SourceContext
 from mojiokoshi_relay.source.pauses import Pauses
-from mojiokoshi_relay.source.source import Source, Surroundings
+from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.source.usage import Usage, day_of
 from mojiokoshi_relay.store import controls, health, retention, transcripts
+from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.tasks import Tasks
 from mojiokoshi_relay.util.errors import unexpected
+from mojiokoshi_relay.util.waiting import Tasks
 
 ObserveLag = Callable[[Destination, bool, float], None]
 
@@ -55,7 +57,7 @@ class Relay:
         self._pauses = Pauses(store, {*config.destinations, *config.left_out})
         self._commands: ReaderCommands | None = None
         self._cues: dict[str, float] = {}
-        self._records: dict[tuple[Kind, str], Endpoint] = {}
+        self._records: dict[tuple[Kind, str], HealthRecord] = {}
         store.on_controls, store.steady = self._controlled, machine.steady
 
     async def start(
@@ -67,7 +69,7 @@ class Relay:
         """
         config, store, spawn = self._config, self.store, self._tasks.spawn
         self._records, unfinished, interrupted, latest = await asyncio.gather(
-            store.run(health.all_endpoints),
+            store.run(health.all_records),
             store.run(transcripts.unfinished_sessions),
             store.run(transcripts.interrupted_sessions),
             store.run(transcripts.latest),
@@ -78,14 +80,14 @@ class Relay:
         if takes_commands:
             self._commands = ReaderCommands(self.workers.values(), store, self._machine.wall, spawn)
         grace, network = config.top.reconnect_grace_seconds, self.connections.service
-        around = Surroundings(
+        context = SourceContext(
             network, store, self._pauses, config.zone, grace, spawn, config.sources.keys(), latest
         )
         by_source: dict[str, list[Destination]] = defaultdict(list)
         for destination in config.destinations.values():
             by_source[destination.source].append(destination)
-        commons = Commons(self._opened)
-        await asyncio.gather(*(self._add(*each, commons, around) for each in by_source.items()))
+        delivery = DeliveryContext(self._opened)
+        await asyncio.gather(*(self._add(*each, delivery, context) for each in by_source.items()))
         if from_now:
             await asyncio.gather(
                 *(each.pauses.skip_unheard(waited) for each in self.sources.values())
@@ -96,7 +98,7 @@ class Relay:
                 source.discovery.interrupted[session.session_id] = session.started_at
         await asyncio.gather(
             *(
-                source.restore([session for session in unfinished if session.source == name])
+                source.start([session for session in unfinished if session.source == name])
                 for name, source in self.sources.items()
             )
         )
@@ -111,7 +113,7 @@ class Relay:
         unfinished = await self.store.run(transcripts.unfinished_sessions)
         strays = [session for session in unfinished if session.source not in self._config.sources]
         for index, (name, source) in enumerate(self.sources.items()):
-            await source.wind_up(strays)
+            await source.restore(strays)
             source.discovery.sweep_waits = partial(self._renames.is_undecided, name)
             self._discoveries.spawn(source.discovery.run(lead=index / len(self.sources)))
 
@@ -137,25 +139,29 @@ class Relay:
             source.slots.suspend()
 
     async def _add(
-        self, name: str, destinations: list[Destination], commons: Commons, around: Surroundings
+        self,
+        name: str,
+        destinations: list[Destination],
+        delivery: DeliveryContext,
+        context: SourceContext,
     ) -> None:
         config, store = self._config, self.store
         stored = self._records.get(("source", name))
         clock = ServiceClock(self._machine, (stored and stored.ahead) or 0)
         day = day_of(clock(), config.zone)
         usage = await store.run(health.usage_of, name, day)
-        workers = {each.name: self._worker(each, clock, commons) for each in destinations}
+        workers = {each.name: self._worker(each, clock, delivery) for each in destinations}
         self.workers.update(workers)
         self.sources[name] = Source(
             config.sources.get(name) or SourceKeys(),
-            workers,
+            Destinations(workers),
             Usage(usage, config.zone, store, clock),
             self._health("source", name, clock),
             clock,
-            around,
+            context,
         )
 
-    def _worker(self, destination: Destination, clock: Clock, commons: Commons) -> Worker:
+    def _worker(self, destination: Destination, clock: Clock, delivery: DeliveryContext) -> Worker:
         return Worker(
             destination,
             partial(destination.adapter, self.connections.platforms),
@@ -163,13 +169,13 @@ class Relay:
             partial(self._pauses.of, "destination", destination.name),
             partial(self._observe_lag, destination),
             clock,
-            commons,
+            delivery,
         )
 
     def _health(self, kind: Kind, name: str, clock: Clock) -> Health:
         record = self._records.get((kind, name))
         if record is None or record.state == REMOVED:
-            record = Endpoint(kind, name, clock())
+            record = HealthRecord(kind, name, clock())
         return Health(record, self.store, clock)
 
     async def _opened(self, worker: Worker, channel: Channel) -> None:
@@ -183,7 +189,7 @@ class Relay:
                 worker.refresh()
         for name, at in changed.cues.items():
             if at != self._cues.get(name) and name in self.sources:
-                self.sources[name].discovery.cue()
+                self.sources[name].discovery.poll_now()
         self._cues = changed.cues
 
     async def _keep_house(self) -> None:

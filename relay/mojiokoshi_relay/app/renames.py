@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.delivery.worker import Worker
-from mojiokoshi_relay.model.health import REMOVED, Endpoint
+from mojiokoshi_relay.model.health import REMOVED, HealthRecord
 from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.store import renames
 from mojiokoshi_relay.store.writer import Store
@@ -17,7 +17,7 @@ class Renames:
     def __init__(
         self,
         config: Config,
-        stored: Mapping[str, Endpoint],
+        stored: Mapping[str, HealthRecord],
         workers: Mapping[str, Worker],
         sources: Mapping[str, Source],
         store: Store,
@@ -77,11 +77,11 @@ class Renames:
         return any(record.state != REMOVED for record in left)
 
     @property
-    def _unplaced(self) -> list[Endpoint]:
+    def _unplaced(self) -> list[HealthRecord]:
         records = (worker.health.record for worker in self._workers.values())
         return [record for record in records if record.address is None]
 
-    async def _succeed(self, former: Endpoint, worker: Worker) -> None:
+    async def _succeed(self, former: HealthRecord, worker: Worker) -> None:
         own, source = worker.health.record, worker.destination.source
         if former.state != REMOVED:
             own.since = min(own.since, former.since)

@@ -5,24 +5,23 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection
-
 from mojiokoshi_relay.config import Config, Destination
-from mojiokoshi_relay.model.health import Endpoint
+from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.source.usage import day_of
 from mojiokoshi_relay.store import controls, counts, health, lease
-from mojiokoshi_relay.store.counts import Tally
+from mojiokoshi_relay.store.counts import SessionCounts
+from mojiokoshi_relay.store.database import Transaction
 
 Json = dict[str, Any]
 
 RECENT_SECONDS = 86_400
 
 
-def report(db: Connection, config: Config, running: bool, now: float) -> Json:
-    records = health.all_endpoints(db)
+def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
+    records = health.all_records(db)
     times = {key: now + (record.ahead or 0) for key, record in records.items()}
     paused = controls.open_pauses(db)
-    tallies = [
+    counted = [
         each
         for each in counts.since(db, min(times.values(), default=now) - RECENT_SECONDS)
         if each.feeds.keys() & config.destinations.keys()
@@ -47,7 +46,7 @@ def report(db: Connection, config: Config, running: bool, now: float) -> Json:
             for day in [health.usage_of(db, name, today)]
         ],
         "sessions": [
-            *(_session(each, running, config) for each in tallies),
+            *(_session(each, running, config) for each in counted),
             *(entry for record in sources.values() if running for entry in _skipped(record)),
         ],
         "destinations": [
@@ -58,7 +57,7 @@ def report(db: Connection, config: Config, running: bool, now: float) -> Json:
                 **_health(record, running, config),
                 "paused": name in paused,
                 "extras_off": _extras_off(record) if running else [],
-                **_totals(destination, tallies, times.get(("destination", name), now)),
+                **_totals(destination, counted, times.get(("destination", name), now)),
                 "possible_duplicates": record.possible_duplicates if record else 0,
             }
             for name, destination in config.destinations.items()
@@ -67,7 +66,7 @@ def report(db: Connection, config: Config, running: bool, now: float) -> Json:
     }
 
 
-def _health(record: Endpoint | None, running: bool, config: Config) -> Json:
+def _health(record: HealthRecord | None, running: bool, config: Config) -> Json:
     if record is None:
         return {"state": "not run", "error": None, "fix": None, "error_at": None}
     return {
@@ -78,7 +77,7 @@ def _health(record: Endpoint | None, running: bool, config: Config) -> Json:
     }
 
 
-def _session(counted: Tally, running: bool, config: Config) -> Json:
+def _session(counted: SessionCounts, running: bool, config: Config) -> Json:
     session = counted.session
     state = session.state if running else "unattended"
     return {
@@ -99,21 +98,21 @@ def _session(counted: Tally, running: bool, config: Config) -> Json:
     }
 
 
-def _extras_off(record: Endpoint | None) -> list[Json]:
+def _extras_off(record: HealthRecord | None) -> list[Json]:
     off = json.loads(record.extras) if record and record.extras else {}
     return [
         {"extra": name, "error": cause, "fix": fix or None} for name, (cause, fix) in off.items()
     ]
 
 
-def _skipped(record: Endpoint | None) -> Iterator[Json]:
+def _skipped(record: HealthRecord | None) -> Iterator[Json]:
     if record:
         for entry in json.loads(record.skipped):
             yield {"source": record.name, **entry, "state": "skipped"}
 
 
-def _totals(destination: Destination, tallies: Sequence[Tally], now: float) -> Json:
-    own = [each for each in tallies if destination.name in each.feeds]
+def _totals(destination: Destination, counted: Sequence[SessionCounts], now: float) -> Json:
+    own = [each for each in counted if destination.name in each.feeds]
     feeds = [each.feeds[destination.name] for each in own]
     oldest = min((feed.waiting_since or now for feed in feeds), default=now)
     return {

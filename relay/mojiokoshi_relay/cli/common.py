@@ -46,7 +46,9 @@ def destination_named(config: Config, given: str) -> Destination:
 
 
 def service_api(connections: Connections, keys: SourceKeys, report: Report) -> ServiceApi:
-    return ServiceApi(connections.service, keys.base_url, keys.key, report)
+    return ServiceApi(
+        connections.service, keys.base_url, keys.key, report, None, keys.subscribe_url
+    )
 
 
 def can_write(file: Path) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from mojiokoshi_relay.util.text import label, normalised
+from mojiokoshi_relay.util.text import normalised, short_name
 
 _YES = ("y", "yes", "はい")
 
@@ -62,7 +62,7 @@ class Prompts:
     def choose(self, question: str, options: Sequence[str]) -> int:
         print(f"\n{question}")
         for number, option in enumerate(options, 1):
-            print(f"  {number}) {label(option, 200)}")
+            print(f"  {number}) {short_name(option, 200)}")
         answers = {normalised(option).lower(): index for index, option in enumerate(options)}
         answers |= {str(index + 1): index for index in range(len(options))}
         while (answer := self._word(self.pick("番号", "Number"), "1")) not in answers:

@@ -22,11 +22,12 @@ from pydantic_settings import (
 )
 
 from mojiokoshi_relay.config.selection import Hours, parse_hours, parse_match
-from mojiokoshi_relay.service.link import DEFAULT_BASE_URL, subscribe_url
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.secret import Secret, unquoted
 from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.wording import Language
+
+DEFAULT_BASE_URL = "https://moji.kaitoranma.com"
 
 
 class Address(NamedTuple):
@@ -150,10 +151,6 @@ class SourceKeys(_Keys):
         if self.api_key is None:
             raise NeedsOperator("it has no api_key", "add one, or use `moji-relay join`")
         return self.api_key.reveal()
-
-    @property
-    def socket_url(self) -> str:
-        return self.subscribe_url or subscribe_url(self.base_url)
 
 
 class DestinationKeys(_Keys):

@@ -7,7 +7,7 @@ from datetime import datetime, tzinfo
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from mojiokoshi_relay.source.speech import SessionInfo
+from mojiokoshi_relay.model.transcript import SessionInfo
 from mojiokoshi_relay.util.text import normalised
 
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

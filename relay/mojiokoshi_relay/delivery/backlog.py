@@ -1,20 +1,68 @@
-"""The little that the planner needs of one meeting at one destination: no I/O, no clock."""
+"""The lines that one feed does not yet show as stored, and how each differs. No I/O, no clock."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from mojiokoshi_relay.delivery.difference import Difference, compare
-from mojiokoshi_relay.model.messages import Body, Message, Request, State, Withheld
+from mojiokoshi_relay.model.messages import Body, Message, Part, Request, State, Withheld
 from mojiokoshi_relay.model.transcript import Line
 from mojiokoshi_relay.util.text import one_line
-from mojiokoshi_relay.util.wording import Style
+from mojiokoshi_relay.util.wording import Style, Words
 
 # Long enough for most refinements to find their message here rather than in the store.
 _KEEP_SECONDS = 40
 
 
-class Owed(NamedTuple):
+class Difference(NamedTuple):
+    message: Message | None
+    """The message to edit, or None if a new part is needed."""
+    offset: int = 0
+    """Where in the line's text that part starts. At the text's end, the part is to be removed."""
+    generation: int = 0
+    piece: int = 0
+
+
+def prefix(words: Words, offset: int, generation: int, text: str) -> str:
+    if offset:
+        return words.continued
+    if generation:
+        return words.reposted + ("" if text else words.retracted)
+    return ""
+
+
+def compare(
+    text: str, speaker: str, shown: Sequence[tuple[Message, Part]], words: Words
+) -> Difference | None:
+    """None if the parts show exactly `text`."""
+    if not shown:
+        return Difference(None) if text else None
+    generation = max(part.generation for _, part in shown)
+    current = [held for held in shown if held[1].generation == generation]
+    current.sort(key=lambda held: held[1].piece)
+    offset = 0
+    for message, part in current:
+        end = offset + len(part.text)
+        if (
+            part.doubt
+            # A new name alone is not worth posting the line again.
+            or (part.speaker != speaker and message.state is not State.LOCKED)
+            or part.prefix != prefix(words, offset, generation, text)
+            or not text.startswith(part.text, offset)
+            or (end < len(text) and not part.cut)
+        ):
+            if message.state is State.LOCKED:
+                return Difference(None, 0, generation + 1)
+            return Difference(message, offset, generation, part.piece)
+        offset = end
+    if offset < len(text):
+        return Difference(None, offset, generation, current[-1][1].piece + 1)
+    for message, part in shown:
+        if part.generation < generation and message.state is State.OPEN:
+            return Difference(message, len(text), part.generation, part.piece)
+    return None
+
+
+class BacklogLine(NamedTuple):
     """A line that is not shown as it should be."""
 
     line: Line
@@ -26,13 +74,13 @@ class Owed(NamedTuple):
     difference: Difference
 
 
-class Window:
+class Backlog:
     def __init__(self, style: Style, cursor: int, is_paused: Callable[[Line], bool]) -> None:
         self.style = style
         self.read_to = cursor
-        self.waiting: dict[int, Owed] = {}
+        self.waiting: dict[int, BacklogLine] = {}
         """Lines that need a new part."""
-        self.stale: dict[Message, dict[int, Owed]] = {}
+        self.stale: dict[Message, dict[int, BacklogLine]] = {}
         """Lines that need an edit, by message."""
         self.withheld: dict[int, Withheld] = {}
         self.unerased: dict[Message, set[int]] = {}
@@ -41,48 +89,50 @@ class Window:
         self.most_lines = math.inf
         """Lowered to find the one line for which a message was refused."""
         self._is_paused = is_paused
-        self._owed: dict[int, Owed] = {}
+        self._lines: dict[int, BacklogLine] = {}
         self._in_flight: set[int] = set()
         self._messages: dict[int, Message] = {}
-        self._holders: dict[int, list[Message]] = {}
+        self._shown_in: dict[int, list[Message]] = {}
 
     @property
     def cursor(self) -> int:
         """Every change up to this one is shown."""
-        return min((owed.change - 1 for owed in self._owed.values()), default=self.read_to)
+        return min((entry.change - 1 for entry in self._lines.values()), default=self.read_to)
 
     @property
-    def backlog(self) -> int:
-        return len(self._owed)
+    def size(self) -> int:
+        return len(self._lines)
 
-    def owed(self, number: int) -> Owed | None:
-        return self._owed.get(number)
+    def get(self, number: int) -> BacklogLine | None:
+        return self._lines.get(number)
 
     def knows(self, line: Line) -> bool:
         """Whether every message that shows `line` is here."""
         return (
-            line.number == line.change or line.number in self._holders or line.number in self._owed
+            line.number == line.change
+            or line.number in self._shown_in
+            or line.number in self._lines
         )
 
-    def holds(self, message: Message, number: int) -> bool:
-        return message in self._holders.get(number, ())
+    def shows(self, message: Message, number: int) -> bool:
+        return message in self._shown_in.get(number, ())
 
     def keep(self, message: Message) -> Message:
         """A message from the store never replaces the one in memory, which may be newer."""
         return self._messages.setdefault(message.number, message)
 
-    def observe(self, line: Line, change: int, holders: Iterable[Message] | None = None) -> None:
-        if holders is not None and line.number not in self._owed:
-            self._holders.pop(line.number, None)
-            if kept := [self.keep(message) for message in holders]:
-                self._holders[line.number] = kept
-        if earlier := self._owed.get(line.number):
-            self._file(line, earlier.change, earlier.since)
+    def observe(self, line: Line, change: int, shown_in: Iterable[Message] | None = None) -> None:
+        if shown_in is not None and line.number not in self._lines:
+            self._shown_in.pop(line.number, None)
+            if kept := [self.keep(message) for message in shown_in]:
+                self._shown_in[line.number] = kept
+        if earlier := self._lines.get(line.number):
+            self._compare(line, earlier.change, earlier.since)
         else:
-            since = line.changed_at if line.number in self._holders else line.heard_at
-            self._file(line, change, since)
+            since = line.changed_at if line.number in self._shown_in else line.heard_at
+            self._compare(line, change, since)
 
-    def hides(self, line: Line) -> bool:
+    def withholds(self, line: Line) -> bool:
         withheld = self.withheld.get(line.number)
         return bool(withheld and withheld.covers(line.revision)) or self._is_paused(line)
 
@@ -105,12 +155,12 @@ class Window:
         added = sorted(after - before)
         for number in added:
             # After a restart the line is not read yet, and its other holders are unknown.
-            if number in self._owed and not self.holds(message, number):
-                self._holders.setdefault(number, []).append(message)
+            if number in self._lines and not self.shows(message, number):
+                self._shown_in.setdefault(number, []).append(message)
         for number in affected | before | after:
-            if owed := self._owed.get(number):
-                self._file(owed.line, owed.change, owed.since)
-        if not self._owed:
+            if entry := self._lines.get(number):
+                self._compare(entry.line, entry.change, entry.since)
+        if not self._lines:
             self.most_lines = math.inf
         return added
 
@@ -121,7 +171,7 @@ class Window:
                 (
                     message
                     for message in self._messages.values()
-                    if self._owed.keys().isdisjoint(part.line for part in message.body.parts)
+                    if self._lines.keys().isdisjoint(part.line for part in message.body.parts)
                 ),
                 None,
             )
@@ -129,43 +179,45 @@ class Window:
                 return
             del self._messages[settled.number]
             for part in settled.body.parts:
-                self._holders.pop(part.line, None)
+                self._shown_in.pop(part.line, None)
 
-    def _file(self, line: Line, change: int, since: float) -> None:
+    def _compare(self, line: Line, change: int, since: float) -> None:
         number = line.number
-        self._unfile(number)
-        hidden = self.hides(line)
-        text = "" if hidden else one_line(line.text)
+        self._remove_line(number)
+        withheld = self.withholds(line)
+        text = "" if withheld else one_line(line.text)
         speaker = line.speaker or self.style.words.unnamed
         shown = [
             (message, part)
-            for message in self._holders.get(number, ())
-            if not (hidden and message.state is State.LOCKED)
+            for message in self._shown_in.get(number, ())
+            if not (withheld and message.state is State.LOCKED)
             for part in message.body.parts
             if part.line == number
         ]
-        if line.struck:
-            for message in self._holders.get(number, ()):
+        if line.erased:
+            for message in self._shown_in.get(number, ()):
                 if message.state is State.LOCKED:
                     self.unerased.setdefault(message, set()).add(number)
-        if not shown and not hidden:
-            self._holders.pop(number, None)
+        if not shown and not withheld:
+            self._shown_in.pop(number, None)
         difference = compare(text, speaker, shown, self.style.words)
         if difference is None:
             # Revised back while an edit is on its way: that edit will have to be undone.
             if number in self._in_flight:
-                self._owed[number] = Owed(line, text, speaker, change, since, Difference(None))
+                self._lines[number] = BacklogLine(
+                    line, text, speaker, change, since, Difference(None)
+                )
             return
-        owed = self._owed[number] = Owed(line, text, speaker, change, since, difference)
+        entry = self._lines[number] = BacklogLine(line, text, speaker, change, since, difference)
         if difference.message is None:
-            self.waiting[number] = owed
+            self.waiting[number] = entry
         else:
-            self.stale.setdefault(difference.message, {})[number] = owed
+            self.stale.setdefault(difference.message, {})[number] = entry
 
-    def _unfile(self, number: int) -> None:
-        if (owed := self._owed.pop(number, None)) is None:
+    def _remove_line(self, number: int) -> None:
+        if (entry := self._lines.pop(number, None)) is None:
             return
-        if (message := owed.difference.message) is None:
+        if (message := entry.difference.message) is None:
             self.waiting.pop(number, None)
             return
         del self.stale[message][number]

@@ -9,7 +9,7 @@ from mojiokoshi_relay.model.transcript import Pause, Session
 
 
 @dataclass
-class Place:
+class SharedChannel:
     """A channel, as all the meetings that are relayed into it share it."""
 
     meetings: dict[int, tuple[str, Session]] = field(default_factory=dict)
@@ -31,9 +31,9 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Outlet:
+class OpenChannel:
     address: str
-    place: Place
+    shared: SharedChannel
     packer: Packer
     threaded: bool
     attaches: bool

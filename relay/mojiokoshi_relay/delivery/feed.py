@@ -3,40 +3,55 @@
 import math
 import random
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from mojiokoshi_relay.delivery import planner
-from mojiokoshi_relay.delivery.backlog import Window
-from mojiokoshi_relay.delivery.channel import Outlet
-from mojiokoshi_relay.delivery.notice_state import Board
-from mojiokoshi_relay.delivery.outcomes import Ledger
-from mojiokoshi_relay.delivery.planner import Outlook, Scene, Step
-from mojiokoshi_relay.delivery.retries import Retry
+from mojiokoshi_relay.delivery.backlog import Backlog
+from mojiokoshi_relay.delivery.channel import OpenChannel
+from mojiokoshi_relay.delivery.notice_state import NoticeState
+from mojiokoshi_relay.delivery.outcomes import Outcomes
+from mojiokoshi_relay.delivery.planner import BudgetState, FeedView, Step
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import FILE, HEADER, Action, Body, FeedRecord, Message, Request
 from mojiokoshi_relay.model.transcript import Line, Pause, Session
 from mojiokoshi_relay.store import messages
+from mojiokoshi_relay.util.waiting import backoff
 
 # A backlog stays in the store, but for enough lines to fill the next few messages.
-_WINDOW_LINES = 200
+_LINES_IN_MEMORY = 200
 # Keys must be unique, not secret. This is seeded by the system once, and saves a call to it each.
 _KEYS = random.Random()
 
 
+@dataclass(slots=True)
+class Retry:
+    longest_seconds: float
+    at: float = 0
+    failures: int = 0
+
+    def failed(self, now: float, stated: float | None = None) -> None:
+        self.failures += 1
+        self.at = now + max(stated or 0, backoff(self.failures, 0.5, self.longest_seconds))
+
+    def succeeded(self) -> None:
+        self.at = self.failures = 0
+
+
 class Feed:
     def __init__(
-        self, meeting: Meeting, record: FeedRecord, outlet: Outlet, state: messages.FeedState
+        self, meeting: Meeting, record: FeedRecord, channel: OpenChannel, state: messages.FeedState
     ) -> None:
-        self.meeting, self.record, self.outlet = meeting, record, outlet
+        self.meeting, self.record, self.channel = meeting, record, channel
         self._session, self._store, self._clock = meeting.session, meeting.store, meeting.clock
-        self._style = outlet.packer.style
-        self.window = Window(
+        self._style = channel.packer.style
+        self.backlog = Backlog(
             self._style,
             record.cursor,
-            partial(_is_off_record, outlet.pauses, self._session, record),
+            partial(_is_off_record, channel.pauses, self._session, record),
         )
-        self.ledger = Ledger(record.key, state, self.window, self._store, self._clock)
-        self.board = Board(meeting, record, outlet, self.window, self.ledger)
+        self.outcomes = Outcomes(record.key, state, self.backlog, self._store, self._clock)
+        self.notice_state = NoticeState(meeting, record, channel, self.backlog, self.outcomes)
         self.served_at = 0.0
         self.retry, self.file_retry = Retry(15), Retry(60)
         self.file_hung_at = -math.inf
@@ -45,97 +60,97 @@ class Feed:
         self.failed_searches = 0
         self.uninspected: dict[str | None, list[Message]] | None = None
         """By thread: the messages still to be looked at before the transcript is attached."""
-        self._corrected_last = False
+        self._revised_last = False
 
     @classmethod
-    async def load(cls, meeting: Meeting, record: FeedRecord, outlet: Outlet) -> "Feed":
-        if record.address != outlet.address:
-            record.address, record.cursor = outlet.address, 0
+    async def load(cls, meeting: Meeting, record: FeedRecord, channel: OpenChannel) -> "Feed":
+        if record.address != channel.address:
+            record.address, record.cursor = channel.address, 0
             record.title, record.labelled = "", False
             state = await meeting.store.run(messages.start_afresh, record)
         else:
             state = await meeting.store.run(messages.feed_state, record.key)
-        feed = cls(meeting, record, outlet, state)
-        meeting.followers.append(feed)
+        feed = cls(meeting, record, channel, state)
+        meeting.open_feeds.append(feed)
         return feed
 
     def unload(self) -> None:
-        self.meeting.followers.remove(self)
-        self.outlet.place.meetings.pop(self.record.key, None)
+        self.meeting.open_feeds.remove(self)
+        self.channel.shared.meetings.pop(self.record.key, None)
 
     def offer(self, line: Line) -> None:
-        window = self.window
-        if window.read_to == line.change - 1 and self._has_room and window.knows(line):
-            window.observe(line, line.change)
-            window.read_to = line.change
-        self.outlet.wake()
+        backlog = self.backlog
+        if backlog.read_to == line.change - 1 and self._has_room and backlog.knows(line):
+            backlog.observe(line, line.change)
+            backlog.read_to = line.change
+        self.channel.wake()
 
     def refresh(self) -> None:
-        self.board.refresh()
-        self.outlet.wake()
+        self.notice_state.refresh()
+        self.channel.wake()
 
     async def catch_up(self) -> None:
         """Reads from the store what `offer` could not take. No request may be pending."""
-        window = self.window
+        backlog = self.backlog
         while self.unread and self._has_room:
-            after = window.read_to
-            through = min(self.meeting.committed_change, after + _WINDOW_LINES)
-            for line, holders in await self._store.run(
+            after = backlog.read_to
+            through = min(self.meeting.committed_change, after + _LINES_IN_MEMORY)
+            for line, shown_in in await self._store.run(
                 messages.changes, self.record, after, through
             ):
-                window.observe(line, line.number if line.number > after else line.change, holders)
-            window.read_to = through
-        self.ledger.erase_from_locked()
-        window.forget_settled(self._clock())
+                backlog.observe(line, line.number if line.number > after else line.change, shown_in)
+            backlog.read_to = through
+        self.outcomes.erase_from_locked()
+        backlog.forget_settled(self._clock())
         self.save_cursor()
-        await self.board.track_completion(self._is_over and not self.backlog)
+        await self.notice_state.track_completion(self._is_over and not self.backlog_size)
 
     def rewind(self, lines: Sequence[int]) -> None:
         """These lines are to be read again when the feed is next loaded."""
-        self.window.read_to = min([self.window.read_to, *(number - 1 for number in lines)])
-        self.record.cursor = min(self.record.cursor, self.window.read_to)
+        self.backlog.read_to = min([self.backlog.read_to, *(number - 1 for number in lines)])
+        self.record.cursor = min(self.record.cursor, self.backlog.read_to)
         self._store.save(self.record)
 
     def save_cursor(self) -> None:
-        if (cursor := self.window.cursor) != self.record.cursor:
+        if (cursor := self.backlog.cursor) != self.record.cursor:
             self.record.cursor = cursor
             self._store.save(self.record)
 
     @property
     def unread(self) -> int:
-        return self.meeting.committed_change - self.window.read_to
+        return self.meeting.committed_change - self.backlog.read_to
 
     @property
-    def backlog(self) -> int:
-        return self.window.backlog + self.unread
+    def backlog_size(self) -> int:
+        return self.backlog.size + self.unread
 
     @property
     def finished(self) -> bool:
-        return self._is_over and self.board.final is not None and not self.board.due()
+        return self._is_over and self.notice_state.final is not None and not self.notice_state.due()
 
     @property
     def has_work(self) -> bool:
-        return bool(self.window.backlog or self.board.due())
+        return bool(self.backlog.size or self.notice_state.due())
 
-    def scene(self, outlook: Outlook) -> Scene:
-        if not (threaded := bool(self.ledger.thread)):
-            self.board.label_if_shared()
-        is_last = threaded or self.outlet.place.last_poster == self.record.key
-        return Scene(
-            self.board.due(),
-            self.board.due_since,
-            self.ledger.newest if is_last else None,
-            self.board.label,
-            self.meeting.refinements.usual() if outlook.behind and not self._session.closed else 0,
-            self._corrected_last,
+    def view(self, budget: BudgetState) -> FeedView:
+        if not (threaded := bool(self.outcomes.thread)):
+            self.notice_state.label_if_shared()
+        is_last = threaded or self.channel.shared.last_poster == self.record.key
+        return FeedView(
+            self.notice_state.due(),
+            self.notice_state.due_since,
+            self.outcomes.newest if is_last else None,
+            self.notice_state.label,
+            self.meeting.refinements.usual() if budget.behind and not self._session.closed else 0,
+            self._revised_last,
             self.unread > 0,
         )
 
-    def request(self, step: Step, scene: Scene) -> Request | None:
-        if (body := planner.compose(step, self.window, scene, self.outlet.packer)) is None:
+    def request(self, step: Step, view: FeedView) -> Request | None:
+        if (body := planner.compose(step, self.backlog, view, self.channel.packer)) is None:
             return None
         key, now = f"{_KEYS.getrandbits(128):032x}", self._clock()
-        self._corrected_last = not step.lines
+        self._revised_last = not step.lines
         if step.message:
             if not (body.parts or step.notice):
                 if step.message.deletable:
@@ -143,13 +158,13 @@ class Feed:
                 body = Body(note=self._style.words.retracted)
             return Request(key, Action.EDIT, step.message, body, now)
         subject = step.notice.notice.subject if step.notice else ""
-        message, thread = self.ledger.new_message(subject), self.ledger.thread
+        message, thread = self.outcomes.new_message(subject), self.outcomes.thread
         if subject.startswith(FILE):
             day = self._style.date(self._session.started_at, "%Y%m%d-%H%M")
             name = f"transcript-{day}-{key[:6]}.txt"
             return Request(key, Action.UPLOAD, message, body, now, thread, filename=name)
         # A channel that loses one thread after another takes none.
-        opens = subject == HEADER and self.outlet.threaded and self.ledger.lost_threads < 2
+        opens = subject == HEADER and self.channel.threaded and self.outcomes.lost_threads < 2
         return Request(key, Action.POST, message, body, now, thread, opens)
 
     @property
@@ -158,7 +173,10 @@ class Feed:
 
     @property
     def _has_room(self) -> bool:
-        return len(self.window.waiting) < _WINDOW_LINES and self.window.backlog < 4 * _WINDOW_LINES
+        return (
+            len(self.backlog.waiting) < _LINES_IN_MEMORY
+            and self.backlog.size < 4 * _LINES_IN_MEMORY
+        )
 
 
 def _is_off_record(

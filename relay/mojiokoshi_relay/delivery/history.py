@@ -18,8 +18,9 @@ from mojiokoshi_relay.adapter import (
 from mojiokoshi_relay.delivery.adapter_calls import checked, guarded
 from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import sensible_wait
-from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.delivery.packing import post_of
 from mojiokoshi_relay.model.messages import HEADER, LOST_HEADER, Message, Request
+from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.messages import messages_of
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ class SearchIsOff(Exception):
     """The platform works, but its history cannot be read."""
 
 
-class Searches:
+class History:
     """Its calls raise an `AdapterError` when they are to be made again later."""
 
     def __init__(self, adapter: Adapter, health: Health) -> None:
@@ -43,7 +44,7 @@ class Searches:
     async def find(self, feed: Feed, request: Request) -> Receipt | None:
         assert isinstance(self._adapter, Finder)
         try:
-            finding = self._adapter.find(request.as_post(), request.sent_at)
+            finding = self._adapter.find(post_of(request), request.sent_at)
             receipt = await self._search(feed, finding, _MOST_FINDS)
         except MessageGone:
             return None
@@ -72,14 +73,14 @@ class Searches:
                 break
             for message in messages:
                 if not stands.get(message.ref or "", True):
-                    feed.ledger.found_gone(message)
-                    feed.board.final = None
+                    feed.outcomes.found_gone(message)
+                    feed.notice_state.final = None
             rest = [message for message in messages if message.ref not in stands]
             if 0 < len(rest) < len(messages):
                 feed.uninspected[thread] = rest
                 return _later(feed, _INSPECT_AGAIN_SECONDS)
             del feed.uninspected[thread]
-        return feed.board.final is not None
+        return feed.notice_state.final is not None
 
     async def _search(self, feed: Feed, call: Awaitable[T], most_failures: int) -> T:
         try:

@@ -3,10 +3,10 @@
 import math
 
 from mojiokoshi_relay.delivery import notices
-from mojiokoshi_relay.delivery.backlog import Window
-from mojiokoshi_relay.delivery.channel import Outlet
+from mojiokoshi_relay.delivery.backlog import Backlog
+from mojiokoshi_relay.delivery.channel import OpenChannel
 from mojiokoshi_relay.delivery.notices import Due, Notice
-from mojiokoshi_relay.delivery.outcomes import Ledger
+from mojiokoshi_relay.delivery.outcomes import Outcomes
 from mojiokoshi_relay.meeting import export
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import (
@@ -22,29 +22,34 @@ from mojiokoshi_relay.model.transcript import Line
 from mojiokoshi_relay.store import transcripts
 
 
-class Board:
+class NoticeState:
     def __init__(
-        self, meeting: Meeting, record: FeedRecord, outlet: Outlet, window: Window, ledger: Ledger
+        self,
+        meeting: Meeting,
+        record: FeedRecord,
+        channel: OpenChannel,
+        backlog: Backlog,
+        outcomes: Outcomes,
     ) -> None:
         self.final: list[Line] | None = None
         """The whole transcript, once it is all shown."""
         self.due_since = 0.0
-        self._meeting, self._record, self._outlet = meeting, record, outlet
-        self._window, self._ledger = window, ledger
-        self._session, self._style = meeting.session, window.style
+        self._meeting, self._record, self._channel = meeting, record, channel
+        self._backlog, self._outcomes = backlog, outcomes
+        self._session, self._style = meeting.session, backlog.style
         self._due: list[Due] | None = None
         self._refused: set[str] = set()
         self._with_names = True
         if record.title:
-            outlet.place.meetings[record.key] = record.title, self._session
+            channel.shared.meetings[record.key] = record.title, self._session
 
     def refresh(self) -> None:
         self._due = None
 
     def due(self) -> list[Due]:
         # Until something is shown, whether there is a header depends on the backlog.
-        if self._due is None or not self._ledger.notices:
-            self._due = list(notices.due(self._wanted(), self._ledger.notices, self._refused))
+        if self._due is None or not self._outcomes.notices:
+            self._due = list(notices.due(self._wanted(), self._outcomes.notices, self._refused))
             self.due_since = (self.due_since or self._meeting.clock()) if self._due else 0
         return self._due
 
@@ -54,8 +59,8 @@ class Board:
 
     def label_if_shared(self) -> None:
         """Once another meeting has stood in the same channel, every message names this one."""
-        record, begun = self._record, HEADER in self._ledger.notices
-        if begun and not record.labelled and self._outlet.place.is_shared(record.key):
+        record, begun = self._record, HEADER in self._outcomes.notices
+        if begun and not record.labelled and self._channel.shared.is_shared(record.key):
             record.labelled, self._due = True, None
             self._meeting.store.save(record)
 
@@ -88,11 +93,11 @@ class Board:
 
     async def _transcript(self) -> list[Line]:
         lines = await self._meeting.store.run(transcripts.all_lines, self._session.key)
-        return [line for line in lines if line.text and not self._window.hides(line)]
+        return [line for line in lines if line.text and not self._backlog.withholds(line)]
 
     def _wanted(self) -> list[Notice]:
-        session, words, shown = self._session, self._style.words, self._ledger.notices
-        if not (shown or self._window.backlog or self._went_unheard):
+        session, words, shown = self._session, self._style.words, self._outcomes.notices
+        if not (shown or self._backlog.size or self._went_unheard):
             return []
         if not self._record.title:
             self._entitle(session.title or words.untitled)
@@ -101,7 +106,7 @@ class Board:
         file = f"{FILE} {self._record.last_line or self._meeting.committed_change}"
         if file in shown and shown[file].state is State.GONE:
             wanted.append(Notice(f"no {file}", math.inf, Body(note=words.not_attached)))
-        elif self.final and self._outlet.attaches and file not in shown:
+        elif self.final and self._channel.attaches and file not in shown:
             wanted.append(Notice(file, math.inf, Body(note=words.attached)))
         return [*self._headers(), *(notices.labelled(notice, self.label) for notice in wanted)]
 
@@ -110,10 +115,12 @@ class Board:
         if self.final is not None:
             left = self._record.last_line is not None
             summary = notices.summary(session, self.final, left, self._with_names, self._style)
-        again = self._ledger.lost_threads > 0
+        again = self._outcomes.lost_threads > 0
         headers = [notices.header(session, title, summary, again, self._style)]
         # That of a locked thread still stands, and must not go on saying "live".
-        lost = [each for name, each in self._ledger.notices.items() if name.startswith(LOST_HEADER)]
+        lost = [
+            each for name, each in self._outcomes.notices.items() if name.startswith(LOST_HEADER)
+        ]
         for index, message in enumerate(sorted(lost, key=lambda each: each.number)):
             if summary and message.state is State.OPEN:
                 header = notices.header(session, title, summary, index > 0, self._style)
@@ -127,21 +134,21 @@ class Board:
         return (
             session.closed
             and any(gap.missing and gap.interrupted and not gap.skipped for gap in session.gaps)
-            and not any(pause.touches(session) for pause in self._outlet.pauses())
+            and not any(pause.touches(session) for pause in self._channel.pauses())
             and self._record.last_line is None
         )
 
     def _events(self) -> list[Notice]:
-        pauses = [*self._outlet.pauses(), *self._meeting.withholding.limits()]
-        events = notices.events(self._session, pauses, self._window.withheld.values(), self._style)
+        pauses = [*self._channel.pauses(), *self._meeting.withholding.limits()]
+        events = notices.events(self._session, pauses, self._backlog.withheld.values(), self._style)
         if self._record.last_line is None:
             return events
         # What happens after the destination has left the meeting is none of its business.
-        shown = self._ledger.notices
+        shown = self._outcomes.notices
         return [each for each in events if each.subject in shown or REFUSED in each.subject]
 
     def _entitle(self, title: str) -> None:
-        record, place = self._record, self._outlet.place
-        record.title = place.unique(title)
-        place.meetings[record.key] = record.title, self._session
+        record, shared = self._record, self._channel.shared
+        record.title = shared.unique(title)
+        shared.meetings[record.key] = record.title, self._session
         self._meeting.store.save(record)

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mojiokoshi_relay.model.messages import HEADER, REFUSED, Body, Message, State, Withheld
-from mojiokoshi_relay.model.transcript import Gap, Line, Pause, Presence, Session
+from mojiokoshi_relay.model.transcript import Gap, Line, Pause, Session, SessionState
 from mojiokoshi_relay.util.wording import Style
 
 _SPEAKERS_LENGTH = 400
@@ -39,7 +39,7 @@ def header(session: Session, title: str, summary: str, again: bool, style: Style
 def summary(
     session: Session, lines: Sequence[Line], left_early: bool, with_names: bool, style: Style
 ) -> str:
-    broken_off = left_early or session.state == Presence.INTERRUPTED
+    broken_off = left_early or session.state == SessionState.INTERRUPTED
     end = max((line.ended_at for line in lines), default=0) if left_early else session.ended_at
     return (style.words.broken_off if broken_off else style.words.summary).format(
         start=style.date(session.started_at),

@@ -3,7 +3,7 @@
 import math
 
 from mojiokoshi_relay.adapter import Receipt
-from mojiokoshi_relay.delivery.backlog import Owed, Window
+from mojiokoshi_relay.delivery.backlog import Backlog, BacklogLine
 from mojiokoshi_relay.model.messages import (
     HEADER,
     LOST_HEADER,
@@ -23,24 +23,24 @@ from mojiokoshi_relay.store.writer import Store
 _UNSURE = Body(note="?")
 
 
-class Ledger:
+class Outcomes:
     def __init__(
-        self, feed: int, state: messages.FeedState, window: Window, store: Store, clock: Clock
+        self, feed: int, state: messages.FeedState, backlog: Backlog, store: Store, clock: Clock
     ) -> None:
         self.notices = {message.subject: message for message in state.notices}
         self.newest: Message | None = None
-        self._feed, self._window, self._store, self._clock = feed, window, store, clock
+        self._feed, self._backlog, self._store, self._clock = feed, backlog, store, clock
         self._last_number = state.last_number
-        self._carried: dict[int, Owed] = {}
+        self._carried: dict[int, BacklogLine] = {}
         """The lines of the pending request, as they were when it was planned."""
-        window.withheld = {line.line: line for line in state.withheld}
+        backlog.withheld = {line.line: line for line in state.withheld}
         if state.pending:
-            window.begin(state.pending)
+            backlog.begin(state.pending)
 
     @property
     def pending(self) -> Request:
-        assert self._window.pending is not None
-        return self._window.pending
+        assert self._backlog.pending is not None
+        return self._backlog.pending
 
     @property
     def thread(self) -> str | None:
@@ -55,11 +55,11 @@ class Ledger:
         return Message(self._last_number + 1, subject)
 
     def begin(self, request: Request) -> None:
-        lines = self._window.begin(request)
-        self._carried = {line: owed for line in lines if (owed := self._window.owed(line))}
+        lines = self._backlog.begin(request)
+        self._carried = {line: entry for line in lines if (entry := self._backlog.get(line))}
         self._store.save_message(self._feed, request.message, request)
 
-    def succeeded(self, receipt: Receipt) -> list[Owed]:
+    def succeeded(self, receipt: Receipt) -> list[BacklogLine]:
         """Gives the lines that it showed or corrected."""
         request, carried = self.pending, list(self._carried.values())
         message = request.message
@@ -70,7 +70,7 @@ class Ledger:
             self._adopt(message)
         elif request.action is Action.DELETE:
             message.state = State.GONE
-        self._window.most_lines += 1
+        self._backlog.most_lines += 1
         self._end(request.body)
         return carried
 
@@ -103,13 +103,13 @@ class Ledger:
 
     def found_gone(self, message: Message) -> None:
         """The same, seen while no request is pending and nothing is owed."""
-        self._take_for_deleted(message := self._window.keep(message))
+        self._take_for_deleted(message := self._backlog.keep(message))
         message.body = Body()
         self._store.save_message(self._feed, message)
 
     def erase_from_locked(self) -> None:
-        while self._window.unerased:
-            message, lines = self._window.unerased.popitem()
+        while self._backlog.unerased:
+            message, lines = self._backlog.unerased.popitem()
             if (body := message.body.without_words_of(lines)) != message.body:
                 message.body, self._store.needs_scrub = body, True
                 self._store.save_message(self._feed, message)
@@ -134,29 +134,29 @@ class Ledger:
             message.state = State.GONE
             self._adopt(message)
         elif len(lines) > 1:
-            self._window.most_lines = math.ceil(len(lines) / 2)
+            self._backlog.most_lines = math.ceil(len(lines) / 2)
         elif not lines:
             # Even taking lines out is refused, so the fault lies with the message.
             message.state = State.LOCKED
             for number in request.changed_lines():
-                self._pardon(number)
-        elif owed := self._carried.get(lines.pop()):
-            line = owed.line
-            if request.action is Action.EDIT and owed.difference.message is None:
-                self._window.most_lines = 1
+                self._stop_withholding(number)
+        elif entry := self._carried.get(lines.pop()):
+            line = entry.line
+            if request.action is Action.EDIT and entry.difference.message is None:
+                self._backlog.most_lines = 1
             else:
                 self._withhold(Withheld(line.number, line.revision, line.started_at))
         self.abandoned()
 
-    def pardon_unannounced(self) -> list[int]:
+    def stop_withholding_unannounced(self) -> list[int]:
         """For when nothing at all gets through, so that no line was at fault. Gives the lines."""
         lines = [
             line.line
-            for line in self._window.withheld.values()
+            for line in self._backlog.withheld.values()
             if line.refused and f"{REFUSED} {line.line}" not in self.notices
         ]
         for number in lines:
-            self._pardon(number)
+            self._stop_withholding(number)
         return lines
 
     def _take_for_deleted(self, message: Message) -> None:
@@ -170,16 +170,16 @@ class Ledger:
             self.notices[message.subject] = message
 
     def _withhold(self, line: Withheld) -> None:
-        self._window.withheld[line.line] = line
+        self._backlog.withheld[line.line] = line
         self._store.save_withheld(self._feed, line)
 
-    def _pardon(self, number: int) -> None:
-        if (line := self._window.withheld.get(number)) and line.refused:
+    def _stop_withholding(self, number: int) -> None:
+        if (line := self._backlog.withheld.get(number)) and line.refused:
             # No revision is negative, so this withholds none.
             self._withhold(line._replace(revision=-1))
 
     def _end(self, body: Body) -> None:
         message, self._carried = self.pending.message, {}
-        for line in self._window.end(body, self._clock()):
+        for line in self._backlog.end(body, self._clock()):
             self._store.save_placement(self._feed, line, message)
         self._store.save_message(self._feed, message)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from mojiokoshi_relay.adapter import Channel, Limit, RateLimited
-from mojiokoshi_relay.delivery.planner import Outlook
+from mojiokoshi_relay.delivery.planner import BudgetState
 
 # Just under a measured rate, and well under one that was refused without being measured.
 _MARGIN, _SLOWDOWN = 0.95, 0.85
@@ -40,21 +40,25 @@ class Bucket:
         self._refusals = self._successes = 0
         self._calm_at = 0.0
         self._ever_refused, self._doubted_after = False, _FORGOTTEN_AFTER
-        self._scout: tuple[object, float] | None = None
+        self._first_over: tuple[object, float] | None = None
         """Who first went beyond a presumed limit, and by when they will know if it is real."""
 
     def delay(self, now: float, who: object = None, since: float = 0) -> float:
         """Seconds until `who` may send: those who have waited longer go first."""
         if not self.enforced:
             # The others wait for that one answer, or they might all be refused together.
-            return self._scout[1] - now if self._scout and self._scout[0] is not who else 0
+            return (
+                self._first_over[1] - now
+                if self._first_over and self._first_over[0] is not who
+                else 0
+            )
         ahead = sum(other is not who and at < since for other, at in self.claims.items())
         spare = self.burst - 1 - ahead
         return max(self._closed_until - now, max(0, self._full_at - now) - spare / self.rate)
 
     def pressure(self, now: float) -> tuple[float, float]:
         """0 until a fifth of the burst is spent and 1 when all is; and its fall per second."""
-        share = self._spent(now) / self.burst if self.enforced or not self._scout else 0
+        share = self._spent(now) / self.burst if self.enforced or not self._first_over else 0
         return min(1, max(0, (share - 0.2) / 0.8)), self.rate / self.burst / 0.8
 
     def behind(self, now: float, seconds: float) -> float:
@@ -65,8 +69,8 @@ class Bucket:
 
     def take(self, now: float, who: object = None) -> None:
         self._full_at = max(self._full_at, now) + 1 / self.rate
-        if not (self.enforced or self._scout) and self._spent(now) > self.burst:
-            self._scout = who, now + _REFUSAL_SECONDS
+        if not (self.enforced or self._first_over) and self._spent(now) > self.burst:
+            self._first_over = who, now + _REFUSAL_SECONDS
 
     def succeeded(self, now: float) -> None:
         self._refusals = 0
@@ -153,16 +157,18 @@ class Pacer:
         self._queued = 0
         self.shared = posts == edits
 
-    def outlook(self, now: float, posts: int, edits: int) -> Outlook:
+    def budget(self, now: float, posts: int, edits: int) -> BudgetState:
         """Also tells those who share our budget how many requests we have to make."""
         if (bucket := self._slowest) is None:
-            return Outlook(self.shared)
+            return BudgetState(self.shared)
         self._report(edits + posts * self.shared)
         if not bucket.enforced:
             # Nothing is held back, but the limit may yet prove real, so messages are kept few.
-            return Outlook(self.shared, 0, *bucket.pressure(now))
+            return BudgetState(self.shared, 0, *bucket.pressure(now))
         behind = bucket.behind(now, _BEHIND_SECONDS_SHARED if self.shared else _BEHIND_SECONDS)
-        return Outlook(self.shared, 1 / bucket.rate, *bucket.pressure(now), bucket.queued, behind)
+        return BudgetState(
+            self.shared, 1 / bucket.rate, *bucket.pressure(now), bucket.queued, behind
+        )
 
     def claim(self, posting: bool, now: float, since: float) -> float:
         """Seconds until the request may be made. If it must wait, it keeps its place in line."""

@@ -4,10 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from mojiokoshi_relay.adapter import Content
-from mojiokoshi_relay.delivery.backlog import Owed
-from mojiokoshi_relay.delivery.difference import mark
-from mojiokoshi_relay.model.messages import Body, Part
+from mojiokoshi_relay.adapter import Content, Line, Post
+from mojiokoshi_relay.delivery.backlog import BacklogLine, prefix
+from mojiokoshi_relay.model.messages import Body, Part, Request
 from mojiokoshi_relay.util.text import fitting_length, longest_start
 from mojiokoshi_relay.util.wording import Style
 
@@ -20,10 +19,10 @@ class Packer:
     fullness: Callable[[Content], float]
     style: Style
 
-    def new(self, note: str, lines: Sequence[Owed]) -> Body:
+    def new(self, note: str, lines: Sequence[BacklogLine]) -> Body:
         """As many of the first `lines` as fit, or as much of the first as does."""
         empty = Body(note=note)
-        parts = [self._part(owed) for owed in lines]
+        parts = [self._part(entry) for entry in lines]
 
         def overflows(count: int) -> bool:
             return not self._fits(_with(empty, parts[:count]), _PACKED)
@@ -34,16 +33,16 @@ class Packer:
             return _with(empty, parts[:count])
         return _with(empty, [self._cut(empty, parts[0], must=True)])
 
-    def appended(self, body: Body, lines: Sequence[Owed]) -> Body | None:
+    def appended(self, body: Body, lines: Sequence[BacklogLine]) -> Body | None:
         """None unless all of `lines` fit."""
         grown = _with(body, map(self._part, lines))
         return grown if self._fits(grown, _PACKED) else None
 
-    def revised(self, body: Body, lines: Sequence[Owed]) -> Body:
+    def revised(self, body: Body, lines: Sequence[BacklogLine]) -> Body:
         """What no longer fits is left out, and so comes to be owed as a continuation."""
         # A confirmed edit shows exactly these parts, so none stays in doubt.
         body = body.proven()
-        parts = [self._part(owed) for owed in lines]
+        parts = [self._part(entry) for entry in lines]
         whole = _with(_without(body, parts), (part for part in parts if part.text))
         if self._fits(whole):
             return whole
@@ -55,8 +54,8 @@ class Packer:
                 body = _with(body, [part])
         return body
 
-    def _part(self, owed: Owed) -> Part:
-        line, (_, offset, generation, piece) = owed.line, owed.difference
+    def _part(self, entry: BacklogLine) -> Part:
+        line, (_, offset, generation, piece) = entry.line, entry.difference
         return Part(
             line.position,
             line.utterance_id,
@@ -64,9 +63,9 @@ class Packer:
             generation,
             piece,
             self.style.time(line.started_at),
-            owed.speaker,
-            mark(self.style.words, offset, generation, owed.text),
-            owed.text[offset:],
+            entry.speaker,
+            prefix(self.style.words, offset, generation, entry.text),
+            entry.text[offset:],
         )
 
     def _cut(self, body: Body, part: Part, must: bool = False) -> Part:
@@ -80,7 +79,17 @@ class Packer:
         return part._replace(text=text, cut=len(text) < len(part.text))
 
     def _fits(self, body: Body, share: float = 1) -> bool:
-        return self.fullness(body.content()) <= share
+        return self.fullness(content_of(body)) <= share
+
+
+def content_of(body: Body) -> Content:
+    lines = (Line(part.time, part.speaker, part.prefix + part.text) for part in body.parts)
+    return Content(body.title, body.note, tuple(lines))
+
+
+def post_of(request: Request) -> Post:
+    content = content_of(request.body)
+    return Post(request.key, content, request.thread, request.opens_thread, request.filename)
 
 
 def _with(body: Body, parts: Iterable[Part]) -> Body:

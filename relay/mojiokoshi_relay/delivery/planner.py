@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from mojiokoshi_relay.delivery.backlog import Owed, Window
+from mojiokoshi_relay.delivery.backlog import Backlog, BacklogLine
 from mojiokoshi_relay.delivery.notices import Due, joined
 from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.model.messages import FILE, HEADER, Body, Message, State
@@ -20,13 +20,13 @@ _APPEND_SECONDS = 30
 # A correction this old goes before new speech, but never twice in a row.
 _OVERDUE_SECONDS = 10
 # With the budget spent, speech and corrections are gathered for this many request intervals.
-_SPEECH_HOLD, _FIX_HOLD = 1.3, 2.0
+_SPEECH_HOLD, _REVISION_HOLD = 1.3, 2.0
 # Where edits have a budget of their own, speech is gathered for this share of the time that they
 # queue: fewer messages need fewer edits.
 _QUEUE_HOLD, _LONGEST_QUEUE_HOLD = 0.3, 4
 
 
-class Outlook(NamedTuple):
+class BudgetState(NamedTuple):
     """The state of a destination's budget."""
 
     shared: bool = False
@@ -55,7 +55,7 @@ class Outlook(NamedTuple):
         return now + (min(0, since - now) + hold * self.pressure) / (1 + hold * self.relief)
 
 
-class Scene(NamedTuple):
+class FeedView(NamedTuple):
     """What surrounds the window."""
 
     notices: Sequence[Due] = ()
@@ -65,7 +65,7 @@ class Scene(NamedTuple):
     label: str = ""
     """Names the meeting where another one shares the channel."""
     refinement_seconds: float = 0
-    corrected_last: bool = False
+    revised_last: bool = False
     unread: bool = False
     """The store holds changes that the window has not seen."""
 
@@ -75,11 +75,11 @@ class Step(NamedTuple):
     """The message to edit, or None to post."""
     since: float
     due_at: float
-    lines: Sequence[Owed] = ()
+    lines: Sequence[BacklogLine] = ()
     notice: Due | None = None
 
     @property
-    def corrects(self) -> bool:
+    def revises(self) -> bool:
         return self.message is not None and not self.lines
 
     @property
@@ -87,112 +87,116 @@ class Step(NamedTuple):
         return self.notice is not None and self.notice.notice.subject.startswith(FILE)
 
 
-def steps(window: Window, scene: Scene, outlook: Outlook, now: float) -> list[Step]:
-    waiting = sorted(window.waiting.values(), key=lambda owed: owed.line.order)
+def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> list[Step]:
+    waiting = sorted(backlog.waiting.values(), key=lambda entry: entry.line.order)
     found = []
-    for due in scene.notices:
-        step = Step(due.message, scene.notices_since, now, notice=due)
+    for due in view.notices:
+        step = Step(due.message, view.notices_since, now, notice=due)
         if due.message is None and due.notice.subject == HEADER:
             return [step]
         if due.message is None:
-            waiting = list(takewhile(lambda owed: owed.line.started_at < due.notice.at, waiting))  # noqa: B023
-            if not waiting and (window.waiting or not scene.unread):
+            waiting = list(takewhile(lambda entry: entry.line.started_at < due.notice.at, waiting))  # noqa: B023
+            if not waiting and (backlog.waiting or not view.unread):
                 found.append(step)
             break
         found.append(step)
 
-    fix = _correction(window, scene, outlook, now)
-    speech = list(_speech(window, waiting, fix, scene, outlook, now)) if waiting else []
-    if fix is None:
+    revision = _revision_edit(backlog, view, budget, now)
+    speech = list(_speech(backlog, waiting, revision, view, budget, now)) if waiting else []
+    if revision is None:
         return found + speech
-    if _overdue(fix.since, scene, now) and fix.message is not scene.newest:
-        return [*found, fix, *speech]
-    return [*found, *speech, fix]
+    if _overdue(revision.since, view, now) and revision.message is not view.newest:
+        return [*found, revision, *speech]
+    return [*found, *speech, revision]
 
 
-def compose(step: Step, window: Window, scene: Scene, packer: Packer) -> Body | None:
+def compose(step: Step, backlog: Backlog, view: FeedView, packer: Packer) -> Body | None:
     """What the step's message is to show, or None if its lines do not fit after all."""
     if step.notice:
         return step.notice.notice.body
-    most = None if window.most_lines == math.inf else int(window.most_lines)
+    most = None if backlog.most_lines == math.inf else int(backlog.most_lines)
     if step.message is None:
-        return packer.new(_note(step.lines[0], window, scene), step.lines[:most])
+        return packer.new(_note(step.lines[0], backlog, view), step.lines[:most])
     body = step.message.body
-    if stale := window.stale.get(step.message):
+    if stale := backlog.stale.get(step.message):
         body = packer.revised(body, list(stale.values())[:most])
     return packer.appended(body, step.lines) if step.lines else body
 
 
-def _correction(window: Window, scene: Scene, outlook: Outlook, now: float) -> Step | None:
-    if not window.stale:
+def _revision_edit(
+    backlog: Backlog, view: FeedView, budget: BudgetState, now: float
+) -> Step | None:
+    if not backlog.stale:
         return None
     ages = {
-        message: min(owed.since for owed in lines.values())
-        for message, lines in window.stale.items()
+        message: min(entry.since for entry in lines.values())
+        for message, lines in backlog.stale.items()
     }
     message = min(ages, key=ages.__getitem__)
     since = ages[message]
-    hold = _FIX_HOLD * outlook.interval if outlook.shared else 0
-    due_at = outlook.gathered_at(since, hold, now)
-    if not scene.corrected_last:
+    hold = _REVISION_HOLD * budget.interval if budget.shared else 0
+    due_at = budget.gathered_at(since, hold, now)
+    if not view.revised_last:
         due_at = min(due_at, since + _OVERDUE_SECONDS)
     return Step(message, since, due_at)
 
 
 def _speech(
-    window: Window,
-    waiting: list[Owed],
-    fix: Step | None,
-    scene: Scene,
-    outlook: Outlook,
+    backlog: Backlog,
+    waiting: list[BacklogLine],
+    revision: Step | None,
+    view: FeedView,
+    budget: BudgetState,
     now: float,
 ) -> Iterator[Step]:
     first = waiting[0]
-    lines = list(takewhile(lambda owed: owed.line.late == first.line.late, waiting))
-    since = min(owed.since for owed in lines)
-    if patience := outlook.behind * scene.refinement_seconds:
+    lines = list(takewhile(lambda entry: entry.line.late == first.line.late, waiting))
+    since = min(entry.since for entry in lines)
+    if patience := budget.behind * view.refinement_seconds:
         # By arrival, or a line would wait again for each one that overlaps it and ends later.
         heard_at = _first_unsettled(lines, now - patience)
-        if not (settled := [owed for owed in lines if owed.line.heard_at < heard_at]):
+        if not (settled := [entry for entry in lines if entry.line.heard_at < heard_at]):
             yield Step(None, since, heard_at + patience, lines)
             return
         lines = settled
 
-    newest = scene.newest
-    affordable = outlook.shared or not outlook.behind
-    appendable = newest and affordable and _takes(newest, lines, window, scene, now)
+    newest = view.newest
+    affordable = budget.shared or not budget.behind
+    appendable = newest and affordable and _takes(newest, lines, backlog, view, now)
     # An edit of the newest message is due anyway, so speech need not wait to join it.
-    if appendable and fix and fix.message is newest and fix.due_at <= now:
-        yield Step(newest, min(since, fix.since), now, lines)
-    due_at = outlook.gathered_at(since, outlook.speech_hold, now)
-    if appendable and outlook.shared and outlook.pressure:
+    if appendable and revision and revision.message is newest and revision.due_at <= now:
+        yield Step(newest, min(since, revision.since), now, lines)
+    due_at = budget.gathered_at(since, budget.speech_hold, now)
+    if appendable and budget.shared and budget.pressure:
         yield Step(newest, since, due_at, lines)
     yield Step(None, since, due_at, lines)
     # Where edits have a budget of their own, a spare one saves waiting for the next post.
-    if appendable and not outlook.shared and fix is None:
+    if appendable and not budget.shared and revision is None:
         yield Step(newest, since, due_at, lines)
 
 
-def _takes(newest: Message, lines: list[Owed], window: Window, scene: Scene, now: float) -> bool:
+def _takes(
+    newest: Message, lines: list[BacklogLine], backlog: Backlog, view: FeedView, now: float
+) -> bool:
     return (
         newest.state is State.OPEN
         and not newest.subject
         and now - newest.posted_at <= _APPEND_SECONDS
-        and newest.body.note == _note(lines[0], window, scene)
-        and window.most_lines == math.inf
-        and not any(window.holds(newest, owed.line.number) for owed in lines)
+        and newest.body.note == _note(lines[0], backlog, view)
+        and backlog.most_lines == math.inf
+        and not any(backlog.shows(newest, entry.line.number) for entry in lines)
     )
 
 
-def _first_unsettled(lines: list[Owed], heard_after: float) -> float:
+def _first_unsettled(lines: list[BacklogLine], heard_after: float) -> float:
     """When the first line arrived whose refinement may still come."""
-    times = (owed.line.heard_at for owed in lines if not (owed.line.refined or owed.line.late))
+    times = (entry.line.heard_at for entry in lines if not (entry.line.refined or entry.line.late))
     return min((at for at in times if at > heard_after + SOON), default=math.inf)
 
 
-def _overdue(since: float, scene: Scene, now: float) -> bool:
-    return now - since >= _OVERDUE_SECONDS and not scene.corrected_last
+def _overdue(since: float, view: FeedView, now: float) -> bool:
+    return now - since >= _OVERDUE_SECONDS and not view.revised_last
 
 
-def _note(first: Owed, window: Window, scene: Scene) -> str:
-    return joined(scene.label, window.style.words.late * first.line.late)
+def _note(first: BacklogLine, backlog: Backlog, view: FeedView) -> str:
+    return joined(view.label, backlog.style.words.late * first.line.late)

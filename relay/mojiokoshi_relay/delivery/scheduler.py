@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from mojiokoshi_relay.delivery import planner
 from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import Pacer
-from mojiokoshi_relay.delivery.planner import SOON, Scene, Step
+from mojiokoshi_relay.delivery.planner import SOON, FeedView, Step
 from mojiokoshi_relay.model.messages import Request
 
 
@@ -25,13 +25,13 @@ class Wait:
         return len(self.denied) == 2
 
 
-class Turns:
+class Scheduler:
     """`now` is in Unix seconds, as plans are; `tick` is monotonic, as budgets are."""
 
     def __init__(self, pacer: Pacer) -> None:
         self._pacer = pacer
         self._served_at = {True: 0.0, False: 0.0}
-        """By `Step.corrects`: when we last took a turn that may have left a backlog."""
+        """By `Step.revises`: when we last took a turn that may have left a backlog."""
 
     def choose(self, feeds: Iterable[Feed], now: float, tick: float) -> tuple[Feed, Request] | Wait:
         pacer, wait = self._pacer, Wait()
@@ -40,12 +40,12 @@ class Turns:
             return wait
         posts = edits = 0
         for feed in feeds:
-            posts, edits = posts + bool(feed.window.waiting), edits + len(feed.window.stale)
-        outlook = pacer.outlook(tick, posts, edits)
+            posts, edits = posts + bool(feed.backlog.waiting), edits + len(feed.backlog.stale)
+        budget = pacer.budget(tick, posts, edits)
         pacer.withdraw()
         offers = []
         for feed in feeds:
-            steps = planner.steps(feed.window, scene := feed.scene(outlook), outlook, now)
+            steps = planner.steps(feed.backlog, view := feed.view(budget), budget, now)
             if (seconds := feed.file_retry.at - tick) >= SOON and steps and steps[-1].attaches:
                 wait.seconds = min(wait.seconds, seconds)
                 del steps[-1]
@@ -53,12 +53,12 @@ class Turns:
                 # A file that has failed goes behind all speech.
                 last = ready[0].attaches and feed.file_retry.failures
                 since = math.inf if last else max(ready[0].since, feed.served_at)
-                offers.append((since, feed, scene, ready))
-        for _, feed, scene, ready in sorted(offers, key=lambda offer: offer[0]):
+                offers.append((since, feed, view, ready))
+        for _, feed, view, ready in sorted(offers, key=lambda offer: offer[0]):
             for step in ready:
-                if request := feed.request(step, scene):
+                if request := feed.request(step, view):
                     pacer.withdraw()
-                    self._count(feed, scene, step, request, now)
+                    self._count(feed, view, step, request, now)
                     return feed, request
         return wait
 
@@ -69,7 +69,7 @@ class Turns:
             posting, seconds = step.message is None, step.due_at - now
             if due := seconds < SOON:
                 # An old backlog takes its turn with the others, and not every turn.
-                since = max(step.since, self._served_at[step.corrects])
+                since = max(step.since, self._served_at[step.revises])
                 seconds = self._pacer.claim(posting, tick, since)
             if seconds < SOON:
                 ready.append(step)
@@ -82,17 +82,17 @@ class Turns:
                     break
         return ready
 
-    def _count(self, feed: Feed, scene: Scene, step: Step, request: Request, now: float) -> None:
+    def _count(self, feed: Feed, view: FeedView, step: Step, request: Request, now: float) -> None:
         # One correction does not send a meeting's speech to the back of the line.
-        if scene.corrected_last or not step.corrects:
+        if view.revised_last or not step.revises:
             feed.served_at = now
         # Speech that leaves none behind costs no turn, so the oldest line goes first.
         last = step.lines[-1].line.number if step.lines else None
         if not any(part.line == last for part in request.body.parts):
-            self._served_at[step.corrects] = now
+            self._served_at[step.revises] = now
 
 
 def _is_free(feed: Feed, wait: Wait, tick: float) -> bool:
     if (seconds := feed.retry.at - tick) >= SOON:
         wait.seconds = min(wait.seconds, seconds)
-    return seconds < SOON and not feed.window.pending
+    return seconds < SOON and not feed.backlog.pending

@@ -20,10 +20,11 @@ from mojiokoshi_relay.adapter import (
 )
 from mojiokoshi_relay.delivery.adapter_calls import checked, guarded
 from mojiokoshi_relay.delivery.feed import Feed
-from mojiokoshi_relay.delivery.history import Searches, SearchIsOff
+from mojiokoshi_relay.delivery.history import History, SearchIsOff
 from mojiokoshi_relay.delivery.pacing import Pacer
-from mojiokoshi_relay.health import Health
+from mojiokoshi_relay.delivery.packing import content_of, post_of
 from mojiokoshi_relay.model.messages import Action, Request
+from mojiokoshi_relay.store.health import Health
 
 ObserveLag = Callable[[bool, float], None]
 """Takes whether it was a correction, and the seconds from its arrival until it was shown."""
@@ -58,14 +59,14 @@ class Sender:
     ) -> None:
         self._adapter, self._channel, self._pacer = adapter, channel, pacer
         self._health, self._in_flight, self._observe_lag = health, in_flight, observe_lag
-        self._searches = Searches(adapter, health)
+        self._history = History(adapter, health)
 
     async def send(self, feed: Feed, request: Request) -> bool:
         """Whether the platform took it."""
         if request.action is not Action.UPLOAD:
             if not request.message.subject:
                 feed.uninspected = None
-        elif not await self._searches.inspect(feed):
+        elif not await self._history.inspect(feed):
             return False
         feed.sent_key = request.key
         return await self._attempt(feed, request, first=True)
@@ -83,12 +84,12 @@ class Sender:
                 feed.sought_key, feed.retry.at = request.key, tick() + FIND_DELAY_SECONDS
                 return False
             with contextlib.suppress(SearchIsOff):
-                if receipt := await self._searches.find(feed, request):
+                if receipt := await self._history.find(feed, request):
                     self._succeeded(feed, request, receipt)
                     return True
                 absent = True
         if replays and request.action is Action.UPLOAD:
-            await self._searches.inspect(feed)
+            await self._history.inspect(feed)
             if feed.uninspected:
                 return False
         if replays:
@@ -102,19 +103,19 @@ class Sender:
         if request.action.creates:
             if not absent:
                 self._health.possible_duplicate()
-            feed.ledger.abandoned()
+            feed.outcomes.abandoned()
         else:
-            feed.ledger.doubted()
+            feed.outcomes.doubted()
         feed.refresh()
         return False
 
     async def _attempt(self, feed: Feed, request: Request, first: bool) -> bool:
         loop, posting = asyncio.get_running_loop(), request.action.creates
         self._pacer.take(posting, loop.time())
-        data = await feed.board.attachment() if request.action is Action.UPLOAD else b""
+        data = await feed.notice_state.attachment() if request.action is Action.UPLOAD else b""
         async with self._in_flight:
             if first:
-                feed.ledger.begin(request)
+                feed.outcomes.begin(request)
             await feed.meeting.store.flush()
             try:
                 receipt = await guarded(self._call(request, data))
@@ -135,27 +136,27 @@ class Sender:
         adapter, ref = self._adapter, request.message.ref or ""
         match request.action:
             case Action.POST:
-                return await adapter.post(request.as_post())
+                return await adapter.post(post_of(request))
             case Action.EDIT:
-                return await adapter.edit(request.key, ref, request.body.content())
+                return await adapter.edit(request.key, ref, content_of(request.body))
             case Action.DELETE:
                 return await adapter.delete(request.key, ref)
             case Action.UPLOAD:
                 assert isinstance(adapter, Uploader)
-                return await adapter.upload(request.as_post(), data)
+                return await adapter.upload(post_of(request), data)
 
     def _succeeded(self, feed: Feed, request: Request, receipt: Receipt) -> None:
         now = feed.meeting.clock()
-        for owed in feed.ledger.succeeded(receipt):
-            self._observe_lag(owed.difference.message is not None, now - owed.since)
+        for entry in feed.outcomes.succeeded(receipt):
+            self._observe_lag(entry.difference.message is not None, now - entry.since)
         if request.action.creates and request.thread is None:
-            feed.outlet.place.last_poster = feed.record.key
+            feed.channel.shared.last_poster = feed.record.key
         if request.message.subject:
             feed.refresh()
         if request.action is Action.UPLOAD:
             feed.file_retry.succeeded()
             self._health.extra("files", None)
-        feed.ledger.erase_from_locked()
+        feed.outcomes.erase_from_locked()
         feed.save_cursor()
 
     async def _file_failed(
@@ -168,37 +169,37 @@ class Sender:
                 await guarded(self._adapter.open())
             except AdapterError:
                 if first and _outcome(error):
-                    feed.ledger.abandoned()
+                    feed.outcomes.abandoned()
                 raise
             lasting = True
         if lasting:
             self._health.extra("files", error)
-            feed.ledger.refused()
+            feed.outcomes.refused()
             feed.file_retry.succeeded()
         elif not isinstance(error, RateLimited) or error.limit:
             self._failed(feed, request, error, first)
         else:
             # It is none of the budgets that speech draws on.
             if first:
-                feed.ledger.abandoned()
+                feed.outcomes.abandoned()
             raise error
 
     def _failed(self, feed: Feed, request: Request, error: AdapterError, first: bool) -> None:
-        ledger, message, action = feed.ledger, request.message, request.action
+        outcomes, message, action = feed.outcomes, request.message, request.action
         # A delete may be half done.
-        undo = ledger.doubted if action is Action.DELETE else ledger.abandoned
+        undo = outcomes.doubted if action is Action.DELETE else outcomes.abandoned
         match error:
             case MessageGone() if action is Action.DELETE and not first:
-                ledger.succeeded(Receipt())
+                outcomes.succeeded(Receipt())
             case MessageGone() if not action.creates:
-                ledger.gone()
+                outcomes.gone()
             case MessageGone() | MessageLocked() if request.thread:
-                ledger.thread_lost()
+                outcomes.thread_lost()
             case MessageLocked() | ContentRefused() if action is Action.DELETE:
                 message.deletable = False
                 undo()
             case MessageLocked() if not action.creates:
-                ledger.locked()
+                outcomes.locked()
             case ContentRefused():
                 self._refused(feed, request, error)
             case _:
@@ -212,14 +213,14 @@ class Sender:
     def _refused(self, feed: Feed, request: Request, error: ContentRefused) -> None:
         self._health.problem("the platform refused a message", str(error))
         if not request.message.subject:
-            feed.ledger.refused()
-        elif feed.board.say_less(request.message.subject):
-            feed.ledger.abandoned()
+            feed.outcomes.refused()
+        elif feed.notice_state.say_less(request.message.subject):
+            feed.outcomes.abandoned()
         elif not request.action.creates:
-            feed.ledger.locked()
+            feed.outcomes.locked()
         else:
-            feed.ledger.abandoned()
-            feed.rewind(feed.ledger.pardon_unannounced())
+            feed.outcomes.abandoned()
+            feed.rewind(feed.outcomes.stop_withholding_unannounced())
             raise NeedsOperator(
                 f"the platform refuses even a message without words ({error})",
                 "ask the channel's moderators, or its server's admin, to let the relay post",

@@ -18,19 +18,19 @@ from mojiokoshi_relay.adapter import (
 )
 from mojiokoshi_relay.config import Destination
 from mojiokoshi_relay.delivery.adapter_calls import broken, guarded, is_storable
-from mojiokoshi_relay.delivery.channel import Outlet, Place
+from mojiokoshi_relay.delivery.channel import OpenChannel, SharedChannel
 from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import Budgets, Pacer
 from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.delivery.planner import SOON
-from mojiokoshi_relay.delivery.scheduler import Turns, Wait
+from mojiokoshi_relay.delivery.scheduler import Scheduler, Wait
 from mojiokoshi_relay.delivery.sender import ObserveLag, Sender
-from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import Action, FeedRecord, Request
 from mojiokoshi_relay.model.transcript import Clock, Pause
+from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util.errors import described, unexpected
-from mojiokoshi_relay.util.waiting import Bell, backoff, until_worth_retrying
+from mojiokoshi_relay.util.waiting import Wakeup, backoff, until_worth_retrying
 
 # While no request can be made, we plan no more often than this.
 _BLOCKED_SECONDS = 1
@@ -39,12 +39,12 @@ _HUNG_SECONDS, _LULL_WAIT_SECONDS = 5, 3600
 
 
 @dataclass(frozen=True)
-class Commons:
+class DeliveryContext:
     """What all workers share."""
 
     on_open: Callable[["Worker", Channel], Awaitable[None]]
     budgets: Budgets = field(default_factory=Budgets)
-    places: dict[str, Place] = field(default_factory=lambda: defaultdict(Place))
+    channels: dict[str, SharedChannel] = field(default_factory=lambda: defaultdict(SharedChannel))
 
 
 class Worker:
@@ -56,51 +56,52 @@ class Worker:
         pauses: Callable[[], Sequence[Pause]],
         observe_lag: ObserveLag,
         clock: Clock,
-        commons: Commons,
+        context: DeliveryContext,
     ) -> None:
         self.destination, self.health = destination, health
         self.adapter: Adapter | None = None
         self.channel: Channel | None = None
-        self.owed: dict[Meeting, FeedRecord] = {}
+        self.feeds: dict[Meeting, FeedRecord] = {}
         """Every meeting that is not yet shown whole."""
         self.in_flight = asyncio.Lock()
         """Held from just before a request is stored until its result is."""
         self._make_adapter, self._pauses, self._observe_lag = make_adapter, pauses, observe_lag
-        self._clock, self._commons = clock, commons
-        self._feeds: dict[Meeting, Feed] = {}
-        self._bell = Bell()
+        self._clock, self._context = clock, context
+        self._open_feeds: dict[Meeting, Feed] = {}
+        self._wakeup = Wakeup()
         self._failures = 0
 
     def add(self, meeting: Meeting, record: FeedRecord) -> None:
-        self.owed[meeting] = record
-        self._bell.ring()
+        self.feeds[meeting] = record
+        self._wakeup.set()
 
     def finish(self, meeting: Meeting) -> None:
         """Nothing more of this meeting is to be sent."""
-        if record := self.owed.pop(meeting, None):
+        if record := self.feeds.pop(meeting, None):
             record.done_at = self._clock()
             meeting.store.save(record)
-        if feed := self._feeds.pop(meeting, None):
+        if feed := self._open_feeds.pop(meeting, None):
             feed.unload()
 
     def refresh(self) -> None:
-        for feed in self._feeds.values():
+        for feed in self._open_feeds.values():
             feed.refresh()
 
-    def backlog(self, meeting: Meeting) -> int:
-        if feed := self._feeds.get(meeting):
-            return feed.backlog
-        return meeting.committed_change - self.owed[meeting].cursor
+    def backlog_size(self, meeting: Meeting) -> int:
+        if feed := self._open_feeds.get(meeting):
+            return feed.backlog_size
+        return meeting.committed_change - self.feeds[meeting].cursor
 
     @property
     def idle(self) -> bool:
-        return self.owed.keys() == self._feeds.keys() and not any(
-            feed.has_work or feed.unread or feed.window.pending for feed in self._feeds.values()
+        return self.feeds.keys() == self._open_feeds.keys() and not any(
+            feed.has_work or feed.unread or feed.backlog.pending
+            for feed in self._open_feeds.values()
         )
 
     @property
     def fails_only_to_attach(self) -> bool:
-        feeds = self._feeds.values()
+        feeds = self._open_feeds.values()
         return bool(feeds) and all(feed.file_retry.failures for feed in feeds)
 
     def note_extras(self) -> None:
@@ -130,68 +131,68 @@ class Worker:
                 self.health.retrying(described(error))
                 await asyncio.sleep(max(_stated(error), backoff(self._failures, 0.5, 15)))
             # The next opening may lead elsewhere, and the store knows all that the feeds did.
-            while self._feeds:
-                self._feeds.popitem()[1].unload()
+            while self._open_feeds:
+                self._open_feeds.popitem()[1].unload()
 
-    def _attaches(self, channel: Channel) -> bool:
+    def _attaches(self, opened: Channel) -> bool:
         chosen = self.destination.attach_transcript
-        wanted = channel.attach_transcript if chosen is None else chosen
+        wanted = opened.attach_transcript if chosen is None else chosen
         return wanted and isinstance(self.adapter, Uploader)
 
-    async def _deliver(self, adapter: Adapter, channel: Channel) -> None:
-        if not (isinstance(channel, Channel) and is_storable(channel.address)):
+    async def _deliver(self, adapter: Adapter, opened: Channel) -> None:
+        if not (isinstance(opened, Channel) and is_storable(opened.address)):
             raise broken("opened something other than a Channel with a text as its address")
-        for warning in channel.warnings:
+        for warning in opened.warnings:
             if not (self.channel and warning in self.channel.warnings):
                 self.health.log.warning(warning)
-        self.channel, destination = channel, self.destination
-        outlet = Outlet(
-            channel.address,
-            self._commons.places[channel.address],
+        self.channel, destination = opened, self.destination
+        channel = OpenChannel(
+            opened.address,
+            self._context.channels[opened.address],
             Packer(adapter.fullness, destination.style),
             destination.thread,
-            self._attaches(channel),
+            self._attaches(opened),
             self._pauses,
-            self._bell.ring,
+            self._wakeup.set,
         )
-        pacer = Pacer(self._commons.budgets, channel, destination.requests_per_minute)
-        sender = Sender(adapter, channel, pacer, self.health, self.in_flight, self._observe_lag)
-        turns = Turns(pacer)
+        pacer = Pacer(self._context.budgets, opened, destination.requests_per_minute)
+        sender = Sender(adapter, opened, pacer, self.health, self.in_flight, self._observe_lag)
+        scheduler = Scheduler(pacer)
         self.note_extras()
-        await self._commons.on_open(self, channel)
+        await self._context.on_open(self, opened)
         try:
             while True:
-                await self._turn(outlet, turns, sender)
+                await self._turn(channel, scheduler, sender)
         finally:
             pacer.rest()
 
-    async def _turn(self, outlet: Outlet, turns: Turns, sender: Sender) -> None:
-        self._bell.clear()
-        await self._catch_up(outlet)
+    async def _turn(self, channel: OpenChannel, scheduler: Scheduler, sender: Sender) -> None:
+        self._wakeup.clear()
+        await self._catch_up(channel)
         tick = asyncio.get_running_loop().time()
-        for feed in self._feeds.values():
+        for feed in self._open_feeds.values():
             hangs = tick < feed.file_hung_at + _LULL_WAIT_SECONDS
-            if hangs and any(meeting.session.ended_at is None for meeting in self.owed):
+            if hangs and any(meeting.session.ended_at is None for meeting in self.feeds):
                 feed.file_retry.at = max(feed.file_retry.at, tick + _HUNG_SECONDS)
         if (pending_in := await self._resolve_one(sender, tick)) == 0:
             return
-        chosen = turns.choose(self._feeds.values(), self._clock(), tick)
+        chosen = scheduler.choose(self._open_feeds.values(), self._clock(), tick)
         if not isinstance(chosen, Wait):
             await self._try(sender.send, *chosen)
         elif (seconds := min(chosen.seconds, pending_in)) < math.inf:
             if chosen.blocked:
                 await asyncio.sleep(unheeding := min(seconds, _BLOCKED_SECONDS))
                 seconds -= unheeding
-            await self._bell.wait(seconds)
+            await self._wakeup.wait(seconds)
         else:
             self.health.ok()
-            await self._bell.wait()
+            await self._wakeup.wait()
 
     async def _resolve_one(self, sender: Sender, tick: float) -> float:
         """0 if it took a step with a request whose outcome is unknown; else when one is due."""
         soonest = math.inf
-        for feed in self._feeds.values():
-            if request := feed.window.pending:
+        for feed in self._open_feeds.values():
+            if request := feed.backlog.pending:
                 filing = request.action is Action.UPLOAD
                 if (seconds := max(feed.retry.at, feed.file_retry.at * filing) - tick) < SOON:
                     await self._try(sender.resolve, feed, request)
@@ -224,22 +225,24 @@ class Worker:
 
     @property
     def _is_failing(self) -> bool:
-        feeds = self._feeds.values()
-        return any(feed.retry.failures and (feed.has_work or feed.window.pending) for feed in feeds)
+        feeds = self._open_feeds.values()
+        return any(
+            feed.retry.failures and (feed.has_work or feed.backlog.pending) for feed in feeds
+        )
 
-    async def _catch_up(self, outlet: Outlet) -> None:
+    async def _catch_up(self, channel: OpenChannel) -> None:
         """Apart from the turn, whose wait would keep the last meeting in memory."""
-        for meeting, record in list(self.owed.items()):
-            if (feed := self._feeds.get(meeting)) is None:
-                moved = record.address != outlet.address
+        for meeting, record in list(self.feeds.items()):
+            if (feed := self._open_feeds.get(meeting)) is None:
+                moved = record.address != channel.address
                 if moved and meeting.session.source != self.destination.source:
                     # The name now stands for another server's channel.
                     self.finish(meeting)
                     continue
-                feed = self._feeds[meeting] = await Feed.load(meeting, record, outlet)
-            if not feed.window.pending:
+                feed = self._open_feeds[meeting] = await Feed.load(meeting, record, channel)
+            if not feed.backlog.pending:
                 await feed.catch_up()
-            if (feed.finished and not feed.window.pending) or meeting not in self.owed:
+            if (feed.finished and not feed.backlog.pending) or meeting not in self.feeds:
                 self.finish(meeting)
 
 

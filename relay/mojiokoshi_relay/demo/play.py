@@ -34,7 +34,7 @@ async def show(config: Config, speed: float) -> None:
             await relay.start(takes_commands=False)
             await relay.discover()
             await session.subscribed()
-            played = relay.sources[_SOURCE].roll.get(session.id)
+            played = relay.sources[_SOURCE].meetings.get(session.id)
             await _while_anyone_listens(relay, sample.play(session, sample.SAMPLE, speed))
             session.end()
             await delivered(relay, played, _PATIENCE_SECONDS)

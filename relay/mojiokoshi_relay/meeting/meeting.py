@@ -8,13 +8,12 @@ from enum import Enum, auto
 from functools import partial
 from typing import Protocol
 
-from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers, struck
+from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers, erased
 from mojiokoshi_relay.model.messages import FeedRecord
-from mojiokoshi_relay.model.transcript import Clock, Line, Pause, Session
-from mojiokoshi_relay.source.speech import Speech
+from mojiokoshi_relay.model.transcript import Clock, Line, Pause, Session, Utterance
 from mojiokoshi_relay.store import messages, transcripts
 from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.util.text import clean, label
+from mojiokoshi_relay.util.text import clean, short_name
 
 _RECENT_LINES = 32
 
@@ -25,7 +24,7 @@ class Origin(Enum):
     EXPORT = auto()
 
 
-class Follower(Protocol):
+class OpenFeed(Protocol):
     def offer(self, line: Line) -> None:
         """`line` has been committed."""
 
@@ -70,7 +69,7 @@ class Meeting:
         self.speakers = Speakers(rules, session.excluded_ids)
         self.feeds: dict[str, FeedRecord] = {}
         """By destination, the finished ones too."""
-        self.followers: list[Follower] = []
+        self.open_feeds: list[OpenFeed] = []
         self.last_change = self.committed_change = progress.last_change
         self.spoken = progress.spoken
         self._ids = set(progress.utterance_ids)
@@ -86,41 +85,41 @@ class Meeting:
         """Stored lines have a speaker who has since been excluded, or given a name."""
         session.heard_at = max(session.heard_at, progress.changed_at)
 
-    async def hear(self, speech: Speech) -> None:
+    async def hear(self, utterance: Utterance) -> None:
         async with self._merging:
-            self._anchor(speech)
-            self._take(speech, await self._stored(speech), Origin.LIVE)
+            self._anchor(utterance)
+            self._take(utterance, await self._stored(utterance), Origin.LIVE)
         if self.needs_review:
             await self.review()
 
-    async def merge_snapshot(self, recent: Sequence[Speech], after_skip: bool) -> bool:
+    async def merge_snapshot(self, recent: Sequence[Utterance], after_skip: bool) -> bool:
         """Whether it leaves no hole: it reaches back to a line that we have, and all is usable."""
         async with self._merging:
             stored = await asyncio.gather(*map(self._stored, recent))
-            for speech in recent:
-                self._anchor(speech)
-            starts = (self.span(speech, Origin.SNAPSHOT)[0] for speech in recent)
+            for utterance in recent:
+                self._anchor(utterance)
+            starts = (self.span(utterance, Origin.SNAPSHOT)[0] for utterance in recent)
             whole = any(stored) or any(at < self._skipped_until for at in starts)
             # Counted from a start that we were not told, the last line seems to be from just now.
             undated = after_skip and self.session.gaps[0].start is None
-            for speech, earlier in zip(recent, stored, strict=True):
-                earlier = self._recent.get(speech.utterance_id or "", earlier)
-                whole &= bool(earlier) or not self.may_be_excluded(speech)
-                self._take(speech, earlier, Origin.SNAPSHOT, undated and speech.relative)
+            for utterance, earlier in zip(recent, stored, strict=True):
+                earlier = self._recent.get(utterance.utterance_id or "", earlier)
+                whole &= bool(earlier) or not self.may_be_excluded(utterance)
+                self._take(utterance, earlier, Origin.SNAPSHOT, undated and utterance.relative)
         await self.review()
         return whole
 
-    async def merge_export(self, identify: Callable[[list[Line]], Iterable[Speech]]) -> None:
+    async def merge_export(self, identify: Callable[[list[Line]], Iterable[Utterance]]) -> None:
         """`identify` is given our lines, and gives the export's speech in their terms."""
         async with self._merging:
             lines = await self.store.run(transcripts.all_lines, self.session.key)
             stored = {line.utterance_id: line for line in lines}
             export = list(identify(lines))
-            for speech in export:
-                self.note_name(speech.speaker_id, speech.speaker)
-            for speech in export:
-                earlier = stored.get(speech.utterance_id or "")
-                if line := self._take(speech, earlier, Origin.EXPORT):
+            for utterance in export:
+                self.note_name(utterance.speaker_id, utterance.speaker)
+            for utterance in export:
+                earlier = stored.get(utterance.utterance_id or "")
+                if line := self._take(utterance, earlier, Origin.EXPORT):
                     stored[line.utterance_id] = line
         await self.review()
 
@@ -139,90 +138,90 @@ class Meeting:
             for line in lines:
                 if (new := self.speakers.applied(line)) != line:
                     self._store(new._replace(change=self.last_change + 1, changed_at=self.clock()))
-                    gone |= {line.number} if new.struck else set()
+                    gone |= {line.number} if new.erased else set()
             if gone:
                 for feed in self.feeds.values():
                     if feed.done_at is not None:
                         self.store.submit(messages.forget_words, feed.key, gone)
                 self.save()
 
-    def may_be_excluded(self, speech: Speech) -> bool:
-        return self.speakers.may_be_excluded(speech.speaker_id, speech.speaker)
+    def may_be_excluded(self, utterance: Utterance) -> bool:
+        return self.speakers.may_be_excluded(utterance.speaker_id, utterance.speaker)
 
     def changed(self) -> None:
         self.save()
-        for follower in self.followers:
-            follower.refresh()
+        for feed in self.open_feeds:
+            feed.refresh()
 
     def save(self) -> None:
         self.store.save(self.session)
 
-    def span(self, speech: Speech, origin: Origin) -> tuple[float, float]:
+    def span(self, utterance: Utterance, origin: Origin) -> tuple[float, float]:
         """When it was spoken, in Unix seconds."""
         now = self.clock()
-        zero = self.session.started_at if speech.relative else 0
-        start = zero + speech.started_at
+        zero = self.session.started_at if utterance.relative else 0
+        start = zero + utterance.started_at
         if origin is Origin.LIVE:
-            return (speech.first_seen_at or now) if speech.relative else start, now
+            return (utterance.first_seen_at or now) if utterance.relative else start, now
         # Too long a guess only withholds a line that came just before a pause.
-        ended_at = speech.ended_at or speech.started_at + 2 + 0.3 * len(speech.text)
-        return min(start, now) if speech.relative else start, min(zero + ended_at, now)
+        ended_at = utterance.ended_at or utterance.started_at + 2 + 0.3 * len(utterance.text)
+        return min(start, now) if utterance.relative else start, min(zero + ended_at, now)
 
     @property
     def _skipped_until(self) -> float:
         own = (gap.end or 0 for gap in self.session.gaps if gap.skipped)
         return max([self.withholding.skipped_until(), *own])
 
-    def _anchor(self, speech: Speech) -> None:
+    def _anchor(self, utterance: Utterance) -> None:
         """A time counted from the session's start tells how long ago that was, at least."""
-        if speech.relative:
-            latest = (speech.first_seen_at or self.clock()) - speech.started_at
+        if utterance.relative:
+            latest = (utterance.first_seen_at or self.clock()) - utterance.started_at
             self.session.started_at = min(self.session.started_at, latest)
 
-    async def _stored(self, speech: Speech) -> Line | None:
-        assert speech.utterance_id is not None
-        if line := self._recent.get(speech.utterance_id):
+    async def _stored(self, utterance: Utterance) -> Line | None:
+        assert utterance.utterance_id is not None
+        if line := self._recent.get(utterance.utterance_id):
             return line
-        if speech.utterance_id not in self._ids:
+        if utterance.utterance_id not in self._ids:
             return None
         return await self.store.run(
-            transcripts.line_by_utterance, self.session.key, speech.utterance_id
+            transcripts.line_by_utterance, self.session.key, utterance.utterance_id
         )
 
     def _take(
-        self, speech: Speech, earlier: Line | None, origin: Origin, skipped: bool = False
+        self, utterance: Utterance, earlier: Line | None, origin: Origin, skipped: bool = False
     ) -> Line | None:
-        utterance_id, revision = speech.utterance_id, speech.revision
+        utterance_id, revision = utterance.utterance_id, utterance.revision
         assert utterance_id is not None and revision is not None
-        self.note_name(speech.speaker_id, speech.speaker)
-        same_speaker = earlier and speech.speaker_id in ("", earlier.speaker_id)
-        if self.may_be_excluded(speech) and not same_speaker:
+        self.note_name(utterance.speaker_id, utterance.speaker)
+        same_speaker = earlier and utterance.speaker_id in ("", earlier.speaker_id)
+        if self.may_be_excluded(utterance) and not same_speaker:
             return None
         if earlier and revision <= earlier.revision:
-            if earlier.display_name or earlier.struck or not label(speech.speaker):
+            if earlier.display_name or earlier.erased or not short_name(utterance.speaker):
                 return None
             # It brings nothing new but the name.
-            speech = replace(speech, text=earlier.text, refined=earlier.refined)
+            utterance = replace(utterance, text=earlier.text, refined=earlier.refined)
             revision = earlier.revision
         now, change = self.clock(), self.last_change + 1
-        speaker_id = speech.speaker_id or (earlier.speaker_id if earlier else "")
-        name = label(speech.speaker)
+        speaker_id = utterance.speaker_id or (earlier.speaker_id if earlier else "")
+        name = short_name(utterance.speaker)
         if earlier and earlier.speaker_id in ("", speaker_id):
             name = earlier.display_name or name
         start, end = (
-            (earlier.started_at, earlier.ended_at) if earlier else self.span(speech, origin)
+            (earlier.started_at, earlier.ended_at) if earlier else self.span(utterance, origin)
         )
         line = Line(
             number=earlier.number if earlier else change,
             change=change,
             utterance_id=utterance_id,
             revision=revision,
-            refined=speech.refined,
+            refined=utterance.refined,
             speaker_id=speaker_id,
             display_name=name,
             speaker=name,
-            text=clean(speech.text),
-            position=earlier.position if earlier else speech.started_at,
+            text=clean(utterance.text),
+            position=earlier.position if earlier else utterance.started_at,
             started_at=start,
             ended_at=end,
             heard_at=earlier.heard_at if earlier else now,
@@ -230,19 +229,19 @@ class Meeting:
             late=earlier.late if earlier else origin is Origin.EXPORT,
         )
         if (
-            self.speakers.shown_as(speaker_id, speech.speaker) is None
+            self.speakers.shown_as(speaker_id, utterance.speaker) is None
             or (not earlier and (skipped or start < self._skipped_until))
             or any(limit.withholds(self.session, line) for limit in self.withholding.limits())
         ):
-            line = struck(line)
-        elif origin is Origin.LIVE and earlier and speech.refined and not earlier.refined:
+            line = erased(line)
+        elif origin is Origin.LIVE and earlier and utterance.refined and not earlier.refined:
             self.refinements.add(now - earlier.heard_at)
         self._store(line := self.speakers.applied(line))
         return line
 
     def _store(self, line: Line) -> None:
         self.last_change = line.change
-        self.store.needs_scrub |= line.struck and line.utterance_id in self._ids
+        self.store.needs_scrub |= line.erased and line.utterance_id in self._ids
         self._ids.add(line.utterance_id)
         self._speaker_ids.add(line.speaker_id)
         self._recent[line.utterance_id] = line
@@ -255,5 +254,5 @@ class Meeting:
         # Not before now, or revising it while the store fails would hold up the socket.
         while len(self._recent) > _RECENT_LINES + self.last_change - line.change:
             del self._recent[next(iter(self._recent))]
-        for follower in self.followers:
-            follower.offer(line)
+        for feed in self.open_feeds:
+            feed.offer(line)

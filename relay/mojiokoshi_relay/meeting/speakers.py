@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from mojiokoshi_relay.model.transcript import STRUCK, Line
-from mojiokoshi_relay.util.text import label, normalised
+from mojiokoshi_relay.model.transcript import ERASED, Line
+from mojiokoshi_relay.util.text import normalised, short_name
 
 
 class SpeakerRules:
@@ -13,7 +13,7 @@ class SpeakerRules:
         self, excluded: Iterable[str] = (), names: Mapping[str, str] | None = None
     ) -> None:
         self.excluded = frozenset(map(_folded, excluded))
-        self._names = {_folded(known): label(shown) for known, shown in (names or {}).items()}
+        self._names = {_folded(known): short_name(shown) for known, shown in (names or {}).items()}
 
     def excludes(self, speaker_id: str, display_name: str) -> bool:
         """A name given in `speaker_names` counts too: it is the one that readers know."""
@@ -64,19 +64,19 @@ class Speakers:
         ):
             return None
         given = self._given_names.get(speaker_id) or rules.given_name(speaker_id, display_name)
-        return given or label(display_name)
+        return given or short_name(display_name)
 
     def applied(self, line: Line) -> Line:
         """The line as it may be kept and shown."""
-        name = None if line.struck else self.shown_as(line.speaker_id, line.display_name)
+        name = None if line.erased else self.shown_as(line.speaker_id, line.display_name)
         if name is None:
-            return struck(line)
+            return erased(line)
         return line if name == line.speaker else line._replace(speaker=name)
 
 
-def struck(line: Line) -> Line:
-    return line._replace(revision=STRUCK, speaker_id="", display_name="", speaker="", text="")
+def erased(line: Line) -> Line:
+    return line._replace(revision=ERASED, speaker_id="", display_name="", speaker="", text="")
 
 
 def _folded(name: str) -> str:
-    return "".join(normalised(label(name)).casefold().split()).removeprefix("@")
+    return "".join(normalised(short_name(name)).casefold().split()).removeprefix("@")

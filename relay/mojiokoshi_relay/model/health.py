@@ -10,7 +10,7 @@ REMOVED = "removed"
 
 
 @dataclass
-class Endpoint:
+class HealthRecord:
     kind: Kind
     name: str
     since: float

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from mojiokoshi_relay import adapter
 from mojiokoshi_relay.model.transcript import Line
 
 HEADER = "header"
@@ -26,7 +25,7 @@ class Part(NamedTuple):
     piece: int
     time: str
     speaker: str
-    mark: str
+    prefix: str
     text: str
     cut: bool = False
     """The rest of the line did not fit here."""
@@ -51,12 +50,6 @@ class Body(NamedTuple):
             for part in self.parts
         )
         return Body(self.title, self.note, tuple(parts))
-
-    def content(self) -> adapter.Content:
-        lines = [
-            adapter.Line(part.time, part.speaker, part.mark + part.text) for part in self.parts
-        ]
-        return adapter.Content(self.title, self.note, tuple(lines))
 
 
 class State(StrEnum):
@@ -103,10 +96,6 @@ class Request(NamedTuple):
     thread: str | None = None
     opens_thread: bool = False
     filename: str = ""
-
-    def as_post(self) -> adapter.Post:
-        content = self.body.content()
-        return adapter.Post(self.key, content, self.thread, self.opens_thread, self.filename)
 
     def changed_lines(self) -> set[int]:
         return {part.line for part in set(self.body.parts) ^ set(self.message.body.parts)}

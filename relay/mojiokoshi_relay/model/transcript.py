@@ -1,22 +1,60 @@
-"""What was said: sessions, their lines, and the stretches of time that are missing or withheld."""
+"""What was said: utterances, lines, sessions, and the times that are missing or withheld."""
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Clock = Callable[[], float]
 """Gives Unix seconds. All times here are on the service's clock."""
 
-STRUCK = 2**63 - 1
+ERASED = 2**63 - 1
 """The revision of a line that must not be kept. None is higher, so it can never come back."""
 UNNAMED_PREFIX = "link-"
 """Begins the id that we make up for a link's session, if the service gives none."""
 
 # Two clocks are never read at quite the same time.
 _JITTER = 0.001
+
+
+# Not frozen, which would make each one several times as costly to build.
+@dataclass(slots=True)
+class Utterance:
+    """One final or refined revision of an utterance. Its strings are valid, but untrusted."""
+
+    utterance_id: str | None
+    """None only in an export."""
+    revision: int | None
+    """None only in an export."""
+    refined: bool
+    speaker_id: str
+    """Empty if unknown."""
+    speaker: str
+    """The display name; empty if unknown."""
+    text: str
+    started_at: float
+    """Unix seconds or, if `relative`, seconds since the session began."""
+    ended_at: float | None = None
+    """On the same scale, if the service gave it."""
+    relative: bool = False
+    first_seen_at: float | None = None
+    """Unix seconds at which its first partial reached us, if one did."""
+
+
+@dataclass(frozen=True, slots=True)
+class SessionInfo:
+    """An entry of the session list."""
+
+    session_id: str
+    active: bool
+    started_at: float | None
+    ended_at: float | None
+    title: str
+    """Empty if it has none."""
+    fields: Mapping[str, Any]
+    """The entry as it arrived, for `match`."""
 
 
 class Line(NamedTuple):
@@ -47,8 +85,8 @@ class Line(NamedTuple):
         return self.position, self.utterance_id
 
     @property
-    def struck(self) -> bool:
-        return self.revision == STRUCK
+    def erased(self) -> bool:
+        return self.revision == ERASED
 
 
 @dataclass(slots=True)
@@ -69,7 +107,7 @@ class Gap:
         return (self.start or 0) <= end and start <= (self.end or math.inf)
 
 
-class Presence(StrEnum):
+class SessionState(StrEnum):
     """The values of `Session.state`, beside the reasons for which the service stops a socket."""
 
     WAITING = "waiting"
@@ -100,7 +138,7 @@ class Session:
     late: bool = False
     """It began and ended unseen."""
     erased: bool = False
-    state: str = Presence.WAITING
+    state: str = SessionState.WAITING
     held_seconds: float = 0
     connected_seconds: float = 0
     gaps: list[Gap] = field(default_factory=list)

@@ -9,22 +9,17 @@ from urllib.parse import quote, urlencode
 
 import aiohttp
 
+from mojiokoshi_relay.model.transcript import SessionInfo, Utterance
 from mojiokoshi_relay.service import wire
 from mojiokoshi_relay.service.clock import ServiceClock
-from mojiokoshi_relay.service.errors import ServiceError, refusal
+from mojiokoshi_relay.service.errors import ServiceError, ShapeError, refusal
+from mojiokoshi_relay.service.frames import SpeakerNames
+from mojiokoshi_relay.service.link import subscribe_url
 from mojiokoshi_relay.service.network import Network, Socket, diagnosis
-from mojiokoshi_relay.service.parsing import (
-    Report,
-    ShapeError,
-    at_most_a_few,
-    decode,
-    read,
-    read_each,
-)
-from mojiokoshi_relay.service.rate_limit import Allowance
-from mojiokoshi_relay.service.subscriber import Tokens
-from mojiokoshi_relay.source.roster import Roster
-from mojiokoshi_relay.source.speech import SessionInfo, Speech
+from mojiokoshi_relay.service.parsing import Report, at_most_a_few, decode, read, read_each
+from mojiokoshi_relay.service.rate_limit import RateLimit
+from mojiokoshi_relay.service.reconnect import Stop
+from mojiokoshi_relay.service.subscriber import Listener, Tokens, subscribe
 from mojiokoshi_relay.util.errors import NeedsOperator
 
 _PAGE_SIZE = 100
@@ -47,13 +42,15 @@ class ServiceApi:
         credential: Callable[[], str],
         report: Report,
         clock: ServiceClock | None = None,
+        socket_url: str | None = None,
     ) -> None:
         """Each good reply sets `clock`."""
         self._network, self.clock = network, clock or ServiceClock()
         self._sessions_url = f"{base_url.rstrip('/')}/v1/sessions"
+        self._socket_url = socket_url or subscribe_url(base_url)
         self._credential = credential
         self._report = report
-        self._allowance = Allowance()
+        self._rate_limit = RateLimit()
 
     async def sessions(self, active_only: bool) -> AsyncGenerator[SessionInfo, None]:
         """Newest first, we assume. A page is fetched only when it is reached."""
@@ -62,7 +59,7 @@ class ServiceApi:
         query["limit"] = str(_PAGE_SIZE)
         cursors: set[str] = set()
         while True:
-            await self._allowance.pace_listing()
+            await self._rate_limit.listing.take()
             reply = await _needing_the_key(self._call(what, "GET", f"?{urlencode(query)}"))
             page = read(wire.SessionPage, reply, what, self._report)
             report = at_most_a_few(self._report)
@@ -84,6 +81,10 @@ class ServiceApi:
     def tokens(self, session_id: str) -> Tokens:
         return _MintedTokens(lambda request_id: self._mint(session_id, request_id))
 
+    async def listen(self, session_id: str, listener: Listener) -> Stop:
+        tokens, connect = self.tokens(session_id), self._network.connect
+        return await subscribe(self._socket_url, tokens, listener, connect, self.clock)
+
     async def connect(self, url: str) -> Socket:
         """For one who has no key, and so no other reply to set the clock by."""
         asked_at = self.clock.steady()
@@ -92,20 +93,22 @@ class ServiceApi:
         await self.clock.compare(next(iter(dates), None), asked_at)
         return socket
 
-    async def export(self, session_id: str) -> list[Speech]:
+    async def export(self, session_id: str) -> list[Utterance]:
         what = "export"
         reply = await self._call(what, "GET", _path(session_id, "transcript?format=json"))
         report = at_most_a_few(self._report)
         export = read(
             wire.Export, {"utterances": reply} if isinstance(reply, list) else reply, what, report
         )
-        roster = Roster()
-        roster.add_all(export.speakers, export.tracks, what, report)
-        speeches = []
+        names = SpeakerNames()
+        names.add_all(export.speakers, export.tracks, what, report)
+        utterances = []
         readable = 0
-        for spoken in read_each(wire.Spoken, export.utterances, f"{what}.utterances", report):
-            if spoken.stage != "partial":
-                speeches.append(roster.speech(spoken))
+        for sent in read_each(
+            wire.ExportedUtterance, export.utterances, f"{what}.utterances", report
+        ):
+            if sent.stage != "partial":
+                utterances.append(names.utterance(sent))
             readable += 1
             if readable % _ENTRIES_AT_ONCE == 0:
                 # A long meeting's export must not hold up the live ones.
@@ -113,10 +116,12 @@ class ServiceApi:
         if export.utterances and not readable:
             # An empty list would pass for proof that nothing was said.
             raise ShapeError.of(what, "no utterance is readable", export.utterances[0])
-        if nameless := sum(not (speech.speaker_id or speech.speaker) for speech in speeches):
+        if nameless := sum(
+            not (utterance.speaker_id or utterance.speaker) for utterance in utterances
+        ):
             fault = f"missing speakerId or displayName in {nameless:,}"
             report(str(ShapeError.of(f"{what}.utterances", fault, export.utterances[0])))
-        return speeches
+        return utterances
 
     async def download_links(self, session_id: str) -> dict[str, str]:
         """By `csv`, `json`, `text` and `chatgpt`. They need no login and cannot be revoked."""
@@ -147,7 +152,7 @@ class ServiceApi:
         json: object = None,
         headers: dict[str, str] | None = None,
     ) -> Any:
-        await self._allowance.take()
+        await self._rate_limit.take()
         headers = {"Authorization": f"Bearer {self._credential()}", **(headers or {})}
         asked_at = self.clock.steady()
         try:
@@ -168,7 +173,7 @@ class ServiceApi:
             return decode(body, what, self._report)
         refused = refusal(what, status, answered.get("Retry-After"), body, answered.get("Location"))
         if refused.transient and refused.retry_after:
-            self._allowance.hold(refused.retry_after)
+            self._rate_limit.hold(refused.retry_after)
         raise refused
 
 

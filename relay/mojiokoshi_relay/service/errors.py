@@ -1,19 +1,23 @@
-"""Why an HTTP call to the service failed, and whether to make it again."""
+"""What the service refused or sent wrongly, in words that quote no speech and no secret."""
 
+import json
 import math
 import re
 import time
 from email.utils import parsedate_to_datetime
+from typing import Self
 
 from yarl import URL
 
-from mojiokoshi_relay.service.parsing import ShapeError, decode, word
 from mojiokoshi_relay.util.errors import AdapterError
 
 _UNSTATED_WAIT_SECONDS = 10
 _LONGEST_WAIT_SECONDS = 3600
 _DAY_SECONDS = 86_400
 _LONGEST_ADDRESS = 200
+_MOST_KEYS = 20
+_WORD = re.compile(r"(?!mjk_|whsec_)[A-Za-z_][A-Za-z_.-]{0,39}[0-9]{0,2}")
+_JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean", list: "array"}
 
 
 class ServiceError(AdapterError):
@@ -33,6 +37,29 @@ class ServiceError(AdapterError):
         self.status = status
         self.retry_after = retry_after
         self.transient = transient
+
+
+class ShapeError(AdapterError):
+    """The service sent something of no form that we know. The text holds no value."""
+
+    @classmethod
+    def of(cls, what: str, fault: str, arrived: object) -> Self:
+        return cls(f"{what}: {fault}; got {_outline(arrived)}")
+
+
+def word(text: object) -> str:
+    """A key, a type or a code, if it looks like one: anything else may be speech or a secret."""
+    return text if isinstance(text, str) and _WORD.fullmatch(text) else "?"
+
+
+def _outline(value: object, depth: int = 2) -> str:
+    """Keys and types, such as `{text: string, speaker: {id: number}}`."""
+    if not isinstance(value, dict):
+        return _JSON_TYPES.get(type(value), "null")
+    if not depth:
+        return "object"
+    keys = [f"{word(key)}: {_outline(value[key], depth - 1)}" for key in list(value)[:_MOST_KEYS]]
+    return "{" + ", ".join(keys + ["…"] * (len(value) > _MOST_KEYS)) + "}"
 
 
 def refusal(
@@ -88,7 +115,7 @@ def stated_wait(header: str | None) -> float | None:
 
 def _code(body: bytes) -> str | None:
     try:
-        problem = decode(body, "problem", lambda _: None)
-    except ShapeError:
+        problem = json.loads(body.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
         return None
     return word(problem["code"]) if isinstance(problem, dict) and problem.get("code") else None

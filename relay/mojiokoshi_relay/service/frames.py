@@ -1,14 +1,21 @@
 """Turns the frames of one session's socket into events. No I/O."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+from mojiokoshi_relay.model.transcript import Utterance
 from mojiokoshi_relay.service import wire
-from mojiokoshi_relay.service.parsing import Report, ShapeError, at_most_a_few, decode, read, word
-from mojiokoshi_relay.source.roster import Named, Roster, remember
-from mojiokoshi_relay.source.speech import Speech
+from mojiokoshi_relay.service.errors import ShapeError, word
+from mojiokoshi_relay.service.parsing import Report, at_most_a_few, decode, read, read_each
 
 MOST_PARTIALS = 128
+MOST_SPEAKERS = 1_000
+MOST_TRACKS = 1_000
+
+V = TypeVar("V")
+Named = Callable[[str, str], None]
+"""Takes a speaker's id and display name."""
 
 _UNUSED_TYPES = ("pong", "speech_started", "speech_ended", "speaker_removed", "track_closed")
 _SNAPSHOT_FIELDS = {"speakers", "tracks", "recent"}
@@ -17,7 +24,7 @@ _SNAPSHOT_FIELDS = {"speakers", "tracks", "recent"}
 @dataclass(frozen=True, slots=True)
 class Welcomed:
     session_id: str | None
-    recent: list[Speech]
+    recent: list[Utterance]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,15 +32,79 @@ class Ended:
     pass
 
 
-Event = Speech | Welcomed | Ended | wire.SocketError
+Event = Utterance | Welcomed | Ended | wire.SocketError
 
 
-class Reader:
+def _remember(known: dict[str, V], key: str, value: V, most: int) -> None:
+    """Keeps the `most` keys that were remembered last."""
+    known.pop(key, None)
+    known[key] = value
+    if len(known) > most:
+        del known[next(iter(known))]
+
+
+class SpeakerNames:
+    """Leaving forgets nothing, since a line can be finished or refined after its speaker left."""
+
+    def __init__(self, named: Named | None = None) -> None:
+        self._named = named
+        self._names: dict[str, str] = {}
+        self._owners: dict[str, str] = {}
+
+    def add_speaker(self, speaker: wire.Speaker) -> None:
+        # A space keeps a blank name apart from an unknown one, which could be an excluded name.
+        _remember(self._names, speaker.speaker_id, speaker.display_name or " ", MOST_SPEAKERS)
+        if self._named:
+            self._named(speaker.speaker_id, self._names[speaker.speaker_id])
+
+    def add_track(self, track: wire.Track) -> None:
+        _remember(self._owners, track.track_id, track.speaker_id or "", MOST_TRACKS)
+
+    def add_all(
+        self,
+        speakers: Iterable[object] | None,
+        tracks: Iterable[object] | None,
+        what: str,
+        report: Report,
+    ) -> None:
+        for speaker in read_each(wire.Speaker, speakers, f"{what}.speakers", report):
+            self.add_speaker(speaker)
+        for track in read_each(wire.Track, tracks, f"{what}.tracks", report):
+            self.add_track(track)
+
+    def utterance(
+        self, sent: wire.ExportedUtterance, first_seen_at: float | None = None
+    ) -> Utterance:
+        speaker_id = sent.speaker_id or _recall(self._owners, sent.track_id)
+        start, end = sent.started_at, sent.ended_at
+        return Utterance(
+            utterance_id=sent.utterance_id,
+            revision=sent.revision,
+            refined=sent.stage == "refined",
+            speaker_id=speaker_id,
+            speaker=_recall(self._names, speaker_id) or sent.display_name or "",
+            text=sent.text,
+            started_at=start.seconds,
+            ended_at=end.seconds if end and end.relative == start.relative else None,
+            relative=start.relative,
+            first_seen_at=first_seen_at,
+        )
+
+
+def _recall(known: dict[str, str], key: str | None) -> str:
+    """Use counts as remembering, so whoever keeps speaking is never forgotten."""
+    if key is None or key not in known:
+        return ""
+    known[key] = known.pop(key)
+    return known[key]
+
+
+class FrameReader:
     """One for a session, across its reconnects."""
 
     def __init__(self, report: Report, named: Named | None = None) -> None:
         self._report = report
-        self._roster = Roster(named)
+        self._names = SpeakerNames(named)
         self._first_seen: dict[str, float] = {}
 
     def read(self, frame: bytes | str, now: float) -> Event | None:
@@ -51,14 +122,14 @@ class Reader:
         match kind := message.get("type"):
             case "utterance":
                 if not self._noted_partial(message.get("utterance"), now):
-                    utterance = read(wire.UtteranceMessage, message, kind, report).utterance
-                    return self._speech(utterance, message, kind, report)
+                    sent = read(wire.UtteranceMessage, message, kind, report).utterance
+                    return self._utterance(sent, message, kind, report)
             case _ if kind in _UNUSED_TYPES:
                 pass
             case "speaker_upserted":
-                self._roster.add_speaker(read(wire.SpeakerUpserted, message, kind, report).speaker)
+                self._names.add_speaker(read(wire.SpeakerUpserted, message, kind, report).speaker)
             case "track_opened":
-                self._roster.add_track(read(wire.TrackOpened, message, kind, report).track)
+                self._names.add_track(read(wire.TrackOpened, message, kind, report).track)
             case "welcome":
                 return self._welcomed(message, now)
             case "session_ended":
@@ -71,42 +142,42 @@ class Reader:
                 raise ShapeError.of(word(kind), "unknown message type", message)
         return None
 
-    def _noted_partial(self, utterance: Any, now: float) -> bool:
+    def _noted_partial(self, sent: Any, now: float) -> bool:
         """Most frames are partials and none is relayed, so they bypass the models."""
-        if not isinstance(utterance, dict) or utterance.get("stage") != "partial":
+        if not isinstance(sent, dict) or sent.get("stage") != "partial":
             return False
-        given = utterance.get("utteranceId")
+        given = sent.get("utteranceId")
         if not isinstance(given, str | int) or len(key := str(given)) > wire.MOST_ID_CHARACTERS:
             return False
         if key not in self._first_seen:
-            remember(self._first_seen, key, now, MOST_PARTIALS)
+            _remember(self._first_seen, key, now, MOST_PARTIALS)
         return True
 
-    def _speech(
-        self, utterance: wire.Utterance, arrived: object, what: str, report: Report
-    ) -> Speech | None:
-        if utterance.stage == "partial":
+    def _utterance(
+        self, sent: wire.Utterance, arrived: object, what: str, report: Report
+    ) -> Utterance | None:
+        if sent.stage == "partial":
             return None
-        speech = self._roster.speech(utterance, self._first_seen.get(utterance.utterance_id))
-        if not (speech.speaker_id or speech.speaker):
+        utterance = self._names.utterance(sent, self._first_seen.get(sent.utterance_id))
+        if not (utterance.speaker_id or utterance.speaker):
             report(str(ShapeError.of(what, "missing speakerId or a known trackId", arrived)))
-        return speech
+        return utterance
 
     def _welcomed(self, message: dict[str, Any], now: float) -> Welcomed:
         report = at_most_a_few(self._report)
         welcome = read(wire.Welcome, message, "welcome", report)
         if not _SNAPSHOT_FIELDS & (welcome.model_fields_set | message.keys()):
             report(str(ShapeError.of("welcome", "missing speakers, tracks, recent", message)))
-        self._roster.add_all(welcome.speakers, welcome.tracks, "welcome", report)
+        self._names.add_all(welcome.speakers, welcome.tracks, "welcome", report)
         recent = []
         for entry in welcome.recent or ():
             if self._noted_partial(entry, now):
                 continue
             try:
-                utterance = read(wire.Utterance, entry, "welcome.recent", report)
+                sent = read(wire.Utterance, entry, "welcome.recent", report)
             except ShapeError as error:
                 report(str(error))
                 continue
-            if speech := self._speech(utterance, entry, "welcome.recent", report):
-                recent.append(speech)
+            if utterance := self._utterance(sent, entry, "welcome.recent", report):
+                recent.append(utterance)
         return Welcomed(welcome.session_id, recent)

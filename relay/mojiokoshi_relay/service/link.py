@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-DEFAULT_BASE_URL = "https://moji.kaitoranma.com"
-
 _FIX = (
     "run /link in Discord during a transcription, press the overlay button, and copy the whole "
     "address from the browser"

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -17,39 +17,13 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import from_json
 
-from mojiokoshi_relay.util.errors import AdapterError
+from mojiokoshi_relay.service.errors import ShapeError, word
 
 Report = Callable[[str], None]
 """Takes a problem that cost a part of a message, or nothing. Its text is safe to keep."""
 
 MOST_REPORTS = 20
-_MOST_KEYS = 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_WORD = re.compile(r"(?!mjk_|whsec_)[A-Za-z_][A-Za-z_.-]{0,39}[0-9]{0,2}")
-_JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean", list: "array"}
-
-
-class ShapeError(AdapterError):
-    """The service sent something of no form that we know. The text holds no value."""
-
-    @classmethod
-    def of(cls, what: str, fault: str, arrived: object) -> Self:
-        return cls(f"{what}: {fault}; got {_outline(arrived)}")
-
-
-def word(text: object) -> str:
-    """A key, a type or a code, if it looks like one: anything else may be speech or a secret."""
-    return text if isinstance(text, str) and _WORD.fullmatch(text) else "?"
-
-
-def _outline(value: object, depth: int = 2) -> str:
-    """Keys and types, such as `{text: string, speaker: {id: number}}`."""
-    if not isinstance(value, dict):
-        return _JSON_TYPES.get(type(value), "null")
-    if not depth:
-        return "object"
-    keys = [f"{word(key)}: {_outline(value[key], depth - 1)}" for key in list(value)[:_MOST_KEYS]]
-    return "{" + ", ".join(keys + ["…"] * (len(value) > _MOST_KEYS)) + "}"
 
 
 def decode(raw: bytes | str, what: str, report: Report) -> Any:

@@ -7,15 +7,27 @@ from collections import deque
 REQUESTS_PER_MINUTE = 120
 # The service counts arrivals, which can be closer together than our departures were.
 _MINUTE_SECONDS = 62
-_LISTING_BURST = 20
-_LISTING_SECONDS = 1
 
 
-class Allowance:
+class Burst:
+    """Lets `size` go at once, and then one in every `seconds`."""
+
+    def __init__(self, size: int, seconds: float) -> None:
+        self._size, self._seconds, self._due = size, seconds, -math.inf
+
+    async def take(self) -> None:
+        now = asyncio.get_running_loop().time()
+        self._due = max(self._due, now) + self._seconds
+        if (wait := self._due - now - self._size * self._seconds) > 0:
+            await asyncio.sleep(wait)
+
+
+class RateLimit:
     def __init__(self) -> None:
+        self.listing = Burst(20, 1)
+        """However eagerly sessions are listed, a third of the limit is left for tokens."""
         self._sent: deque[float] = deque(maxlen=REQUESTS_PER_MINUTE)
         self._held_until = -math.inf
-        self._listing_due = -math.inf
         self._turn = asyncio.Lock()
 
     async def take(self) -> None:
@@ -26,13 +38,6 @@ class Allowance:
             while (wait := self._free_at() - now()) > 0:
                 await asyncio.sleep(max(wait, 0.001))
             self._sent.append(now())
-
-    async def pace_listing(self) -> None:
-        """However eagerly sessions are listed, a third of the limit is left for tokens."""
-        now = asyncio.get_running_loop().time()
-        self._listing_due = max(self._listing_due, now) + _LISTING_SECONDS
-        if (wait := self._listing_due - now - _LISTING_BURST * _LISTING_SECONDS) > 0:
-            await asyncio.sleep(wait)
 
     def hold(self, seconds: float) -> None:
         self._held_until = max(self._held_until, asyncio.get_running_loop().time() + seconds)

@@ -11,13 +11,12 @@ import structlog
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.frames import CloseCode
 
+from mojiokoshi_relay.model.transcript import Utterance
 from mojiokoshi_relay.service import reconnect, wire
-from mojiokoshi_relay.service.errors import ServiceError, redirect, stated_wait
-from mojiokoshi_relay.service.frames import Ended, Event, Reader, Welcomed
+from mojiokoshi_relay.service.errors import ServiceError, ShapeError, redirect, stated_wait, word
+from mojiokoshi_relay.service.frames import Ended, Event, FrameReader, Welcomed
 from mojiokoshi_relay.service.network import Socket, diagnosis
-from mojiokoshi_relay.service.parsing import ShapeError, word
 from mojiokoshi_relay.service.reconnect import Backoff, Retry, Stop
-from mojiokoshi_relay.source.speech import Speech
 
 log = structlog.get_logger()
 
@@ -31,10 +30,10 @@ _NETWORK_ERRORS = (OSError, EOFError, WebSocketException)
 class Listener(Protocol):
     """The socket is not read during a call. Whatever a call raises ends the subscription."""
 
-    async def welcomed(self, session_id: str | None, recent: Sequence[Speech]) -> None:
+    async def welcomed(self, session_id: str | None, recent: Sequence[Utterance]) -> None:
         """Each connection begins with this."""
 
-    async def heard(self, speech: Speech) -> None:
+    async def heard(self, utterance: Utterance) -> None:
         """A final or refined revision, which may be a repeat or out of order."""
 
     def named(self, speaker_id: str, display_name: str) -> None:
@@ -63,7 +62,7 @@ async def subscribe(
     clock: Callable[[], float] = time.time,
 ) -> Stop:
     """Raises `NeedsOperator` if the key is refused."""
-    reader = Reader(listener.rejected, listener.named)
+    reader = FrameReader(listener.rejected, listener.named)
     backoff = Backoff()
     while True:
         connection = _Connection(reader, tokens, listener, clock)
@@ -79,7 +78,7 @@ class _Connection:
     """One attempt, from getting a token to the socket's close."""
 
     def __init__(
-        self, reader: Reader, tokens: Tokens, listener: Listener, clock: Callable[[], float]
+        self, reader: FrameReader, tokens: Tokens, listener: Listener, clock: Callable[[], float]
     ) -> None:
         self._reader = reader
         self._tokens = tokens
@@ -153,9 +152,9 @@ class _Connection:
 
     async def _handle(self, event: Event) -> Stop | Retry | None:
         match event:
-            case Speech() if self._welcome.is_set():
+            case Utterance() if self._welcome.is_set():
                 await self._listener.heard(event)
-            case Speech():
+            case Utterance():
                 self._listener.rejected("utterance: it came before welcome")
             case Welcomed(session_id, recent):
                 if not self._welcome.is_set():

@@ -83,7 +83,7 @@ class Track(Model):
     speaker_id: Id | None = None
 
 
-class Spoken(Model):
+class ExportedUtterance(Model):
     """An entry of the JSON export. Assumed: an utterance, or as little as a text and a time."""
 
     utterance_id: Id | None = None
@@ -97,7 +97,7 @@ class Spoken(Model):
     display_name: Annotated[Name | None, _any_of("displayName", "speakerName")] = None
 
 
-class Utterance(Spoken):
+class Utterance(ExportedUtterance):
     """Stated: these three, `text` and `startedAt`. Assumed: who spoke, and the form of times."""
 
     utterance_id: Id

@@ -5,18 +5,16 @@ from collections.abc import Awaitable, Callable
 from itertools import count
 from typing import NamedTuple
 
-from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting.meeting import Meeting, Origin
-from mojiokoshi_relay.model.transcript import Gap, Presence
-from mojiokoshi_relay.service.errors import ServiceError
-from mojiokoshi_relay.service.parsing import ShapeError
+from mojiokoshi_relay.model.transcript import Gap, SessionState, Utterance
+from mojiokoshi_relay.service.errors import ServiceError, ShapeError
 from mojiokoshi_relay.source import export_matching
-from mojiokoshi_relay.source.speech import Speech
 from mojiokoshi_relay.store import transcripts
+from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.waiting import backoff
 
-Export = Callable[[], Awaitable[list[Speech]]]
+Export = Callable[[], Awaitable[list[Utterance]]]
 
 # A session's export may be refused for a moment after its end.
 _SETTLE_SECONDS = 1.5
@@ -55,14 +53,14 @@ class Backfill:
         for gap in self._fillable:
             gap.missing = False
             if gap.start is None:
-                starts = (speech.started_at for speech in export if not speech.relative)
+                starts = (utterance.started_at for utterance in export if not utterance.relative)
                 self._session.started_at = min([self._session.started_at, *starts])
         return True
 
-    async def conclude(self, grace: float) -> None:
+    async def finish(self, grace: float) -> None:
         """For a session that has ended. One that was interrupted keeps its gap open."""
         session, store = self._session, self._meeting.store
-        if session.state != Presence.INTERRUPTED:
+        if session.state != SessionState.INTERRUPTED:
             await self._reconcile(grace)
         await store.flush()
         session.closed = True
@@ -75,25 +73,27 @@ class Backfill:
     async def _reconcile(self, grace: float) -> None:
         session, store = self._session, self._meeting.store
         # An open gap at the end is a hole like any other.
-        holes = [gap for gap in self._fillable if gap.missing or gap.end is None]
-        filled = await self.fill(_LAST_CHANCE if holes else _BRIEF)
-        if session.state != Presence.ENDED:
+        unfilled = [gap for gap in self._fillable if gap.missing or gap.end is None]
+        filled = await self.fill(_LAST_CHANCE if unfilled else _BRIEF)
+        if session.state != SessionState.ENDED:
             # Its end was not seen, so its last word is the best guess.
             lines = await store.run(transcripts.all_lines, session.key)
             session.ended_at = max([session.ended_at or 0, *(line.ended_at for line in lines)])
-        for gap in holes:
+        for gap in unfilled:
             self._close(gap, filled, grace)
 
     def _close(self, gap: Gap, filled: bool, grace: float) -> None:
         gap.missing = not filled
         if gap.end is None:
             known_end = (
-                self._session.ended_at if filled or self._session.state == Presence.ENDED else None
+                self._session.ended_at
+                if filled or self._session.state == SessionState.ENDED
+                else None
             )
             gap.end = max(known_end or self._meeting.clock(), gap.start or 0)
             gap.interrupted |= gap.missing and gap.end - (gap.start or 0) > grace
 
-    async def _fetch(self, patience: _Patience) -> list[Speech] | None:
+    async def _fetch(self, patience: _Patience) -> list[Utterance] | None:
         if self.export is None:
             return None
         for failures in count(1):
@@ -115,6 +115,6 @@ class Backfill:
                 break
         return None
 
-    def _in_gap(self, speech: Speech) -> bool:
-        span = self._meeting.span(speech, Origin.EXPORT)
+    def _in_gap(self, utterance: Utterance) -> bool:
+        span = self._meeting.span(utterance, Origin.EXPORT)
         return any(gap.overlaps(*span) for gap in self._session.gaps)

@@ -8,25 +8,38 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Protocol
 
-from mojiokoshi_relay.adapter import Limit
 from mojiokoshi_relay.config.keys import SourceKeys
-from mojiokoshi_relay.delivery.pacing import Bucket
-from mojiokoshi_relay.delivery.worker import Worker
-from mojiokoshi_relay.health import Health
-from mojiokoshi_relay.model.transcript import Presence, Session
+from mojiokoshi_relay.config.selection import Selection
+from mojiokoshi_relay.meeting.meeting import Meeting
+from mojiokoshi_relay.model.transcript import Session, SessionInfo, SessionState
 from mojiokoshi_relay.service.api import ServiceApi
-from mojiokoshi_relay.service.errors import ServiceError
-from mojiokoshi_relay.service.parsing import ShapeError
+from mojiokoshi_relay.service.errors import ServiceError, ShapeError
+from mojiokoshi_relay.service.rate_limit import Burst
 from mojiokoshi_relay.source.slots import Slots
-from mojiokoshi_relay.source.speech import SessionInfo
-from mojiokoshi_relay.source.subscription import Attendance
+from mojiokoshi_relay.source.subscription import Subscription
+from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util.errors import NeedsOperator, described
-from mojiokoshi_relay.util.text import label
-from mojiokoshi_relay.util.waiting import Bell, backoff, until_worth_retrying
+from mojiokoshi_relay.util.text import short_name
+from mojiokoshi_relay.util.waiting import Wakeup, backoff, until_worth_retrying
+
+
+class Destinations(Protocol):
+    """What a source needs of delivery."""
+
+    healths: dict[str, Health]
+    selections: dict[str, Selection]
+
+    def assign(self, meeting: Meeting, names: Collection[str]) -> None: ...
+
+    def resume(self, meeting: Meeting) -> None: ...
+
+    def finish(self, meeting: Meeting) -> None: ...
+
+    def rename(self, meeting: Meeting, former: str, name: str) -> None: ...
 
 
 class Opener(Protocol):
-    async def open(self, info: SessionInfo, wanted: Collection[str]) -> Attendance | None:
+    async def open(self, info: SessionInfo, wanted: Collection[str]) -> Subscription | None:
         """Gives the session these destinations and no others. None if it is over."""
 
     async def finish_late(self, info: SessionInfo, wanted: Collection[str]) -> None:
@@ -41,14 +54,13 @@ _SWEEP_MARGIN_SECONDS = 120
 _ABSENCES = 2
 # After so long without a poll, as when a laptop has slept, a socket that looks open may be dead.
 _SLEEP_SECONDS = 60
-_CUED_POLLS = Limit("webhooks", per_second=0.5, burst=10)
 
 
 class Discovery:
     def __init__(
         self,
         keys: SourceKeys,
-        workers: Collection[Worker],
+        destinations: Destinations,
         api: ServiceApi,
         slots: Slots,
         opener: Opener,
@@ -57,22 +69,22 @@ class Discovery:
         self.interrupted: dict[str, float] = {}
         """Sessions that were closed when we could no longer hear them, with their starts."""
         self.sweep_waits: Callable[[], bool] = lambda: False
-        self._keys, self._workers, self._api, self._slots = keys, workers, api, slots
+        self._keys, self._destinations, self._api, self._slots = keys, destinations, api, slots
         self._opener, self._health, self._clock = opener, health, api.clock
-        self._cues, self._bell = Bucket(_CUED_POLLS), Bell()
+        self._early_polls, self._wakeup = Burst(10, 2), Wakeup()
         self._decided: set[str] = set()
         self._skipped: dict[str, dict[str, str]] = {}
         self._absences: dict[str, int] = {}
         self._sweep_at = 0.0
         self._polled_at = 0.0
 
-    def cue(self) -> None:
+    def poll_now(self) -> None:
         """Asks for one poll, soon."""
-        self._bell.ring()
+        self._wakeup.set()
 
     async def run(self, lead: float = 0) -> None:
         """The first wait is shorter by the share `lead`, so that sources do not poll together."""
-        loop, failures = asyncio.get_running_loop(), 0
+        failures = 0
         while True:
             try:
                 await self._poll()
@@ -83,10 +95,9 @@ class Discovery:
             failures = 0
             self._health.ok()
             seconds, lead = self._keys.poll_seconds * (1 - lead), 0
-            if await self._bell.wait(min(seconds, 1) if self._absences else seconds):
-                await asyncio.sleep(self._cues.delay(loop.time()))
-                self._cues.take(loop.time())
-                self._bell.clear()
+            if await self._wakeup.wait(min(seconds, 1) if self._absences else seconds):
+                await self._early_polls.take()
+                self._wakeup.clear()
 
     async def _wait_out(self, error: Exception, failures: int) -> None:
         if isinstance(error, NeedsOperator):
@@ -104,16 +115,16 @@ class Discovery:
         began = self._clock() - (self._clock.steady() - asked_at)
         asleep = began - self._polled_at > self._keys.poll_seconds + _SLEEP_SECONDS
         absent = {}
-        for session_id, attendance in self._slots.attendances.items():
+        for session_id, subscription in self._slots.subscriptions.items():
             if session_id not in live:
-                if asleep and attendance.clocks.connected:
-                    self._slots.disconnect(session_id, self._polled_at)
-                if not attendance.clocks.connected:
-                    absent[session_id] = attendance
+                if asleep and subscription.connected:
+                    subscription.disconnect(self._polled_at)
+                if not subscription.connected:
+                    absent[session_id] = subscription
         ended: dict[str, SessionInfo] | None = None
         if absent:
             # Before any new session is let in: a pause that ends with the old one must spare it.
-            earliest = min(attendance.session.started_at for attendance in absent.values())
+            earliest = min(subscription.session.started_at for subscription in absent.values())
             ended = await self._ended_since(min(earliest, self._health.record.swept_at or began))
         self._settle(absent, ended or {})
         if asleep and self._absences:
@@ -123,16 +134,15 @@ class Discovery:
         if asked_at >= self._sweep_at and not self.sweep_waits():
             await self._sweep(began, ended)
 
-    def _settle(self, absent: dict[str, Attendance], ended: dict[str, SessionInfo]) -> None:
+    def _settle(self, absent: dict[str, Subscription], ended: dict[str, SessionInfo]) -> None:
         self._absences = {key: self._absences.get(key, 0) + 1 for key in absent}
-        attended = self._slots.attendances
-        for session_id, attendance in absent.items():
+        for session_id, subscription in absent.items():
             info = ended.get(session_id)
-            if session_id in attended and not attendance.clocks.connected:
+            if session_id in self._slots.subscriptions and not subscription.connected:
                 if not info and self._absences[session_id] < _ABSENCES:
                     continue
                 ended_at = info.ended_at if info else None
-                self._slots.end(session_id, ended_at, Presence.ENDED if info else Presence.VANISHED)
+                subscription.end(ended_at, SessionState.ENDED if info else SessionState.VANISHED)
                 self._decided.discard(session_id)
             del self._absences[session_id]
 
@@ -141,39 +151,39 @@ class Discovery:
         self._skipped = {key: why for key, why in self._skipped.items() if key in live}
         # Oldest first, so that slots go to those who have waited longest.
         sessions = sorted(live.values(), key=lambda info: info.started_at or 0)
-        attended = self._slots.attendances
+        known = set(self._slots.subscriptions)
         fresh = [info for info in sessions if info.session_id not in self._decided]
         await asyncio.gather(*map(self._decide, fresh))
         for info in sessions:
-            self._slots.admit(info.session_id, new=info.session_id not in attended)
+            self._slots.admit(info.session_id, new=info.session_id not in known)
         if (skipped := json.dumps(list(self._skipped.values()))) != self._health.record.skipped:
             self._health.record.skipped = skipped
             self._health.save()
 
     async def _decide(self, info: SessionInfo) -> None:
-        attended = self._slots.attendances.get(info.session_id)
+        current = self._slots.subscriptions.get(info.session_id)
         # A meeting that was retitled after it was chosen is still wanted after a restart.
-        versions = [info, _as_chosen(info, attended.session)] if attended else [info]
+        versions = [info, _as_chosen(info, current.session)] if current else [info]
         objections = {
-            each.name: min(each.selection.objection(v, self._clock()) or "" for v in versions)
-            for each in (worker.destination for worker in self._workers)
+            name: min(selection.objection(each, self._clock()) or "" for each in versions)
+            for name, selection in self._destinations.selections.items()
         }
         wanted = [name for name, why in objections.items() if not why]
-        attendance = await self._opener.open(info, wanted) if wanted or attended else None
-        if attendance and not attended:
-            self._slots.add(attendance)
+        subscription = await self._opener.open(info, wanted) if wanted or current else None
+        if subscription and not current:
+            self._slots.add(subscription)
         if wanted:
-            if attendance:
+            if subscription:
                 self._decided.add(info.session_id)
             self._skipped.pop(info.session_id, None)
             return
         # It is looked at again at each poll, since its title may be set after it starts.
-        if attended:
-            self._slots.drop(info.session_id)
+        if current and current.session.ended_at is None:
+            current.abandon()
         reason = "; ".join(f"{name}: {why}" for name, why in objections.items())
         if info.session_id not in self._skipped:
             self._health.log.info("skipped a session", session=info.session_id, reason=reason)
-        entry = {"session_id": info.session_id, "title": label(info.title), "reason": reason}
+        entry = {"session_id": info.session_id, "title": short_name(info.title), "reason": reason}
         self._skipped[info.session_id] = entry
 
     async def _sweep(self, began: float, ended: dict[str, SessionInfo] | None) -> None:
@@ -195,10 +205,10 @@ class Discovery:
     def _wanting_late(self, info: SessionInfo, swept_at: float) -> list[str]:
         horizon = swept_at - _SWEEP_MARGIN_SECONDS
         return [
-            worker.destination.name
-            for worker in self._workers
-            if (info.started_at or 0) >= max(worker.health.record.since, horizon)
-            and worker.destination.selection.objection(info, self._clock()) is None
+            name
+            for name, health in self._destinations.healths.items()
+            if (info.started_at or 0) >= max(health.record.since, horizon)
+            and self._destinations.selections[name].objection(info, self._clock()) is None
         ]
 
     async def _ended_since(self, start: float) -> dict[str, SessionInfo] | None:

@@ -5,44 +5,42 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from mojiokoshi_relay.model.transcript import Line, key_of
-from mojiokoshi_relay.source.speech import Speech
-from mojiokoshi_relay.util.text import clean, label
+from mojiokoshi_relay.model.transcript import Line, Utterance, key_of
+from mojiokoshi_relay.util.text import clean, short_name
 
 # An export may give its times to the second.
 _SAME_START_SECONDS = 1
 
 
-def can_revise_live(export: Sequence[Speech]) -> bool:
+def can_revise_live(export: Sequence[Utterance]) -> bool:
     """Without ids and revisions it could undo a newer line, so it waits for the session's end."""
     return all(s.utterance_id is not None and s.revision is not None for s in export)
 
 
 def identified(
-    export: Sequence[Speech],
+    export: Sequence[Utterance],
     lines: Sequence[Line],
-    in_gap: Callable[[Speech], bool],
-) -> Iterator[Speech]:
+    in_gap: Callable[[Utterance], bool],
+) -> Iterator[Utterance]:
     by_id = {line.utterance_id: line for line in lines}
     names = {line.speaker_id: line.display_name for line in lines if line.speaker_id}
     unclaimed = _Unclaimed(lines)
-    for speech in export:
-        if speech.utterance_id is not None:
-            earlier = by_id.get(speech.utterance_id)
-        elif (earlier := unclaimed.claim(speech)) is None and not in_gap(speech):
+    for utterance in export:
+        if utterance.utterance_id is not None:
+            earlier = by_id.get(utterance.utterance_id)
+        elif (earlier := unclaimed.claim(utterance)) is None and not in_gap(utterance):
             continue
-        revision = speech.revision
+        revision = utterance.revision
         if revision is None:
-            differs = earlier and not earlier.struck and earlier.text != clean(speech.text)
+            differs = earlier and not earlier.erased and earlier.text != clean(utterance.text)
             revision = earlier.revision + bool(differs) if earlier else 0
-        made_up = (
-            f"export-{key_of(speech.speaker_id, speech.speaker, speech.started_at, speech.text)}"
-        )
+        said = utterance.speaker_id, utterance.speaker, utterance.started_at, utterance.text
+        made_up = f"export-{key_of(*said)}"
         yield replace(
-            speech,
-            utterance_id=earlier.utterance_id if earlier else speech.utterance_id or made_up,
+            utterance,
+            utterance_id=earlier.utterance_id if earlier else utterance.utterance_id or made_up,
             revision=revision,
-            speaker=speech.speaker or names.get(speech.speaker_id, ""),
+            speaker=utterance.speaker or names.get(utterance.speaker_id, ""),
         )
 
 
@@ -56,9 +54,13 @@ class _Unclaimed:
             self._lines["id", line.speaker_id].append(line)
             self._lines["name", line.display_name].append(line)
 
-    def claim(self, speech: Speech) -> Line | None:
-        key = ("id", speech.speaker_id) if speech.speaker_id else ("name", label(speech.speaker))
-        lines, start = self._lines[key], speech.started_at
+    def claim(self, utterance: Utterance) -> Line | None:
+        key = (
+            ("id", utterance.speaker_id)
+            if utterance.speaker_id
+            else ("name", short_name(utterance.speaker))
+        )
+        lines, start = self._lines[key], utterance.started_at
         first, last = (
             bisect_left(lines, start + side * _SAME_START_SECONDS, key=lambda line: line.position)
             for side in (-1, 1)

@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from sqlalchemy import Connection
-
 from mojiokoshi_relay.model.transcript import Pause
 from mojiokoshi_relay.service.clock import ServiceClock
 from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.writer import Store
 
 
@@ -28,7 +27,7 @@ class Pauses:
             self._by_owner.setdefault((pause.scope, pause.name), []).append(pause)
         return self._by_owner != before
 
-    def _check_new(self, db: Connection, seconds: float) -> None:
+    def _check_new(self, db: Transaction, seconds: float) -> None:
         for pause in controls.unchecked(db):
             if clock := self.clocks.get(_owner(pause)):
                 now = clock()
@@ -71,7 +70,7 @@ class SourcePauses:
         """For when the clock has been set, before any speech is dated by it."""
         await self._store.run(self._check_stored)
 
-    def _check_stored(self, db: Connection) -> None:
+    def _check_stored(self, db: Transaction) -> None:
         pauses, clock = self._pauses, self._clock
         own = {(False, self._source), *((True, name) for name in self._destinations)}
         for pause in controls.unchecked(db):
@@ -89,6 +88,6 @@ def _owner(pause: Pause) -> tuple[bool, str]:
     return pause.scope == "destination", pause.name
 
 
-def _check(db: Connection, pause: Pause, clock: ServiceClock, earliest: float) -> None:
+def _check(db: Transaction, pause: Pause, clock: ServiceClock, earliest: float) -> None:
     if (checked := pause.checked(clock.ahead, earliest, clock())) != pause:
         controls.save(db, checked)

@@ -1,183 +1,145 @@
-"""One Discord server: its key, its meetings, and the parts that find and attend them."""
+"""One Discord server: joins the parts that find its sessions, listen to them and hand them on."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import tzinfo
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from mojiokoshi_relay.config.keys import SourceKeys
-from mojiokoshi_relay.delivery.worker import Worker
-from mojiokoshi_relay.health import Health
 from mojiokoshi_relay.meeting.meeting import Meeting
-from mojiokoshi_relay.model.transcript import Presence, Session
+from mojiokoshi_relay.model.transcript import Session, SessionInfo, SessionState
 from mojiokoshi_relay.service.api import ServiceApi
 from mojiokoshi_relay.service.clock import ServiceClock
-from mojiokoshi_relay.service.link import Link
-from mojiokoshi_relay.service.network import Network
-from mojiokoshi_relay.service.reconnect import Stop
-from mojiokoshi_relay.service.subscriber import subscribe
-from mojiokoshi_relay.source.daily_limit import DailyLimit
-from mojiokoshi_relay.source.discovery import Discovery
-from mojiokoshi_relay.source.guest import Greeting, Guest
-from mojiokoshi_relay.source.meetings import Roll
-from mojiokoshi_relay.source.pauses import Pauses, SourcePauses
+from mojiokoshi_relay.source.discovery import Destinations, Discovery
+from mojiokoshi_relay.source.meetings import Meetings, SourceContext
+from mojiokoshi_relay.source.pauses import SourcePauses
 from mojiokoshi_relay.source.slots import Slots
-from mojiokoshi_relay.source.speech import SessionInfo
-from mojiokoshi_relay.source.subscription import Attendance
-from mojiokoshi_relay.source.usage import Usage
-from mojiokoshi_relay.store import transcripts
-from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.tasks import Spawn
+from mojiokoshi_relay.source.subscription import Subscription
+from mojiokoshi_relay.source.usage import DailyLimit, Usage
+from mojiokoshi_relay.store import messages
+from mojiokoshi_relay.store.health import Health
 
 # Without a working key nothing tells us that a session has ended, so we wait only this long.
 _UNHEARD_SECONDS = 3600
 _DRIFT_SECONDS = 0.1
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    """What all sources share."""
-
-    network: Network
-    store: Store
-    pauses: Pauses
-    zone: tzinfo
-    grace: float
-    spawn: Spawn
-    names: Collection[str]
-    """Of all the sources in the config."""
-    latest: transcripts.Latest
-
-
 class Source:
     def __init__(
         self,
         keys: SourceKeys,
-        workers: Mapping[str, Worker],
+        destinations: Destinations,
         usage: Usage,
         health: Health,
         clock: ServiceClock,
-        around: Surroundings,
+        context: SourceContext,
     ) -> None:
-        self.health, self.usage, self.clock = health, usage, clock
-        self._keys, self._workers, self._around = keys, workers, around
-        name, store = health.record.name, around.store
-        self._api = ServiceApi(around.network, keys.base_url, keys.key, health.rejected, clock)
-        self._guests: dict[str, Guest] = {}
-        self.pauses = SourcePauses(around.pauses, name, workers.keys(), clock)
-        self.roll = Roll(
-            name, keys, workers, self.pauses, around.names, around.latest, store, clock
+        self.destinations, self.health, self.usage, self.clock = destinations, health, usage, clock
+        self._keys, self._context, name = keys, context, health.record.name
+        self._healths = [health, *destinations.healths.values()]
+        self._api = ServiceApi(
+            context.network, keys.base_url, keys.key, health.rejected, clock, keys.subscribe_url
         )
-        self._limit = DailyLimit(keys.max_hours_per_day, usage, around.zone, health, store, clock)
-        self.slots = Slots(
-            keys.max_concurrent_sessions, self._limit, self._listen, health, clock, around.spawn
-        )
-        self.discovery = Discovery(keys, workers.values(), self._api, self.slots, self, health)
+        self.pauses = SourcePauses(context.pauses, name, destinations.healths.keys(), clock)
+        self.meetings = Meetings(name, keys, self.pauses, clock, context)
+        self._limit = DailyLimit(keys.max_hours_per_day, usage, health)
+        self.slots = Slots(keys.max_concurrent_sessions, self._limit)
+        self.discovery = Discovery(keys, destinations, self._api, self.slots, self, health)
         clock.on_set = self._clock_set
 
-    async def restore(self, sessions: Sequence[Session]) -> None:
-        for meeting in filter(None, await asyncio.gather(*map(self.roll.restore, sessions))):
-            self._take_up(meeting)
+    async def start(self, unfinished: Sequence[Session]) -> None:
+        await self.restore(unfinished)
         await self._limit.restore()
-        self._around.spawn(self.slots.keep_time())
+        self._context.spawn(self.slots.keep_time())
 
-    async def wind_up(self, sessions: Sequence[Session]) -> None:
-        """For sessions of a source that is gone: what is stored goes out, and they end."""
-        sessions = [each for each in sessions if each.session_id not in self.roll.met]
-        for meeting in filter(None, await asyncio.gather(*map(self.roll.restore, sessions))):
+    async def restore(self, sessions: Sequence[Session]) -> None:
+        """Of a session whose source is gone, what is stored goes out, and then it ends."""
+        new = [each for each in sessions if each.session_id not in self.meetings.met]
+        for meeting in filter(None, await asyncio.gather(*map(self._restored, new))):
             self._take_up(meeting)
 
     async def take_over(self, session: Session, former: str, destination: str) -> None:
         """For a destination that was called `former` when it was given this session."""
-        held = self.roll.get(session.session_id)
-        meeting = held or await self.roll.load(session)
-        self.roll.rename_feed(meeting, former, destination)
-        if not held and session.session_id not in self.slots.attendances:
+        held = self.meetings.get(session.session_id)
+        meeting = held or await self.meetings.load(session)
+        self.destinations.rename(meeting, former, destination)
+        if not held and session.session_id not in self.slots.subscriptions:
             self._take_up(meeting)
 
-    def guest(self, link: Link) -> Guest:
-        return Guest(link, self._link_api(link).connect, self.health.rejected, self.clock)
-
-    async def host(self, guest: Guest, greeting: Greeting, skips_start: bool) -> Meeting:
-        """Relays a link's session to every destination, whatever its `match` and `hours`."""
-        session_id = greeting.session_id
-        if others := self.slots.attendances.keys() - {session_id}:
-            # No link to them is open any more.
-            for other in others:
-                self.interrupt(other)
-            await self._around.store.flush()
-        info = SessionInfo(session_id, True, greeting.first_spoken_at, None, "", {})
-        meeting = await self.roll.find(info) or self.roll.begin(info, False)
-        if await self.roll.reopen(meeting):
-            self.roll.assign(meeting, self._workers.keys())
-            attendance = self._attendance(meeting)
-            export = partial(self._link_api(guest.link).export, session_id)
-            attendance.backfill.export = export if greeting.named else None
-            attendance.skips_until = self.clock() * skips_start
-            self._guests[session_id] = guest
-            self.slots.add(attendance)
-            self.slots.admit(session_id, new=True)
-        return meeting
+    def subscription(self, meeting: Meeting) -> Subscription:
+        session_id, api = meeting.session.session_id, self._api
+        export = partial(api.export, session_id) if self._keys.api_key else None
+        listen = partial(api.listen, session_id)
+        return Subscription(
+            meeting, listen, export, self.usage, self.health, self.pauses, self._context
+        )
 
     def interrupt(self, session_id: str) -> None:
-        session = self.slots.attendances[session_id].session
-        self.discovery.interrupted[session_id] = session.started_at
-        self.slots.interrupt(session_id)
+        subscription = self.slots.subscriptions[session_id]
+        self.discovery.interrupted[session_id] = subscription.session.started_at
+        subscription.interrupt()
 
     def keep_house(self) -> None:
         self.pauses.end_lapsed(self.health.record.swept_at or self.clock())
         if self.clock.known:
             self._save_clock()
         if self._keys.api_key is None or self.health.record.state == "parked":
-            for session_id, attendance in self.slots.attendances.items():
-                unheard = self.clock() - attendance.session.heard_at > _UNHEARD_SECONDS
-                if unheard and not attendance.clocks.connected and session_id not in self._guests:
+            for session_id, each in list(self.slots.subscriptions.items()):
+                unheard = self.clock() - each.session.heard_at > _UNHEARD_SECONDS
+                if unheard and not (each.connected or each.by_link):
                     self.interrupt(session_id)
 
     def give_up(self, session: Session) -> None:
         """Nothing more of it is to be heard or sent."""
-        self.slots.drop(session.session_id)
-        if meeting := self.roll.get(session.session_id):
+        if subscription := self.slots.subscriptions.get(session.session_id):
+            subscription.abandon()
+        if meeting := self.meetings.get(session.session_id):
             meeting.session.erased = True
-            for worker in self._workers.values():
-                worker.finish(meeting)
+            self.destinations.finish(meeting)
 
-    async def open(self, info: SessionInfo, wanted: Collection[str]) -> Attendance | None:
-        meeting = await self.roll.find(info) or self.roll.begin(info)
+    async def open(self, info: SessionInfo, wanted: Collection[str]) -> Subscription | None:
+        meeting = await self.meetings.find(info) or self.meetings.begin(info)
         if info.active:
-            await self.roll.reopen(meeting)
+            await self.meetings.reopen(meeting)
         if meeting.session.ended_at is not None:
             return None
-        self.roll.assign(meeting, wanted)
-        return self.slots.attendances.get(info.session_id) or self._attendance(meeting)
+        self.destinations.assign(meeting, wanted)
+        return self.slots.subscriptions.get(info.session_id) or self.subscription(meeting)
 
     async def finish_late(self, info: SessionInfo, wanted: Collection[str]) -> None:
-        if info.session_id in self.slots.attendances:
+        if info.session_id in self.slots.subscriptions:
             return
         if info.session_id in self.discovery.interrupted:
-            if (meeting := await self.roll.find(info)) and await self.roll.reopen(meeting):
+            if (meeting := await self.meetings.find(info)) and await self.meetings.reopen(meeting):
                 fed = [name for name, feed in meeting.feeds.items() if feed.last_line is None]
-                self.roll.assign(meeting, fed)
-                self._attendance(meeting).end(info.ended_at)
-        elif wanted and info.session_id not in self.roll.met:
+                self.destinations.assign(meeting, fed)
+                self.subscription(meeting).end(info.ended_at)
+        elif wanted and info.session_id not in self.meetings.met:
             skipped = info.ended_at and info.ended_at < self.pauses.skipped_until()
-            if not skipped and (attendance := await self.open(info, wanted)):
-                attendance.end(info.ended_at)
+            if not skipped and (subscription := await self.open(info, wanted)):
+                subscription.end(info.ended_at)
+
+    async def _restored(self, session: Session) -> Meeting | None:
+        """None if no destination of ours is waiting for it."""
+        records = await self._context.store.run(messages.feeds_of, session.key)
+        ours = self.destinations.healths
+        if not any(each.destination in ours and not each.done_at for each in records):
+            return None
+        self.destinations.resume(meeting := await self.meetings.load(session))
+        return meeting
 
     def _take_up(self, meeting: Meeting) -> None:
         session = meeting.session
         if session.closed:
             return
-        attendance, ours = self._attendance(meeting), session.source == self.health.record.name
+        subscription, ours = self.subscription(meeting), session.source == self.health.record.name
         if not ours:
-            attendance.backfill.export = None
+            subscription.backfill.export = None
         if session.ended_at is not None:
-            attendance.conclude()
+            subscription.finish()
         elif ours:
-            self.slots.add(attendance)
+            self.slots.add(subscription)
         else:
-            attendance.end(None, Presence.VANISHED)
+            subscription.end(None, SessionState.VANISHED)
 
     async def _clock_set(self, shift: float) -> None:
         now = self.clock()
@@ -198,33 +160,3 @@ class Source:
             if abs(ahead - (health.record.ahead or 0)) > _DRIFT_SECONDS:
                 health.record.ahead = ahead
                 health.save()
-
-    @property
-    def _healths(self) -> list[Health]:
-        return [self.health, *(worker.health for worker in self._workers.values())]
-
-    def _link_api(self, link: Link) -> ServiceApi:
-        network, report = self._around.network, self.health.rejected
-        return ServiceApi(network, link.base_url, lambda: link.token, report, self.clock)
-
-    def _attendance(self, meeting: Meeting) -> Attendance:
-        export = partial(self._api.export, meeting.session.session_id)
-        around = self._around
-        return Attendance(
-            meeting,
-            export if self._keys.api_key else None,
-            around.grace,
-            self.usage,
-            self.health,
-            self.pauses,
-            around.spawn,
-        )
-
-    async def _listen(self, attendance: Attendance) -> Stop:
-        session_id, around = attendance.session.session_id, self._around
-        if guest := self._guests.get(session_id):
-            return await guest.hand_over(attendance)
-        tokens = self._api.tokens(session_id)
-        return await subscribe(
-            self._keys.socket_url, tokens, attendance, around.network.connect, self.clock
-        )

@@ -1,81 +1,107 @@
-"""Our presence at one session: takes what its socket hears, and accounts for the time away."""
+"""Our listening to one session, across reconnects: its state, its task, its time and its gaps."""
 
 import asyncio
-from collections.abc import Sequence
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import UTC
 from itertools import count
 
-from mojiokoshi_relay.health import Health
+from structlog.contextvars import bind_contextvars
+
 from mojiokoshi_relay.meeting.meeting import Meeting, Origin
-from mojiokoshi_relay.model.transcript import Gap, Presence
+from mojiokoshi_relay.model.transcript import Gap, SessionState, Utterance
+from mojiokoshi_relay.service.reconnect import Stop
+from mojiokoshi_relay.service.subscriber import Listener
 from mojiokoshi_relay.source.backfill import Backfill, Export
+from mojiokoshi_relay.source.meetings import SourceContext
 from mojiokoshi_relay.source.pauses import SourcePauses
-from mojiokoshi_relay.source.speech import Speech
-from mojiokoshi_relay.source.usage import Clocks, Usage
-from mojiokoshi_relay.tasks import Spawn
-from mojiokoshi_relay.util.errors import unexpected
+from mojiokoshi_relay.source.usage import Usage, next_midnight
+from mojiokoshi_relay.store.health import Health
+from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
 from mojiokoshi_relay.util.waiting import backoff
 
+_HOLDING = SessionState.CONNECTING, SessionState.CONNECTED, SessionState.DETACHED
 
-class Attendance:
-    """A subscriber's `Listener`."""
+
+class Subscription:
+    """The subscriber's `Listener`: `welcomed`, `heard`, `named`, `dropped` and `rejected`."""
 
     def __init__(
         self,
         meeting: Meeting,
+        listen: Callable[[Listener], Awaitable[Stop]],
         export: Export | None,
-        grace: float,
         usage: Usage,
         health: Health,
         pauses: SourcePauses,
-        spawn: Spawn,
+        context: SourceContext,
     ) -> None:
         self.meeting, self.session = meeting, meeting.session
-        self.clocks = Clocks(meeting, usage)
-        self.backfill = Backfill(meeting, export, health)
-        self._grace, self._health, self._pauses, self._spawn = grace, health, pauses, spawn
-        self._log = health.log.bind(session=self.session.session_id)
-        self._away_since = self.session.heard_at
+        self.listen, self.backfill = listen, Backfill(meeting, export, health)
+        self.log = health.log.bind(session=self.session.session_id)
+        self.task: asyncio.Task[None] | None = None
+        self.on_over: Callable[[], object] = lambda: None
+        self.by_link = False
         self.skips_until = 0.0
         """What was not heard of this session before then is never posted."""
-        self._has_just_skipped = False
+        self._usage, self._health, self._pauses = usage, health, pauses
+        self._grace, self._spawn = context.grace, context.spawn
+        self._not_before, self._failures = 0.0, 0
+        self._counted_at: float | None = None
+        """Set while it holds a slot."""
+        self._gap_began_at, self._has_just_skipped = self.session.heard_at, False
         self._timer: asyncio.TimerHandle | None = None
         self._filling: asyncio.Task[None] | None = None
         if self.session.ended_at is None:
             # The process that had its socket is gone.
-            if self.session.state != Presence.LIMITED:
+            if self.session.state != SessionState.LIMITED:
                 self._open_gap(self.session.heard_at)
-            self._enter(Presence.LIMITED if self._gap is None else Presence.WAITING)
+            self._enter(SessionState.LIMITED if self._gap is None else SessionState.WAITING)
 
-    def connecting(self) -> None:
+    @property
+    def holding(self) -> bool:
+        """A lost socket keeps its slot until the grace is over."""
+        return self._counted_at is not None
+
+    @property
+    def connected(self) -> bool:
+        return self.holding and self.session.state == SessionState.CONNECTED
+
+    @property
+    def may_start(self) -> bool:
+        return self.task is None and self.meeting.clock() >= self._not_before
+
+    def start(self) -> None:
         self._open_gap_after_limit()
         self._skip_unheard()
-        self._enter(Presence.CONNECTING)
+        self._enter(SessionState.CONNECTING)
         self._start_grace()
+        self.task = self._spawn(self._run())
 
-    async def welcomed(self, session_id: str | None, recent: Sequence[Speech]) -> None:
+    async def welcomed(self, session_id: str | None, recent: Sequence[Utterance]) -> None:
         self._cancel_waits()
-        self._enter(Presence.CONNECTED)
-        self._log.info("listening")
+        self._enter(SessionState.CONNECTED)
+        self.log.info("listening")
         now, heard_before = self.meeting.clock(), self.meeting.last_change > 0
         continuous = await self.meeting.merge_snapshot(recent, self._has_just_skipped)
         self._has_just_skipped = False
         if (gap := self._gap) is None:
             return
-        long = now - self._away_since > self._grace
+        long = now - self._gap_began_at > self._grace
         gap.interrupted |= long and heard_before
         gap.missing |= not continuous if recent else heard_before and long
         if gap.missing:
-            # It stays open until the export has answered, so a crash here forgets no hole.
+            # It stays open until the export has answered, so a crash here forgets no gap.
             self.meeting.save()
-            ends = [self.meeting.span(speech, Origin.SNAPSHOT)[1] for speech in recent]
+            ends = [self.meeting.span(utterance, Origin.SNAPSHOT)[1] for utterance in recent]
             end = now if heard_before else min([now, *ends])
             plausible = heard_before or long or len(recent) > 1
             self._filling = self._spawn(self._fill(gap, end, plausible))
         else:
             self._close(gap, now)
 
-    async def heard(self, speech: Speech) -> None:
-        await self.meeting.hear(speech)
+    async def heard(self, utterance: Utterance) -> None:
+        await self.meeting.hear(utterance)
 
     def named(self, speaker_id: str, display_name: str) -> None:
         self.meeting.note_name(speaker_id, display_name)
@@ -84,71 +110,125 @@ class Attendance:
 
     def dropped(self, last_heard_at: float) -> None:
         self._cancel_waits()
-        self._enter(Presence.DETACHED)
+        self._enter(SessionState.DETACHED)
         self._health.counts["reconnects"] += 1
-        self.session.heard_at, self._away_since = last_heard_at, self.meeting.clock()
+        self.session.heard_at, self._gap_began_at = last_heard_at, self.meeting.clock()
         self._open_gap(last_heard_at)
         self._start_grace()
 
     def rejected(self, problem: str) -> None:
         self._health.rejected(problem)
 
-    def leave(self, state: str) -> None:
-        """The subscription is over, though the session may not be."""
+    def disconnect(self, last_heard_at: float) -> None:
+        """For a socket that may be dead, though it looks open."""
+        self._cancel_task()
+        self.dropped(last_heard_at)
+
+    def stop(self, state: str) -> None:
+        """Gives up the socket, though the session may go on."""
+        self._cancel_task()
+        if self.session.state == state:
+            return
         self._cancel_waits()
-        was_connected, now = self.clocks.connected, self.meeting.clock()
+        was_connected, now = self.connected, self.meeting.clock()
         self._enter(state)
         if was_connected:
-            self._away_since = now
-        if state != Presence.LIMITED:
+            self._gap_began_at = now
+        if state != SessionState.LIMITED:
             self._open_gap(self.session.heard_at)
             self._start_grace()
         elif gap := self._gap:
             gap.missing |= gap.interrupted
             self._close(gap, now)
 
-    def end(self, ended_at: float | None, state: Presence = Presence.ENDED) -> None:
+    def end(self, ended_at: float | None, state: SessionState = SessionState.ENDED) -> None:
+        self.on_over()
+        self._cancel_task()
         self._cancel_waits()
         session = self.session
-        if session.state == Presence.LIMITED:
+        if session.state == SessionState.LIMITED:
             self._open_gap_after_limit()
-        if self._skip_unheard() and (ended_at or 0) < self._away_since and self._gap:
+        if self._skip_unheard() and (ended_at or 0) < self._gap_began_at and self._gap:
             # Nothing says that it went on past the start, so that one gap is all.
             session.gaps.pop()
-        attended = session.connected_seconds or self.clocks.connected or self.meeting.last_change
-        session.late |= not attended
-        self._enter(Presence.OVER if state is Presence.ENDED and ended_at is None else state)
+        was_heard = session.connected_seconds or self.connected or self.meeting.last_change
+        session.late |= not was_heard
+        self._enter(
+            SessionState.OVER if state is SessionState.ENDED and ended_at is None else state
+        )
         session.ended_at = max(ended_at or session.heard_at, session.started_at)
         session.heard_at = self.meeting.clock()
         self.meeting.changed()
-        self._log.info("the session has ended")
-        self.conclude()
+        self.log.info("the session has ended")
+        self.finish()
 
     def interrupt(self) -> None:
         """It can no longer be heard. It is closed for now, and goes on if it is heard again."""
-        self.leave(Presence.INTERRUPTED)
+        self.on_over()
+        self.stop(SessionState.INTERRUPTED)
         self._grace_over()
         self._cancel_waits()
         self.session.ended_at = self.session.heard_at
         self.meeting.changed()
-        self._log.info("the session can no longer be heard")
-        self.conclude()
+        self.log.info("the session can no longer be heard")
+        self.finish()
 
     def abandon(self) -> None:
         """Nobody wants the session any more. It can be taken up again, as a vanished one can."""
-        self.leave(Presence.VANISHED)
+        self.on_over()
+        self.stop(SessionState.VANISHED)
         self._cancel_waits()
         self.session.ended_at, self.session.closed = self.session.heard_at, True
         self.meeting.changed()
 
-    def conclude(self) -> None:
+    def finish(self) -> None:
         self._pauses.end_lapsed(seen_until=0)
-        self._spawn(self._conclude())
+        self._spawn(self._finish())
 
     def suspend(self) -> None:
         """The process is stopping."""
+        if self.task:
+            self.task.cancel()
         self._cancel_waits()
-        self.clocks.mark(holding=False, connected=False)
+        self._stop_counting()
+
+    def count_time(self, saving: bool = False) -> None:
+        if self._counted_at is None:
+            return
+        now, connected = asyncio.get_running_loop().time(), self.connected
+        elapsed, self._counted_at = now - self._counted_at, now
+        for total in (self.session, self._usage.today):
+            total.held_seconds += elapsed
+            total.connected_seconds += elapsed * connected
+        if connected:
+            self.session.heard_at = self.meeting.clock()
+        if saving:
+            self.meeting.save()
+            self._usage.save()
+
+    async def _run(self) -> None:
+        session_id, state = self.session.session_id, str(SessionState.WAITING)
+        # A task has a context of its own, so this names only this socket's log lines.
+        bind_contextvars(source=self._health.record.name, session=session_id)
+        try:
+            stop = await self.listen(self)
+        except Exception as error:
+            stop, cause, fix = Stop.REFUSED, unexpected(error), "report this as a bug"
+            if isinstance(error, NeedsOperator):
+                cause, fix = str(error), error.fix
+        else:
+            if stop is Stop.ENDED:
+                self.task = None
+                return self.end(self.meeting.clock() if self.connected else None)
+            state, cause, fix = stop.value, f"the service said {stop.value}", stop.fix
+        self.task, now = None, self.meeting.clock()
+        self._failures += stop is Stop.REFUSED
+        self._not_before = {
+            Stop.REFUSED: now + backoff(self._failures, 2, 120),
+            Stop.QUOTA_EXCEEDED: next_midnight(now, UTC),
+        }.get(stop, math.inf)
+        self._health.problem("stopped listening", f"session {session_id}: {cause}", fix)
+        self.stop(state)
 
     @property
     def _gap(self) -> Gap | None:
@@ -156,9 +236,14 @@ class Attendance:
         return gaps[-1] if gaps and gaps[-1].end is None else None
 
     def _enter(self, state: str) -> None:
-        holding = state in (Presence.CONNECTING, Presence.CONNECTED, Presence.DETACHED)
+        self._stop_counting()
         self.session.state = state
-        self.clocks.mark(holding=holding, connected=state == Presence.CONNECTED)
+        self._counted_at = asyncio.get_running_loop().time() if state in _HOLDING else None
+        self.meeting.save()
+
+    def _stop_counting(self) -> None:
+        self.count_time(saving=True)
+        self._counted_at = None
 
     def _open_gap(self, start: float) -> None:
         if self._gap is None:
@@ -168,7 +253,7 @@ class Attendance:
     def _skip_unheard(self) -> bool:
         moment = max(self.skips_until, self._pauses.skipped_until())
         if skipped := self.session.skip_until(moment):
-            self._away_since, self._has_just_skipped = moment, True
+            self._gap_began_at, self._has_just_skipped = moment, True
             self.meeting.changed()
         return skipped
 
@@ -177,7 +262,7 @@ class Attendance:
         ends = [limit.end or 0 for limit in self._pauses.limits()]
         start = max([self.session.heard_at, *ends])
         if self._gap is None and start <= self.meeting.clock():
-            self._away_since = start
+            self._gap_began_at = start
             self._open_gap(start)
 
     def _close(self, gap: Gap, end: float) -> None:
@@ -194,10 +279,10 @@ class Attendance:
         self._close(gap, end)
         self._filling = None
 
-    async def _conclude(self) -> None:
+    async def _finish(self) -> None:
         for failures in count(1):
             try:
-                return await self.backfill.conclude(self._grace)
+                return await self.backfill.finish(self._grace)
             except Exception as error:
                 self._health.problem("cannot close a session; trying again", unexpected(error))
                 await asyncio.sleep(backoff(failures, 1, 600))
@@ -208,10 +293,15 @@ class Attendance:
         self._timer = asyncio.get_running_loop().call_later(self._grace, self._grace_over)
 
     def _grace_over(self) -> None:
-        self.clocks.mark(holding=False, connected=False)
+        self._stop_counting()
         if (gap := self._gap) and self.meeting.last_change:
             gap.interrupted = True
             self.meeting.changed()
+
+    def _cancel_task(self) -> None:
+        if self.task:
+            self.task.cancel()
+            self.task = None
 
     def _cancel_waits(self) -> None:
         for wait in (self._timer, self._filling):

@@ -1,11 +1,11 @@
-"""A session's two clocks, and what they add up to for its source in a day."""
+"""How long a source has listened today, and its `max_hours_per_day`."""
 
-import asyncio
 from datetime import datetime, time, timedelta, tzinfo
 
-from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.health import DayUsage
-from mojiokoshi_relay.model.transcript import Clock
+from mojiokoshi_relay.model.transcript import Clock, Pause
+from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.writer import Store
 
 
@@ -20,45 +20,55 @@ def next_midnight(at: float, zone: tzinfo) -> float:
 
 class Usage:
     def __init__(self, stored: DayUsage, zone: tzinfo, store: Store, clock: Clock) -> None:
-        self._day, self._zone, self._store, self._clock = stored, zone, store, clock
+        self._day, self.zone, self.store, self.clock = stored, zone, store, clock
         self._day_ends = next_midnight(clock(), zone)
 
     @property
     def today(self) -> DayUsage:
-        if (now := self._clock()) >= self._day_ends:
+        if (now := self.clock()) >= self._day_ends:
             self.save()
-            self._day = DayUsage(self._day.source, day_of(now, self._zone))
-            self._day_ends = next_midnight(now, self._zone)
+            self._day = DayUsage(self._day.source, day_of(now, self.zone))
+            self._day_ends = next_midnight(now, self.zone)
         return self._day
 
     def save(self) -> None:
-        self._store.save(self._day)
+        self.store.save(self._day)
 
 
-class Clocks:
-    """Held time runs while a slot is occupied. Connected time runs while the socket is up."""
+class DailyLimit:
+    """Once used up, it withholds all speech until midnight."""
 
-    def __init__(self, meeting: Meeting, usage: Usage) -> None:
-        self.holding = self.connected = False
-        self._meeting, self._usage = meeting, usage
-        self._flushed_at = asyncio.get_running_loop().time()
+    def __init__(self, hours: float | None, usage: Usage, health: Health) -> None:
+        self.hours, self._usage, self._zone, self._health = hours, usage, usage.zone, health
+        self._store, self._clock, self._source = usage.store, usage.clock, health.record.name
+        self._until = 0.0
 
-    def flush(self) -> None:
-        now = asyncio.get_running_loop().time()
-        elapsed, self._flushed_at = now - self._flushed_at, now
-        for total in (self._meeting.session, self._usage.today):
-            # Held time ignores the detached mark on purpose: a blip still occupies its slot.
-            total.held_seconds += elapsed * self.holding
-            total.connected_seconds += elapsed * self.connected
-        if self.connected:
-            self._meeting.session.heard_at = self._meeting.clock()
+    @property
+    def in_force(self) -> bool:
+        return self._clock() < self._until
 
-    def mark(self, *, holding: bool, connected: bool) -> None:
-        # Flushed under the old marks first, or the last interval would be lost.
-        self.flush()
-        self.holding, self.connected = holding, connected
-        self.save()
+    @property
+    def is_spent(self) -> bool:
+        return self.hours is not None and self._usage.today.held_seconds >= self.hours * 3600
 
-    def save(self) -> None:
-        self._meeting.save()
-        self._usage.save()
+    async def restore(self) -> None:
+        """A limit that tripped before a restart stands, unless it has been raised since."""
+        now = self._clock()
+        for limit in await self._store.run(controls.limits_in_force, self._source, now):
+            if self.is_spent:
+                self._until = limit.end or 0
+            else:
+                await self._save(limit.start, now)
+
+    async def trip(self) -> None:
+        now = self._clock()
+        self._until = next_midnight(now, self._zone)
+        self._health.problem(
+            "the daily limit is reached",
+            "max_hours_per_day is used up, so nothing is relayed until midnight",
+            "to go on today, raise it and start the relay again",
+        )
+        await self._save(now, self._until)
+
+    async def _save(self, start: float, end: float) -> None:
+        await self._store.run(controls.save, Pause("source", self._source, start, start, end))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Executable, func, select
 
-from mojiokoshi_relay.model.transcript import UNNAMED_PREFIX, Clock, Pause, Presence
+from mojiokoshi_relay.model.transcript import UNNAMED_PREFIX, Clock, Pause, SessionState
 from mojiokoshi_relay.store import lease, rows
 from mojiokoshi_relay.store.tables import cues, endpoints, feeds, lines, pauses, sessions
 from mojiokoshi_relay.store.upsert import upsert
@@ -127,7 +127,7 @@ def forget(db: Connection, destination: str) -> None:
     db.execute(pauses.delete().filter_by(scope="destination", name=destination))
 
 
-def cue(db: Connection, source: str, now: float) -> None:
+def poll_now(db: Connection, source: str, now: float) -> None:
     lease.raise_signal(db)
     upsert(db, cues, [{"source": source, "at": now}])
 
@@ -153,7 +153,8 @@ def _lapsed(current: Pause, meetings: Sequence[Any], now: float, seen_until: flo
     cut_off = [
         meeting
         for meeting in meetings
-        if meeting.state == Presence.INTERRUPTED and meeting.session_id.startswith(UNNAMED_PREFIX)
+        if meeting.state == SessionState.INTERRUPTED
+        and meeting.session_id.startswith(UNNAMED_PREFIX)
     ]
     meetings = [meeting for meeting in meetings if meeting not in cut_off]
     reach = max([current.start, *(meeting.ended_at for meeting in cut_off)]) + REACH_SECONDS

@@ -1,35 +1,36 @@
-"""Counts what each destination has been given, and has shown, of recent sessions."""
+"""How many of a meeting's lines, and which, each destination has shown or withheld."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, case, func, select
 
 from mojiokoshi_relay.model.messages import FeedRecord
-from mojiokoshi_relay.model.transcript import Session
-from mojiokoshi_relay.store import messages, transcripts
+from mojiokoshi_relay.model.transcript import Line, Session
+from mojiokoshi_relay.store import controls, messages, transcripts
 from mojiokoshi_relay.store.tables import lines, placements, sessions
 
 _SPOKEN = lines.c.text != ""
 
 
-class FeedTally(NamedTuple):
+class FeedCounts(NamedTuple):
     delivered: int
     backlog: int
     waiting_since: float | None
 
 
-class Tally(NamedTuple):
+class SessionCounts(NamedTuple):
     session: Session
     received: int
-    feeds: dict[str, FeedTally]
+    feeds: dict[str, FeedCounts]
 
 
-def since(db: Connection, start: float) -> list[Tally]:
+def since(db: Connection, start: float) -> list[SessionCounts]:
     """Sessions that were heard after `start`, or are still unfinished."""
     wanted = transcripts.IS_UNFINISHED | (sessions.c.heard_at > start)
     recent = transcripts.find_sessions(db, ~sessions.c.erased, wanted)
     return [
-        Tally(
+        SessionCounts(
             session,
             db.scalar(select(func.count()).where(lines.c.session == session.key, _SPOKEN)) or 0,
             {each.destination: _feed(db, each) for each in messages.feeds_of(db, session.key)},
@@ -38,13 +39,37 @@ def since(db: Connection, start: float) -> list[Tally]:
     ]
 
 
-def _feed(db: Connection, feed: FeedRecord) -> FeedTally:
+def _feed(db: Connection, feed: FeedRecord) -> FeedCounts:
     own = lines.c.session == feed.session
     placed = lines.c.number.in_(select(placements.c.line).where(placements.c.feed == feed.key))
     delivered = db.scalar(select(func.count()).where(own, _SPOKEN, placed)) or 0
     if feed.done_at is not None:
-        return FeedTally(delivered, 0, None)
+        return FeedCounts(delivered, 0, None)
     arrived = case((placed, lines.c.changed_at), else_=lines.c.heard_at)
     waiting = select(func.count(), func.min(arrived)).where(own, lines.c.change > feed.cursor)
     count, oldest = db.execute(waiting.where(_SPOKEN | placed)).one()
-    return FeedTally(delivered, count, oldest)
+    return FeedCounts(delivered, count, oldest)
+
+
+class Published(NamedTuple):
+    """Line numbers. A line in neither set is still to be delivered."""
+
+    shown: set[int]
+    withheld: set[int]
+
+
+def by_destination(db: Connection, session: Session, lines: Sequence[Line]) -> dict[str, Published]:
+    found = {}
+    for feed in messages.feeds_of(db, session.key):
+        pauses = controls.pauses_of(db, feed.destination)
+        kept_out = {each.line: each for each in messages.withheld_from(db, feed.key)}
+        withheld = {
+            line.number
+            for line in lines
+            if feed.ends_before(line)
+            or any(pause.withholds(session, line) for pause in pauses)
+            or (line.number in kept_out and kept_out[line.number].covers(line.revision))
+        }
+        placed = db.scalars(select(placements.c.line).filter_by(feed=feed.key))
+        found[feed.destination] = Published(set(placed) - withheld, withheld)
+    return found

@@ -1,7 +1,8 @@
 """Opens the database, creating or upgrading it."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,9 @@ from mojiokoshi_relay.util.errors import NeedsOperator
 Location = Path | str
 """A SQLite file, or a PostgreSQL URL."""
 
+Transaction = Connection
+"""What other packages hand to the store's queries."""
+
 NEWEST_REVISION = "0002"
 
 _MIGRATION_LOCK = 0x6D6F6A69
@@ -46,6 +50,22 @@ _LIBPQ = {
 
 def connect(location: Location) -> Engine:
     return _sqlite(location) if isinstance(location, Path) else _postgres(location)
+
+
+@contextmanager
+def transaction(location: Location, create: bool = True) -> Iterator[Connection]:
+    """One transaction of a command that runs beside the daemon, or without one."""
+    # A file made by whoever only came to look could shut out the daemon's own user.
+    absent = isinstance(location, Path) and not (create or location.exists())
+    engine = create_engine("sqlite://") if absent else connect(location)
+    try:
+        migrate(engine)
+        with engine.begin() as db:
+            yield db
+    except DBAPIError as error:
+        raise unusable(location, error) from None
+    finally:
+        engine.dispose()
 
 
 def migrate(engine: Engine) -> None:

@@ -1,15 +1,96 @@
-"""Reads what is kept about each source and destination."""
+"""How each source and destination is doing: logged when it changes, and stored for `status`."""
 
+import json
+from collections import Counter
 from collections.abc import Collection
 
+import structlog
 from sqlalchemy import Connection, select
 
-from mojiokoshi_relay.model.health import REMOVED, DayUsage, Endpoint, Kind
+from mojiokoshi_relay.model.health import REMOVED, DayUsage, HealthRecord, Kind
+from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.store import rows
 from mojiokoshi_relay.store.tables import endpoints, usage
+from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator
+from mojiokoshi_relay.util.text import short_name
+
+# The same fault, repeated, is logged this seldom.
+_REPEAT_SECONDS = 60
+_LONGEST_TEXT = 2000
 
 
-def all_endpoints(db: Connection) -> dict[tuple[Kind, str], Endpoint]:
+class Health:
+    def __init__(self, record: HealthRecord, store: Store, clock: Clock) -> None:
+        self.record = record
+        self.counts: Counter[str] = Counter()
+        """Since this process started: requests by outcome, or reconnects."""
+        self.log = structlog.get_logger(**{record.kind: record.name})
+        self._store, self._clock = store, clock
+        self._logged: tuple[str, float] = ("", 0)
+        self._extras: dict[str, dict[str, tuple[str, str]]] = {}
+        record.state, record.extras = "starting", None
+        self.save()
+
+    def ok(self) -> None:
+        if self.record.state != "ok":
+            self.log.info("ready" if self.record.state == "starting" else "working again")
+            self.record.state = "ok"
+            self.save()
+
+    def retrying(self, cause: str) -> None:
+        self.record.state = "retrying"
+        self.problem("failed; trying again", cause)
+
+    def parked(self, problem: NeedsOperator) -> None:
+        self.record.state = "parked"
+        self.problem("parked until it is mended", str(problem), problem.fix)
+
+    def rejected(self, cause: str) -> None:
+        self.record.rejected += 1
+        self.problem("could not read what the service sent", cause)
+
+    def possible_duplicate(self) -> None:
+        self.record.possible_duplicates += 1
+        self.log.warning("a post got no reply and is sent again, so it may show twice")
+        self.save()
+
+    def extra(self, name: str, error: AdapterError | None, by: str = "relay") -> None:
+        """Notes that an extra fails, or works again, as the relay or the adapter has found."""
+        found = self._extras.setdefault(name, {})
+        problem = error and (_kept(str(error)), _kept(getattr(error, "fix", "")))
+        if problem == found.get(by):
+            return
+        if problem:
+            found[by] = problem
+            self.problem(f"posting goes on without {name}", *problem)
+        else:
+            del found[by]
+        off = {name: max(each.values()) for name, each in self._extras.items() if each}
+        self.record.extras = json.dumps(off) if off else None
+        self.save()
+
+    def problem(self, event: str, cause: str, fix: str = "") -> None:
+        now, cause, fix = self._clock(), _kept(cause), _kept(fix)
+        if cause != self._logged[0] or now - self._logged[1] > _REPEAT_SECONDS:
+            self._logged = cause, now
+            if fix:
+                self.log.error(event, cause=cause, fix=fix)
+            else:
+                self.log.warning(event, cause=cause)
+        self.record.error, self.record.fix, self.record.error_at = cause, fix, now
+        self.save()
+
+    def save(self) -> None:
+        self._store.save(self.record)
+
+
+def _kept(text: object) -> str:
+    # An adapter's text, which no database may refuse.
+    return short_name(str(text).encode(errors="replace").decode(), _LONGEST_TEXT)
+
+
+def all_records(db: Connection) -> dict[tuple[Kind, str], HealthRecord]:
     records = map(rows.HEALTH.record, db.execute(select(endpoints)).mappings())
     return {(record.kind, record.name): record for record in records}
 

@@ -2,22 +2,19 @@
 
 import asyncio
 import contextlib
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
 import structlog
 from filelock import FileLock, Timeout
-from sqlalchemy import Connection, create_engine
+from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from mojiokoshi_relay.store import database, lease
 from mojiokoshi_relay.store.database import Location, cause_of
-from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.store.writer import Store, StoreThread
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.waiting import doze
 
@@ -31,7 +28,7 @@ _STALL_SECONDS = 5
 _HEAD_START_SECONDS = 5
 
 
-class Keeper:
+class StoreLock:
     def __init__(self, location: Location) -> None:
         self.failure: str | None = "the store is not open yet"
         """Why the last attempt to take the store failed."""
@@ -40,7 +37,7 @@ class Keeper:
         self._location, self._engine = location, database.connect(location)
         self._lock = _lock_of(location) if isinstance(location, Path) else None
         # An errand that waits for a frozen replica must not hold up the takeover.
-        self._thread, self._errands = _Thread(), _Thread()
+        self._thread, self._errands = StoreThread(), StoreThread()
         self._epoch: int | None = None
         self._migrated = False
 
@@ -122,50 +119,7 @@ class Keeper:
         log.warning("the store does not answer; sending waits for it")
 
 
-class _Thread:
-    """Unlike an executor's, it lets the process exit while a database keeps it waiting."""
-
-    def __init__(self) -> None:
-        self._queue: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
-        self._thread = threading.Thread(target=self._work, name="store", daemon=True)
-
-    def submit(self, work: Callable[[], T]) -> Future[T]:
-        if self._thread.ident is None:
-            self._thread.start()
-        future: Future[T] = Future()
-        self._queue.put((work, future))
-        return future
-
-    def close(self) -> None:
-        self._queue.put(None)
-
-    def _work(self) -> None:
-        for work, future in iter(self._queue.get, None):
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(work())
-                except Exception as error:
-                    future.set_exception(error)
-            del work, future
-
-
-@contextlib.contextmanager
-def visit(location: Location, create: bool = True) -> Iterator[Connection]:
-    """One transaction of a command that runs beside the daemon, or without one."""
-    # A file made by whoever only came to look could shut out the daemon's own user.
-    absent = isinstance(location, Path) and not (create or location.exists())
-    engine = create_engine("sqlite://") if absent else database.connect(location)
-    try:
-        database.migrate(engine)
-        with engine.begin() as db:
-            yield db
-    except DBAPIError as error:
-        raise database.unusable(location, error) from None
-    finally:
-        engine.dispose()
-
-
-def is_kept(location: Location, db: Connection) -> bool:
+def has_active_relay(location: Location, db: Connection) -> bool:
     """Whether a daemon is running on this store."""
     if not isinstance(location, Path):
         return lease.is_held(db)

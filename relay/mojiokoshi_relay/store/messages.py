@@ -18,7 +18,7 @@ _MESSAGES = select(messages).where(messages.c.feed == _FEED)
 _NOTICES_AND_PENDING = _MESSAGES.where((messages.c.subject != "") | messages.c.pending.is_not(None))
 _LAST_NUMBER = select(func.max(messages.c.number)).where(messages.c.feed == _FEED)
 _WITHHELD = select(withheld).where(withheld.c.feed == _FEED)
-_HOLDERS = _MESSAGES.where(
+_SHOWN_IN = _MESSAGES.where(
     messages.c.number.in_(
         select(placements.c.message).where(
             placements.c.feed == _FEED, placements.c.line.in_(bindparam("lines", expanding=True))
@@ -74,12 +74,12 @@ def changes(
 ) -> list[tuple[Line, list[Message]]]:
     """Changed lines, each with the messages that show it."""
     changed = transcripts.changed_lines(db, feed.session, after, through)
-    holders: dict[int, list[Message]] = {line.number: [] for line in changed}
-    for message in _messages(db, _HOLDERS, feed=feed.key, lines=list(holders)):
+    shown_in: dict[int, list[Message]] = {line.number: [] for line in changed}
+    for message in _messages(db, _SHOWN_IN, feed=feed.key, lines=list(shown_in)):
         for part in message.body.parts:
-            if part.line in holders:
-                holders[part.line].append(message)
-    return [(line, holders[line.number]) for line in changed]
+            if part.line in shown_in:
+                shown_in[part.line].append(message)
+    return [(line, shown_in[line.number]) for line in changed]
 
 
 def start_afresh(db: Connection, feed: FeedRecord) -> FeedState:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlalchemy import Connection, select
 
 from mojiokoshi_relay.model.health import REMOVED
-from mojiokoshi_relay.model.transcript import Presence, Session
+from mojiokoshi_relay.model.transcript import Session, SessionState
 from mojiokoshi_relay.store import controls, transcripts
 from mojiokoshi_relay.store.tables import endpoints, feeds, sessions
 
@@ -56,7 +56,7 @@ def let_go_of_others(db: Connection, known: Collection[str]) -> None:
     db.execute(
         sessions.update()
         .where(~sessions.c.closed, sessions.c.key.not_in(wanted))
-        .values(closed=True, ended_at=sessions.c.heard_at, state=Presence.VANISHED.value)
+        .values(closed=True, ended_at=sessions.c.heard_at, state=SessionState.VANISHED.value)
     )
 
 

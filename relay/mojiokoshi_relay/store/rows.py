@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic_core import to_json
 
-from mojiokoshi_relay.model.health import DayUsage, Endpoint
+from mojiokoshi_relay.model.health import DayUsage, HealthRecord
 from mojiokoshi_relay.model.messages import (
     Action,
     Body,
@@ -56,11 +56,15 @@ PAUSE = Form(Pause, "scope name key start end until_resumed ended_with start_ahe
 FEED = Form(FeedRecord, "key session destination address title labelled cursor done_at last_line")
 MESSAGE = Form(Message, "number subject body ref thread state posted_at")
 # Stored as a list, so add only at the end.
-PART = Form(Part, "position utterance_id line generation piece time speaker mark text cut doubt")
+PART = Form(
+    Part,
+    "position utterance_id line generation piece time speaker mark text cut doubt",
+    mark="prefix",
+)
 REQUEST = Form(Request, "key action message body sent_at thread opens_thread filename")
 WITHHELD = Form(Withheld, "line revision spoken_at")
 HEALTH = Form(
-    Endpoint,
+    HealthRecord,
     "kind name since state error fix error_at skipped rejected possible_duplicates swept_at ahead "
     "address former_address extras stopped_by_hand",
 )

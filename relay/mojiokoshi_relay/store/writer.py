@@ -5,22 +5,25 @@ database fails, the batch is retried and everyone waits, so nothing is sent that
 """
 
 import asyncio
+import threading
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import structlog
 from sqlalchemy import Connection, Engine, Table
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
-from mojiokoshi_relay.model.health import DayUsage, Endpoint
+from mojiokoshi_relay.model.health import DayUsage, HealthRecord
 from mojiokoshi_relay.model.messages import FeedRecord, Message, Request, Withheld
 from mojiokoshi_relay.model.transcript import Clock, Line, Session
 from mojiokoshi_relay.store import controls, lease, rows, tables
 from mojiokoshi_relay.store.database import cause_of, checkpoint, may_pass
 from mojiokoshi_relay.store.upsert import Row, key_getter, upsert
 from mojiokoshi_relay.util.errors import unexpected
-from mojiokoshi_relay.util.waiting import Bell
+from mojiokoshi_relay.util.waiting import Wakeup
 
 T = TypeVar("T")
 InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
@@ -85,7 +88,7 @@ class Store:
         self._engine, self._epoch, self._in_thread = engine, epoch, in_thread
         self._sleep_when_busy = sleep_when_busy
         self._batch = _Batch()
-        self._bell = Bell()
+        self._wakeup = Wakeup()
         self._signal: int | None = None
         self._leased_until = 0.0
         self._loop = asyncio.get_running_loop()
@@ -93,14 +96,14 @@ class Store:
         """Should go on while a laptop sleeps."""
         self._last_batch_at = 0.0
 
-    def save(self, record: Session | FeedRecord | Endpoint | DayUsage) -> None:
+    def save(self, record: Session | FeedRecord | HealthRecord | DayUsage) -> None:
         """Queues it as it is now."""
         match record:
             case FeedRecord():
                 self._put(tables.feeds, rows.FEED.row(record))
             case Session():
                 self._put(tables.sessions, rows.session_row(record))
-            case Endpoint():
+            case HealthRecord():
                 self._put(tables.endpoints, rows.HEALTH.row(record))
             case DayUsage():
                 self._put(tables.usage, rows.USAGE.row(record))
@@ -119,7 +122,7 @@ class Store:
 
     def after_commit(self, callback: Callable[[], None]) -> None:
         self._batch.callbacks.append(callback)
-        self._bell.ring()
+        self._wakeup.set()
 
     async def run(self, job: Callable[..., T], *arguments: Any) -> T:
         """Runs `job(connection, *arguments)` after the rows queued so far. It may run twice.
@@ -154,7 +157,7 @@ class Store:
         loop, in_a_row = asyncio.get_running_loop(), 0
         while True:
             began = await self._commit_queued()
-            await self._bell.wait(_HEARTBEAT_SECONDS[self._engine.dialect.name])
+            await self._wakeup.wait(_HEARTBEAT_SECONDS[self._engine.dialect.name])
             in_a_row = in_a_row + 1 if loop.time() - began < _BUSY_GATHER_SECONDS else 0
             if in_a_row > _BUSY_COMMITS:
                 await self._sleep_when_busy(began + _BUSY_GATHER_SECONDS - loop.time())
@@ -163,18 +166,18 @@ class Store:
 
     def _put(self, table: Table, row: Row) -> None:
         self._batch.stages[-1].rows.setdefault(table, {})[key_getter(table)(row)] = row
-        self._bell.ring()
+        self._wakeup.set()
 
     def _queued(self, job: Callable[..., T], arguments: Sequence[Any]) -> asyncio.Future[T]:
         future: asyncio.Future[T] = self._loop.create_future()
         self._batch.stages[-1].jobs.append(_Job(lambda db: job(db, *arguments), future))
-        self._bell.ring()
+        self._wakeup.set()
         return future
 
     async def _commit_queued(self) -> float:
         """Gives the time at which the commit began."""
         batch, self._batch = self._batch, _Batch()
-        self._bell.clear()
+        self._wakeup.clear()
         taken_at = self.steady()
         began, (results, changed) = await self._commit_patiently(batch)
         self._leased_until, self._last_batch_at = began + lease.SECONDS, taken_at
@@ -226,6 +229,33 @@ class Store:
                 return results, None
             self.check_controls(db, self.steady() - self._last_batch_at)
             return results, controls.read(db, signal)
+
+
+class StoreThread:
+    """Unlike an executor's, it lets the process exit while a database keeps it waiting."""
+
+    def __init__(self) -> None:
+        self._queue: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="store", daemon=True)
+
+    def submit(self, work: Callable[[], T]) -> Future[T]:
+        if self._thread.ident is None:
+            self._thread.start()
+        future: Future[T] = Future()
+        self._queue.put((work, future))
+        return future
+
+    def close(self) -> None:
+        self._queue.put(None)
+
+    def _work(self) -> None:
+        for work, future in iter(self._queue.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work())
+                except Exception as error:
+                    future.set_exception(error)
+            del work, future
 
 
 def _result_of(job: _Job, db: Connection) -> Any:

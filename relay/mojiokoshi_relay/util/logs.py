@@ -10,7 +10,7 @@ from structlog.contextvars import merge_contextvars
 from structlog.typing import EventDict, Processor
 
 from mojiokoshi_relay.util.errors import unexpected
-from mojiokoshi_relay.util.text import label
+from mojiokoshi_relay.util.text import short_name
 
 _LONGEST_VALUE = 1000
 
@@ -66,6 +66,6 @@ class _Bridge(logging.Handler):
 def _as_plain_text(_logger: object, _method: str, event: EventDict) -> EventDict:
     # Ids and names come from outside, and could drive a terminal or forge a log line.
     return {
-        key: label(value, _LONGEST_VALUE) if isinstance(value, str) else value
+        key: short_name(value, _LONGEST_VALUE) if isinstance(value, str) else value
         for key, value in event.items()
     }

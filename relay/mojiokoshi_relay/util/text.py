@@ -30,7 +30,7 @@ def one_line(text: str) -> str:
     return " ".join(filter(None, map(str.strip, text.split("\n"))))
 
 
-def label(text: str, most: int = 100) -> str:
+def short_name(text: str, most: int = 100) -> str:
     """A name or a title, on one line of at most `most` characters."""
     text = one_line(clean(text))
     if len(text) <= most:

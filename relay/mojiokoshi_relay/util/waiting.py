@@ -1,10 +1,13 @@
-"""Waiting for a signal or a time, and for an operator."""
+"""Background tasks, and waiting for a signal, a time or an operator."""
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any
 
-from mojiokoshi_relay.util.errors import NeedsOperator
+import structlog
+
+from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
 from mojiokoshi_relay.util.secret import Secret
 
 _TURNS_AROUND_A_DOZE = 3
@@ -12,23 +15,53 @@ _LOOK_SECONDS = 2
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 5, 300
 
 
-class Bell:
+Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
+
+log = structlog.get_logger()
+
+
+class Tasks:
+    """Unlike a `TaskGroup`, it lets the others run on when one fails."""
+
+    def __init__(self) -> None:
+        self._running: dict[asyncio.Task[None], None] = {}
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._running[task] = None
+        task.add_done_callback(self._done)
+        return task
+
+    async def cancel(self) -> None:
+        # Again and again, since a timer may start another, and a library may swallow a cancel.
+        while self._running:
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running, timeout=2)
+
+    def _done(self, task: asyncio.Task[None]) -> None:
+        del self._running[task]
+        if not task.cancelled() and (error := task.exception()):
+            log.error("a task failed", cause=unexpected(error), fix="report this as a bug")
+
+
+class Wakeup:
     """An event for one waiter, whose wait can time out cheaply."""
 
     def __init__(self) -> None:
-        self._rung = False
+        self._is_set = False
         self._waiter: asyncio.Future[None] | None = None
 
-    def ring(self) -> None:
-        self._rung = True
+    def set(self) -> None:
+        self._is_set = True
         self._wake()
 
     def clear(self) -> None:
-        self._rung = False
+        self._is_set = False
 
     async def wait(self, seconds: float | None = None) -> bool:
         """Whether it rang since the last wait."""
-        if not self._rung:
+        if not self._is_set:
             loop = asyncio.get_running_loop()
             self._waiter = loop.create_future()
             timer = None if seconds is None else loop.call_later(seconds, self._wake)
@@ -38,8 +71,8 @@ class Bell:
                 self._waiter = None
                 if timer:
                     timer.cancel()
-        rung, self._rung = self._rung, False
-        return rung
+        was_set, self._is_set = self._is_set, False
+        return was_set
 
     def _wake(self) -> None:
         if self._waiter and not self._waiter.done():

@@ -23,7 +23,7 @@ class Words:
     others: str
     late: str
     continued: str
-    corrected: str
+    reposted: str
     retracted: str
     paused: str
     resumed: str
@@ -69,7 +69,7 @@ JAPANESE = Words(
     others=" ほか{count}名",
     late="遅れて届いた発言",
     continued="（続き）",
-    corrected="（訂正）",
+    reposted="（訂正）",
     retracted="この発言は取り消されました",
     paused="{start} 配信を一時停止しました。再開までの発言はここには載りません。",
     resumed="{end} 配信を再開しました。",
@@ -125,7 +125,7 @@ ENGLISH = Words(
     others=" and {count} more",
     late="Arrived late",
     continued="(continued) ",
-    corrected="(correction) ",
+    reposted="(correction) ",
     retracted="this line was withdrawn",
     paused="{start} Paused. What is said until it resumes will not appear here.",
     resumed="{end} Resumed.",

@@ -26,7 +26,11 @@ _OF_SOURCES: list[tuple[str, str, Callable[[Source], float]]] = [
 _OF_DESTINATIONS: list[tuple[str, str, Callable[[Worker], float]]] = [
     ("destination_parked", "1 while it needs a person", lambda w: _is(w, "parked")),
     ("destination_failing", "1 while requests fail", lambda w: _is(w, "retrying")),
-    ("backlog_lines", "Lines and revisions not yet shown", lambda w: sum(map(w.backlog, w.owed))),
+    (
+        "backlog_lines",
+        "Lines and revisions not yet shown",
+        lambda w: sum(map(w.backlog_size, w.feeds)),
+    ),
     (
         "possible_duplicates_total",
         "Posts sent again without knowing whether the first arrived",
@@ -49,13 +53,13 @@ class Metrics(Collector):
         }
         # Made now: a series that first appears with its first event hides that event from `rate`.
         self._lag = {
-            (each.adapter_name, correction): histogram.labels(each.adapter_name)
-            for correction, histogram in histograms.items()
+            (each.adapter_name, revision): histogram.labels(each.adapter_name)
+            for revision, histogram in histograms.items()
             for each in config.destinations.values()
         }
 
-    def observe_lag(self, destination: Destination, correction: bool, seconds: float) -> None:
-        self._lag[destination.adapter_name, correction].observe(seconds)
+    def observe_lag(self, destination: Destination, revision: bool, seconds: float) -> None:
+        self._lag[destination.adapter_name, revision].observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
         relay = self._relay()
@@ -90,7 +94,7 @@ def _sessions(relay: Relay) -> Metric:
     family = _family("sessions", "Live sessions, by how we attend them", "source", "state")
     for name, source in relay.sources.items():
         states = Counter(connected=0)
-        states.update(each.session.state for each in source.slots.attendances.values())
+        states.update(each.session.state for each in source.slots.subscriptions.values())
         for state, count in states.items():
             family.add_metric([name, state], count)
     return family

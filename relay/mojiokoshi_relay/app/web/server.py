@@ -27,7 +27,7 @@ class Served(Protocol):
     @property
     def store_works(self) -> bool: ...
 
-    def cue(self, source: str) -> None:
+    def poll_now(self, source: str) -> None:
         """Asks for one poll, without waiting for it."""
 
 
@@ -66,7 +66,7 @@ async def listening(
     app.router.add_get("/healthz", healthz)
     app.router.add_get("/readyz", readyz)
     app.router.add_get("/metrics", metrics)
-    app.router.add_post("/webhooks/{source}", _Webhooks(config, served.cue).receive)
+    app.router.add_post("/webhooks/{source}", _Webhooks(config, served.poll_now).receive)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
     await runner.setup()
     try:
@@ -83,8 +83,8 @@ async def listening(
 
 
 class _Webhooks:
-    def __init__(self, config: Config, cue: Callable[[str], None]) -> None:
-        self._sources, self._cue = config.sources, cue
+    def __init__(self, config: Config, poll_now: Callable[[str], None]) -> None:
+        self._sources, self._poll_now = config.sources, poll_now
         self._complained: set[str] = set()
 
     async def receive(self, request: web.Request) -> web.Response:
@@ -102,7 +102,7 @@ class _Webhooks:
             self._complain(name, "its signature is wrong or too old", fix)
             return web.Response(status=401, text="the signature is wrong or too old\n")
         self._complained.discard(name)
-        self._cue(name)
+        self._poll_now(name)
         return web.Response(status=204)
 
     def _complain(self, name: str, cause: str, fix: str) -> None:

@@ -14,16 +14,16 @@ from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.config.adapters import broken, contained
 from mojiokoshi_relay.config.keys import Address, SourceKeys
 from mojiokoshi_relay.delivery.adapter_calls import guarded
+from mojiokoshi_relay.model.transcript import Utterance
 from mojiokoshi_relay.service.errors import ServiceError
 from mojiokoshi_relay.service.reconnect import Stop
-from mojiokoshi_relay.service.subscriber import subscribe
-from mojiokoshi_relay.source.speech import Speech
 from mojiokoshi_relay.store import database
-from mojiokoshi_relay.store.lock import is_kept, lock_file, visit
+from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store.lock import has_active_relay, lock_file
 from mojiokoshi_relay.util.disk import no_room, shortage
 from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator, UsageError, explained
 from mojiokoshi_relay.util.secret import Secret
-from mojiokoshi_relay.util.text import label
+from mojiokoshi_relay.util.text import short_name
 
 _WELCOME_SECONDS, _LISTEN_SECONDS = 10, 3
 _EXTRAS = {
@@ -73,11 +73,11 @@ async def try_all(config: Config) -> bool:
 
 async def _reported(subject: str, trial: Awaitable[str]) -> bool:
     try:
-        print(f"ok       {subject}: {label(await trial, 500)}", flush=True)
+        print(f"ok       {subject}: {short_name(await trial, 500)}", flush=True)
     except AdapterError as error:
         fix = "check its address and this computer's connection, then try again"
         for fault in error.faults if isinstance(error, _Faults) else [error]:
-            print(f"FAILED   {subject}: {label(explained(fault, fix), 2000)}", flush=True)
+            print(f"FAILED   {subject}: {short_name(explained(fault, fix), 2000)}", flush=True)
         return False
     return True
 
@@ -100,7 +100,7 @@ def _broken_adapters(config: Config) -> Iterator[str]:
 def _try_store(config: Config) -> str:
     location = config.store_location()
     if not isinstance(location, Path):
-        with visit(location) as db:
+        with transaction(location) as db:
             database.try_writing(db)
         return "PostgreSQL"
     for file in (location, lock_file(location)):
@@ -112,7 +112,7 @@ def _try_store(config: Config) -> str:
             )
     if words := shortage(location):
         raise no_room(database.name_of(location), words)
-    with visit(location, create=False):
+    with transaction(location, create=False):
         return str(location)
 
 
@@ -136,8 +136,8 @@ async def _try_listen(address: Address, config: Config, store: Awaitable[str]) -
 
 def _may_be_running(config: Config) -> bool:
     try:
-        with visit(location := config.store_location(), create=False) as db:
-            return is_kept(location, db)
+        with transaction(location := config.store_location(), create=False) as db:
+            return has_active_relay(location, db)
     except NeedsOperator:
         # A daemon keeps its port while it waits for the store, whose own line says why.
         return True
@@ -148,7 +148,9 @@ async def _try_destination(destination: Destination, connections: Connections) -
     channel = await guarded(_opened(destination, adapter))
     with contained(destination.adapter_name, "failed to give its warnings"):
         for warning in channel.warnings:
-            print(f"warning  destination {destination.name}: {label(warning, 2000)}", flush=True)
+            print(
+                f"warning  destination {destination.name}: {short_name(warning, 2000)}", flush=True
+            )
     if not isinstance(adapter, Reporter):
         return channel.name
     wanted = destination.attach_transcript
@@ -195,13 +197,12 @@ async def _try_source(keys: SourceKeys, connections: Connections) -> str:
 async def _try_key(keys: SourceKeys, connections: Connections) -> str:
     if keys.api_key is None:
         return "it has no api_key, so only `join` can use it"
-    ear = _Ear()
+    ear = _Listener()
     api = service_api(connections, keys, ear.rejected)
     live = [info async for info in api.sessions(active_only=True)]
     heard = False
     if live:
-        tokens, connect = api.tokens(live[0].session_id), connections.service.connect
-        heard = await _listen(subscribe(keys.socket_url, tokens, ear, connect), ear)
+        heard = await _listen(api.listen(live[0].session_id, ear), ear)
     if ear.faults:
         raise NeedsOperator(
             f"the service's messages do not fit our models ({'; '.join(list(ear.faults)[:5])})",
@@ -212,7 +213,7 @@ async def _try_key(keys: SourceKeys, connections: Connections) -> str:
     return f"the key works; a live session's messages fit our models (lines heard: {ear.lines})"
 
 
-async def _listen(subscription: Awaitable[Stop], ear: "_Ear") -> bool:
+async def _listen(subscription: Awaitable[Stop], ear: "_Listener") -> bool:
     """False if the session ended before it could be heard."""
     listening = asyncio.ensure_future(subscription)
     listening.add_done_callback(lambda _: ear.answered.cancel())
@@ -228,18 +229,18 @@ async def _listen(subscription: Awaitable[Stop], ear: "_Ear") -> bool:
     return welcomed
 
 
-class _Ear:
+class _Listener:
     def __init__(self) -> None:
         self.answered: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.faults: dict[str, None] = {}
         self.lines = 0
 
-    async def welcomed(self, session_id: str | None, recent: Sequence[Speech]) -> None:
+    async def welcomed(self, session_id: str | None, recent: Sequence[Utterance]) -> None:
         self.lines += len(recent)
         if not self.answered.done():
             self.answered.set_result(None)
 
-    async def heard(self, speech: Speech) -> None:
+    async def heard(self, utterance: Utterance) -> None:
         self.lines += 1
 
     def named(self, speaker_id: str, display_name: str) -> None:

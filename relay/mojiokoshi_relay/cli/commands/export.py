@@ -6,8 +6,6 @@ import sys
 from contextlib import aclosing
 from pathlib import Path
 
-from sqlalchemy import Connection
-
 from mojiokoshi_relay.app.connections import open_connections
 from mojiokoshi_relay.cli.common import configured, destination_named, note, service_api
 from mojiokoshi_relay.config import Config, Destination
@@ -16,10 +14,10 @@ from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers
 from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.service.api import LINK_SECONDS
 from mojiokoshi_relay.service.errors import ServiceError
-from mojiokoshi_relay.store import published, transcripts
-from mojiokoshi_relay.store.lock import visit
+from mojiokoshi_relay.store import counts, transcripts
+from mojiokoshi_relay.store.database import Transaction, transaction
 from mojiokoshi_relay.util.errors import NeedsOperator, UsageError
-from mojiokoshi_relay.util.text import label
+from mojiokoshi_relay.util.text import short_name
 
 _MOST_TITLES = 20
 _WARNING = (
@@ -45,7 +43,7 @@ def export(
         raise UsageError("the service's links hold everything; use either --links or --as")
     destination = None if shown_at is None else destination_named(config, shown_at)
     extension = output.suffix.lower().removeprefix(".") if output else ""
-    with visit(store, create=False) as db:
+    with transaction(store, create=False) as db:
         session = transcripts.latest_session(db, session_id)
         if not links:
             if session is None or session.erased:
@@ -55,7 +53,9 @@ def export(
     if links:
         found = asyncio.run(_links(config, session, session_id))
         note(_WARNING)
-        data = "".join(f"{name}: {label(url, 10_000)}\n" for name, url in found.items()).encode()
+        data = "".join(
+            f"{name}: {short_name(url, 10_000)}\n" for name, url in found.items()
+        ).encode()
     if output is None:
         sys.stdout.buffer.write(data)
         return
@@ -74,7 +74,7 @@ def export(
 
 
 def _absence(
-    db: Connection, config: Config, session: Session | None, asked: str | None
+    db: Transaction, config: Config, session: Session | None, asked: str | None
 ) -> NeedsOperator:
     fix = "`--links` asks the service for its copy"
     if session:
@@ -83,18 +83,19 @@ def _absence(
         return NeedsOperator("no session is stored", fix)
     if titled := transcripts.sessions_titled(db, asked)[-_MOST_TITLES:]:
         listed = "".join(
-            f"\n  {label(each.session_id, 300)}  {config.style.date(each.started_at)}  {each.title}"
+            f"\n  {short_name(each.session_id, 300)}  "
+            f"{config.style.date(each.started_at)}  {each.title}"
             for each in titled
         )
-        return NeedsOperator(f"{label(asked)} is a title", f"give one of these ids:{listed}")
-    return NeedsOperator(f"no session {label(asked)} is stored", f"check the id; {fix}")
+        return NeedsOperator(f"{short_name(asked)} is a title", f"give one of these ids:{listed}")
+    return NeedsOperator(f"no session {short_name(asked)} is stored", f"check the id; {fix}")
 
 
 def _transcript(
-    db: Connection, config: Config, session: Session, destination: Destination | None, form: str
+    db: Transaction, config: Config, session: Session, destination: Destination | None, form: str
 ) -> bytes:
     lines = _spoken(config, session, transcripts.all_lines(db, session.key))
-    shows = published.by_destination(db, session, lines)
+    shows = counts.by_destination(db, session, lines)
     if destination:
         if destination.name not in shows:
             raise NeedsOperator(

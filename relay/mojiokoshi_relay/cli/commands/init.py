@@ -20,11 +20,10 @@ from mojiokoshi_relay.cli.commands.sessions import recent
 from mojiokoshi_relay.cli.common import can_write, configured, service_api
 from mojiokoshi_relay.cli.prompts import Prompts
 from mojiokoshi_relay.config.adapters import broken, usable_adapters
-from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.config.keys import DEFAULT_BASE_URL, SourceKeys
 from mojiokoshi_relay.config.load import local_zone, refuse_quotes
 from mojiokoshi_relay.config.save import save
-from mojiokoshi_relay.service.link import DEFAULT_BASE_URL
-from mojiokoshi_relay.source.speech import SessionInfo
+from mojiokoshi_relay.model.transcript import SessionInfo
 from mojiokoshi_relay.util import logs
 from mojiokoshi_relay.util.disk import no_room, shortage
 from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained

@@ -17,7 +17,8 @@ from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.config.load import is_exposed, parse
 from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.store import health
-from mojiokoshi_relay.store.lock import is_kept, visit
+from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store.lock import has_active_relay
 from mojiokoshi_relay.util.errors import NeedsOperator, UsageError, explained
 
 log = structlog.get_logger()
@@ -95,8 +96,8 @@ def _narrowed(config: Config, names: Sequence[str]) -> Config:
 
 def _was_stopped_by_hand(config: Config) -> bool:
     try:
-        with visit(location := config.store_location(), create=False) as db:
-            return health.stopped_by_hand(db) and not is_kept(location, db)
+        with transaction(location := config.store_location(), create=False) as db:
+            return health.stopped_by_hand(db) and not has_active_relay(location, db)
     except NeedsOperator:
         # The daemon says what is wrong with the store, or waits for it. To ask is the safe side.
         return True

@@ -12,10 +12,10 @@ from mojiokoshi_relay.app.connections import Connections, open_connections
 from mojiokoshi_relay.cli.common import configured, note, service_api
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.selection import flattened
+from mojiokoshi_relay.model.transcript import SessionInfo
 from mojiokoshi_relay.service.api import ServiceApi
-from mojiokoshi_relay.source.speech import SessionInfo
 from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained
-from mojiokoshi_relay.util.text import label
+from mojiokoshi_relay.util.text import short_name
 
 _RECENT = 20
 
@@ -89,4 +89,4 @@ def _described(entry: dict[str, Any]) -> str:
     rows.append(f"goes to: {', '.join(entry['destinations']) or 'nowhere'}")
     rows += [f"not to {name}: {why}" for name, why in entry["skipped_by"].items()]
     head = f"{entry['session_id']} ({entry['source']}, {'live' if entry['live'] else 'ended'})"
-    return "\n  ".join(label(row, 300) for row in [head, *rows])
+    return "\n  ".join(short_name(row, 300) for row in [head, *rows])

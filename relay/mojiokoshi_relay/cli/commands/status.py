@@ -12,8 +12,9 @@ from rich.text import Text
 
 from mojiokoshi_relay.app.status import Json, report
 from mojiokoshi_relay.cli.common import configured
-from mojiokoshi_relay.store.lock import is_kept, visit
-from mojiokoshi_relay.util.text import label
+from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store.lock import has_active_relay
+from mojiokoshi_relay.util.text import short_name
 
 _UNHEARD = {
     "detached": "connection lost; reconnecting",
@@ -38,8 +39,8 @@ _TROUBLES = {"parked": "is parked until you mend it", "retrying": "is failing, a
 def status(file: Path, as_json: bool) -> None:
     config = configured(file)
     location = config.store_location()
-    with visit(location, create=False) as db:
-        found = report(db, config, is_kept(location, db), time.time())
+    with transaction(location, create=False) as db:
+        found = report(db, config, has_active_relay(location, db), time.time())
     if as_json:
         print(json.dumps(found, ensure_ascii=False, indent=2))
         return
@@ -144,7 +145,7 @@ def _card(title: str, details: Json) -> RenderableType:
 
 def _plain(value: object, style: str = "") -> Text:
     # Titles and ids come from outside, and could hold markup or drive the terminal.
-    return Text(label(str(value), 1000), style)
+    return Text(short_name(str(value), 1000), style)
 
 
 def _moment(stamp: str) -> str:
