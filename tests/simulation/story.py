@@ -216,7 +216,7 @@ class Story:
         for spoken in self.utterances:
             if spoken.speaker in shown:
                 # The rest of a split line may be on its way to another message.
-                text = shown[spoken.speaker].removeprefix(ENGLISH.corrected)
+                text = shown[spoken.speaker].removeprefix(ENGLISH.reposted)
                 whole = text in spoken.texts and max(map(len, spoken.texts)) < 100
                 # A message that the relay was deleting too cannot tell it who came first.
                 kept = {"", FORBIDDEN}.isdisjoint(spoken.texts)

@@ -452,3 +452,24 @@ async def test_a_standby_started_from_now_still_catches_up_after_a_later_crash()
     await world.relay.discover()
     await until(120)
     assert world.spoken() == ["before", "during the takeover"]
+
+
+@pytest.mark.parametrize("resumed", [True, False])
+@simulated
+async def test_readers_are_told_of_a_missed_meeting_unless_it_was_paused_throughout(resumed):
+    world = World(stores_transcripts=False)
+    await world.start()
+    world.pause()
+    session = await world.meeting()
+    await until(5)
+    if resumed:
+        world.resume()
+    await until(12)
+    await world.crash()
+    await until(20)
+    world.say(session, "unheard")
+    session.end()
+    await until(60)
+    await world.start()
+    await until(120)
+    assert any("may be missing" in row for row in world.shown()) == resumed == bool(world.shown())

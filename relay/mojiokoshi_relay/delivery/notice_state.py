@@ -129,13 +129,17 @@ class NoticeState:
 
     @property
     def _went_unheard(self) -> bool:
-        """Readers are told of a meeting that we missed, but not of one that was off the record."""
-        session = self._session
-        return (
-            session.closed
-            and any(gap.missing and gap.interrupted and not gap.skipped for gap in session.gaps)
-            and not any(pause.touches(session) for pause in self._channel.pauses())
-            and self._record.last_line is None
+        """Readers are told of a meeting that we missed, unless it may all have been paused."""
+        session, pauses = self._session, self._channel.pauses()
+        if not session.closed or self._record.last_line is not None:
+            return False
+        missed = [
+            gap for gap in session.gaps if gap.missing and gap.interrupted and not gap.skipped
+        ]
+        going_on = [session.started_at, *(gap.start for gap in missed if gap.start)]
+        return bool(missed) and any(
+            not any(pause.start <= at < pause.end_for(session) for pause in pauses)
+            for at in going_on
         )
 
     def _events(self) -> list[Notice]:
