@@ -18,6 +18,7 @@ test: $(UV) $(SYNAPSE)
 lint: $(UV)
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
+	$(RUN) lint-imports --no-cache
 	$(RUN) mypy
 	$(RUN) mypy --platform win32
 

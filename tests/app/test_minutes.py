@@ -7,6 +7,7 @@ import pytest
 
 from mojiokoshi_relay.demo import sample
 from tests.harness import attachments, document, eventually, lines, says, shows, text, unpaced
+from tests.platforms.service import leave
 
 
 async def test_a_meeting_is_a_header_its_corrected_lines_and_a_file(relay, service, room):
@@ -165,7 +166,7 @@ async def test_a_line_keeps_its_name_after_the_speaker_leaves(relay, service, sl
     await relay.start(document(service, unpaced(slack_room)))
     session = await relay.meeting(service)
     said = session.say("佐藤", "失礼します")
-    session.leave("佐藤")
+    leave(session, "佐藤")
     await shows(slack_room, "佐藤: 失礼します")
     await relay.crash()
     await relay.start()

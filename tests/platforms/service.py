@@ -5,6 +5,7 @@ import json
 import math
 import secrets
 import time
+from collections import defaultdict, deque
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -13,7 +14,7 @@ import pytest
 from aiohttp import web
 from standardwebhooks import Webhook
 
-from mojiokoshi_relay.demo.service import Problem, StandIn, error_frame
+from mojiokoshi_relay.demo.service import Problem, StandIn, _object, _ttl, error_frame
 from mojiokoshi_relay.demo.session import encode, rfc3339
 from mojiokoshi_relay.service.link import subscribe_url
 
@@ -45,8 +46,9 @@ class _Failure:
 class ScriptedService(StandIn):
     """Where `session` may be left out, a fault strikes every session."""
 
-    def __init__(self, **options):
+    def __init__(self, requests_per_minute=120, **options):
         super().__init__(**options)
+        self.requests_per_minute, self._calls = requests_per_minute, defaultdict(deque)
         self.webhook_secret = "whsec_" + base64.b64encode(secrets.token_bytes(24)).decode()
         self.requests = []
         self.received = []
@@ -167,13 +169,39 @@ class ScriptedService(StandIn):
         return response
 
     def _key(self, request):
-        if (key := super()._key(request)) in self._revoked:
+        calls, now = self._calls[key := super()._key(request)], time.monotonic()
+        while calls and calls[0] <= now - 60:
+            calls.popleft()
+        if len(calls) >= self.requests_per_minute:
+            raise Problem(429, "rate_limited", math.ceil(calls[0] + 60 - now))
+        calls.append(now)
+        if key in self._revoked:
             raise Problem(401, "unauthorized")
         return key
+
+    def _application(self):
+        app = super()._application()
+        app.router.add_post("/v1/sessions/{id}/downloads", self._downloads)
+        return app
+
+    async def _downloads(self, request):
+        session = self._session(request)
+        if not self.stores_transcripts:
+            raise Problem(404, "not_found")
+        token = self._grant(session, "transcript:download", _ttl(_object(await request.read())))
+        url = f"{self.base_url}/v1/sessions/{session.id}/transcript?token={token}"
+        urls = {name: f"{url}&format={name}" for name in ("csv", "json", "text")}
+        return web.json_response({"urls": urls, "chatgptUrl": f"{url}&open=chatgpt"}, status=201)
 
     def _received(self, frame):
         self.received.append(message := super()._received(frame))
         return message
+
+
+def leave(session, speaker):
+    track = session._present.pop(speaker)
+    session.send({"type": "track_closed", "trackId": track["trackId"]})
+    session.send({"type": "speaker_removed", "speakerId": track["speakerId"]})
 
 
 @pytest.fixture

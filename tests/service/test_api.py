@@ -8,7 +8,6 @@ import uuid
 from email.utils import formatdate
 from typing import NamedTuple
 
-import aiohttp
 import pytest
 
 from mojiokoshi_relay.model.transcript import SessionInfo, Utterance
@@ -146,7 +145,7 @@ async def test_a_token_expires_while_the_machine_sleeps(monkeypatch):
 
 @pytest.mark.parametrize(("pause", "same"), [(600, True), (3600, False)])
 async def test_a_retry_reuses_its_idempotency_key_while_that_token_would_last(pause, same):
-    script = Script(aiohttp.ServerDisconnectedError(), {"token": "one"})
+    script = Script(ConnectionResetError(), {"token": "one"})
     tokens = script.api.tokens("m1")
     with pytest.raises(ServiceError):
         await tokens.get()
@@ -245,7 +244,7 @@ async def test_the_code_decides_before_the_status(code):
         (Reply(301, {"Location": "/elsewhere"}, b""), 301, None, False),
         (problem(500, "internal"), 500, "internal", True),
         (Reply(502, {}, b"<html>"), 502, None, True),
-        (aiohttp.ClientError(KEY), None, None, True),
+        (OSError(KEY), None, None, True),
         (asyncio.Event().wait, None, None, True),
     ],
 )

@@ -74,6 +74,6 @@ async def test_a_link_gives_its_token_and_does_not_show_it():
 
 
 def test_it_imports_no_network_library():
-    heavy = "{'websockets', 'aiohttp'}"
-    code = f"import sys, mojiokoshi_relay.source.link; assert not {heavy} & set(sys.modules)"
+    heavy = "{'websockets', 'aiohttp', 'httpx'}"
+    code = f"import sys, mojiokoshi_relay.service.link; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, timeout=60)

@@ -14,6 +14,7 @@ from referencing.jsonschema import DRAFT202012
 from mojiokoshi_relay.service import reconnect
 from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.service.subscriber import subscribe
+from tests.platforms.service import leave
 from tests.service.listener import Recorder, until
 
 CLIENT, SERVER = "subscribe-client-message", "subscribe-server-message"
@@ -66,7 +67,7 @@ async def traffic(service, network, monkeypatch):
         utterance_id = session.say("鈴木", "は", "partial")
         session.say("鈴木", "はい", "final", utterance_id)
         session.say("鈴木", "はい。", "refined", utterance_id)
-        session.leave("鈴木")
+        leave(session, "鈴木")
         session.end()
     await subscribe(link.subscribe_url, link, Recorder(), connect=tapped)
     return {CLIENT: service.received, SERVER: from_server}

@@ -7,7 +7,6 @@ import os
 from base64 import b64encode
 from urllib.parse import urlsplit
 
-import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
@@ -24,6 +23,7 @@ from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import subscribe
 from mojiokoshi_relay.util.errors import NeedsOperator
+from tests.platforms.service import leave
 from tests.service.listener import Recorder, until
 
 
@@ -80,7 +80,7 @@ async def test_after_an_outage_recent_holds_the_latest_and_the_token_is_reused(s
         service.drop_sockets()
         for text in "一二三":
             session.say("佐藤", text)
-        session.leave("佐藤")
+        leave(session, "佐藤")
         await until(lambda: any(call.status == 503 for call in service.calls("subscribe")))
         service.refuse_sockets(False)
         await session.subscribed()
@@ -261,7 +261,7 @@ async def test_both_log_in_to_a_proxy_or_begin_tls_with_it(service, monkeypatch,
         monkeypatch.setenv("HTTPS_PROXY", f"{scheme}://me:p%40ss@127.0.0.1:{port}/")
         link = Link(service.base_url.replace("http", "https"), "token")
         async with open_connections() as connections:
-            with pytest.raises(aiohttp.ClientError):
+            with pytest.raises(OSError):
                 await connections.service.request("POST", link.base_url, {})
             with pytest.raises((OSError, WebSocketException)):
                 await connections.service.connect(link.subscribe_url)

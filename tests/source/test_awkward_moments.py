@@ -9,6 +9,7 @@ from sqlalchemy.exc import OperationalError
 from mojiokoshi_relay.app.reader_commands import ReaderCommands
 from mojiokoshi_relay.demo import session as stand_in
 from mojiokoshi_relay.store import controls
+from tests.platforms.service import leave
 from tests.simulation.platform import OUTAGES
 from tests.simulation.world import World, clock, simulated, until
 
@@ -34,7 +35,7 @@ async def test_speakers_who_left_before_we_came_are_named_or_excluded_by_the_exp
     session = world.service.start_session()
     for name in ("田中", "佐藤"):
         session.say(name, f"{name}の話", started_at=clock())
-        session.leave(name)
+        leave(session, name)
     await until(3)
     await world.start({"exclude_speakers": excluded})
     await until(20)
@@ -52,7 +53,7 @@ async def test_a_line_that_could_be_an_excluded_speakers_is_left_out_with_a_noti
     await until(10)
     world.blip(3)
     session.say("田中", "secret", started_at=clock())
-    session.leave("田中")
+    leave(session, "田中")
     await until(30)
     assert "secret" not in world.dump().replace("no secret", "")
     assert "(no name): a blank name is no secret" in world.shown()

@@ -7,7 +7,6 @@ import ssl
 from base64 import b64encode
 from datetime import UTC, datetime
 
-import aiohttp
 import pytest
 import trustme
 from aiohttp import web
@@ -148,7 +147,6 @@ async def test_a_name_that_does_not_resolve(closed_port, monkeypatch):
 async def test_a_time_out(monkeypatch):
     for module in connections_module, network_module:
         monkeypatch.setattr(module, "CONNECT_SECONDS", 0.2)
-    monkeypatch.setattr(network_module, "_TIMEOUT", aiohttp.ClientTimeout(sock_connect=0.2))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         await assert_all_say(f"https://127.0.0.1:{silent.getsockname()[1]}", "timed out", "check")
 
@@ -277,7 +275,7 @@ async def test_no_request_is_repeated(method):
         with pytest.raises(OutcomeUnknown, match="connection was closed"):
             await attempt(connections.platforms, "Slack", method, url)
         await connections.service.request(method, url, {})
-        with pytest.raises(aiohttp.ClientError):
+        with pytest.raises(OSError):
             await connections.service.request(method, url, {})
     assert asked == [method] * 4
 

@@ -1,8 +1,8 @@
-"""The one HTTP session that the whole process shares."""
+"""The connections that the whole process shares: to the platforms, and to the service."""
 
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,18 +11,21 @@ import aiohttp
 import certifi
 from aiohttp.connector import Connection
 
-from mojiokoshi_relay.service.network import CONNECT_SECONDS, Network, diagnose
+from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.service.api import ServiceApi
+from mojiokoshi_relay.service.network import CONNECT_SECONDS, IDLE_SECONDS, Network
+from mojiokoshi_relay.service.parsing import Report
+from mojiokoshi_relay.util.network_errors import diagnose
 from mojiokoshi_relay.util.proxies import Proxies
-
-# Many servers close a connection after 5 idle seconds. A request that crosses the close is lost,
-# and none is repeated, so we let go first.
-_IDLE_SECONDS = 4
 
 
 @dataclass(frozen=True)
 class Connections:
     platforms: aiohttp.ClientSession
     service: Network
+
+    def api(self, keys: SourceKeys, report: Report) -> ServiceApi:
+        return ServiceApi(self.service, keys.base_url, keys.key, report, None, keys.subscribe_url)
 
 
 @asynccontextmanager
@@ -39,7 +42,8 @@ async def open_connections() -> AsyncIterator[Connections]:
         # aiohttp repeats a GET, PUT or DELETE whose connection drops, and the answer to the repeat
         # would hide what the first did. It has no public switch.
         http._retry_connection = False
-        yield Connections(http, Network(http, proxies, _tls()))
+        async with aclosing(Network(proxies, _tls())) as network:
+            yield Connections(http, network)
 
 
 class _Connector(aiohttp.TCPConnector):
@@ -47,7 +51,7 @@ class _Connector(aiohttp.TCPConnector):
 
     def __init__(self, proxies: Proxies) -> None:
         # No cap, or servers that hang would hold up the others.
-        super().__init__(limit=0, ssl=_tls(), keepalive_timeout=_IDLE_SECONDS)
+        super().__init__(limit=0, ssl=_tls(), keepalive_timeout=IDLE_SECONDS)
         self._proxies = proxies
 
     async def connect(self, req: aiohttp.ClientRequest, *args: Any, **options: Any) -> Connection:

@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
 import structlog
-from sqlalchemy.exc import DBAPIError
 
 from mojiokoshi_relay.app.connections import Connections, open_connections
 from mojiokoshi_relay.app.relay import Relay
@@ -141,7 +140,7 @@ class _Daemon:
     async def _pass_on(self, source: str) -> None:
         try:
             await self._lock.run(controls.poll_now, source, time.time())
-        except DBAPIError:
+        except NeedsOperator:
             log.warning("could not pass a webhook on; polling will find its session", source=source)
         finally:
             self._passing_on.remove(source)

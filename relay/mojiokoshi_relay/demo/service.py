@@ -3,10 +3,8 @@
 import asyncio
 import contextlib
 import json
-import math
 import secrets
 import time
-from collections import defaultdict, deque
 from typing import Any, NamedTuple, Self
 
 from aiohttp import WSMessage, web
@@ -40,34 +38,29 @@ class StandIn:
     """The options are attributes too, and may be changed while it runs."""
 
     def __init__(
-        self,
-        *,
-        recent_size: int = 20,
-        stores_transcripts: bool = True,
-        exports_live: bool = True,
-        requests_per_minute: int = 120,
+        self, *, recent_size: int = 20, stores_transcripts: bool = True, exports_live: bool = True
     ) -> None:
         self.recent_size = recent_size
         self.stores_transcripts = stores_transcripts
         self.exports_live = exports_live
-        self.requests_per_minute = requests_per_minute
         self.base_url = ""
         self.sessions: dict[str, StandInSession] = {}
         self._keys: dict[str, list[StandInSession]] = {}
         self._grants: dict[str, Grant] = {}
         self._minted: dict[tuple[str, str], str] = {}
-        self._calls: defaultdict[str, deque[float]] = defaultdict(deque)
         self._sockets: dict[Outbox, web.Request] = {}
         self.api_key = self.add_key()
 
-    async def __aenter__(self) -> Self:
+    def _application(self) -> web.Application:
         app = web.Application(middlewares=[self._answer])
         app.router.add_get("/v1/subscribe", self._subscribe)
         app.router.add_get("/v1/sessions", self._list)
         app.router.add_post("/v1/sessions/{id}/tokens", self._mint)
         app.router.add_get("/v1/sessions/{id}/transcript", self._export)
-        app.router.add_post("/v1/sessions/{id}/downloads", self._downloads)
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        return app
+
+    async def __aenter__(self) -> Self:
+        self._runner = web.AppRunner(self._application(), access_log=None, shutdown_timeout=1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
         self.base_url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
@@ -133,12 +126,6 @@ class StandIn:
     def _key(self, request: web.Request) -> str:
         if (key := _bearer(request)) not in self._keys:
             raise Problem(401, "unauthorized")
-        calls, now = self._calls[key], time.monotonic()
-        while calls and calls[0] <= now - 60:
-            calls.popleft()
-        if len(calls) >= self.requests_per_minute:
-            raise Problem(429, "rate_limited", math.ceil(calls[0] + 60 - now))
-        calls.append(now)
         return key
 
     def _session(self, request: web.Request) -> StandInSession:
@@ -197,15 +184,6 @@ class StandIn:
         if request.query.get("format") != "json":
             raise Problem(400, "invalid_request")
         return web.json_response(session.transcript())
-
-    async def _downloads(self, request: web.Request) -> web.Response:
-        session = self._session(request)
-        if not self.stores_transcripts:
-            raise Problem(404, "not_found")
-        token = self._grant(session, "transcript:download", _ttl(_object(await request.read())))
-        url = f"{self.base_url}/v1/sessions/{session.id}/transcript?token={token}"
-        urls = {name: f"{url}&format={name}" for name in ("csv", "json", "text")}
-        return web.json_response({"urls": urls, "chatgptUrl": f"{url}&open=chatgpt"}, status=201)
 
     async def _subscribe(self, request: web.Request) -> web.WebSocketResponse:
         socket = web.WebSocketResponse(compress=False, timeout=1)

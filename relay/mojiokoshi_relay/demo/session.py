@@ -84,11 +84,6 @@ class StandInSession:
         self.send({"type": "utterance", "utterance": utterance})
         return utterance_id
 
-    def leave(self, speaker: str) -> None:
-        track = self._present.pop(speaker)
-        self.send({"type": "track_closed", "trackId": track["trackId"]})
-        self.send({"type": "speaker_removed", "speakerId": track["speakerId"]})
-
     def end(self) -> None:
         self.active = False
         self.send({"type": "session_ended"})

@@ -7,20 +7,19 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 from urllib.parse import quote, urlencode
 
-import aiohttp
-
 from mojiokoshi_relay.model.transcript import SessionInfo, Utterance
 from mojiokoshi_relay.service import wire
 from mojiokoshi_relay.service.clock import ServiceClock
 from mojiokoshi_relay.service.errors import ServiceError, ShapeError, refusal
 from mojiokoshi_relay.service.frames import SpeakerNames
 from mojiokoshi_relay.service.link import subscribe_url
-from mojiokoshi_relay.service.network import Network, Socket, diagnosis
+from mojiokoshi_relay.service.network import Network, Socket
 from mojiokoshi_relay.service.parsing import Report, at_most_a_few, decode, read, read_each
 from mojiokoshi_relay.service.rate_limit import RateLimit
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import Listener, Tokens, subscribe
 from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.network_errors import diagnosis
 
 _PAGE_SIZE = 100
 _MOST_PAGES = 1_000
@@ -160,7 +159,7 @@ class ServiceApi:
                 status, answered, body = await self._network.request(
                     method, self._sessions_url + path, headers, json
                 )
-        except (aiohttp.ClientError, OSError) as error:
+        except OSError as error:
             # No cause: its text can quote a header or a proxy's URL.
             raise ServiceError(
                 f"{what}: no reply from the service: {diagnosis(error)}", transient=True

@@ -15,8 +15,9 @@ from mojiokoshi_relay.model.transcript import Utterance
 from mojiokoshi_relay.service import reconnect, wire
 from mojiokoshi_relay.service.errors import ServiceError, ShapeError, redirect, stated_wait, word
 from mojiokoshi_relay.service.frames import Ended, Event, FrameReader, Welcomed
-from mojiokoshi_relay.service.network import Socket, diagnosis
+from mojiokoshi_relay.service.network import Socket
 from mojiokoshi_relay.service.reconnect import Backoff, Retry, Stop
+from mojiokoshi_relay.util.network_errors import diagnosis
 
 log = structlog.get_logger()
 

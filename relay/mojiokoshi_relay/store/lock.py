@@ -16,7 +16,6 @@ from mojiokoshi_relay.store import database, lease
 from mojiokoshi_relay.store.database import Location, cause_of
 from mojiokoshi_relay.store.writer import Store, StoreThread
 from mojiokoshi_relay.util.errors import NeedsOperator
-from mojiokoshi_relay.util.waiting import doze
 
 T = TypeVar("T")
 
@@ -79,7 +78,7 @@ class StoreLock:
             else:
                 self.failure, outage = None, False
                 if self._epoch is not None:
-                    return Store(self._engine, self._epoch, self._in_thread, doze)
+                    return Store(self._engine, self._epoch, self._in_thread)
                 if not stands_by:
                     raise _in_use(self._location)
                 if not announced:
@@ -94,7 +93,12 @@ class StoreLock:
 
     async def run(self, job: Callable[..., T], *arguments: Any) -> T:
         """One transaction that needs no lease."""
-        return await asyncio.wrap_future(self._errands.submit(partial(self._do, job, *arguments)))
+        try:
+            return await asyncio.wrap_future(
+                self._errands.submit(partial(self._do, job, *arguments))
+            )
+        except DBAPIError as error:
+            raise database.unusable(self._location, error) from None
 
     def _try(self) -> int | None:
         if not self._migrated:

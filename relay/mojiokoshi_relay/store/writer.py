@@ -27,7 +27,6 @@ from mojiokoshi_relay.util.waiting import Wakeup
 
 T = TypeVar("T")
 InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
-Sleep = Callable[[float], Awaitable[None]]
 
 log = structlog.get_logger()
 
@@ -71,13 +70,7 @@ class _Batch:
 
 
 class Store:
-    def __init__(
-        self,
-        engine: Engine,
-        epoch: int,
-        in_thread: InThread,
-        sleep_when_busy: Sleep = asyncio.sleep,
-    ) -> None:
+    def __init__(self, engine: Engine, epoch: int, in_thread: InThread) -> None:
         self.failure: str | None = None
         self.check_controls: Callable[[Connection, float], None] = lambda *_: None
         """Run in the commit that finds them changed, with the most seconds since the change."""
@@ -86,7 +79,6 @@ class Store:
         self.needs_scrub = True
         """Set by whoever erases speech."""
         self._engine, self._epoch, self._in_thread = engine, epoch, in_thread
-        self._sleep_when_busy = sleep_when_busy
         self._batch = _Batch()
         self._wakeup = Wakeup()
         self._signal: int | None = None
@@ -159,10 +151,8 @@ class Store:
             began = await self._commit_queued()
             await self._wakeup.wait(_HEARTBEAT_SECONDS[self._engine.dialect.name])
             in_a_row = in_a_row + 1 if loop.time() - began < _BUSY_GATHER_SECONDS else 0
-            if in_a_row > _BUSY_COMMITS:
-                await self._sleep_when_busy(began + _BUSY_GATHER_SECONDS - loop.time())
-            else:
-                await asyncio.sleep(began + _GATHER_SECONDS - loop.time())
+            gather = _BUSY_GATHER_SECONDS if in_a_row > _BUSY_COMMITS else _GATHER_SECONDS
+            await asyncio.sleep(began + gather - loop.time())
 
     def _put(self, table: Table, row: Row) -> None:
         self._batch.stages[-1].rows.setdefault(table, {})[key_getter(table)(row)] = row

@@ -1,7 +1,6 @@
 """Background tasks, and waiting for a signal, a time or an operator."""
 
 import asyncio
-import time
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
@@ -10,7 +9,6 @@ import structlog
 from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
 from mojiokoshi_relay.util.secret import Secret
 
-_TURNS_AROUND_A_DOZE = 3
 _LOOK_SECONDS = 2
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 5, 300
 
@@ -77,20 +75,6 @@ class Wakeup:
     def _wake(self) -> None:
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
-
-
-async def doze(seconds: float) -> None:
-    """Sleeps the whole loop, so that what arrives meanwhile is read in one pass.
-
-    Waking for each frame costs more than the frame, and none could be relayed before the next
-    commit anyway. Tasks get a few turns first to send their requests, and after to read.
-    """
-    until = time.monotonic() + seconds
-    for _ in range(_TURNS_AROUND_A_DOZE):
-        await asyncio.sleep(0)
-    time.sleep(max(0, until - time.monotonic()))
-    for _ in range(_TURNS_AROUND_A_DOZE):
-        await asyncio.sleep(0)
 
 
 def backoff(failures: int, first: float, last: float) -> float:

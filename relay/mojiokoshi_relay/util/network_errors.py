@@ -1,0 +1,94 @@
+"""Why a connection failed, and what to do about it, whichever library made it."""
+
+import errno
+import os
+import socket
+import ssl
+
+import aiohttp
+from websockets.exceptions import InvalidProxyStatus, ProxyError
+
+# OpenSSL's verification codes.
+_NOT_YET_VALID, _EXPIRED, _OTHER_HOST, _OTHER_ADDRESS = 9, 10, 62, 64
+
+
+class ProxyRefused(OSError):
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+def diagnose(error: Exception, proxied: bool) -> None:
+    """Puts the cause and its fix on the error, where adapters, which cannot import this, look."""
+    vars(error)["diagnosis"] = _diagnosis(error, proxied)
+
+
+def diagnosis(error: Exception) -> str:
+    """Safe to keep, unlike the error's own text, which can quote a header or a proxy's URL."""
+    return vars(error).get("diagnosis") or _diagnosis(error, proxied=False)
+
+
+def _diagnosis(error: BaseException, proxied: bool) -> str:
+    connecting = isinstance(error, aiohttp.ClientConnectorError)
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        error = error.certificate_error
+    elif isinstance(error, aiohttp.ClientConnectorError):
+        error = error.os_error
+    # For a host with several addresses, the event loop keeps their errors only as text.
+    if type(error) is OSError and str(error).startswith("Multiple exceptions"):
+        connecting = True
+        if f"[Errno {errno.ECONNREFUSED}]" in str(error):
+            error = ConnectionRefusedError()
+    match error:
+        case ssl.SSLCertVerificationError():
+            return _bad_certificate(error)
+        case ssl.SSLError():
+            return "TLS failed; check that the address and its port are meant for https"
+        case aiohttp.ClientHttpProxyError() | ProxyRefused():
+            return _proxy_refusal(error.status)
+        case InvalidProxyStatus():
+            return _proxy_refusal(error.response.status_code)
+        case ProxyError():
+            return "the proxy's reply cannot be read; check HTTPS_PROXY and HTTP_PROXY"
+        case TimeoutError() if proxied:
+            return "it timed out; check the proxy in HTTPS_PROXY or HTTP_PROXY, and the network"
+        case TimeoutError():
+            return "it timed out; check the network, and whether it needs HTTPS_PROXY"
+        case aiohttp.ServerDisconnectedError() | ConnectionResetError() | BrokenPipeError():
+            return "the connection was closed; if it lasts, check the network"
+        case socket.gaierror():
+            cause, fix = "the host name does not resolve", "check its spelling, and DNS"
+        case OSError(errno=errno.ECONNREFUSED) | ConnectionRefusedError():
+            cause, fix = "the connection was refused", "check the address, and that the server runs"
+        case OSError(errno=number) if connecting or number in (
+            errno.ENETUNREACH,
+            errno.EHOSTUNREACH,
+        ):
+            cause, fix = "the host cannot be reached", "check the address and the network"
+        case _:
+            return f"the connection failed ({type(error).__name__}); if it lasts, check the network"
+    # The proxy is the only host that we look up or connect to.
+    if proxied:
+        return f"the proxy cannot be reached ({cause}); check HTTPS_PROXY and HTTP_PROXY"
+    return f"{cause}; {fix}"
+
+
+def _bad_certificate(error: ssl.SSLCertVerificationError) -> str:
+    code = getattr(error, "verify_code", None)
+    if code in (_EXPIRED, _NOT_YET_VALID):
+        state = "has expired" if code == _EXPIRED else "is not valid yet"
+        return f"the certificate {state}; check this machine's clock, or have the server's renewed"
+    if code in (_OTHER_HOST, _OTHER_ADDRESS):
+        return "the certificate is for another host; use the name that it was issued for"
+    # OpenSSL's own fixed words.
+    cause = f"the certificate is not trusted ({getattr(error, 'verify_message', 'no reason')})"
+    if (file := os.environ.get("SSL_CERT_FILE")) and not os.access(file, os.R_OK):
+        return f"{cause}; SSL_CERT_FILE names no readable file: correct it and start again"
+    return f"{cause}; to trust a private CA, set SSL_CERT_FILE to its PEM file and start again"
+
+
+def _proxy_refusal(status: int) -> str:
+    if status == 407:
+        return "the proxy answered 407; check the user and password in HTTPS_PROXY and HTTP_PROXY"
+    if status >= 500:
+        return f"the proxy answered {status}; check the address, or add its host to NO_PROXY"
+    return f"the proxy answered {status}; have its admin allow the host, or add it to NO_PROXY"
