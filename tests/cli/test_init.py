@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from mojiokoshi_relay.cli.commands import init
+from mojiokoshi_relay.cli import interview
 from mojiokoshi_relay.config.load import load
 from tests.cli.terminal import on_a_terminal
 from tests.harness import attachments, lines
@@ -27,7 +27,7 @@ def saved(command, name="config.toml"):
 
 
 async def test_from_nothing_to_a_meeting_in_a_matrix_room(command, service, synapse, monkeypatch):
-    monkeypatch.setattr(init, "_DEMO_SPEED", 100)
+    monkeypatch.setattr(interview, "_DEMO_SPEED", 100)
     room = await synapse.room(joined=False, proxied=False)
     service.start_session("朝会").end()
     answers = typing(

@@ -14,12 +14,14 @@ import structlog
 from mojiokoshi_relay.app.connections import Connections, open_connections
 from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.app.web.metrics import Metrics
-from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.service.clock import MACHINE
-from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.store import controls, health
+from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lease import LeaseLost
-from mojiokoshi_relay.store.lock import StoreLock
+from mojiokoshi_relay.store.lock import StoreLock, has_active_relay
 from mojiokoshi_relay.store.writer import StoreBroken
+from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.waiting import Tasks
 
@@ -28,6 +30,21 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 _LAST_COMMIT_SECONDS = 3
+
+
+def require_key(config: Config) -> None:
+    sources = {destination.source for destination in config.destinations.values()}
+    if LINK_SOURCE in sources or not any(config.sources[name].api_key for name in sources):
+        raise problems.RUN_NEEDS_KEY.mistake()
+
+
+def was_stopped_by_hand(config: Config) -> bool:
+    try:
+        with transaction(location := config.store_location(), create=False) as db:
+            return health.stopped_by_hand(db) and not has_active_relay(location, db)
+    except NeedsOperator:
+        # The daemon says what is wrong with the store, or waits for it. To ask is the safe side.
+        return True
 
 
 async def run(config: Config, from_now: bool = False) -> None:
@@ -66,8 +83,7 @@ async def run_until_signal(
                 except LeaseLost:
                     log.warning("another replica has taken over")
                 except StoreBroken as error:
-                    cause = f"the store refused a statement ({error})"
-                    raise NeedsOperator(cause, "check the database user's rights") from None
+                    raise problems.STORE_REFUSES.error(why=str(error)) from None
 
 
 class _Daemon:

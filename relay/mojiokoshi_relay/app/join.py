@@ -3,10 +3,16 @@
 import asyncio
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import structlog
+
+from mojiokoshi_relay.app.daemon import run_until_signal
 from mojiokoshi_relay.app.relay import Relay
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.load import is_exposed
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.transcript import (
@@ -22,16 +28,16 @@ from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.service.parsing import Report
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import Connect, Listener, subscribe
+from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
 
 _LOOK_SECONDS = 0.1
 _FILE_SECONDS = 30
-_LINK_AGAIN = "run /link again in Discord, and join with the new link"
 _STOPS = {
-    Stop.ENDED: ("that session has already ended", "run /link again during a transcription"),
-    Stop.UNAUTHORIZED: ("the link has expired or is not valid", _LINK_AGAIN),
-    Stop.SUPERSEDED: ("the service closed this connection for a newer one", _LINK_AGAIN),
-    Stop.QUOTA_EXCEEDED: ("the service's daily limit is reached", "join again after 00:00 UTC"),
+    Stop.ENDED: problems.SESSION_ENDED,
+    Stop.UNAUTHORIZED: problems.LINK_EXPIRED,
+    Stop.SUPERSEDED: problems.LINK_SUPERSEDED,
+    Stop.QUOTA_EXCEEDED: problems.QUOTA_SPENT,
 }
 
 
@@ -87,6 +93,29 @@ class _LinkListener:
         self._listener.result().dropped(last_heard_at)
 
 
+def narrowed(config: Config, names: Sequence[str]) -> Config:
+    """To the destinations with these names, or to all."""
+    chosen = list(map(config.destination, names)) or config.destinations.values()
+    # One server's meeting must not reach another's channels, nor slip past its exclusions.
+    if len({destination.source for destination in chosen}) > 1:
+        raise problems.MIXED_SOURCES.mistake()
+    destinations = {destination.name: destination for destination in chosen}
+    left_out = frozenset(config.destinations.keys() - destinations.keys())
+    return replace(config, destinations=destinations, left_out=left_out)
+
+
+async def run(config: Config, link: Link, from_now: bool, skips_start: bool) -> bool:
+    """False if a signal stopped it."""
+
+    async def relay_one(relay: Relay) -> bool:
+        await join(relay, link, from_now, skips_start)
+        return True
+
+    if is_exposed(link.base_url):
+        structlog.get_logger().warning("this link is not encrypted, so others can read the speech")
+    return bool(await run_until_signal(config, relay_one))
+
+
 async def join(relay: Relay, link: Link, from_now: bool = False, skips_start: bool = False) -> None:
     """Returns when the link's session has ended and is delivered.
 
@@ -117,7 +146,7 @@ async def join(relay: Relay, link: Link, from_now: bool = False, skips_start: bo
         return
     if meeting.session.state == SessionState.LIMITED:
         await delivered(relay, None)
-        raise NeedsOperator("max_hours_per_day is used up", "raise it, or join again tomorrow")
+        raise problems.HOURS_SPENT.error()
     source.interrupt(meeting.session.session_id)
     await delivered(relay, meeting)
     raise _stopped(listener.task.result())
@@ -181,5 +210,4 @@ def _is_behind(worker: Worker, meeting: Meeting | None) -> bool:
 
 
 def _stopped(stop: Stop) -> NeedsOperator:
-    otherwise = f"the service said {stop.value}", "upgrade mojiokoshi-relay"
-    return NeedsOperator(*_STOPS.get(stop, otherwise))
+    return _STOPS.get(stop, problems.UNKNOWN_STOP).error(code=stop.value)

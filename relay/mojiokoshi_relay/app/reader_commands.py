@@ -6,8 +6,9 @@ from functools import partial
 from itertools import count
 
 from mojiokoshi_relay.adapter import AdapterError, CommandListener, NotSent, Reporter
+from mojiokoshi_relay.app.pause import how_long, pause, resume
 from mojiokoshi_relay.delivery.worker import Worker
-from mojiokoshi_relay.model.transcript import Clock, Pause
+from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.store import controls
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.writer import Store
@@ -18,27 +19,6 @@ from mojiokoshi_relay.util.wording import Words
 
 # A listener that has not failed for this long has connected.
 _WORKS_AFTER_SECONDS = 20
-
-
-def pause(db: Transaction, name: str, until_resumed: bool, words: Words, clock: Clock) -> str:
-    return _paused(db, controls.pause(db, name, until_resumed, clock), words)
-
-
-def resume(db: Transaction, name: str, words: Words, clock: Clock) -> str:
-    return words.now_resumed if controls.resume(db, name, clock) else words.not_paused
-
-
-def status(db: Transaction, name: str, words: Words) -> str:
-    if current := controls.open_pauses(db).get(name):
-        return _paused(db, current, words)
-    live = controls.live_meetings(db, name)
-    return words.relaying.format(count=live) if live else words.idle
-
-
-def _paused(db: Transaction, current: Pause, words: Words) -> str:
-    if current.until_resumed:
-        return words.paused_until_resumed
-    return words.now_paused if controls.live_meetings(db, current.name) else words.paused_ahead
 
 
 class ReaderCommands:
@@ -105,12 +85,19 @@ class ReaderCommands:
         match typed:
             case ["pause" | "一時停止", *rest]:
                 until_resumed = any(word.endswith("until-resumed") for word in rest)
-                return await run(pause, name, until_resumed, words, lambda: now)
+                return str(getattr(words, await run(pause, name, until_resumed, lambda: now)))
             case ["resume" | "再開"]:
-                return await run(resume, name, words, lambda: now)
+                return str(getattr(words, await run(resume, name, lambda: now)))
             case ["status" | "状態"]:
-                return await run(status, name, words)
+                return await run(_status, name, words)
         return words.usage
+
+
+def _status(db: Transaction, name: str, words: Words) -> str:
+    if current := controls.open_pauses(db).get(name):
+        return str(getattr(words, how_long(db, current)))
+    live = controls.live_meetings(db, name)
+    return words.relaying.format(count=live) if live else words.idle
 
 
 def _connection(worker: Worker) -> str | None:

@@ -27,6 +27,7 @@ from mojiokoshi_relay.store import controls, health, retention, transcripts
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util.errors import unexpected
+from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.waiting import Tasks
 
 ObserveLag = Callable[[Destination, bool, float], None]
@@ -197,9 +198,7 @@ class Relay:
             try:
                 await self._tidy_up()
             except Exception as error:
-                log.error(
-                    "housekeeping failed", cause=unexpected(error), fix="report this as a bug"
-                )
+                log.error("housekeeping failed", cause=unexpected(error), fix=REPORT_BUG)
             await asyncio.sleep(_HOUSEKEEPING_SECONDS)
 
     async def _tidy_up(self) -> None:

@@ -1,6 +1,7 @@
 """What `status` reports. It comes from the store alone, so any shell or replica can ask."""
 
 import json
+import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -10,11 +11,17 @@ from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.source.usage import day_of
 from mojiokoshi_relay.store import controls, counts, health, lease
 from mojiokoshi_relay.store.counts import SessionCounts
-from mojiokoshi_relay.store.database import Transaction
+from mojiokoshi_relay.store.database import Transaction, transaction
+from mojiokoshi_relay.store.lock import has_active_relay
 
 Json = dict[str, Any]
 
 RECENT_SECONDS = 86_400
+
+
+def status(config: Config) -> Json:
+    with transaction(location := config.store_location(), create=False) as db:
+        return report(db, config, has_active_relay(location, db), time.time())
 
 
 def report(db: Transaction, config: Config, running: bool, now: float) -> Json:

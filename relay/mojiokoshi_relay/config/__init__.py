@@ -9,12 +9,15 @@ from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mojiokoshi_relay.adapter import Adapter, AdapterSettings
+from mojiokoshi_relay.adapter import Adapter, AdapterSettings, Channel, Uploader
 from mojiokoshi_relay.config.adapters import contained
+from mojiokoshi_relay.config.errors import suggestion
 from mojiokoshi_relay.config.keys import SourceKeys, TopKeys
 from mojiokoshi_relay.config.selection import Selection
+from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.secret import Secret
+from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.wording import Style
 
 if TYPE_CHECKING:
@@ -42,6 +45,11 @@ class Destination:
     @property
     def secrets(self) -> list[Secret]:
         return [value for _, value in self.settings if isinstance(value, Secret)]
+
+    def attaches(self, adapter: Adapter, channel: Channel) -> bool:
+        chosen = self.attach_transcript
+        wanted = channel.attach_transcript if chosen is None else chosen
+        return wanted and isinstance(adapter, Uploader)
 
     def adapter(self, http: aiohttp.ClientSession) -> Adapter:
         """Raises `NeedsOperator`, and nothing else, if it cannot be made."""
@@ -78,6 +86,12 @@ class Config:
         tables |= {f"sources.{name}.": each for name, each in self.sources.items()}
         tables |= {f"destinations.{n}.": each.settings for n, each in self.destinations.items()}
         return ((place + key, value) for place, table in tables.items() for key, value in table)
+
+    def destination(self, typed: str) -> Destination:
+        for name in (typed, normalised(typed)):
+            if name in self.destinations:
+                return self.destinations[name]
+        raise problems.NO_DESTINATION.mistake(name=typed, hint=suggestion(typed, self.destinations))
 
     def destinations_of(self, source: str) -> list[Destination]:
         return [each for each in self.destinations.values() if each.source == source]

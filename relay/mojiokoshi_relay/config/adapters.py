@@ -8,6 +8,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pydantic import BaseModel
 
 from mojiokoshi_relay.adapter import Adapter
+from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
 
 _METHODS = ("open", "fullness", "post", "edit", "delete")
@@ -57,8 +58,4 @@ def broken(name: str, failure: str, error: BaseException | None = None) -> Needs
         failure += f" (there is no module {error.name})"
     elif error is not None:
         failure += f" ({unexpected(error).removeprefix('unexpected ')})"
-    return NeedsOperator(
-        f'the adapter "{name}" {failure}',
-        "upgrade or reinstall its package, or tell its author; then start the relay again",
-        retry=False,
-    )
+    return problems.BROKEN_ADAPTER.error(retry=False, name=name, failure=failure)

@@ -22,7 +22,7 @@ from pydantic_settings import (
 )
 
 from mojiokoshi_relay.config.selection import Hours, parse_hours, parse_match
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.secret import Secret, unquoted
 from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.wording import Language
@@ -33,6 +33,9 @@ DEFAULT_BASE_URL = "https://moji.kaitoranma.com"
 class Address(NamedTuple):
     host: str
     port: int
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}"
 
 
 def _zone(given: object) -> ZoneInfo:
@@ -149,7 +152,7 @@ class SourceKeys(_Keys):
 
     def key(self) -> str:
         if self.api_key is None:
-            raise NeedsOperator("it has no api_key", "add one, or use `moji-relay join`")
+            raise problems.NO_KEY.error()
         return self.api_key.reveal()
 
 

@@ -10,8 +10,8 @@ import tomli_w
 from pydantic_core import to_jsonable_python
 
 from mojiokoshi_relay.config.misplaced import written, written_key
-from mojiokoshi_relay.util.disk import is_lack_of_room, no_room
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.disk import is_lack_of_room
 from mojiokoshi_relay.util.secret import Secret
 
 _HEAD = "# Every key is explained in config.example.toml. Save this file as UTF-8.\n"
@@ -29,11 +29,8 @@ def save(document: Mapping[str, Any], file: Path) -> None:
         made.clear()
     except OSError as error:
         if is_lack_of_room(error):
-            raise no_room(file, error.strerror) from None
-        raise NeedsOperator(
-            f"cannot write {file} or its secrets ({error.strerror})",
-            "run `moji-relay init` in a folder that you can write to",
-        ) from None
+            raise problems.NO_ROOM.error(subject=file, why=error.strerror) from None
+        raise problems.CONFIG_NOT_SAVED.error(file=file, why=error.strerror) from None
     finally:
         for each in made:
             with suppress(OSError):

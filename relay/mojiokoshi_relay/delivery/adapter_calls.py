@@ -5,6 +5,7 @@ from collections.abc import Awaitable
 from typing import TypeVar
 
 from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, OutcomeUnknown, Receipt
+from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import unexpected
 
 T = TypeVar("T")
@@ -41,5 +42,4 @@ def is_storable(value: object) -> bool:
 
 
 def broken(fault: str) -> NeedsOperator:
-    fix = "report this to the adapter's author, and start the relay again once it is mended"
-    return NeedsOperator(f"the adapter {fault}", fix, retry=False)
+    return problems.BAD_REPLY.error(retry=False, fault=fault)

@@ -25,6 +25,7 @@ from mojiokoshi_relay.delivery.pacing import Pacer
 from mojiokoshi_relay.delivery.packing import content_of, post_of
 from mojiokoshi_relay.model.messages import Action, Request
 from mojiokoshi_relay.store.health import Health
+from mojiokoshi_relay.util import problems
 
 ObserveLag = Callable[[bool, float], None]
 """Takes whether it was a correction, and the seconds from its arrival until it was shown."""
@@ -221,10 +222,7 @@ class Sender:
         else:
             feed.outcomes.abandoned()
             feed.rewind(feed.outcomes.stop_withholding_unannounced())
-            raise NeedsOperator(
-                f"the platform refuses even a message without words ({error})",
-                "ask the channel's moderators, or its server's admin, to let the relay post",
-            )
+            raise problems.ALL_REFUSED.error(why=str(error))
 
 
 def _outcome(error: AdapterError) -> str | None:

@@ -14,7 +14,6 @@ from mojiokoshi_relay.adapter import (
     Extra,
     NeedsOperator,
     Reporter,
-    Uploader,
 )
 from mojiokoshi_relay.config import Destination
 from mojiokoshi_relay.delivery.adapter_calls import broken, guarded, is_storable
@@ -112,7 +111,7 @@ class Worker:
             except Exception as error:
                 self.health.problem("cannot ask the adapter how it is doing", unexpected(error))
                 return
-            if not self._attaches(self.channel):
+            if not self.destination.attaches(self.adapter, self.channel):
                 problems.pop("files", None)
             for extra in get_args(Extra):
                 self.health.extra(extra, problems.get(extra), by="adapter")
@@ -134,11 +133,6 @@ class Worker:
             while self._open_feeds:
                 self._open_feeds.popitem()[1].unload()
 
-    def _attaches(self, opened: Channel) -> bool:
-        chosen = self.destination.attach_transcript
-        wanted = opened.attach_transcript if chosen is None else chosen
-        return wanted and isinstance(self.adapter, Uploader)
-
     async def _deliver(self, adapter: Adapter, opened: Channel) -> None:
         if not (isinstance(opened, Channel) and is_storable(opened.address)):
             raise broken("opened something other than a Channel with a text as its address")
@@ -151,7 +145,7 @@ class Worker:
             self._context.channels[opened.address],
             Packer(adapter.fullness, destination.style),
             destination.thread,
-            self._attaches(opened),
+            destination.attaches(adapter, opened),
             self._pauses,
             self._wakeup.set,
         )

@@ -13,9 +13,6 @@ from mojiokoshi_relay.util.wording import Style
 Withheld = Mapping[int, Sequence[str]]
 """By line number, the destinations that withheld it."""
 
-FORMATS = {"txt": "text", "text": "text", "csv": "csv", "json": "json"}
-"""By a file's extension."""
-
 
 def written(
     form: str, session: Session, lines: Sequence[Line], withheld: Withheld, style: Style

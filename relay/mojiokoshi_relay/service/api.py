@@ -18,7 +18,7 @@ from mojiokoshi_relay.service.parsing import Report, at_most_a_few, decode, read
 from mojiokoshi_relay.service.rate_limit import RateLimit
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import Listener, Tokens, subscribe
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.network_errors import diagnosis
 
 _PAGE_SIZE = 100
@@ -218,11 +218,7 @@ async def _needing_the_key(call: Awaitable[Any], needs: str = "") -> Any:
             "session_ended",
         )
         if error.status in (401, 403) and about_the_key:
-            raise NeedsOperator(
-                f"the API key was refused ({error})",
-                f"have the Discord server's admin issue a key{needs} at "
-                "/app/guilds/<guildId>/keys on the service, and set it as api_key",
-            ) from None
+            raise problems.KEY_REFUSED.error(why=str(error), needs=needs) from None
         raise
 
 

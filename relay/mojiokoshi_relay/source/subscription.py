@@ -18,6 +18,7 @@ from mojiokoshi_relay.source.pauses import SourcePauses
 from mojiokoshi_relay.source.usage import Usage, next_midnight
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
+from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.waiting import backoff
 
 _HOLDING = SessionState.CONNECTING, SessionState.CONNECTED, SessionState.DETACHED
@@ -213,7 +214,7 @@ class Subscription:
         try:
             stop = await self.listen(self)
         except Exception as error:
-            stop, cause, fix = Stop.REFUSED, unexpected(error), "report this as a bug"
+            stop, cause, fix = Stop.REFUSED, unexpected(error), REPORT_BUG
             if isinstance(error, NeedsOperator):
                 cause, fix = str(error), error.fix
         else:

@@ -20,7 +20,8 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DBAPIError, ProgrammingError
 
 from mojiokoshi_relay.store import tables
-from mojiokoshi_relay.util.disk import is_lack_of_room, no_room, shortage
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.disk import is_lack_of_room, shortage
 from mojiokoshi_relay.util.errors import NeedsOperator
 
 Location = Path | str
@@ -70,16 +71,11 @@ def transaction(location: Location, create: bool = True) -> Iterator[Connection]
 
 def migrate(engine: Engine) -> None:
     if engine.dialect.name == "sqlite" and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise NeedsOperator(
-            f"this Python has SQLite {sqlite3.sqlite_version}, and the store needs 3.35 or later",
-            "install the relay with `uv tool install --managed-python`, or use PostgreSQL",
-        )
+        raise problems.OLD_SQLITE.error(version=sqlite3.sqlite_version)
     with engine.begin() as connection:
         if engine.dialect.name == "postgresql":
             if connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
-                raise NeedsOperator(
-                    "the database is not in UTF-8", "create one with ENCODING 'UTF8'"
-                )
+                raise problems.NOT_UTF8.error()
             # Replicas may start together.
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
         if _revision(connection) != NEWEST_REVISION:
@@ -116,11 +112,10 @@ def name_of(location: Location) -> str:
 def unusable(location: Location, error: DBAPIError | OSError) -> NeedsOperator:
     cause = cause_of(error) if isinstance(error, DBAPIError) else error.strerror
     if words := _lack_of_room(location, error):
-        return no_room(name_of(location), words)
-    fix = "check that `store` names this relay's own database, and that this user may write to it"
-    if _sqlite_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-        fix = "restore a backup, or move the file away to start with an empty store"
-    return NeedsOperator(f"cannot use {name_of(location)} ({cause})", fix)
+        return problems.NO_ROOM.error(subject=name_of(location), why=words)
+    damaged = _sqlite_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    problem = problems.STORE_DAMAGED if damaged else problems.STORE_UNUSABLE
+    return problem.error(store=name_of(location), why=cause)
 
 
 def may_pass(error: DBAPIError) -> bool:
@@ -164,9 +159,7 @@ def _upgrade(db: Connection) -> None:
     try:
         command.upgrade(config, "head")
     except CommandError:
-        raise NeedsOperator(
-            "the store was written by a newer version", "upgrade mojiokoshi-relay"
-        ) from None
+        raise problems.STORE_NEWER.error() from None
 
 
 def _sqlite_code(error: Exception) -> int | None:
@@ -183,10 +176,7 @@ def _sqlite(file: Path) -> Engine:
     except OSError as error:
         if is_lack_of_room(error):
             raise unusable(file, error) from None
-        raise NeedsOperator(
-            f"cannot create the store {file} ({error.strerror})",
-            "set `store` to a file in a folder that you can write to",
-        ) from None
+        raise problems.STORE_NOT_CREATED.error(file=file, why=error.strerror) from None
     url = URL.create("sqlite", database=str(file))
     engine = create_engine(url, connect_args={"timeout": 2, "isolation_level": None}, **_OPTIONS)
 
@@ -213,14 +203,9 @@ def _postgres(address: str) -> Engine:
         url = make_url(address).set(drivername="postgresql+psycopg")
         engine = create_engine(url, connect_args=_LIBPQ, **_OPTIONS)
     except (ArgumentError, ValueError):
-        raise NeedsOperator(
-            "`store` is not a valid PostgreSQL URL",
-            "write postgresql://user:password@host/database, with %40 for an @ in the password",
-        ) from None
+        raise problems.BAD_STORE_URL.error() from None
     except ImportError:
-        raise NeedsOperator(
-            "the PostgreSQL driver is not installed", "install mojiokoshi-relay[postgres]"
-        ) from None
+        raise problems.NO_DRIVER.error() from None
 
     # A replica frozen inside a transaction would otherwise lock the lease for good.
     @event.listens_for(engine, "connect")

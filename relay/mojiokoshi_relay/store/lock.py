@@ -15,6 +15,7 @@ from sqlalchemy.exc import DBAPIError
 from mojiokoshi_relay.store import database, lease
 from mojiokoshi_relay.store.database import Location, cause_of
 from mojiokoshi_relay.store.writer import Store, StoreThread
+from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
 
 T = TypeVar("T")
@@ -148,7 +149,4 @@ def _lock_of(file: Path) -> FileLock:
 
 
 def _in_use(location: Location) -> NeedsOperator:
-    return NeedsOperator(
-        f"another moji-relay is already running on {database.name_of(location)}",
-        "stop that one first, or give this one a `store` of its own",
-    )
+    return problems.STORE_IN_USE.error(store=database.name_of(location))

@@ -23,6 +23,7 @@ from mojiokoshi_relay.store import controls, lease, rows, tables
 from mojiokoshi_relay.store.database import cause_of, checkpoint, may_pass
 from mojiokoshi_relay.store.upsert import Row, key_getter, upsert
 from mojiokoshi_relay.util.errors import unexpected
+from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.waiting import Wakeup
 
 T = TypeVar("T")
@@ -263,7 +264,7 @@ def _log_failure(future: asyncio.Future[Any]) -> None:
 
 
 def _log_bug(error: BaseException) -> None:
-    log.error("a task failed", cause=unexpected(error), fix="report this as a bug")
+    log.error("a task failed", cause=unexpected(error), fix=REPORT_BUG)
 
 
 def _nothing(db: Connection) -> None:

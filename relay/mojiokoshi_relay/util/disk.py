@@ -1,22 +1,13 @@
-"""Whether a disk has room. Only a write tells, since quotas do not show as used space."""
+"""Whether a file can be written. Only a write tells of room, since quotas do not show as use."""
 
 import errno
 import os
 import tempfile
 from pathlib import Path
 
-from mojiokoshi_relay.util.errors import NeedsOperator
-
 # Enough for a new store and its journal.
 _LEAST_BYTES = 2**19
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
-def no_room(subject: object, cause: object) -> NeedsOperator:
-    return NeedsOperator(
-        f"there is no space left for {subject} ({cause})",
-        "free some space on that disk, or raise this user's quota",
-    )
 
 
 def is_lack_of_room(error: BaseException) -> bool:
@@ -39,3 +30,11 @@ def shortage(file: Path) -> str | None:
 def nearest_folder(file: Path) -> Path:
     """The closest of its parents that exists."""
     return next(filter(os.path.exists, Path(os.path.realpath(file)).parents), file)
+
+
+def can_write(file: Path) -> bool:
+    """Whether the file could be made or changed, found out without making it."""
+    if os.path.exists(file):
+        return file.is_file() and os.access(file, os.W_OK)
+    folder = nearest_folder(file)
+    return os.path.isdir(folder) and os.access(folder, os.W_OK)

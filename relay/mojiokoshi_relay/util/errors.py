@@ -1,7 +1,9 @@
-"""Failures that a person reads: a cause and, where there is one, a fix."""
+"""The errors that may be shown, stored and logged, and the problem that each stands for."""
 
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 
 class AdapterError(Exception):
@@ -14,6 +16,8 @@ class NeedsOperator(AdapterError):
     It is tried again now and then, or, with `retry=False`, only when one of its secrets changes.
     """
 
+    _problem: "Problem | None" = None
+
     def __init__(self, cause: str, fix: str, *, retry: bool = True) -> None:
         super().__init__(cause)
         self.fix = fix
@@ -23,10 +27,43 @@ class NeedsOperator(AdapterError):
 class UsageError(Exception):
     """A mistake in the command line or the config."""
 
+    _problem: "Problem | None" = None
 
-def explained(error: AdapterError, usual_fix: str = "") -> str:
+
+class Problem(NamedTuple):
+    """A cause and its fix. They stay templates until shown, so that they can be translated."""
+
+    cause: str
+    fix: str = ""
+    values: Mapping[str, object] = {}
+
+    def given(self, **values: object) -> "Problem":
+        return self._replace(values=values)
+
+    def worded(self) -> tuple[str, str]:
+        return self.cause.format_map(self.values), self.fix.format_map(self.values)
+
+    def error(self, retry: bool = True, **values: object) -> NeedsOperator:
+        error = NeedsOperator(*self.given(**values).worded(), retry=retry)
+        error._problem = self.given(**values)
+        return error
+
+    def mistake(self, **values: object) -> UsageError:
+        error = UsageError("; ".join(filter(None, self.given(**values).worded())))
+        error._problem = self.given(**values)
+        return error
+
+
+def problem_of(error: AdapterError | UsageError, usual_fix: str = "") -> Problem:
+    """An adapter's error has only its plain text."""
     fix = error.fix if isinstance(error, NeedsOperator) else usual_fix
-    return f"{error}. Fix: {fix}" if fix else str(error)
+    plain = Problem("{cause}", "{fix}", {"cause": str(error), "fix": fix})
+    return getattr(error, "_problem", None) or plain
+
+
+def explained(problem: Problem | AdapterError) -> str:
+    cause, fix = (problem if isinstance(problem, Problem) else problem_of(problem)).worded()
+    return f"{cause}. Fix: {fix}" if fix else cause
 
 
 def described(error: Exception) -> str:

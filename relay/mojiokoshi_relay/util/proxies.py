@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from yarl import URL
 
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util import problems
 
 # The log-in runs to the last @, so that a password may hold a bare #, /, ? or @.
 _PROXY = re.compile(r"(?:([A-Za-z0-9]+)://)?(?:([^:]*)(?::(.*))?@)?([^@]*)", re.DOTALL)
@@ -76,10 +76,5 @@ def _usable(proxy: str) -> URL:
     can_log_in = ":" not in user and (user + password).isascii()
     if url.scheme not in ("http", "https") or not url.host or not can_log_in:
         # Not the URL, which may hold a password.
-        raise NeedsOperator(
-            "the proxy settings cannot be used",
-            "write HTTPS_PROXY, HTTP_PROXY and ALL_PROXY as http://host:port or "
-            "http://user:password@host:port (in ASCII, with %23 for a # and %25 for a %), then "
-            "start the relay again",
-        )
+        raise problems.BAD_PROXY.error()
     return url.origin().with_user(user).with_password(password) if user else url.origin()

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationInfo
 from pydantic_core import CoreSchema, core_schema
 
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util import problems
 
 _QUOTES = ('""', "''", "“”", "‘’")
 _PASTED_SECRET = re.compile(
@@ -52,19 +52,14 @@ class Secret:
             value, place = self._value, "the config"
         given, value = value.strip(), unquoted(value)
         if not value:
-            restart = "" if self._file else ", then start the relay again"
-            raise NeedsOperator(f"no secret is set in {place}", f"put it there{restart}")
-        if value == given and {value[0], value[-1]} & set("".join(_QUOTES)):
-            raise NeedsOperator(
-                f"the secret in {place} has a stray quote at one end",
-                "remove the quotes and anything after them, or put the whole secret in quotes",
+            raise (problems.EMPTY_SECRET_FILE if self._file else problems.NO_SECRET).error(
+                place=place
             )
+        if value == given and {value[0], value[-1]} & set("".join(_QUOTES)):
+            raise problems.STRAY_QUOTE.error(place=place)
         # Secrets go into HTTP headers, whose libraries quote a bad value in their errors.
         if not (value.isascii() and value.isprintable()):
-            raise NeedsOperator(
-                f"the secret in {place} holds a line break or a full-width character",
-                "copy it again, with nothing else around it",
-            )
+            raise problems.ODD_SECRET.error(place=place)
         return value
 
     @classmethod
@@ -76,12 +71,9 @@ def _read(file: Path) -> str:
     try:
         return file.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise NeedsOperator(
-            f"cannot read the secret file {file} ({error.strerror})",
-            "create it, readable by the user who runs the relay",
-        ) from None
+        raise problems.SECRET_UNREADABLE.error(file=file, why=error.strerror) from None
     except UnicodeDecodeError:
-        raise NeedsOperator(f"the secret file {file} is not UTF-8", "save it as UTF-8") from None
+        raise problems.SECRET_NOT_UTF8.error(file=file) from None
 
 
 def _is_pasted(name: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import structlog
 
 from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
+from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.secret import Secret
 
 _LOOK_SECONDS = 2
@@ -40,7 +41,7 @@ class Tasks:
     def _done(self, task: asyncio.Task[None]) -> None:
         del self._running[task]
         if not task.cancelled() and (error := task.exception()):
-            log.error("a task failed", cause=unexpected(error), fix="report this as a bug")
+            log.error("a task failed", cause=unexpected(error), fix=REPORT_BUG)
 
 
 class Wakeup:

@@ -12,6 +12,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import Address
+from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.secret import Secret
 
@@ -39,10 +40,7 @@ def verifier(secret: Secret) -> Webhook:
     except ValueError:
         key = b""
     if len(key) < 16:
-        raise NeedsOperator(
-            "webhook_secret is not a webhook secret",
-            "copy all of it, from whsec_ on, from the service's dashboard",
-        )
+        raise problems.BAD_WEBHOOK_SECRET.error()
     return Webhook(key)
 
 
@@ -73,10 +71,7 @@ async def listening(
         try:
             await web.TCPSite(runner, address.host, address.port).start()
         except OSError as error:
-            raise NeedsOperator(
-                f"cannot listen on {address.host}:{address.port} ({error.strerror})",
-                "stop what is using that port, or change `listen`",
-            ) from None
+            raise problems.PORT_IN_USE.error(place=address, why=error.strerror) from None
         yield
     finally:
         await runner.cleanup()

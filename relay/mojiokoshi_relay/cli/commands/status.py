@@ -2,19 +2,19 @@
 
 import json
 import os
-import time
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from datetime import UTC
+from typing import Any
 
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from mojiokoshi_relay.app.status import Json, report
-from mojiokoshi_relay.cli.common import configured
-from mojiokoshi_relay.store.database import transaction
-from mojiokoshi_relay.store.lock import has_active_relay
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, configured
 from mojiokoshi_relay.util.text import short_name
+from mojiokoshi_relay.util.wording import ENGLISH, Style
+
+Json = dict[str, Any]
 
 _UNHEARD = {
     "detached": "connection lost; reconnecting",
@@ -36,11 +36,11 @@ _EXTRAS = {
 _TROUBLES = {"parked": "is parked until you mend it", "retrying": "is failing, and is tried again"}
 
 
-def status(file: Path, as_json: bool) -> None:
-    config = configured(file)
-    location = config.store_location()
-    with transaction(location, create=False) as db:
-        found = report(db, config, has_active_relay(location, db), time.time())
+def status(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Say whether it is working, and if not, why."""
+    from mojiokoshi_relay.app import status as statuses
+
+    found = statuses.status(configured(config))
     if as_json:
         print(json.dumps(found, ensure_ascii=False, indent=2))
         return
@@ -153,7 +153,4 @@ def _moment(stamp: str) -> str:
 
 
 def _span(seconds: float) -> str:
-    minutes = int(seconds // 60)
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min" if minutes else f"{int(seconds)} s"
+    return Style(ENGLISH, UTC).duration(int(seconds))

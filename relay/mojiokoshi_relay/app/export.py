@@ -1,0 +1,98 @@
+"""A stored transcript as a file, or the service's download links."""
+
+from contextlib import aclosing
+from typing import NamedTuple
+
+from mojiokoshi_relay.app.connections import open_connections
+from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.meeting.export import Withheld, written
+from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers
+from mojiokoshi_relay.model.transcript import Line, Session
+from mojiokoshi_relay.service.errors import ServiceError
+from mojiokoshi_relay.service.parsing import Report
+from mojiokoshi_relay.store import counts, transcripts
+from mojiokoshi_relay.store.database import Transaction, transaction
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.text import short_name
+
+_MOST_TITLES = 20
+
+
+class Transcript(NamedTuple):
+    data: bytes
+    withheld: Withheld
+    """The lines in it that some destination withheld."""
+
+
+def transcript(
+    config: Config, session_id: str | None, form: str, shown_at: Destination | None
+) -> Transcript:
+    with transaction(config.store_location(), create=False) as db:
+        session = stored_session(db, config, session_id)
+        lines = _spoken(config, session, transcripts.all_lines(db, session.key))
+        shows = counts.by_destination(db, session, lines)
+    if shown_at:
+        if shown_at.name not in shows:
+            raise problems.NOT_SENT_THERE.error(name=shown_at.name, names=", ".join(shows))
+        lines = [line for line in lines if line.number in shows[shown_at.name].shown]
+        return Transcript(written(form, session, lines, {}, shown_at.style), {})
+    withheld: dict[int, list[str]] = {}
+    for name in sorted(shows):
+        for number in shows[name].withheld:
+            withheld.setdefault(number, []).append(name)
+    return Transcript(written(form, session, lines, withheld, config.style), withheld)
+
+
+def stored_session(db: Transaction, config: Config, asked: str | None) -> Session:
+    """With that id or, without one, the latest."""
+    if session := transcripts.latest_session(db, asked):
+        if session.erased:
+            raise problems.EXPIRED.error()
+        return session
+    if not asked:
+        raise problems.NOTHING_STORED.error()
+    listed = "".join(
+        f"\n  {short_name(each.session_id, 300)}  {config.style.date(each.started_at)}  "
+        + each.title
+        for each in transcripts.sessions_titled(db, asked)[-_MOST_TITLES:]
+    )
+    if listed:
+        raise problems.IS_A_TITLE.error(title=short_name(asked), listed=listed)
+    raise problems.NOT_STORED.error(id=short_name(asked))
+
+
+async def links(config: Config, session_id: str | None, report: Report) -> dict[str, str]:
+    with transaction(config.store_location(), create=False) as db:
+        stored = transcripts.latest_session(db, session_id)
+    keyed = {name: keys for name, keys in config.sources.items() if keys.api_key}
+    if not keyed:
+        raise problems.NEEDS_KEY.mistake(what="--links")
+    if stored and stored.source in keyed:
+        keyed, session_id = {stored.source: keyed[stored.source]}, stored.session_id
+    elif session_id is None and len(keyed) > 1:
+        raise problems.WHICH_SESSION.mistake()
+    async with open_connections() as connections:
+        for keys in keyed.values():
+            api = connections.api(keys, report)
+            if session_id is None:
+                async with aclosing(api.sessions(active_only=False)) as listed:
+                    if (latest := await anext(listed, None)) is None:
+                        break
+                session_id = latest.session_id
+            try:
+                return await api.download_links(session_id)
+            except ServiceError as error:
+                if error.status != 404:
+                    raise
+    raise problems.NO_TRANSCRIPT.error()
+
+
+def _spoken(config: Config, session: Session, lines: list[Line]) -> list[Line]:
+    """A speaker may have been excluded since the meeting, or given a name."""
+    if keys := config.sources.get(session.source):
+        rules = SpeakerRules(keys.exclude_speakers, keys.speaker_names)
+        speakers = Speakers(rules, session.excluded_ids)
+        for line in lines:
+            speakers.note(line.speaker_id, line.display_name)
+        lines = list(map(speakers.applied, lines))
+    return [line for line in lines if line.text]

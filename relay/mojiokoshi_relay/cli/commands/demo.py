@@ -1,0 +1,30 @@
+"""`demo`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mojiokoshi_relay.cli.common import (
+    configured,
+    start_logging,
+)
+
+
+def demo(
+    speed: Annotated[float, typer.Option(min=0.1, help="How many times faster to speak.")] = 1.5,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Post to this config's real channels.")
+    ] = None,
+) -> None:
+    """Play a sample meeting to the terminal. Needs no account."""
+    from mojiokoshi_relay.config.load import parse
+    from mojiokoshi_relay.demo.play import show
+
+    if config:
+        loaded = configured(config, level=None)
+    else:
+        loaded = parse({"destinations": {"terminal": {"adapter": "console"}}}, Path())
+        start_logging(loaded, "warning")
+    asyncio.run(show(loaded, speed))

@@ -1,0 +1,155 @@
+"""Every problem that the relay itself asks a person to mend. A config's are in `config/errors`."""
+
+from mojiokoshi_relay.util.errors import Problem as P
+
+UPGRADE = "upgrade mojiokoshi-relay"
+REPORT_BUG = "report this as a bug"
+CHECK_CONNECTION = "check its address and this computer's connection, then try again"
+_WRITABLE = "a folder that you can write to"
+_LINK_AGAIN = "run /link again in Discord, and join with the new link"
+_LINKS = "`--links` asks the service for its copy"
+
+# Secrets and the network
+NO_SECRET = P("no secret is set in {place}", "put it there, then start the relay again")
+EMPTY_SECRET_FILE = P("no secret is set in {place}", "put it there")
+STRAY_QUOTE = P(
+    "the secret in {place} has a stray quote at one end",
+    "remove the quotes and anything after them, or put the whole secret in quotes",
+)
+ODD_SECRET = P(
+    "the secret in {place} holds a line break or a full-width character",
+    "copy it again, with nothing else around it",
+)
+SECRET_UNREADABLE = P(
+    "cannot read the secret file {file} ({why})",
+    "create it, readable by the user who runs the relay",
+)
+SECRET_NOT_UTF8 = P("the secret file {file} is not UTF-8", "save it as UTF-8")
+BAD_PROXY = P(
+    "the proxy settings cannot be used",
+    "write HTTPS_PROXY, HTTP_PROXY and ALL_PROXY as http://host:port or "
+    "http://user:password@host:port (in ASCII, with %23 for a # and %25 for a %), then "
+    "start the relay again",
+)
+PORT_IN_USE = P(
+    "cannot listen on {place} ({why})", "stop what is using that port, or change `listen`"
+)
+BAD_ADDRESS = P(
+    "cannot listen on {place} ({why})",
+    "give `listen` an address of this computer, and a port above 1023",
+)
+BAD_HOST = P("cannot listen on {place}", "correct the host's name")
+
+# The service
+NO_KEY = P("it has no api_key", "add one, or use `moji-relay join`")
+KEY_REFUSED = P(
+    "the API key was refused ({why})",
+    "have the Discord server's admin issue a key{needs} at "
+    "/app/guilds/<guildId>/keys on the service, and set it as api_key",
+)
+BAD_WEBHOOK_SECRET = P(
+    "webhook_secret is not a webhook secret",
+    "copy all of it, from whsec_ on, from the service's dashboard",
+)
+UNREADABLE_MESSAGES = P(
+    "the service's messages do not fit our models ({faults})",
+    f"{UPGRADE}, or report this line as a bug",
+)
+SOCKET_STOPPED = P("the socket said {code}", "{fix}")
+SESSION_ENDED = P("that session has already ended", "run /link again during a transcription")
+LINK_EXPIRED = P("the link has expired or is not valid", _LINK_AGAIN)
+LINK_SUPERSEDED = P("the service closed this connection for a newer one", _LINK_AGAIN)
+QUOTA_SPENT = P("the service's daily limit is reached", "join again after 00:00 UTC")
+UNKNOWN_STOP = P("the service said {code}", UPGRADE)
+HOURS_SPENT = P("max_hours_per_day is used up", "raise it, or join again tomorrow")
+NO_TRANSCRIPT = P(
+    "the service has no transcript of that session",
+    "check the id with `moji-relay sessions`; a Discord server may also store none",
+)
+
+# Destinations
+BROKEN_ADAPTER = P(
+    'the adapter "{name}" {failure}',
+    "upgrade or reinstall its package, or tell its author; then start the relay again",
+)
+BAD_REPLY = P(
+    "the adapter {fault}",
+    "report this to the adapter's author, and start the relay again once it is mended",
+)
+ALL_REFUSED = P(
+    "the platform refuses even a message without words ({why})",
+    "ask the channel's moderators, or its server's admin, to let the relay post",
+)
+EXTRA_OFF = {
+    "commands": P("posting works, but commands are off: {why}", "{fix}"),
+    "files": P("posting works, but attaching the transcript is off: {why}", "{fix}"),
+    "search": P("posting works, but searching the channel is off: {why}", "{fix}"),
+}
+
+# The store and other files
+NO_ROOM = P(
+    "there is no space left for {subject} ({why})",
+    "free some space on that disk, or raise this user's quota",
+)
+STORE_IN_USE = P(
+    "another moji-relay is already running on {store}",
+    "stop that one first, or give this one a `store` of its own",
+)
+STORE_UNUSABLE = P(
+    "cannot use {store} ({why})",
+    "check that `store` names this relay's own database, and that this user may write to it",
+)
+STORE_DAMAGED = P(
+    "cannot use {store} ({why})",
+    "restore a backup, or move the file away to start with an empty store",
+)
+STORE_NOT_CREATED = P(
+    "cannot create the store {file} ({why})", f"set `store` to a file in {_WRITABLE}"
+)
+STORE_READ_ONLY = P(
+    "cannot write to {file}",
+    f"run as the user who owns it, or set `store` to a file in {_WRITABLE}",
+)
+STORE_REFUSES = P("the store refused a statement ({why})", "check the database user's rights")
+STORE_NEWER = P("the store was written by a newer version", UPGRADE)
+OLD_SQLITE = P(
+    "this Python has SQLite {version}, and the store needs 3.35 or later",
+    "install the relay with `uv tool install --managed-python`, or use PostgreSQL",
+)
+NOT_UTF8 = P("the database is not in UTF-8", "create one with ENCODING 'UTF8'")
+BAD_STORE_URL = P(
+    "`store` is not a valid PostgreSQL URL",
+    "write postgresql://user:password@host/database, with %40 for an @ in the password",
+)
+NO_DRIVER = P("the PostgreSQL driver is not installed", "install mojiokoshi-relay[postgres]")
+CONFIG_EXISTS = P("{file} exists already", "edit it, or name a new file with --config")
+CONFIG_READ_ONLY = P("cannot write {file}", f"run this in {_WRITABLE}")
+CONFIG_NOT_SAVED = P(
+    "cannot write {file} or its secrets ({why})", f"run `moji-relay init` in {_WRITABLE}"
+)
+OUTPUT_IS_OURS = P("{file} is the relay's own file", "name another with --output")
+OUTPUT_NO_ROOM = P(
+    "cannot write {file} ({why})", "free some space on that disk, or name a file on another"
+)
+OUTPUT_NOT_SAVED = P(
+    "cannot write {file} ({why})",
+    "name a file in a folder that exists, and close any program that has it open",
+)
+
+# What was asked for
+NO_DESTINATION = P("no destination is named {name}", "{hint}")
+MIXED_SOURCES = P("these destinations have different sources", "name those of one with --to")
+RUN_NEEDS_KEY = P(
+    "`run` finds sessions with an API key: add [sources.NAME] with an api_key, "
+    "or use `moji-relay join`, which needs none"
+)
+NEEDS_KEY = P("{what} needs a source with an api_key")
+LINKS_HOLD_ALL = P("the service's links hold everything", "use either --links or --as")
+WHICH_SESSION = P("name a session", "`moji-relay sessions` lists them")
+EXPIRED = P("that session is past retention_days, and has been erased", _LINKS)
+NOTHING_STORED = P("no session is stored", _LINKS)
+NOT_STORED = P("no session {id} is stored", f"check the id; {_LINKS}")
+IS_A_TITLE = P("{title} is a title", "give one of these ids:{listed}")
+NOT_SENT_THERE = P(
+    "that meeting did not go to {name}", "name another meeting, or one of its destinations: {names}"
+)
