@@ -473,3 +473,23 @@ async def test_readers_are_told_of_a_missed_meeting_unless_it_was_paused_through
     await world.start()
     await until(120)
     assert any("may be missing" in row for row in world.shown()) == resumed == bool(world.shown())
+
+
+@pytest.mark.parametrize("options", [(True, False), (False, True)])
+@simulated
+async def test_a_join_from_now_keeps_what_is_said_while_it_connects(options):
+    world = World()
+    await world.start()
+    await world.stop()
+    session = world.service.start_session()
+    world.say(session, "before")
+    await until(5)
+    world.service.held_until = clock() + 2
+    joining = await world.join(session, *options)
+    await until(6)
+    world.say(session, "while it connects")
+    await until(10)
+    session.end()
+    await joining
+    assert world.spoken() == ["while it connects"]
+    await world.stop()

@@ -128,6 +128,7 @@ async def join(relay: Relay, link: Link, from_now: bool = False, skips_start: bo
         raise _undelivered(relay.workers.values())
     report, network = source.health.rejected, relay.connections.service
     api = ServiceApi(network, link.base_url, lambda: link.token, report, source.clock)
+    began = source.clock.steady()
     listener = _LinkListener(link, api.connect, report, source.clock)
     try:
         if isinstance(welcome := await listener.welcome(), Stop):
@@ -135,7 +136,10 @@ async def join(relay: Relay, link: Link, from_now: bool = False, skips_start: bo
             await delivered(relay, None)
             raise _stopped(welcome)
         source.health.ok()
-        meeting = await _relay_session(relay, listener, welcome, api, from_now or skips_start)
+        # Counted back from now, since the welcome may have set the clock.
+        joined_at = source.clock() - (source.clock.steady() - began)
+        skips_until = joined_at if from_now or skips_start else 0
+        meeting = await _relay_session(relay, listener, welcome, api, skips_until)
         if meeting.session.state == SessionState.CONNECTING:
             await asyncio.wait([listener.task])
     finally:
@@ -157,7 +161,7 @@ async def _relay_session(
     listener: _LinkListener,
     welcome: _FirstWelcome,
     api: ServiceApi,
-    skips_start: bool,
+    skips_until: float,
 ) -> Meeting:
     """To every destination, whatever its `match` and `hours`."""
     (source,), session_id = relay.sources.values(), welcome.session_id
@@ -173,7 +177,7 @@ async def _relay_session(
         subscription = source.subscription(meeting)
         subscription.listen, subscription.by_link = listener.hand_over, True
         subscription.backfill.export = partial(api.export, session_id) if welcome.named else None
-        subscription.skips_until = source.clock() * skips_start
+        subscription.skips_until = skips_until
         source.slots.add(subscription)
         source.slots.admit(session_id, new=True)
     return meeting
