@@ -43,7 +43,7 @@ class Case(NamedTuple):
 
 def main(seed: int) -> None:
     meetings = transcripts()
-    print(f"Lag, 95th percentile in seconds: line readable / correction shown (seed {seed})\n")
+    print(f"Lag, 95th percentile in seconds: line readable / revision shown (seed {seed})\n")
     print(_row(*_HEADINGS), _row(*["---"] * len(_HEADINGS)), sep="\n")
     plotted: dict[str, tuple[Talk, Talk]] = {}
     for case in _cases(meetings):
@@ -76,7 +76,7 @@ def _lags(*groups: Sequence[Talk]) -> str:
     """The percentiles of whichever group has the highest."""
     worst = (
         max(p95(lag for talk in group for lag in lags(talk)) for group in groups)
-        for lags in (Talk.line_lags, Talk.correction_lags)
+        for lags in (Talk.line_lags, Talk.revision_lags)
     )
     return " / ".join(f"{lag:.1f}" if lag < 100 else f"{lag:,.0f}" for lag in worst)
 

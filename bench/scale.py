@@ -47,8 +47,8 @@ async def crowd(meetings: int, bare: bool = False, tls: bool = False) -> None:
             f"and {cpu / finals * 1000:.2f} ms of CPU a line, {cpu / seconds:.0%} of a core "
             f"(the load: {own / seconds:.0%}), {memory:.0f} MiB"
         )
-        for name, kind in (("lines", False), ("corrections", True)):
-            lags = [lag * 1000 for correction, lag in running.slack.lags if correction == kind]
+        for name, kind in (("lines", False), ("revisions", True)):
+            lags = [lag * 1000 for revision, lag in running.slack.lags if revision == kind]
             cuts = statistics.quantiles(lags, n=100)
             print(f"  {name} added: median {cuts[49]:.0f} ms, 99th percentile {cuts[98]:.0f} ms")
         if not bare:

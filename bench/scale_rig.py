@@ -21,10 +21,10 @@ import trustme
 from aiohttp import web
 
 from mojiokoshi_relay.demo.sample import SAMPLE
-from mojiokoshi_relay.demo.service import StandIn
 from mojiokoshi_relay.demo.session import StandInSession
 from tests.harness import Process, Shell, eventually
 from tests.platforms.slack import FakeSlack
+from tests.platforms.stand_in import StrictStandIn
 
 LINE_SECONDS = 60 / 27
 REFINED_SHARE = 0.7
@@ -41,7 +41,7 @@ class TimedSlack(FakeSlack):
         super().__init__(check_schemas=False)
         self.awaited: dict[str, float] = {}
         self.lags: list[tuple[bool, float]] = []
-        """Whether it was a correction, and the seconds that it took."""
+        """Whether it was a revision, and the seconds that it took."""
         self.writes = self.attachments = 0
 
     def _call(self, name: str, token: str, room: Any, arguments: dict[str, Any]) -> Any:
@@ -61,7 +61,9 @@ class TimedSlack(FakeSlack):
 
 
 class Rig:
-    def __init__(self, service: StandIn, slack: TimedSlack, shell: Shell, channels: int) -> None:
+    def __init__(
+        self, service: StrictStandIn, slack: TimedSlack, shell: Shell, channels: int
+    ) -> None:
         self.service, self.slack, self.shell = service, slack, shell
         self.keys = [service.add_key() for _ in range(0, channels, MEETINGS_PER_SOURCE)]
         self.rooms = [slack.room() for _ in range(channels)]
@@ -191,7 +193,7 @@ async def rig(channels: int, tls: bool = False, **destination_keys: object) -> A
     # Beside the code, since the system's temporary folder may be in memory.
     with TemporaryDirectory(prefix=".bench-", dir=Path(__file__).parent) as folder:
         shell = Shell(Path(folder))
-        async with StandIn() as service, TimedSlack() as slack:
+        async with StrictStandIn() as service, TimedSlack() as slack:
             try:
                 running = Rig(service, slack, shell, channels)
                 if tls:

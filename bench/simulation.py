@@ -14,7 +14,7 @@ from sqlalchemy import Engine, create_engine
 from structlog.testing import capture_logs
 
 from bench.models import Room, blamed
-from bench.speech import Said, arrivals, correction_lags, line_lags
+from bench.speech import Said, arrivals, line_lags, revision_lags
 from mojiokoshi_relay.adapter import Adapter, Content, Line, Post, RateLimited
 from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
 from mojiokoshi_relay.meeting.meeting import Meeting, RefinementTimes
@@ -41,8 +41,8 @@ class Talk:
     def line_lags(self) -> list[float]:
         return line_lags(self.utterances, self.room.first_shown)
 
-    def correction_lags(self) -> list[float]:
-        return correction_lags(self.utterances, self.room.first_shown)
+    def revision_lags(self) -> list[float]:
+        return revision_lags(self.utterances, self.room.first_shown)
 
 
 def relay(*talks: Talk, requests_per_minute: float | None = None) -> None:
@@ -110,7 +110,7 @@ async def _relay(talks: Sequence[Talk], engine: Engine, per_minute: float | None
         destination = replace(room.destination, name=str(number), requests_per_minute=per_minute)
         health = Health(HealthRecord("destination", destination.name, EPOCH), store, clock)
         adapter = partial(cast, Adapter, room)
-        workers[room] = Worker(destination, adapter, health, tuple, lambda *_: None, clock, context)
+        workers[room] = Worker(destination, adapter, health, tuple, clock, context)
 
     async with asyncio.TaskGroup() as tasks:
         running = [tasks.create_task(store.serve())]

@@ -90,7 +90,7 @@ def line_lags(said: Sequence[Said], first_shown: Mapping[str, float]) -> list[fl
     ]
 
 
-def correction_lags(said: Sequence[Said], first_shown: Mapping[str, float]) -> list[float]:
+def revision_lags(said: Sequence[Said], first_shown: Mapping[str, float]) -> list[float]:
     """From each last refinement until it could be read."""
     newest = (each.refinements[-1] for each in said if each.refinements)
     return [first_shown[text] - at for at, text in newest]

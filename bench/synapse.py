@@ -12,7 +12,7 @@ from structlog.testing import capture_logs
 
 from bench.models import Matrix
 from bench.simulation import Talk, p95, relay
-from bench.speech import Said, arrivals, correction_lags, line_lags, spoken, transcripts
+from bench.speech import Said, arrivals, line_lags, revision_lags, spoken, transcripts
 from tests.harness import InProcess, document, eventually, lines
 from tests.platforms.matrix import Synapse
 from tests.platforms.matrix_room import MatrixRoom
@@ -38,8 +38,8 @@ def main() -> None:
         ("Synapse", shown, counts.total(), counts["rate_limited"]),
         ("The model", model.room.first_shown, len(model.room.calls), refused),
     ):
-        line, correction = p95(line_lags(said, times)), p95(correction_lags(said, times))
-        print(f"| {name} | {line:.1f} s | {correction:.1f} s | {requests} | {limited} |")
+        line, revision = p95(line_lags(said, times)), p95(revision_lags(said, times))
+        print(f"| {name} | {line:.1f} s | {revision:.1f} s | {requests} | {limited} |")
 
 
 async def _play(

@@ -1,4 +1,4 @@
-"""Prints the meeting: corrected in place on a terminal, as plain lines anywhere else."""
+"""Prints the meeting: revised in place on a terminal, as plain lines anywhere else."""
 
 import asyncio
 import io
@@ -21,7 +21,7 @@ from rich.text import Text
 
 from mojiokoshi_relay.adapter import AdapterSettings, Channel, Content, NeedsOperator, Post, Receipt
 
-CORRECTED = "✎"
+REVISED = "✎"
 REMOVED = "✗"
 _REMEMBERED_MESSAGES = 500
 _REMEMBERED_SPEAKERS = 100
@@ -91,7 +91,7 @@ def _changes(old: list[_Entry], new: list[_Entry]) -> Iterator[_Change]:
 def _anew(change: _Change) -> _Printed:
     """How a change reads when what it replaces cannot be reached."""
     if change.new:
-        return _Printed(change.new, CORRECTED if change.old else "")
+        return _Printed(change.new, REVISED if change.old else "")
     assert change.old
     # Words that were taken back are not repeated.
     return _Printed(_Entry("", change.old.kind, "", change.old.time, change.old.speaker), REMOVED)
@@ -205,7 +205,7 @@ class ConsoleAdapter:
         entries = _entries(ref, content)
         if ref in self._messages:
             await self._show(list(_changes(self._messages[ref], entries)))
-        else:  # What it said before is unknown, so any line may be a correction.
+        else:  # What it said before is unknown, so any line may have been revised.
             await self._show([_Change(entry, entry) for entry in entries])
         self._remember(ref, entries)
         return Receipt(ref)

@@ -93,7 +93,7 @@ async def test_only_a_real_terminal_is_redrawn(open_on, monkeypatch, stream, nam
     assert output.getvalue() == "10:00:00 佐藤: 十時\n10:00:00 佐藤: 十一時 ✎\n"
 
 
-async def test_a_terminal_is_corrected_in_place(open_on):
+async def test_a_terminal_is_revised_in_place(open_on):
     adapter = await open_on(screen := Screen())
     first = await adapter.post(Post("0a", said("十時")))
     second = await adapter.post(Post("0b", said("はい", start=1)))
@@ -120,7 +120,7 @@ async def test_a_wrapped_line_that_shrinks_leaves_nothing_behind(open_on):
     assert screen.rows() == ["10:00:00 佐藤: い", "10:00:01 佐藤: はい"]
 
 
-async def test_a_line_that_scrolled_away_is_corrected_below(open_on):
+async def test_a_line_that_scrolled_away_is_revised_below(open_on):
     adapter = await open_on(screen := Screen())
     receipt = await adapter.post(Post("0a", said("十時", *"あいうえおか")))
     await adapter.edit("0b", receipt.ref, said("十一時", *"あいうえおか"))

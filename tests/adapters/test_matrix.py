@@ -53,7 +53,7 @@ async def history(room):
     return json.dumps(await room.events(), ensure_ascii=False)
 
 
-async def test_a_meeting_is_a_thread_with_corrections_and_a_file(matrix_room, http):
+async def test_a_meeting_is_a_thread_with_revisions_and_a_file(matrix_room, http):
     adapter = await opened(matrix_room, http)
     root = await adapter.post(header())
     line = await adapter.post(speech("十時に開始", thread=root.thread))

@@ -36,7 +36,7 @@ def attachment(thread=None):
     return Post("f1", Content(note="全文 <!here>"), thread=thread, filename="minutes-f1.txt")
 
 
-async def test_lines_go_under_their_header_and_are_corrected_there(adapter, slack_room):
+async def test_lines_go_under_their_header_and_are_revised_there(adapter, slack_room):
     header = await adapter.post(HEADER)
     reply = await adapter.post(Post("a1", said("十時に開始"), thread=header.thread))
     both = Content(lines=(*said("十一時に開始").lines, Line("10:00:05", "鈴木", "了解")))

@@ -10,7 +10,7 @@ from tests.harness import attachments, document, eventually, lines, says, shows,
 from tests.platforms.service import leave
 
 
-async def test_a_meeting_is_a_header_its_corrected_lines_and_a_file(relay, service, room):
+async def test_a_meeting_is_a_header_its_revised_lines_and_a_file(relay, service, room):
     await relay.start(document(service, unpaced(room, attach_transcript=True)))
     session = await relay.meeting(service)
     first = session.say("佐藤", "十時に", "partial")

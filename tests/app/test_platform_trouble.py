@@ -48,13 +48,13 @@ def begin(relay, service):
     return begin
 
 
-@pytest.mark.parametrize("correction", [False, True], ids=["line", "correction"])
+@pytest.mark.parametrize("revision", [False, True], ids=["line", "revision"])
 @pytest.mark.parametrize("platform", ["discord", "matrix"])
-async def test_a_filter_withholds_one_line(relay, begin, discord, synapse, platform, correction):
+async def test_a_filter_withholds_one_line(relay, begin, discord, synapse, platform, revision):
     room = discord.room() if platform == "discord" else await synapse.room()
     (room.block_word if platform == "discord" else room.refuse)("禁句")
     session, first = await begin(room)
-    session.say("佐藤", "禁句です", "refined", first if correction else None)
+    session.say("佐藤", "禁句です", "refined", first if revision else None)
     await goes_on(session, room, 8)
     await says(room, REFUSED)
     assert "禁句" not in await text(room) and report(relay)["state"] == "ok"

@@ -28,12 +28,12 @@ class Door:
     http: object
     config: object
     logs: list
-    cues: list = field(default_factory=list)
+    polled: list = field(default_factory=list)
     role = "active"
     store_works = True
 
     def poll_now(self, source):
-        self.cues.append(source)
+        self.polled.append(source)
 
     async def post(self, body, headers, source="team"):
         url = f"{self.routes.url}/webhooks/{source}"
@@ -71,14 +71,14 @@ async def test_any_signed_body_is_a_cue(door, service):
     odd = [signed(service, each) for each in ("", "not JSON", '{ "type" :\r\n"会議" }')]
     deliveries = [*events, *odd, events[0]]
     assert [await door.post(*each) for each in deliveries] == [204] * len(deliveries)
-    assert door.cues == ["team"] * len(deliveries)
+    assert door.polled == ["team"] * len(deliveries)
 
 
 async def test_the_raw_body_is_what_is_verified(door, service):
     body, headers = service.webhook("session.started")
     for changed in (json.dumps(json.loads(body)).encode(), body + b"\n", b"\xff" + body):
         assert await door.post(changed, headers) == 401
-    assert door.cues == []
+    assert door.polled == []
 
 
 async def test_either_signature_of_a_rotation_will_do(door, service, tmp_path):
@@ -102,14 +102,14 @@ async def test_bad_headers_are_refused_and_logged_once(door, service):
         *(service.webhook("session.started", sent_at=time.time() + skew) for skew in (-400, 400)),
     ]
     assert {await door.post(*each) for each in deliveries} == {401}
-    assert door.cues == []
+    assert door.polled == []
     assert [entry["event"] for entry in door.logs] == ["refused a webhook"]
 
 
 async def test_the_body_limit(door, service):
     assert await door.post(*signed(service, "x" * (MOST_BODY_BYTES - 1))) == 204
     assert await door.post(*signed(service, "x" * (MOST_BODY_BYTES + 1))) == 413
-    assert door.cues == ["team"]
+    assert door.polled == ["team"]
 
 
 async def test_our_own_mistakes_never_answer_410_which_would_end_deliveries(
@@ -122,7 +122,7 @@ async def test_our_own_mistakes_never_answer_410_which_would_end_deliveries(
     assert "whsec_" in door.logs[0]["fix"]
     (tmp_path / "secret").unlink()
     assert await door.post(*delivery) == 503
-    assert door.cues == []
+    assert door.polled == []
 
 
 async def test_a_port_in_use_is_named(door):

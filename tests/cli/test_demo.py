@@ -33,7 +33,7 @@ async def test_a_pipe_gets_plain_lines_and_no_config_is_read(command, service, d
     assert room.requests == [] and not (command.folder / "relay.db").exists()
 
 
-async def test_on_a_terminal_lines_are_corrected_in_place_with_no_log_among_them(shell):
+async def test_on_a_terminal_lines_are_revised_in_place_with_no_log_among_them(shell):
     shell.write({"destinations": {"here": {"adapter": "console"}}})
     arguments = "demo", "--speed", "20", "--config", "config.toml"
     async with on_a_terminal(shell.folder, *arguments) as terminal:

@@ -104,7 +104,7 @@ def test_a_429_with_no_usable_wait_causes_no_tight_loop(platform, stated):
 def test_a_homeserver_without_a_limit_is_not_paced():
     talk = Talk(Matrix(per_second=1000).room(), steady(100, every=0.5, refined_after=2.25))
     relay(talk)
-    assert max(talk.line_lags() + talk.correction_lags()) < 0.4
+    assert max(talk.line_lags() + talk.revision_lags()) < 0.4
 
 
 def test_one_stray_429_does_not_leave_a_homeserver_paced():
@@ -164,4 +164,4 @@ def test_a_limit_on_edits_alone_does_not_hold_up_posts():
     talk.room.fault = lambda now, posting: None if posting or now > 120 else RateLimited(120 - now)
     relay(talk)
     assert max(talk.line_lags()) < 3
-    assert talk.correction_lags()[0] > 100
+    assert talk.revision_lags()[0] > 100

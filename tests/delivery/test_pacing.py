@@ -19,11 +19,11 @@ def edits(room):
 
 
 @on_platforms
-def test_with_budget_to_spare_lines_and_corrections_go_out_at_once(platform):
+def test_with_budget_to_spare_lines_and_revisions_go_out_at_once(platform):
     talk = Talk(platform().room(), steady(10, every=14, refined_after=7))
     relay(talk)
     # The first line follows the header.
-    assert max(talk.line_lags()[1:] + talk.correction_lags()) < 0.1
+    assert max(talk.line_lags()[1:] + talk.revision_lags()) < 0.1
 
 
 @pytest.mark.parametrize("one_channel", [False, True])
@@ -52,11 +52,11 @@ def test_channels_share_a_workspaces_edits_evenly():
 
 
 @on_platforms
-def test_a_correction_is_shown_while_speech_takes_the_whole_budget(platform):
+def test_a_revision_is_shown_while_speech_takes_the_whole_budget(platform):
     first, *rest = steady(70, every=1, word="long " * 300)
     talk = Talk(platform().room(), [first._replace(refinements=((40, "corrected"),)), *rest])
     relay(talk)
-    assert talk.correction_lags()[0] < 20
+    assert talk.revision_lags()[0] < 20
 
 
 @on_platforms
@@ -82,8 +82,8 @@ def test_when_edits_fall_behind_lines_wait_as_long_as_refinements_take(within):
     relay(*talks)
     lags = [lag for talk in talks for lag in talk.line_lags()]
     assert 0.7 * within < p95(lags) < within + 1
-    # Unhelped, a meeting's last corrections would be minutes late.
-    assert p95(lag for talk in talks for lag in talk.correction_lags()[-10:]) < 30
+    # Unhelped, a meeting's last revisions would be minutes late.
+    assert p95(lag for talk in talks for lag in talk.revision_lags()[-10:]) < 30
 
 
 def test_lines_stop_waiting_once_the_edits_have_caught_up():

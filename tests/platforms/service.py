@@ -14,9 +14,9 @@ import pytest
 from aiohttp import web
 from standardwebhooks import Webhook
 
-from mojiokoshi_relay.demo.service import Problem, StandIn, _object, _ttl, error_frame
 from mojiokoshi_relay.demo.session import encode, rfc3339
 from mojiokoshi_relay.service.link import subscribe_url
+from tests.platforms.stand_in import Problem, StrictStandIn, _object, _ttl, error_frame
 
 CALLS = {"sessions", "tokens", "transcript", "downloads", "subscribe"}
 
@@ -43,7 +43,7 @@ class _Failure:
     retry_after: int | None
 
 
-class ScriptedService(StandIn):
+class ScriptedService(StrictStandIn):
     """Where `session` may be left out, a fault strikes every session."""
 
     def __init__(self, requests_per_minute=120, **options):

@@ -9,9 +9,9 @@ from websockets.datastructures import Headers
 from websockets.http11 import Response
 from yarl import URL
 
-from mojiokoshi_relay.demo.service import error_frame
 from mojiokoshi_relay.demo.session import StandInSession
 from mojiokoshi_relay.service.network import Reply
+from tests.platforms.stand_in import error_frame
 
 
 class Service:
@@ -30,9 +30,7 @@ class Service:
 
     def start_session(self, title="Weekly"):
         name = f"ses{len(self.sessions) + 1}"
-        self.sessions[name] = StandInSession(
-            name, "", self.clock() + self.ahead, {"title": title}, str
-        )
+        self.sessions[name] = StandInSession(name, self.clock() + self.ahead, {"title": title})
         return self.sessions[name]
 
     def drop_sockets(self):

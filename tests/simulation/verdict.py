@@ -11,7 +11,7 @@ from mojiokoshi_relay.store import tables
 from mojiokoshi_relay.util.wording import ENGLISH
 from tests.simulation.platform import FORBIDDEN
 
-_HOLE = re.compile(r"Speech (?:from (\S+) to|before) (\S+) could not be fetched")
+_GAP = re.compile(r"Speech (?:from (\S+) to|before) (\S+) could not be fetched")
 # What is read from a socket is in the store this much later: a look-up, and then a commit.
 _COMMIT_SECONDS = 0.1
 # The longest that the stories keep the relay from the service: a restart, and then a blip.
@@ -150,7 +150,7 @@ def _is_in_a_named_gap(story, spoken):
         return True
     notes = " ".join(each.content.note for each in story.world.platform.messages.values())
     start, final = _time(spoken.start), _time(spoken.final_at + _doubt(story, -math.inf))
-    return any(first <= final and start <= last for first, last in _HOLE.findall(notes))
+    return any(first <= final and start <= last for first, last in _GAP.findall(notes))
 
 
 def _frame_faults(story, messages):

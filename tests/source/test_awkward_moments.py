@@ -102,7 +102,7 @@ async def test_a_refused_token_is_asked_for_again_while_the_session_is_listed():
 
 
 @simulated
-async def test_an_export_that_appears_a_moment_after_the_end_still_fills_a_hole():
+async def test_an_export_that_appears_a_moment_after_the_end_still_fills_a_gap():
     world = World(recent_size=1, exports_live=False)
     await world.start()
     world.say(session := await world.meeting(), "u1")

@@ -1,4 +1,4 @@
-"""Blips, holes, the two clocks and the limits, to the second."""
+"""Blips, gaps, the two clocks and the limits, to the second."""
 
 import pytest
 
@@ -50,7 +50,7 @@ async def test_past_the_grace_one_notice_says_so_and_is_edited_on_resuming():
 
 @pytest.mark.parametrize("exports_live", [True, False])
 @simulated
-async def test_a_hole_is_filled_from_the_export_and_marked_late(exports_live):
+async def test_a_gap_is_filled_from_the_export_and_marked_late(exports_live):
     world = World(recent_size=1, exports_live=exports_live)
     await world.start()
     session = await world.meeting()
@@ -70,7 +70,7 @@ async def test_a_hole_is_filled_from_the_export_and_marked_late(exports_live):
 
 
 @simulated
-async def test_a_hole_that_cannot_be_filled_gets_one_notice_with_its_times():
+async def test_a_gap_that_cannot_be_filled_gets_one_notice_with_its_times():
     world = World(recent_size=1, stores_transcripts=False)
     await world.start()
     session = await world.meeting()
@@ -83,9 +83,9 @@ async def test_a_hole_that_cannot_be_filled_gets_one_notice_with_its_times():
     await until(40)
     session.end()
     await until(60)
-    hole = "Speech from 10:00:10 to 10:00:30 could not be fetched and may be missing."
-    assert world.shown()[2:-1] == ["佐藤: u1", hole, "佐藤: u3"]
-    assert hole in world.attachment()
+    gap = "Speech from 10:00:10 to 10:00:30 could not be fetched and may be missing."
+    assert world.shown()[2:-1] == ["佐藤: u1", gap, "佐藤: u3"]
+    assert gap in world.attachment()
 
 
 @simulated

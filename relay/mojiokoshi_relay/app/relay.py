@@ -1,15 +1,14 @@
-"""Everything that runs while this process holds the store: sources, workers and housekeeping."""
+"""Everything that runs while this process holds the store: each source with its destinations."""
 
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-
-import structlog
 
 from mojiokoshi_relay.adapter import Channel
 from mojiokoshi_relay.app.connections import Connections
+from mojiokoshi_relay.app.housekeeping import Housekeeping
 from mojiokoshi_relay.app.reader_commands import ReaderCommands
 from mojiokoshi_relay.app.renames import Renames
 from mojiokoshi_relay.config import Config, Destination
@@ -17,25 +16,18 @@ from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.destinations import Destinations
 from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
 from mojiokoshi_relay.model.health import REMOVED, HealthRecord, Kind
-from mojiokoshi_relay.model.transcript import Clock, Session
+from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.service.clock import MACHINE, MachineClocks, ServiceClock
 from mojiokoshi_relay.source.meetings import SourceContext
 from mojiokoshi_relay.source.pauses import Pauses
 from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.source.usage import Usage, day_of
-from mojiokoshi_relay.store import controls, health, retention, transcripts
+from mojiokoshi_relay.store import controls, health, transcripts
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.util.errors import unexpected
-from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.waiting import Tasks
 
-ObserveLag = Callable[[Destination, bool, float], None]
-
-log = structlog.get_logger()
-
 _STOP_SECONDS = 10
-_HOUSEKEEPING_SECONDS = 10
 
 
 class Relay:
@@ -47,7 +39,7 @@ class Relay:
         store: Store,
         connections: Connections,
         machine: MachineClocks = MACHINE,
-        observe_lag: ObserveLag = lambda *_: None,
+        observe_lag: Callable[[Destination, bool, float], None] = lambda *_: None,
     ) -> None:
         self.store = store
         self.sources: dict[str, Source] = {}
@@ -57,7 +49,7 @@ class Relay:
         self._tasks, self._discoveries = Tasks(), Tasks()
         self._pauses = Pauses(store, {*config.destinations, *config.left_out})
         self._commands: ReaderCommands | None = None
-        self._cues: dict[str, float] = {}
+        self._polls_asked: dict[str, float] = {}
         self._records: dict[tuple[Kind, str], HealthRecord] = {}
         store.on_controls, store.steady = self._controlled, machine.steady
 
@@ -87,7 +79,7 @@ class Relay:
         by_source: dict[str, list[Destination]] = defaultdict(list)
         for destination in config.destinations.values():
             by_source[destination.source].append(destination)
-        delivery = DeliveryContext(self._opened)
+        delivery = DeliveryContext(self._opened, self._observe_lag)
         await asyncio.gather(*(self._add(*each, delivery, context) for each in by_source.items()))
         if from_now:
             await asyncio.gather(
@@ -103,7 +95,8 @@ class Relay:
                 for name, source in self.sources.items()
             )
         )
-        spawn(self._keep_house())
+        days = config.top.retention_days
+        spawn(Housekeeping(self.sources, self.workers, self._renames, store, days).run())
         for worker in self.workers.values():
             spawn(worker.run())
         await self._renames.until_told_apart()
@@ -168,7 +161,6 @@ class Relay:
             partial(destination.adapter, self.connections.platforms),
             self._health("destination", destination.name, clock),
             partial(self._pauses.of, "destination", destination.name),
-            partial(self._observe_lag, destination),
             clock,
             delivery,
         )
@@ -188,43 +180,7 @@ class Relay:
         if self._pauses.replace(changed.pauses):
             for worker in self.workers.values():
                 worker.refresh()
-        for name, at in changed.cues.items():
-            if at != self._cues.get(name) and name in self.sources:
+        for name, at in changed.polls_asked.items():
+            if at != self._polls_asked.get(name) and name in self.sources:
                 self.sources[name].discovery.poll_now()
-        self._cues = changed.cues
-
-    async def _keep_house(self) -> None:
-        while True:
-            try:
-                await self._tidy_up()
-            except Exception as error:
-                log.error("housekeeping failed", cause=unexpected(error), fix=REPORT_BUG)
-            await asyncio.sleep(_HOUSEKEEPING_SECONDS)
-
-    async def _tidy_up(self) -> None:
-        store, days = self.store, self._config.top.retention_days
-        for source in self.sources.values():
-            source.keep_house()
-        for worker in self.workers.values():
-            worker.note_extras()
-        now = min(source.clock() for source in self.sources.values())
-        await self._renames.let_go_of_others()
-        while expired := await store.run(retention.expired, now, days):
-            for session, destinations in expired:
-                self._give_up(session, destinations)
-                await store.run(retention.erase, session.key, now)
-            store.needs_scrub = True
-        await store.scrub()
-
-    def _give_up(self, session: Session, destinations: Sequence[str]) -> None:
-        if source := self.sources.get(session.source):
-            source.give_up(session)
-        cause = (
-            f"session {session.session_id} was still undelivered {retention.UNDELIVERED_DAYS} days "
-            "past retention_days, and is erased"
-        )
-        for name in destinations:
-            if worker := self.workers.get(name):
-                worker.health.problem("dropped speech", cause, "mend parked destinations sooner")
-            else:
-                log.error("dropped speech", destination=name, cause=cause)
+        self._polls_asked = changed.polls_asked

@@ -58,7 +58,7 @@ class Renames:
                 await asyncio.sleep(0.1)
 
     def is_undecided(self, source: str) -> bool:
-        """Whether a destination of this source may yet prove to be owed the missed meetings."""
+        """Whether a destination of this source may yet prove to want the missed meetings."""
         own = (each for each in self._workers.values() if each.destination.source == source)
         in_time = asyncio.get_running_loop().time() < self._undecided_until
         return (

@@ -43,7 +43,7 @@ def start_logging(config: "Config", level: str | None) -> None:
 
 
 def _level(config: "Config") -> str:
-    # A log line among the console's would put its corrections on the wrong row.
+    # A log line among the console's would put its edits on the wrong row.
     on_console = any(each.adapter_name == "console" for each in config.destinations.values())
     shares_screen = on_console and sys.stdout.isatty() and sys.stderr.isatty()
     chosen = "log_level" in config.top.model_fields_set

@@ -154,7 +154,7 @@ class Backlog:
             self._messages[message.number] = message
         added = sorted(after - before)
         for number in added:
-            # After a restart the line is not read yet, and its other holders are unknown.
+            # After a restart the line is not read yet, and its other messages are unknown.
             if number in self._lines and not self.shows(message, number):
                 self._shown_in.setdefault(number, []).append(message)
         for number in affected | before | after:
@@ -165,7 +165,7 @@ class Backlog:
         return added
 
     def forget_settled(self, now: float) -> None:
-        """Keeps the window small however long the meeting is."""
+        """Keeps little in memory, however long the meeting is."""
         while self._messages and not self.pending:
             settled = next(
                 (

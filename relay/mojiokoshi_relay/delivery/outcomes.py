@@ -60,7 +60,7 @@ class Outcomes:
         self._store.save_message(self._feed, request.message, request)
 
     def succeeded(self, receipt: Receipt) -> list[BacklogLine]:
-        """Gives the lines that it showed or corrected."""
+        """Gives the lines that it showed or changed."""
         request, carried = self.pending, list(self._carried.values())
         message = request.message
         if request.action.creates:
@@ -102,7 +102,7 @@ class Outcomes:
         self._end(Body())
 
     def found_gone(self, message: Message) -> None:
-        """The same, seen while no request is pending and nothing is owed."""
+        """The same, seen while no request is pending and the backlog is empty."""
         self._take_for_deleted(message := self._backlog.keep(message))
         message.body = Body()
         self._store.save_message(self._feed, message)

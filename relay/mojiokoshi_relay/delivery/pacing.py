@@ -1,7 +1,5 @@
 """Rate budgets that are shared fairly and learn from refusals. Times are monotonic seconds."""
 
-from collections.abc import Iterable
-
 from mojiokoshi_relay.adapter import Channel, Limit, RateLimited
 from mojiokoshi_relay.delivery.planner import BudgetState
 
@@ -21,7 +19,7 @@ _LONGEST_GUESS = 60
 _EARLY, _LATE = 0.05, 0.25
 # With this many seconds of requests queued, lines wait for their refinement.
 _BEHIND_SECONDS, _BEHIND_SECONDS_SHARED = 15, 25
-# That wait wears off over this time. Ended at once, it would release a flood of lines to correct.
+# That wait wears off over this time. Ended at once, it would release a flood of lines to revise.
 _CALMING_SECONDS = 120
 # How long a 429 may take to arrive: Synapse holds it back for half a second.
 _REFUSAL_SECONDS = 1
@@ -132,21 +130,17 @@ def sensible_wait(stated: float | None, refusals: int) -> float:
     return max(stated, min(_LONGEST_GUESS, 0.05 * growth))
 
 
-class Budgets:
-    """All buckets, by name."""
-
-    def __init__(self) -> None:
-        self._buckets: dict[str, Bucket] = {}
-
-    def named(self, limits: Iterable[Limit]) -> list[Bucket]:
-        return [self._buckets.setdefault(limit.name, Bucket(limit)) for limit in limits]
-
-
 class Pacer:
     """One destination's view of the buckets that it draws on. `posting` picks posts or edits."""
 
-    def __init__(self, budgets: Budgets, channel: Channel, per_minute: float | None = None) -> None:
-        posts, edits = budgets.named(channel.post_limits), budgets.named(channel.edit_limits)
+    def __init__(
+        self, buckets: dict[str, Bucket], channel: Channel, per_minute: float | None = None
+    ) -> None:
+        """`buckets` holds those of all destinations, by name."""
+        posts, edits = (
+            [buckets.setdefault(limit.name, Bucket(limit)) for limit in limits]
+            for limits in (channel.post_limits, channel.edit_limits)
+        )
         if per_minute is not None:
             posts = edits = [Bucket(Limit("requests_per_minute", per_minute / 60))]
         self._buckets = {True: posts, False: edits}

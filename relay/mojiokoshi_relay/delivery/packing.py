@@ -39,7 +39,7 @@ class Packer:
         return grown if self._fits(grown, _PACKED) else None
 
     def revised(self, body: Body, lines: Sequence[BacklogLine]) -> Body:
-        """What no longer fits is left out, and so comes to be owed as a continuation."""
+        """What no longer fits is left out, and so stays in the backlog as a continuation."""
         # A confirmed edit shows exactly these parts, so none stays in doubt.
         body = body.proven()
         parts = [self._part(entry) for entry in lines]

@@ -17,9 +17,9 @@ from mojiokoshi_relay.model.messages import FILE, HEADER, Body, Message, State
 # Timers are no more exact than this.
 SOON = 0.001
 _APPEND_SECONDS = 30
-# A correction this old goes before new speech, but never twice in a row.
+# A revision this old goes before new speech, but never twice in a row.
 _OVERDUE_SECONDS = 10
-# With the budget spent, speech and corrections are gathered for this many request intervals.
+# With the budget spent, speech and revisions are gathered for this many request intervals.
 _SPEECH_HOLD, _REVISION_HOLD = 1.3, 2.0
 # Where edits have a budget of their own, speech is gathered for this share of the time that they
 # queue: fewer messages need fewer edits.
@@ -56,7 +56,7 @@ class BudgetState(NamedTuple):
 
 
 class FeedView(NamedTuple):
-    """What surrounds the window."""
+    """What surrounds the backlog."""
 
     notices: Sequence[Due] = ()
     notices_since: float = 0
@@ -67,7 +67,7 @@ class FeedView(NamedTuple):
     refinement_seconds: float = 0
     revised_last: bool = False
     unread: bool = False
-    """The store holds changes that the window has not seen."""
+    """The store holds changes that the backlog has not seen."""
 
 
 class Step(NamedTuple):

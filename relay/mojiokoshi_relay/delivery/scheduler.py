@@ -83,7 +83,7 @@ class Scheduler:
         return ready
 
     def _count(self, feed: Feed, view: FeedView, step: Step, request: Request, now: float) -> None:
-        # One correction does not send a meeting's speech to the back of the line.
+        # One revision does not send a meeting's speech to the back of the line.
         if view.revised_last or not step.revises:
             feed.served_at = now
         # Speech that leaves none behind costs no turn, so the oldest line goes first.

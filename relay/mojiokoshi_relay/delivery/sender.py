@@ -27,9 +27,6 @@ from mojiokoshi_relay.model.messages import Action, Request
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util import problems
 
-ObserveLag = Callable[[bool, float], None]
-"""Takes whether it was a correction, and the seconds from its arrival until it was shown."""
-
 # A platform's history can trail its posts.
 FIND_DELAY_SECONDS = 3
 # A replay waits its turn in place, or other meetings would take every turn. But not for long.
@@ -56,7 +53,7 @@ class Sender:
         pacer: Pacer,
         health: Health,
         in_flight: asyncio.Lock,
-        observe_lag: ObserveLag,
+        observe_lag: Callable[[bool, float], None],
     ) -> None:
         self._adapter, self._channel, self._pacer = adapter, channel, pacer
         self._health, self._in_flight, self._observe_lag = health, in_flight, observe_lag

@@ -5,25 +5,19 @@ import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import get_args
 
-from mojiokoshi_relay.adapter import (
-    Adapter,
-    AdapterError,
-    Channel,
-    Extra,
-    NeedsOperator,
-    Reporter,
-)
+from mojiokoshi_relay.adapter import Adapter, AdapterError, Channel, Extra, NeedsOperator, Reporter
 from mojiokoshi_relay.config import Destination
 from mojiokoshi_relay.delivery.adapter_calls import broken, guarded, is_storable
 from mojiokoshi_relay.delivery.channel import OpenChannel, SharedChannel
 from mojiokoshi_relay.delivery.feed import Feed
-from mojiokoshi_relay.delivery.pacing import Budgets, Pacer
+from mojiokoshi_relay.delivery.pacing import Bucket, Pacer
 from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.delivery.planner import SOON
 from mojiokoshi_relay.delivery.scheduler import Scheduler, Wait
-from mojiokoshi_relay.delivery.sender import ObserveLag, Sender
+from mojiokoshi_relay.delivery.sender import Sender
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import Action, FeedRecord, Request
 from mojiokoshi_relay.model.transcript import Clock, Pause
@@ -42,7 +36,9 @@ class DeliveryContext:
     """What all workers share."""
 
     on_open: Callable[["Worker", Channel], Awaitable[None]]
-    budgets: Budgets = field(default_factory=Budgets)
+    observe_lag: Callable[[Destination, bool, float], None] = lambda *_: None
+    """Told whether it was a revision, and the seconds from its arrival until it was shown."""
+    buckets: dict[str, Bucket] = field(default_factory=dict)
     channels: dict[str, SharedChannel] = field(default_factory=lambda: defaultdict(SharedChannel))
 
 
@@ -53,7 +49,6 @@ class Worker:
         make_adapter: Callable[[], Adapter],
         health: Health,
         pauses: Callable[[], Sequence[Pause]],
-        observe_lag: ObserveLag,
         clock: Clock,
         context: DeliveryContext,
     ) -> None:
@@ -64,7 +59,7 @@ class Worker:
         """Every meeting that is not yet shown whole."""
         self.in_flight = asyncio.Lock()
         """Held from just before a request is stored until its result is."""
-        self._make_adapter, self._pauses, self._observe_lag = make_adapter, pauses, observe_lag
+        self._make_adapter, self._pauses = make_adapter, pauses
         self._clock, self._context = clock, context
         self._open_feeds: dict[Meeting, Feed] = {}
         self._wakeup = Wakeup()
@@ -149,8 +144,9 @@ class Worker:
             self._pauses,
             self._wakeup.set,
         )
-        pacer = Pacer(self._context.budgets, opened, destination.requests_per_minute)
-        sender = Sender(adapter, opened, pacer, self.health, self.in_flight, self._observe_lag)
+        pacer = Pacer(self._context.buckets, opened, destination.requests_per_minute)
+        observe_lag = partial(self._context.observe_lag, destination)
+        sender = Sender(adapter, opened, pacer, self.health, self.in_flight, observe_lag)
         scheduler = Scheduler(pacer)
         self.note_extras()
         await self._context.on_open(self, opened)

@@ -1,6 +1,7 @@
 """Plays the sample meeting through the real pipeline, with a store that is then thrown away."""
 
 import asyncio
+import time
 from collections.abc import Awaitable
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.config.selection import Selection
 from mojiokoshi_relay.demo import sample
 from mojiokoshi_relay.demo.service import StandIn
+from mojiokoshi_relay.demo.session import StandInSession
 from mojiokoshi_relay.util import proxies
 from mojiokoshi_relay.util.secret import Secret
 
@@ -29,7 +31,8 @@ async def show(config: Config, speed: float) -> None:
     async with StandIn() as service:
 
         async def play(relay: Relay) -> None:
-            session = service.start_session(sample.TITLE)
+            session = StandInSession(_SOURCE, time.time(), {"title": sample.TITLE})
+            service.sessions[session.id] = session
             # A running daemon may be listening for /minutes, and must not lose commands to us.
             await relay.start(takes_commands=False)
             await relay.discover()
@@ -60,7 +63,7 @@ def _staged(config: Config, service: StandIn, folder: Path) -> Config:
     return replace(
         config,
         top=config.top.model_copy(update={"store": str(folder / "demo.db")}),
-        sources={_SOURCE: SourceKeys(api_key=Secret(service.api_key), base_url=service.base_url)},
+        sources={_SOURCE: SourceKeys(api_key=Secret("any"), base_url=service.base_url)},
         destinations={
             name: replace(destination, source=_SOURCE, selection=everything)
             for name, destination in config.destinations.items()

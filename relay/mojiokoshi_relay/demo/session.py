@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import json
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
@@ -26,16 +25,10 @@ def encode(message: Json) -> str:
 class StandInSession:
     """Times are given in Unix seconds."""
 
-    def __init__(
-        self, session_id: str, key: str, started_at: float, fields: Json, link: Callable[[], str]
-    ) -> None:
-        self.id = session_id
-        self.key = key
-        self.started_at = started_at
-        self.fields = fields
+    def __init__(self, session_id: str, started_at: float, fields: Json) -> None:
+        self.id, self.started_at, self.fields = session_id, started_at, fields
         self.active = True
         self.outboxes: set[Outbox] = set()
-        self._link = link
         self._has_subscriber = asyncio.Event()
         self._speakers: dict[str, Json] = {}
         self._present: dict[str, Json] = {}
@@ -43,10 +36,6 @@ class StandInSession:
 
     def speaker_id(self, name: str) -> str:
         return "spk_" + hashlib.sha256(name.encode()).hexdigest()[:12]
-
-    def overlay_url(self) -> str:
-        """What `/link` gives: a fresh token each time."""
-        return self._link()
 
     async def subscribed(self) -> None:
         """Returns once a socket is listening, so that whatever is said next reaches it."""

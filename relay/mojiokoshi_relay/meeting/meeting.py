@@ -1,4 +1,4 @@
-"""The record of one session. Speech comes in, is stored, and only then is offered to followers."""
+"""The record of one session. An utterance is stored as a line, and only then offered to feeds."""
 
 import asyncio
 from collections import deque
@@ -93,7 +93,7 @@ class Meeting:
             await self.review()
 
     async def merge_snapshot(self, recent: Sequence[Utterance], after_skip: bool) -> bool:
-        """Whether it leaves no hole: it reaches back to a line that we have, and all is usable."""
+        """Whether it leaves no gap: it reaches back to a line that we have, and all is usable."""
         async with self._merging:
             stored = await asyncio.gather(*map(self._stored, recent))
             for utterance in recent:

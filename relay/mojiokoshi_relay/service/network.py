@@ -8,11 +8,7 @@ from typing import NamedTuple, Protocol
 
 import httpx
 from websockets.asyncio.client import connect
-from websockets.exceptions import (
-    InvalidURI,
-    SecurityError,
-    WebSocketException,
-)
+from websockets.exceptions import InvalidURI, SecurityError, WebSocketException
 from websockets.http11 import Response
 from yarl import URL
 

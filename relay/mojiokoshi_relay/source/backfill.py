@@ -28,7 +28,7 @@ class _Patience(NamedTuple):
 
 
 _BRIEF = _Patience(tries=3, settles=1)
-# About an hour: the last chance to fill a hole is worth a header that still says "live".
+# About an hour: the last chance to fill a gap is worth a header that still says "live".
 _LAST_CHANCE = _Patience(tries=65, settles=4)
 
 
@@ -72,7 +72,7 @@ class Backfill:
 
     async def _reconcile(self, grace: float) -> None:
         session, store = self._session, self._meeting.store
-        # An open gap at the end is a hole like any other.
+        # An open gap at the end is filled like any other.
         unfilled = [gap for gap in self._fillable if gap.missing or gap.end is None]
         filled = await self.fill(_LAST_CHANCE if unfilled else _BRIEF)
         if session.state != SessionState.ENDED:

@@ -18,9 +18,7 @@ def can_revise_live(export: Sequence[Utterance]) -> bool:
 
 
 def identified(
-    export: Sequence[Utterance],
-    lines: Sequence[Line],
-    in_gap: Callable[[Utterance], bool],
+    export: Sequence[Utterance], lines: Sequence[Line], in_gap: Callable[[Utterance], bool]
 ) -> Iterator[Utterance]:
     by_id = {line.utterance_id: line for line in lines}
     names = {line.speaker_id: line.display_name for line in lines if line.speaker_id}

@@ -1,4 +1,4 @@
-"""Pauses and webhook cues: what any process may tell the active daemon through the store."""
+"""What any process may tell the active one through the store: pauses, and to poll now."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ _IS_GUESSED = pauses.c.start_ahead.is_not(None) | pauses.c.end_ahead.is_not(None
 class Controls(NamedTuple):
     signal: int
     pauses: list[Pause]
-    cues: dict[str, float]
+    polls_asked: dict[str, float]
 
 
 def read(db: Connection, signal: int) -> Controls:

@@ -15,7 +15,7 @@ _NOW: dict[str, ColumnElement[float]] = {
 }
 
 # The idle time-out spares a client that stopped in the middle of a batch, or of reading a result.
-_END_STUCK_HOLDER = """
+_END_STUCK_RELAY = """
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN lease ON backend_xid = lease.xmax
     WHERE expires_at <= extract(epoch from clock_timestamp())
     AND xact_start < clock_timestamp() - interval '5 seconds'
@@ -31,7 +31,7 @@ def take(db: Connection, by_force: bool = False) -> int | None:
     now = _NOW[db.dialect.name]
     update = lease.update().values(epoch=lease.c.epoch + 1, expires_at=now + SECONDS)
     if not by_force:
-        db.exec_driver_sql(_END_STUCK_HOLDER)
+        db.exec_driver_sql(_END_STUCK_RELAY)
         expired = select(lease.c.key).where(lease.c.expires_at <= now).correlate(None)
         update = update.where(lease.c.key.in_(expired.with_for_update(skip_locked=True)))
     epoch: int | None = db.scalar(update.returning(lease.c.epoch))

@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 _POLL_SECONDS = 1
 _STALL_SECONDS = 5
-# After an outage the last holder renews first if it can: it has the speech heard meanwhile.
+# After an outage the last active relay renews first if it can: it has the speech since.
 _HEAD_START_SECONDS = 5
 
 

@@ -1,7 +1,5 @@
 """Finds the sessions whose time is up, and erases their speech."""
 
-from typing import NamedTuple
-
 from sqlalchemy import Connection, Double, bindparam, exists, false, func, select
 
 from mojiokoshi_relay.model.health import REMOVED
@@ -38,19 +36,15 @@ _DUE = (
 )
 
 
-class Expired(NamedTuple):
-    session: Session
-    undelivered_to: list[str]
-
-
-def expired(db: Connection, now: float, retention_days: float) -> list[Expired]:
+def expired(db: Connection, now: float, retention_days: float) -> list[tuple[Session, list[str]]]:
+    """Each with the destinations that still wait for it."""
     cutoff = now - retention_days * DAY_SECONDS
     overdue = cutoff - UNDELIVERED_DAYS * DAY_SECONDS
     if not (keys := db.scalars(_DUE, {"cutoff": cutoff, "overdue": overdue}).all()):
         return []
     waiting = select(feeds.c.destination).where(_WAITS)
     return [
-        Expired(session, list(db.scalars(waiting.where(feeds.c.session == session.key))))
+        (session, list(db.scalars(waiting.where(feeds.c.session == session.key))))
         for session in transcripts.find_sessions(db, sessions.c.key.in_(keys))
     ]
 

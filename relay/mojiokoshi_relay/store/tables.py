@@ -119,7 +119,7 @@ usage = Table(
 # Webhooks that reached a standby.
 cues = Table("cues", metadata, _key("source", Text), *_required(Double, "at"))
 
-# One row. `signal` rises whenever another process has changed pauses or cues.
+# One row. `signal` rises whenever another process has changed a pause, or asked for a poll.
 lease = Table(
     "lease",
     metadata,

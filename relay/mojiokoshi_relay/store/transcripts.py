@@ -26,9 +26,7 @@ _REOPENABLE = SessionState.VANISHED.value, SessionState.INTERRUPTED.value
 IS_OVER = sessions.c.closed & sessions.c.state.not_in(_REOPENABLE)
 _UNFINISHED = _SESSIONS.where(~sessions.c.erased, IS_UNFINISHED)
 _PROGRESS = select(
-    func.max(lines.c.change),
-    func.max(lines.c.changed_at),
-    func.max(func.length(lines.c.text)),
+    func.max(lines.c.change), func.max(lines.c.changed_at), func.max(func.length(lines.c.text))
 ).where(lines.c.session == bindparam("session"))
 _IDS = select(lines.c.utterance_id).where(lines.c.session == bindparam("session"))
 _NAMES = lines.c.speaker_id, lines.c.display_name, lines.c.speaker

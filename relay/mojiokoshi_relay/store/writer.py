@@ -76,7 +76,7 @@ class Store:
         self.check_controls: Callable[[Connection, float], None] = lambda *_: None
         """Run in the commit that finds them changed, with the most seconds since the change."""
         self.on_controls: Callable[[controls.Controls], None] = lambda _: None
-        """Told of changed pauses and cues before anyone learns of the same commit."""
+        """Told of changed controls before anyone learns of the same commit."""
         self.needs_scrub = True
         """Set by whoever erases speech."""
         self._engine, self._epoch, self._in_thread = engine, epoch, in_thread

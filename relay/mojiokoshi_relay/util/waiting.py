@@ -59,7 +59,7 @@ class Wakeup:
         self._is_set = False
 
     async def wait(self, seconds: float | None = None) -> bool:
-        """Whether it rang since the last wait."""
+        """Whether it was set since the last wait."""
         if not self._is_set:
             loop = asyncio.get_running_loop()
             self._waiter = loop.create_future()

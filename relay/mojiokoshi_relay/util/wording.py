@@ -7,162 +7,128 @@ from typing import Literal
 Language = Literal["ja", "en"]
 
 
-@dataclass(frozen=True)
 class Words:
-    untitled: str
-    unnamed: str
-    live: str
-    relayed_late: str
-    header_again: str
-    summary: str
-    broken_off: str
-    hours: str
-    minutes: str
-    seconds: str
-    comma: str
-    others: str
-    late: str
-    continued: str
-    reposted: str
-    retracted: str
-    paused: str
-    resumed: str
-    limited: str
-    interrupted: str
-    was_interrupted: str
-    missing: str
-    missing_start: str
-    filled: str
-    skipped: str
-    skipped_start: str
-    refused: str
-    attached: str
-    not_attached: str
-    withheld: str
-    now_paused: str
-    paused_ahead: str
-    paused_until_resumed: str
-    now_resumed: str
-    not_paused: str
-    relaying: str
-    idle: str
-    unknown_channel: str
-    commands_fail: str
-    usage: str
-    ask_after_stop: str
-    ask_before_join: str
-    warn_withheld: str
+    def __init__(self, language: Language) -> None:
+        def pick(japanese: str, english: str) -> str:
+            return japanese if language == "ja" else english
+
+        self.untitled = pick("ボイスチャンネルの文字起こし", "Voice channel transcript")
+        self.unnamed = pick("（名前なし）", "(no name)")
+        self.live = pick("{start} 開始 · ライブ配信中", "Started {start} · live")
+        self.relayed_late = pick("終了後に遅れて配信", "relayed late, after it ended")
+        self.header_again = pick("続き", "continued")
+        self.summary = pick(
+            "{start} 開始 · 終了（{duration}） · 話者: {speakers} · {count}行",
+            "Started {start} · ended after {duration} · speakers: {speakers} · lines: {count}",
+        )
+        self.broken_off = pick(
+            "{start} 開始 · 中断（{duration}） · 話者: {speakers} · {count}行",
+            "Started {start} · interrupted after {duration} · speakers: {speakers} · lines: "
+            "{count}",
+        )
+        self.hours = pick("{hours}時間{minutes}分", "{hours} h {minutes} min")
+        self.minutes = pick("{minutes}分", "{minutes} min")
+        self.seconds = pick("{seconds}秒", "{seconds} s")
+        self.comma = pick("、", ", ")
+        self.others = pick(" ほか{count}名", " and {count} more")
+        self.late = pick("遅れて届いた発言", "Arrived late")
+        self.continued = pick("（続き）", "(continued) ")
+        self.reposted = pick("（訂正）", "(correction) ")
+        self.retracted = pick("この発言は取り消されました", "this line was withdrawn")
+        self.paused = pick(
+            "{start} 配信を一時停止しました。再開までの発言はここには載りません。",
+            "{start} Paused. What is said until it resumes will not appear here.",
+        )
+        self.resumed = pick("{end} 配信を再開しました。", "{end} Resumed.")
+        self.limited = pick(
+            "{start} 1日の上限時間に達したため、配信を止めました。上限は0時に戻ります。",
+            "{start} Stopped: the daily limit is reached. It resets at midnight.",
+        )
+        self.interrupted = pick(
+            "{start} から文字起こしが中断しています。",
+            "The transcript has been interrupted since {start}.",
+        )
+        self.was_interrupted = pick(
+            "{start} から {end} まで文字起こしが中断していました。",
+            "The transcript was interrupted from {start} to {end}.",
+        )
+        self.missing = pick(
+            "{start} から {end} までの発言は取得できず、抜けている可能性があります。",
+            "Speech from {start} to {end} could not be fetched and may be missing.",
+        )
+        self.missing_start = pick(
+            "{end} より前の発言は取得できず、抜けている可能性があります。",
+            "Speech before {end} could not be fetched and may be missing.",
+        )
+        self.filled = pick(
+            "{end} までに抜けていた発言は、あとから補いました。",
+            "Speech that was missing before {end} has been added late.",
+        )
+        self.skipped = pick(
+            "{start} から {end} までは配信を止めていたため、その間の発言は載せていません。",
+            "The relay was stopped from {start} to {end}. What was said then is not posted.",
+        )
+        self.skipped_start = pick(
+            "{end} から配信を始めました。それより前の発言は載せていません。",
+            "The relay began at {end}. What was said before is not posted.",
+        )
+        self.refused = pick(
+            "{start} の発言は、投稿先に拒否されたため載せていません。",
+            "A line spoken at {start} is left out because this platform refused it.",
+        )
+        self.attached = pick("文字起こしの全文", "The whole transcript")
+        self.not_attached = pick(
+            "投稿先に拒否されたため、文字起こしの全文は添付できませんでした。",
+            "The transcript could not be attached, because this platform refused the file.",
+        )
+        self.withheld = pick("［非公開］", "[withheld] ")
+        self.now_paused = pick(
+            "一時停止中です。この会議が終わると解除されます。", "Paused until this meeting ends."
+        )
+        self.paused_ahead = pick(
+            "一時停止中です。次の会議が終わるか、1時間以内に会議が始まらなければ解除されます。",
+            "Paused until the next meeting ends, or for an hour if none begins.",
+        )
+        self.paused_until_resumed = pick(
+            "一時停止中です。resume するまで続きます。", "Paused until you resume."
+        )
+        self.now_resumed = pick("配信を再開しました。", "Resumed.")
+        self.not_paused = pick("一時停止していません。", "Not paused.")
+        self.relaying = pick(
+            "{count}件の会議を配信中です。", "Live meetings being relayed: {count}."
+        )
+        self.idle = pick("いま配信中の会議はありません。", "No meeting is being relayed now.")
+        self.unknown_channel = pick(
+            "このチャンネルは配信先ではないため、何も変更していません。"
+            "配信先のチャンネルで実行してください。ここに議事録が届いている場合は、"
+            "同じアプリを使っている別のリレーがコマンドを受け取っています。"
+            "リレーごとにアプリを分けてください。",
+            "This channel is not a destination, so nothing was changed. Use the command where "
+            "the minutes appear. If they appear here, another relay that shares this app took "
+            "the command: give each relay an app of its own.",
+        )
+        self.commands_fail = pick("原因: {cause}", "Cause: {cause}")
+        self.usage = pick(
+            "使い方: /minutes pause（一時停止） | resume（再開） | status（状態）",
+            "Use /minutes pause | resume | status",
+        )
+        self.ask_after_stop = pick(
+            "前回は Ctrl-C で止めました。止めていた間の発言も投稿しますか？",
+            "The relay was stopped with Ctrl-C. Also post what was said since then?",
+        )
+        self.ask_before_join = pick(
+            "この会議の、これより前の発言も投稿しますか？",
+            "Also post what was said in this meeting before now?",
+        )
+        self.warn_withheld = pick(
+            "注意: {count}行は {destinations} に載せていない発言です（一時停止中、削除、"
+            "拒否など）。{mark} の印が付いています。除くには --as {first} を付けてください。",
+            "warning: lines withheld from {destinations} (paused, deleted or refused): {count}. "
+            "They are marked {mark}. To leave them out, add --as {first}",
+        )
 
 
-JAPANESE = Words(
-    untitled="ボイスチャンネルの文字起こし",
-    unnamed="（名前なし）",
-    live="{start} 開始 · ライブ配信中",
-    relayed_late="終了後に遅れて配信",
-    header_again="続き",
-    summary="{start} 開始 · 終了（{duration}） · 話者: {speakers} · {count}行",
-    broken_off="{start} 開始 · 中断（{duration}） · 話者: {speakers} · {count}行",
-    hours="{hours}時間{minutes}分",
-    minutes="{minutes}分",
-    seconds="{seconds}秒",
-    comma="、",
-    others=" ほか{count}名",
-    late="遅れて届いた発言",
-    continued="（続き）",
-    reposted="（訂正）",
-    retracted="この発言は取り消されました",
-    paused="{start} 配信を一時停止しました。再開までの発言はここには載りません。",
-    resumed="{end} 配信を再開しました。",
-    limited="{start} 1日の上限時間に達したため、配信を止めました。上限は0時に戻ります。",
-    interrupted="{start} から文字起こしが中断しています。",
-    was_interrupted="{start} から {end} まで文字起こしが中断していました。",
-    missing="{start} から {end} までの発言は取得できず、抜けている可能性があります。",
-    missing_start="{end} より前の発言は取得できず、抜けている可能性があります。",
-    filled="{end} までに抜けていた発言は、あとから補いました。",
-    skipped="{start} から {end} までは配信を止めていたため、その間の発言は載せていません。",
-    skipped_start="{end} から配信を始めました。それより前の発言は載せていません。",
-    refused="{start} の発言は、投稿先に拒否されたため載せていません。",
-    attached="文字起こしの全文",
-    not_attached="投稿先に拒否されたため、文字起こしの全文は添付できませんでした。",
-    withheld="［非公開］",
-    now_paused="一時停止中です。この会議が終わると解除されます。",
-    paused_ahead="一時停止中です。次の会議が終わるか、1時間以内に会議が始まらなければ解除されます。",
-    paused_until_resumed="一時停止中です。resume するまで続きます。",
-    now_resumed="配信を再開しました。",
-    not_paused="一時停止していません。",
-    relaying="{count}件の会議を配信中です。",
-    idle="いま配信中の会議はありません。",
-    unknown_channel=(
-        "このチャンネルは配信先ではないため、何も変更していません。"
-        "配信先のチャンネルで実行してください。ここに議事録が届いている場合は、"
-        "同じアプリを使っている別のリレーがコマンドを受け取っています。"
-        "リレーごとにアプリを分けてください。"
-    ),
-    commands_fail="原因: {cause}",
-    usage="使い方: /minutes pause（一時停止） | resume（再開） | status（状態）",
-    ask_after_stop="前回は Ctrl-C で止めました。止めていた間の発言も投稿しますか？",
-    ask_before_join="この会議の、これより前の発言も投稿しますか？",
-    warn_withheld=(
-        "注意: {count}行は {destinations} に載せていない発言です（一時停止中、削除、拒否など）。"
-        "{mark} の印が付いています。除くには --as {first} を付けてください。"
-    ),
-)
-
-ENGLISH = Words(
-    untitled="Voice channel transcript",
-    unnamed="(no name)",
-    live="Started {start} · live",
-    relayed_late="relayed late, after it ended",
-    header_again="continued",
-    summary="Started {start} · ended after {duration} · speakers: {speakers} · lines: {count}",
-    broken_off=(
-        "Started {start} · interrupted after {duration} · speakers: {speakers} · lines: {count}"
-    ),
-    hours="{hours} h {minutes} min",
-    minutes="{minutes} min",
-    seconds="{seconds} s",
-    comma=", ",
-    others=" and {count} more",
-    late="Arrived late",
-    continued="(continued) ",
-    reposted="(correction) ",
-    retracted="this line was withdrawn",
-    paused="{start} Paused. What is said until it resumes will not appear here.",
-    resumed="{end} Resumed.",
-    limited="{start} Stopped: the daily limit is reached. It resets at midnight.",
-    interrupted="The transcript has been interrupted since {start}.",
-    was_interrupted="The transcript was interrupted from {start} to {end}.",
-    missing="Speech from {start} to {end} could not be fetched and may be missing.",
-    missing_start="Speech before {end} could not be fetched and may be missing.",
-    filled="Speech that was missing before {end} has been added late.",
-    skipped="The relay was stopped from {start} to {end}. What was said then is not posted.",
-    skipped_start="The relay began at {end}. What was said before is not posted.",
-    refused="A line spoken at {start} is left out because this platform refused it.",
-    attached="The whole transcript",
-    not_attached="The transcript could not be attached, because this platform refused the file.",
-    withheld="[withheld] ",
-    now_paused="Paused until this meeting ends.",
-    paused_ahead="Paused until the next meeting ends, or for an hour if none begins.",
-    paused_until_resumed="Paused until you resume.",
-    now_resumed="Resumed.",
-    not_paused="Not paused.",
-    relaying="Live meetings being relayed: {count}.",
-    idle="No meeting is being relayed now.",
-    unknown_channel=(
-        "This channel is not a destination, so nothing was changed. Use the command where the "
-        "minutes appear. If they appear here, another relay that shares this app took the command: "
-        "give each relay an app of its own."
-    ),
-    commands_fail="Cause: {cause}",
-    usage="Use /minutes pause | resume | status",
-    ask_after_stop="The relay was stopped with Ctrl-C. Also post what was said since then?",
-    ask_before_join="Also post what was said in this meeting before now?",
-    warn_withheld=(
-        "warning: lines withheld from {destinations} (paused, deleted or refused): {count}. "
-        "They are marked {mark}. To leave them out, add --as {first}"
-    ),
-)
-
+JAPANESE, ENGLISH = Words("ja"), Words("en")
 WORDS: dict[Language, Words] = {"ja": JAPANESE, "en": ENGLISH}
 
 

@@ -86,12 +86,14 @@ class Metrics(Collector):
         )
 
 
-def _is(endpoint: Source | Worker, state: str) -> bool:
-    return endpoint.health.record.state == state
+def _is(part: Source | Worker, state: str) -> bool:
+    return part.health.record.state == state
 
 
 def _sessions(relay: Relay) -> Metric:
-    family = _family("sessions", "Live sessions, by how we attend them", "source", "state")
+    family = _family(
+        "sessions", "Live sessions, by the state of our subscription", "source", "state"
+    )
     for name, source in relay.sources.items():
         states = Counter(connected=0)
         states.update(each.session.state for each in source.slots.subscriptions.values())

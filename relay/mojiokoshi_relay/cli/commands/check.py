@@ -6,11 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.common import (
-    DEFAULT_CONFIG,
-    ConfigFile,
-    configured,
-)
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured
 from mojiokoshi_relay.util.errors import Problem, UsageError, explained
 from mojiokoshi_relay.util.text import short_name
 

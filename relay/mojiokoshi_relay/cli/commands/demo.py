@@ -6,10 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.common import (
-    configured,
-    start_logging,
-)
+from mojiokoshi_relay.cli.common import configured, start_logging
 
 
 def demo(

@@ -8,12 +8,7 @@ from typing import Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.common import (
-    DEFAULT_CONFIG,
-    ConfigFile,
-    configured,
-    note,
-)
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, note
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import is_lack_of_room
 from mojiokoshi_relay.util.text import short_name

@@ -6,13 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.common import (
-    DEFAULT_CONFIG,
-    ConfigFile,
-    FromNow,
-    configured,
-    note,
-)
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, FromNow, configured, note
 from mojiokoshi_relay.cli.prompts import at_a_terminal, confirmed
 from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.util.errors import NeedsOperator, UsageError, explained

@@ -3,12 +3,7 @@
 import asyncio
 import sys
 
-from mojiokoshi_relay.cli.common import (
-    DEFAULT_CONFIG,
-    ConfigFile,
-    FromNow,
-    configured,
-)
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, FromNow, configured
 from mojiokoshi_relay.cli.prompts import at_a_terminal, confirmed
 
 # A relay that starts at log-in has a terminal, but perhaps nobody to answer.

@@ -5,13 +5,7 @@ import json
 import sys
 from typing import Any
 
-from mojiokoshi_relay.cli.common import (
-    DEFAULT_CONFIG,
-    AsJson,
-    ConfigFile,
-    configured,
-    note,
-)
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, configured, note
 from mojiokoshi_relay.util.errors import Problem, explained
 from mojiokoshi_relay.util.text import short_name
 
