@@ -143,7 +143,7 @@ class NoticeState:
         )
 
     def _events(self) -> list[Notice]:
-        pauses = [*self._channel.pauses(), *self._meeting.withholding.limits()]
+        pauses = [*self._channel.pauses(), *self._meeting.unstored.limits()]
         events = notices.events(self._session, pauses, self._backlog.withheld.values(), self._style)
         if self._record.last_line is None:
             return events

@@ -1,7 +1,7 @@
 """Chooses what one meeting should send next. Pure: state and time in, steps out.
 
-`steps` lists what is worth doing, most useful first, and costs little. The worker takes the first
-step that is due and that the budget allows; only then does `compose` pack it.
+`steps` lists what is worth doing, most useful first, and costs little. The scheduler takes the
+first step that is due and that the budget allows; only then does `compose` pack it.
 """
 
 import math

@@ -20,9 +20,9 @@ from mojiokoshi_relay.adapter import (
 )
 from mojiokoshi_relay.delivery.adapter_calls import checked, guarded
 from mojiokoshi_relay.delivery.feed import Feed
-from mojiokoshi_relay.delivery.history import History, SearchIsOff
 from mojiokoshi_relay.delivery.pacing import Pacer
 from mojiokoshi_relay.delivery.packing import content_of, post_of
+from mojiokoshi_relay.delivery.platform_history import History, SearchIsOff
 from mojiokoshi_relay.model.messages import Action, Request
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util import problems

@@ -45,7 +45,7 @@ class RefinementTimes:
         return sorted(self._seen)[len(self._seen) * 9 // 10] if self._seen else 0
 
 
-class Withholding(Protocol):
+class UnstoredTimes(Protocol):
     """The times in which a source's speech is not even stored."""
 
     def limits(self) -> Sequence[Pause]: ...
@@ -59,12 +59,12 @@ class Meeting:
         session: Session,
         progress: transcripts.Progress,
         rules: SpeakerRules,
-        withholding: Withholding,
+        unstored: UnstoredTimes,
         refinements: RefinementTimes,
         store: Store,
         clock: Clock,
     ) -> None:
-        self.session, self.withholding = session, withholding
+        self.session, self.unstored = session, unstored
         self.refinements, self.store, self.clock = refinements, store, clock
         self.speakers = Speakers(rules, session.excluded_ids)
         self.feeds: dict[str, FeedRecord] = {}
@@ -170,7 +170,7 @@ class Meeting:
     @property
     def _skipped_until(self) -> float:
         own = (gap.end or 0 for gap in self.session.gaps if gap.skipped)
-        return max([self.withholding.skipped_until(), *own])
+        return max([self.unstored.skipped_until(), *own])
 
     def _anchor(self, utterance: Utterance) -> None:
         """A time counted from the session's start tells how long ago that was, at least."""
@@ -231,7 +231,7 @@ class Meeting:
         if (
             self.speakers.shown_as(speaker_id, utterance.speaker) is None
             or (not earlier and (skipped or start < self._skipped_until))
-            or any(limit.withholds(self.session, line) for limit in self.withholding.limits())
+            or any(limit.withholds(self.session, line) for limit in self.unstored.limits())
         ):
             line = erased(line)
         elif origin is Origin.LIVE and earlier and utterance.refined and not earlier.refined:

@@ -259,7 +259,7 @@ class Subscription:
         return skipped
 
     def _open_gap_after_limit(self) -> None:
-        """Time past the daily limit is withheld, not missing."""
+        """Time past the daily limit is left out on purpose, so it is no gap."""
         ends = [limit.end or 0 for limit in self._pauses.limits()]
         start = max([self.session.heard_at, *ends])
         if self._gap is None and start <= self.meeting.clock():

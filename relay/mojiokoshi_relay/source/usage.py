@@ -36,7 +36,7 @@ class Usage:
 
 
 class DailyLimit:
-    """Once used up, it withholds all speech until midnight."""
+    """Once used up, no speech is stored until midnight."""
 
     def __init__(self, hours: float | None, usage: Usage, health: Health) -> None:
         self.hours, self._usage, self._zone, self._health = hours, usage, usage.zone, health

@@ -1,1 +1,1 @@
-"""Helpers that know nothing of meetings."""
+"""Shared helpers, and the relay's own words."""
