@@ -17,6 +17,7 @@ from bench.models import Room, blamed
 from bench.speech import Said, arrivals, line_lags, revision_lags
 from mojiokoshi_relay.adapter import Adapter, Content, Line, Post, RateLimited
 from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
+from mojiokoshi_relay.meeting.corrections import SourceWords
 from mojiokoshi_relay.meeting.meeting import Meeting, RefinementTimes
 from mojiokoshi_relay.meeting.speakers import SpeakerRules
 from mojiokoshi_relay.model.health import HealthRecord
@@ -134,7 +135,14 @@ async def _meet(
     session = Session(worker.destination.source, title, title, EPOCH, EPOCH)
     nothing = SimpleNamespace(limits=tuple, skipped_until=int)
     meeting = Meeting(
-        session, transcripts.Progress(), SpeakerRules(), nothing, RefinementTimes(), store, clock
+        session,
+        transcripts.Progress(),
+        SpeakerRules(),
+        SourceWords({}, {}),
+        nothing,
+        RefinementTimes(),
+        store,
+        clock,
     )
     record = FeedRecord(key_of(title), session.key, worker.destination.name)
     meeting.save()

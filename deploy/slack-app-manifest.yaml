@@ -8,13 +8,13 @@ features:
   slash_commands:
     - command: /minutes
       description: Pause or resume the transcript in this channel
-      usage_hint: pause | resume | status
+      usage_hint: pause [minutes ago] | resume | status
       should_escape: false
 oauth_config:
   scopes:
     bot:
       - chat:write # post, correct and delete its own messages
-      - files:write # attach the transcript
+      - files:write # attach the transcript, and replace it
       - channels:read # find the channel and check that the bot is in it
       - groups:read # the same, for a private channel
       - channels:history # look for its own posts: after a lost reply, and for deleted ones

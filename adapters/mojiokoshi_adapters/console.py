@@ -91,7 +91,8 @@ def _changes(old: list[_Entry], new: list[_Entry]) -> Iterator[_Change]:
 def _anew(change: _Change) -> _Printed:
     """How a change reads when what it replaces cannot be reached."""
     if change.new:
-        return _Printed(change.new, REVISED if change.old else "")
+        unmarked = change.old and not change.new.text.endswith(REVISED)
+        return _Printed(change.new, REVISED if unmarked else "")
     assert change.old
     # Words that were taken back are not repeated.
     return _Printed(_Entry("", change.old.kind, "", change.old.time, change.old.speaker), REMOVED)

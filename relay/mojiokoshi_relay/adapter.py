@@ -54,6 +54,7 @@ __all__ = [
     "RateLimited",
     "Receipt",
     "Reporter",
+    "Rewriter",
     "Secret",
     "Uploader",
 ]
@@ -94,6 +95,8 @@ class Post:
     """True for a header under which the user wants the lines to go."""
     filename: str = ""
     """Set for an upload: ASCII, and unique to this request."""
+    titled_filename: str = ""
+    """The same with the meeting's title, in any script, for a platform that takes such names."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,7 +186,10 @@ class Uploader(Protocol):
     """Optional: attaches the transcript when a meeting ends."""
 
     async def upload(self, post: Post, data: bytes) -> Receipt:
-        """`data` is UTF-8 text, to be named `post.filename`."""
+        """`data` is UTF-8 text, to be named `post.filename`.
+
+        With a `Receipt.ref`, `delete` is called for the file once it is out of date.
+        """
 
 
 @runtime_checkable
@@ -195,6 +201,18 @@ class Inspector(Protocol):
 
         They come oldest first, and were all posted with this `Post.thread`.
         """
+
+
+@runtime_checkable
+class Rewriter(Protocol):
+    """Optional, for a platform on which an edit leaves the old text readable.
+
+    To take words out, the relay then deletes their message and posts its other lines again. So
+    `delete` removes a message's edits too, even if it raises `MessageGone`.
+    """
+
+    async def rewrite(self, key: str, ref: str, content: Content) -> Receipt:
+        """An edit that removes the earlier edits. It is for a header, which must stay."""
 
 
 Extra = Literal["commands", "files", "search"]

@@ -31,9 +31,8 @@ class Bench:
     def __init__(self):
         self.now, self.change, self.newest = 0.0, 0, {}
         self.backlog = Backlog(STYLE, 0, lambda line: False)
-        self.outcomes = Outcomes(
-            0, FeedState([], None, [], 0), self.backlog, Mock(), lambda: self.now
-        )
+        meeting = Mock(clock=lambda: self.now)
+        self.outcomes = Outcomes(0, FeedState([], None, [], 0), self.backlog, meeting)
         self.platform = {}
         self.requests = 0
 

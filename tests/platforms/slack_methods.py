@@ -44,6 +44,7 @@ def specification():
     paging = ["cursor", "exclude_archived", "limit", "team_id", "types", "user"]
     unlisted = {
         "users.conversations": {"required": [], "optional": paging},
+        "files.delete": {"required": ["file"], "optional": []},
         "auth.teams.list": {"required": [], "optional": ["cursor", "limit"]},
     }
     return unlisted | json.loads(file.read_text(encoding="utf-8"))
@@ -193,7 +194,21 @@ def complete_upload(caller, arguments):
         ts = room.workspace.new_ts()
         shared = {file.name: file.data for file in files}
         room.messages[ts] = Message(ts, text, blocks, thread=thread, files=shared)
+        room.messages[ts].file_ids = dict(zip((x["id"] for x in named), shared, strict=True))
     return {"files": named}
+
+
+@method("files.delete", TIER_3, "files:write", takes_json=True)
+def delete_file(caller, arguments):
+    for room in caller.workspace.rooms.values():
+        for message in room.messages.values():
+            if arguments["file"] in message.file_ids:
+                if not room.files_deletable:
+                    raise Refusal("file_deleting_disabled")
+                # The message that showed it stays.
+                del message.files[message.file_ids.pop(arguments["file"])]
+                return {}
+    raise Refusal("file_not_found")
 
 
 def _visible(caller, channel):
@@ -302,7 +317,7 @@ def _wire(message, all_metadata):
     if message.thread:
         wire["thread_ts"] = message.thread
     if message.files:
-        wire["files"] = [{"name": name} for name in message.files]
+        wire["files"] = [{"id": file, "name": name} for file, name in message.file_ids.items()]
     if metadata := message.metadata:
         wire["metadata"] = metadata if all_metadata else {"event_type": metadata["event_type"]}
     return wire

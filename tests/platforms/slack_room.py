@@ -27,7 +27,7 @@ class SlackRoom(Faulty):
         self.expired = False
         self.team = workspace.teams[0] if workspace.teams else workspace.id
         self.locked_threads = set()
-        self.file_refusal = None
+        self.file_refusal, self.files_deletable = None, True
         self.history_refusal = None
         self.unlisted = set()
         """The ts of messages that history does not show yet."""

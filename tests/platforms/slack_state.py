@@ -42,6 +42,7 @@ class Message:
     edits: int = 0
     tombstone: bool = False
     files: dict[str, bytes] = field(default_factory=dict)
+    file_ids: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass

@@ -42,6 +42,8 @@ class Message:
     known: bool = False
     """The relay has stored the outcome of the last request that changed it."""
     locked: bool = False
+    versions: list = field(default_factory=list)
+    """On Matrix, what stays readable beside `content`: the first text, and each earlier edit."""
 
 
 @dataclass
@@ -52,6 +54,10 @@ class Faults:
     lost_request: float = 0
     rate_limited: float = 0
     edit_seconds: float = float("inf")
+
+
+def is_minutes(message):
+    return "Minutes · " in message.content.note
 
 
 def _has_forbidden_line(content):
@@ -67,6 +73,8 @@ class Platform:
     outage: Exception | None = None
     ever_sent: list = field(default_factory=list)
     """Each request's content or file, with the time at which it arrived."""
+    orphans: dict = field(default_factory=dict)
+    """On Matrix, by ref: the edits of a message that a moderator deleted."""
     pings: list = field(default_factory=list)
     locked_threads: set = field(default_factory=set)
     file_error: Exception | None = None
@@ -109,21 +117,30 @@ class Platform:
     def receipt(self, ref, post):
         return Receipt(ref, ref if post.opens_thread and self.kind != "discord" else None)
 
-    def change(self, ref, content):
+    def moderate(self, message):
+        del self.messages[message.ref]
+        if message.versions:
+            self.orphans[message.ref] = [*message.versions[1:], message.content]
+
+    def change(self, ref, content, rewrites=False):
         """Without content, deletes."""
         if ref not in self.messages:
+            if content is None and self.may_delete:
+                self.orphans.pop(ref, None)
             raise MessageGone("no such message")
         message = self.messages[ref]
         too_old = _now() - message.posted_at > self.faults.edit_seconds
         if too_old or message.thread in self.locked_threads:
             message.locked = True
             raise MessageLocked("too old, or in a locked thread")
+        if (content is None or rewrites) and not self.may_delete:
+            raise MessageLocked("may not delete")
         if content is None:
-            if not self.may_delete:
-                raise MessageLocked("may not delete")
             del self.messages[ref]
         else:
             self._inspect(content, None, edit=True)
+            if self.kind == "matrix":
+                message.versions = [*message.versions, message.content][: 1 if rewrites else None]
             message.content, message.known = content, False
         return Receipt(ref)
 
@@ -203,6 +220,12 @@ class FindingAdapter(BlindAdapter):
         return next((self._platform.receipt(each.ref, post) for each in found), None)
 
 
+class RewritingAdapter(FindingAdapter):
+    async def rewrite(self, key, ref, content):
+        return await self._request(key, lambda: self._platform.change(ref, content, True))
+
+
+ADAPTERS = {"discord": BlindAdapter, "slack": FindingAdapter, "matrix": RewritingAdapter}
 OUTAGES = (NotSent("down"), OutcomeUnknown("hanging"), NeedsOperator("revoked", "mend it"))
 LASTING_FILE_ERRORS = (ContentRefused("no files here"), NeedsOperator("no scope", "add it"))
 PASSING_FILE_ERRORS = (NotSent("busy"), OutcomeUnknown("500"), RateLimited(20))

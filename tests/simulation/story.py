@@ -5,15 +5,18 @@ import itertools
 import math
 from dataclasses import dataclass, field
 
-from mojiokoshi_relay.store import controls, transcripts
+from mojiokoshi_relay.store import changes, controls, transcripts
 from mojiokoshi_relay.util.wording import ENGLISH
+from tests.simulation.people import People
 from tests.simulation.platform import (
     FORBIDDEN,
     LASTING_FILE_ERRORS,
     OUTAGES,
     PASSING_FILE_ERRORS,
     Faults,
+    is_minutes,
 )
+from tests.simulation.verdict_on_changes import must_go
 from tests.simulation.world import World, clock
 
 SECONDS = 40
@@ -37,6 +40,10 @@ class Utterance:
     deleted_at: float | None = None
     """The loop's time when a moderator deleted it, provided that the relay knew it to be there."""
     maybe_deleted: bool = False
+    correction: str | None = None
+    corrections: list = field(default_factory=list)
+    mark: str = "none"
+    erased: bool = False
 
 
 class Story:
@@ -44,6 +51,9 @@ class Story:
         self.world = world = World(KINDS[seed % 3], seed)
         self.rng = rng = world.rng
         self.utterances, self.pauses = [], []
+        self.people = People(self, seed)
+        self.taken_back = []
+        """The span before each pause that began in the past."""
         self.notices_deleted = self.files_refused = False
         self.step = 0
         """By how many seconds the machine's clock is set, once."""
@@ -67,6 +77,7 @@ class Story:
             lambda: rng.random() < self.crash_chance,
             *(self._meeting() for _ in range(rng.choice([1, 1, 2]))),
             *(self._later(each) for each in troubles if rng.random() < 0.35),
+            *self.people.doings(SECONDS),
         )
 
     async def play_briefly(self, dies_at_step):
@@ -118,6 +129,7 @@ class Story:
         while clock() < deadline:
             if (
                 not query(transcripts.unfinished_sessions)
+                and not query(changes.waiting)
                 and len(query(transcripts.find_sessions)) == count
             ):
                 return
@@ -177,7 +189,11 @@ class Story:
         if self.world.query(controls.open_pauses):
             return
         start = clock()
-        self.world.pause(until_resumed=True)
+        if back := self.rng.choice([0, 0, 0, 6, 30]):
+            self.world.pause_back(back / 60, until_resumed=True)
+            self.taken_back.append((start - back, start))
+        else:
+            self.world.pause(until_resumed=True)
         await asyncio.sleep(self.rng.uniform(0.5, 10) / 2)
         if self.rng.random() < 0.3:
             await self._set_clock()
@@ -210,16 +226,20 @@ class Story:
         if not messages:
             return
         message = self.rng.choice([messages[-1], self.rng.choice(messages)])
-        del self.world.platform.messages[message.ref]
-        self.notices_deleted |= not message.content.lines
+        self.world.platform.moderate(message)
+        if is_minutes(message) or not message.content.lines:
+            self.notices_deleted = True
+            return
         shown = {line.speaker: line.text for line in message.content.lines}
+        ever = {x.speaker for each in (message.content, *message.versions) for x in each.lines}
         for spoken in self.utterances:
             if spoken.speaker in shown:
                 # The rest of a split line may be on its way to another message.
                 text = shown[spoken.speaker].removeprefix(ENGLISH.reposted)
-                whole = text in spoken.texts and max(map(len, spoken.texts)) < 100
+                whole = text in self.people.wordings(spoken) and max(map(len, spoken.texts)) < 100
                 # A message that the relay was deleting too cannot tell it who came first.
                 kept = {"", FORBIDDEN}.isdisjoint(spoken.texts)
+                kept &= not any(must_go(self, x) for x in self.utterances if x.speaker in ever)
                 if message.known and whole and kept and not message.locked:
                     spoken.deleted_at = spoken.deleted_at or asyncio.get_running_loop().time()
                 else:

@@ -9,7 +9,8 @@ from sqlalchemy import select
 
 from mojiokoshi_relay.store import tables
 from mojiokoshi_relay.util.wording import ENGLISH
-from tests.simulation.platform import FORBIDDEN
+from tests.simulation.platform import FORBIDDEN, is_minutes
+from tests.simulation.verdict_on_changes import change_faults, in_minutes, must_go
 
 _GAP = re.compile(r"Speech (?:from (\S+) to|before) (\S+) could not be fetched")
 # What is read from a socket is in the store this much later: a look-up, and then a commit.
@@ -30,9 +31,11 @@ def faults(story):
 
     parts = defaultdict(list)
     for message in messages:
-        for line in message.content.lines:
+        for line in () if is_minutes(message) else message.content.lines:
             parts[line.speaker].append((message, line.text))
-    files = "".join(message.file or "" for message in messages)
+    # One that was outdated and could not be deleted is reported, and judged apart.
+    files = "".join(message.file or "" for message in messages if not message.locked)
+    found += change_faults(story, messages)
     for spoken in story.utterances:
         if fault := _line_fault(story, spoken, parts[spoken.speaker], files):
             found.append(f"{spoken.speaker} {fault}")
@@ -50,6 +53,8 @@ def _parkings(world):
 def _line_fault(story, spoken, parts, files):
     if any(start <= spoken.final_at and spoken.start < end for start, end in story.pauses):
         return "was paused, but sent" if _was_ever_sent(story, spoken) else None
+    if must_go(story, spoken):
+        return None  # `change_faults` looks for every trace of it.
     filed = re.findall(rf" {re.escape(spoken.speaker)}: (.*)\n", files)
     if spoken.deleted_at and not spoken.maybe_deleted:
         # Deleting a correction leaves the locked message that it corrected.
@@ -64,16 +69,20 @@ def _line_fault(story, spoken, parts, files):
     if spoken.maybe_deleted:
         # Any part of it may be missing, but what stands is a part of what was said.
         pieces = (_unmarked(text) for _, text in current)
-        genuine = all(any(piece in text for text in spoken.texts) for piece in pieces)
+        genuine = all(
+            any(piece in text for text in story.people.wordings(spoken)) for piece in pieces
+        )
         return None if genuine else f"reads {shown[:20]!r}"
-    allowed = _allowed_texts(story, spoken)
-    if FORBIDDEN in allowed and all(message.locked for message, _ in current):
+    allowed = {story.people.reading(spoken, text) for text in _allowed_texts(story, spoken)}
+    if any(FORBIDDEN in text for text in allowed) and all(message.locked for message, _ in current):
         shown = ""
     elif shown not in allowed and (shown or not _may_overlap_a_pause(story, spoken)):
         return f"reads {shown[:20]!r}"
     unattached = story.files_refused and not filed and _says(story, ENGLISH.not_attached)
     if not (story.notices_deleted or unattached) and filed != [shown] * bool(shown):
         return "is wrong in the attachment"
+    if not story.notices_deleted and not in_minutes(story, spoken, shown):
+        return "is wrong in the minutes"
     return None
 
 
@@ -127,6 +136,9 @@ def _may_overlap_a_pause(story, spoken):
     return any(
         start - _doubt(story, start) <= latest and spoken.start < end + _doubt(story, end)
         for start, end in story.pauses
+    ) or any(
+        start - _doubt(story, end) <= latest and spoken.start < end
+        for start, end in story.taken_back
     )
 
 
@@ -159,7 +171,9 @@ def _frame_faults(story, messages):
         yield "a header is doubled"
     if any("live" in header.content.note and not header.locked for header in headers):
         yield "a header still says live"
-    if sum(message.file is not None for message in messages) > len(story.world.service.sessions):
+    if sum(bool(each.file and not each.locked) for each in messages) > len(
+        story.world.service.sessions
+    ):
         yield "an attachment is doubled"
     if not headers and any(message.content.lines for message in messages):
         yield "lines have no header"

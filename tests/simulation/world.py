@@ -13,7 +13,7 @@ import looptime
 import structlog
 from sqlalchemy import StaticPool, create_engine
 
-from mojiokoshi_relay.app import join, status
+from mojiokoshi_relay.app import corrections, join, pause, progress, status
 from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.config.load import parse
@@ -21,7 +21,7 @@ from mojiokoshi_relay.service.clock import MachineClocks
 from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.store import controls, database, lease, tables
 from mojiokoshi_relay.store.writer import Store
-from tests.simulation.platform import BlindAdapter, Faults, FindingAdapter, Platform
+from tests.simulation.platform import ADAPTERS, Faults, Platform
 from tests.simulation.service import Service
 
 _MIDNIGHT = 1_799_971_200
@@ -116,7 +116,7 @@ class World:
 
     async def boot(self):
         self.life = life = Life(self)
-        kind = BlindAdapter if self.platform.kind == "discord" else FindingAdapter
+        kind = ADAPTERS[self.platform.kind]
 
         def adapter(name, *_):
             return kind(self.elsewhere.get(name, self.platform), life)
@@ -180,6 +180,18 @@ class World:
 
     def resume(self, name="out"):
         assert self.query(controls.resume, name, self.wall)
+
+    def change(self, use_case, *arguments):
+        """As a command does. Gives what was asked for."""
+        plans = self.query(use_case, self.config, *arguments)
+        return self.query(corrections.ask, plans if isinstance(plans, list) else [plans])
+
+    def pause_back(self, minutes, name="out", until_resumed=False):
+        return self.query(pause.pause_back, name, until_resumed, minutes, (), self.wall)[1]
+
+    def outcomes(self, asked, name="out"):
+        found = self.query(progress.by_destination, self.config, asked)
+        return found[name].outcomes if name in found else []
 
     def spoken(self):
         return [row.removeprefix("佐藤: ") for row in self.shown() if row.startswith("佐藤: ")]

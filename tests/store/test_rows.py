@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from mojiokoshi_relay.model.messages import Action, Body, Message, Part, Request
+from mojiokoshi_relay.model.messages import Action, Body, Erasure, Message, Part, Request
 from mojiokoshi_relay.model.transcript import Gap, Session
 from mojiokoshi_relay.store import rows
 
@@ -23,7 +23,7 @@ def test_the_json_inside_rows_keeps_its_released_form():
     part = Part(1.5, "u1", 2, 0, 1, "10:00:00", "佐藤", "（続き）", "はい", True, "added")
     message = Message(3, body=Body("title", "note", (part,)))
     request = Request("key", Action.EDIT, message, message.body, 9.0, "thread", True, "a.txt")
-    row = rows.message_row(7, message, request)
+    row = rows.message_row(7, message, request, Erasure())
     stored = [1.5, "u1", 2, 0, 1, "10:00:00", "佐藤", "（続き）", "はい", True, "added"]
     assert json.loads(row["body"]) == (body := ["title", "note", [stored]])
     assert json.loads(row["pending"]) == {

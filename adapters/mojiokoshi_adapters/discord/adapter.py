@@ -156,12 +156,11 @@ class DiscordAdapter:
         query = {"wait": "true", **_in(thread)}
         if data is None:
             return await self._request("POST", params=query, json=body)
-        body["attachments"] = [{"id": "0", "filename": post.filename}]
+        name = post.titled_filename or post.filename
+        body["attachments"] = [{"id": "0", "filename": name}]
         form = aiohttp.FormData(quote_fields=False)
         form.add_field("payload_json", json.dumps(body), content_type="application/json")
-        form.add_field(
-            "files[0]", data, filename=post.filename, content_type="text/plain; charset=utf-8"
-        )
+        form.add_field("files[0]", data, filename=name, content_type="text/plain; charset=utf-8")
         return await self._request("POST", params=query, data=form)
 
     async def _read(self, ref: str, others: Sequence[str]) -> dict[str, bool]:

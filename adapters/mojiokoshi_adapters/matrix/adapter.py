@@ -73,13 +73,18 @@ class MatrixAdapter:
         await self._room.send(key, render.edit(key, ref, content))
         return Receipt(ref)
 
+    async def rewrite(self, key: str, ref: str, content: Content) -> Receipt:
+        # First, or each try that a rate limit cuts short would leave one more edit to redact.
+        await self._redact(key, await self._room.edits_of(ref, but_for=key))
+        return await self.edit(key, ref, content)
+
     async def delete(self, key: str, ref: str) -> Receipt:
-        if await self._room.stands(ref):
-            # Each edit holds the text too. The original goes last: once it is redacted its edits
-            # are no longer listed, and a delete that was cut short could not be finished.
-            for event_id in [*await self._room.edits_of(ref), ref]:
-                suffix = hashlib.sha256(event_id.encode()).hexdigest()[:16]
-                await self._room.redact(f"{key}-{suffix}", event_id)
+        # Each edit holds the text too. The original goes last: once it is redacted its edits are
+        # no longer listed, and have to be searched for.
+        if not await self._room.stands(ref):
+            await self._redact(key, await self._room.edits_left_of(ref))
+            raise MessageGone("the message was deleted")
+        await self._redact(key, [*await self._room.edits_of(ref), ref])
         return Receipt()
 
     async def upload(self, post: Post, data: bytes) -> Receipt:
@@ -93,6 +98,11 @@ class MatrixAdapter:
 
     async def inspect(self, refs: Sequence[str], thread: str | None) -> Mapping[str, bool]:
         return await self._room.inspect(refs) if refs else {}
+
+    async def _redact(self, key: str, event_ids: Sequence[str]) -> None:
+        for event_id in event_ids:
+            suffix = hashlib.sha256(event_id.encode()).hexdigest()[:16]
+            await self._room.redact(f"{key}-{suffix}", event_id)
 
     async def _send(self, post: Post, event: render.Event) -> Receipt:
         if await self._may_add_to(post.thread):

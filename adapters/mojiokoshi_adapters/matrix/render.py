@@ -37,11 +37,11 @@ def edit(key: str, original: str, content: Content) -> Event:
 
 
 def file(post: Post, uri: str, size: int) -> Event:
-    # No caption: a file is no notice, so a reader's keyword in its body would highlight them.
+    # No title in the body: a file is no notice, so a reader's keyword there would highlight them.
     return {
         "msgtype": "m.file",
         "body": post.filename,
-        "filename": post.filename,
+        "filename": post.titled_filename or post.filename,
         "url": uri,
         "info": {"mimetype": "text/plain", "size": size},
         "m.mentions": {},

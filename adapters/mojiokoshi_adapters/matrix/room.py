@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections import Counter
-from collections.abc import Awaitable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -114,8 +114,7 @@ class Room:
         note(context.get("events_after", []))
         if len(standing) == len(wanted) or "end" not in context:
             return standing
-        query = {"dir": "f", "from": context["end"], "filter": self._ours}
-        pages = self.client.pages(path("rooms", self.id, "messages"), "end", _INSPECT_PAGE, **query)
+        pages = self._after(context)
         with suppress(TimeoutError):
             async with asyncio.timeout_at(deadline), aclosing(pages):
                 async for page in pages:
@@ -152,7 +151,7 @@ class Room:
         if reply.status >= 300:
             raise refusal(reply)
 
-    async def edits_of(self, event_id: str) -> list[str]:
+    async def edits_of(self, event_id: str, but_for: str = "") -> list[str]:
         """Our edits that are not redacted, oldest first."""
         room, event = quote(self.id, safe=""), quote(event_id, safe="")
         where = f"/_matrix/client/v1/rooms/{room}/relations/{event}/m.replace"
@@ -160,9 +159,27 @@ class Room:
             edit["event_id"]
             async for page in self.client.pages(where, "next_batch")
             for edit in page
-            if edit.get("sender") == self.user
+            if edit.get("sender") == self.user and edit.get("content", {}).get(KEY_FIELD) != but_for
         ]
         return newest_first[::-1]
+
+    async def edits_left_of(self, event_id: str) -> list[str]:
+        """Those of a redacted event, found in our messages after it in the time of one call."""
+        where = path("rooms", self.id, "context", event_id)
+        context = await self.client.get_optional(where, limit="0", filter=self._ours) or {}
+        events: list[Json] = context.get("events_after", [])
+        if "end" in context:
+            with suppress(TimeoutError):
+                async with (
+                    asyncio.timeout(_INSPECT_SECONDS),
+                    aclosing(self._after(context)) as pages,
+                ):
+                    async for page in pages:
+                        events += page
+        relation = {"rel_type": "m.replace", "event_id": event_id}
+        return [
+            x["event_id"] for x in events if x.get("content", {}).get("m.relates_to") == relation
+        ]
 
     async def find(self, key: str, sent_at: float) -> str | None:
         oldest = (sent_at - _CLOCK_SKEW_SECONDS) * 1000
@@ -180,6 +197,10 @@ class Room:
     @property
     def _ours(self) -> str:
         return json.dumps({"senders": [self.user], "types": ["m.room.message"]})
+
+    def _after(self, context: Json) -> AsyncGenerator[list[Json], None]:
+        query = {"dir": "f", "from": context["end"], "filter": self._ours}
+        return self.client.pages(path("rooms", self.id, "messages"), "end", _INSPECT_PAGE, **query)
 
     async def _put(self, where: str, content: Json) -> Reply:
         """Looks for the event if there is reason to: a shadow ban answers with a made-up id."""

@@ -29,6 +29,7 @@ from mojiokoshi_relay.adapter import (
     Extra,
     Limit,
     MessageGone,
+    MessageLocked,
     NeedsOperator,
     NotSent,
     OutcomeUnknown,
@@ -44,7 +45,9 @@ _EVENT_TYPE = "mojiokoshi_relay_post"
 _CLOCK_SKEW_SECONDS = 600
 # Slack does not say how soon a post shows in history.
 LISTED_WITHIN_SECONDS = 3.0
-_INSPECT_SECONDS = 30
+_INSPECT_SECONDS, _TIDY_SECONDS = 30, 10
+# Begins a file's ref, which goes on with its id, its thread and a time before it was shared.
+_FILE = "file/"
 
 
 class SlackAdapter:
@@ -135,6 +138,9 @@ class SlackAdapter:
         return Receipt(ref)
 
     async def delete(self, key: str, ref: str) -> Receipt:
+        if ref.startswith(_FILE):
+            await self._delete_file(key, *ref.split("/")[1:])
+            return Receipt()
         body = {"channel": self._channel, "ts": ref}
         await self._api.write("chat.delete", body, self._edit_limit)
         return Receipt(ref)
@@ -143,8 +149,12 @@ class SlackAdapter:
         oldest = max(sent_at - _CLOCK_SKEW_SECONDS, 0)
         async for message in self._history.since(oldest, post.thread):
             with expected_shape():
-                if _came_from(post, message):
-                    return Receipt() if post.filename else _receipt(post, message)
+                if not post.filename and _came_from(post, message):
+                    return _receipt(post, message)
+                # A shared file takes no metadata, but its name ends in a part of the key.
+                for file in message.get("files") or () if post.filename else ():
+                    if file.get("name", "").endswith(post.filename.rpartition("-")[2]):
+                        return _file_receipt(post, file["id"], oldest)
         return None
 
     async def inspect(self, refs: Sequence[str], thread: str | None) -> Mapping[str, bool]:
@@ -164,20 +174,20 @@ class SlackAdapter:
         # The reply would not tell that the file strayed, nor name a message to take back.
         if post.thread and await self._history.is_deleted(post.thread):
             raise MessageGone("the thread's header was deleted")
+        name, oldest = post.titled_filename or post.filename, time.time() - _CLOCK_SKEW_SECONDS
         try:
-            file = await self._store(post.filename, data)
+            file = await self._store(name, data)
         except OutcomeUnknown as error:
             # Slack discards a file that is never shared.
             raise NotSent(str(error)) from None
-        fields = {"files": json.dumps([{"id": file, "title": post.filename}])}
+        fields = {"files": json.dumps([{"id": file, "title": name}])}
         if post.thread:
             fields["thread_ts"] = post.thread
         # Not `initial_comment`, which is markup.
         if blocks := render.blocks(post.content):
             fields["blocks"] = json.dumps(blocks)
         await self._api.form("files.completeUploadExternal", channel_id=self._channel, **fields)
-        # Slack does not say which message shows the file.
-        return Receipt()
+        return _file_receipt(post, file, oldest)
 
     async def listen(self, handle: CommandHandler) -> None:
         # Bolt is slow to import, and most destinations take no commands.
@@ -199,6 +209,24 @@ class SlackAdapter:
             await app_token.check()
         self._commands_problem = app_token.problem
         return app_token.digest
+
+    async def _delete_file(self, key: str, file: str, thread: str, oldest: str) -> None:
+        # Slack did not say which message shows the file, and leaves that one standing, empty.
+        shown_in = None
+        with suppress(AdapterError, TimeoutError), expected_shape():
+            async with asyncio.timeout(_TIDY_SECONDS):
+                async for message in self._history.since(float(oldest), thread or None):
+                    if any(each.get("id") == file for each in message.get("files") or ()):
+                        shown_in = str(message["ts"])
+                        break
+        try:
+            await self._api.write("files.delete", {"file": file}, self._edit_limit)
+        except NeedsOperator as refused:
+            # If posting is barred too, the next post will say so.
+            raise MessageLocked(str(refused)) from None
+        if shown_in:
+            with suppress(AdapterError):
+                await self.delete(key, shown_in)
 
     async def _take_back(self, key: str, ref: str) -> bool:
         """False if the message certainly still stands."""
@@ -238,10 +266,11 @@ def _receipt(post: Post, message: dict[str, Any]) -> Receipt:
     return Receipt(ts, thread=ts if post.opens_thread else None)
 
 
+def _file_receipt(post: Post, file: str, oldest: float) -> Receipt:
+    return Receipt(f"{_FILE}{file}/{post.thread or ''}/{oldest:.0f}")
+
+
 def _came_from(post: Post, message: dict[str, Any]) -> bool:
-    # A shared file takes no metadata.
-    if post.filename:
-        return any(file.get("name") == post.filename for file in message.get("files") or ())
     metadata = message.get("metadata") or {}
     return metadata.get("event_type") == _EVENT_TYPE and (
         metadata.get("event_payload", {}).get("key") == post.key

@@ -53,7 +53,7 @@ class Api:
         reply = await attempt(
             self.http, "Slack", "POST", url, data=data, headers=self._json_headers
         )
-        return self._accepted(reply, limit).body
+        return self._accepted(reply, limit, method).body
 
     async def form(self, method: str, **fields: str) -> Reply:
         """For the methods that take no JSON. A lasting refusal of an extra is `ContentRefused`."""
@@ -107,9 +107,11 @@ class Api:
                 self._off[extra] = problem
             raise ContentRefused(f"{problem}. Fix: {problem.fix}")
 
-    def _accepted(self, reply: Reply, limit: str | None = None) -> Reply:
+    def _accepted(self, reply: Reply, limit: str | None = None, method: str = "") -> Reply:
         if reply.status != 200 or not reply.body.get("ok"):
-            raise refusal(reply, app_level=self._app_level, bot=self.bot, limit=limit)
+            raise refusal(
+                reply, app_level=self._app_level, bot=self.bot, limit=limit, method=method
+            )
         # Reinstalling the app changes the scopes of a token that is in use.
         if (told := reply.headers.get("X-OAuth-Scopes")) and told != self._told:
             self._told, self.scopes = told, frozenset(told.replace(",", " ").split())

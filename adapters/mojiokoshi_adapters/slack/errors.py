@@ -21,9 +21,9 @@ _PLAIN: dict[type[AdapterError], str] = {
     NotSent: """service_unavailable request_timeout team_added_to_org org_login_required
         external_channel_migrating update_failed""",
     OutcomeUnknown: "internal_error fatal_error",
-    MessageGone: "message_not_found cannot_reply_to_message thread_not_found",
+    MessageGone: "message_not_found cannot_reply_to_message thread_not_found file_deleted",
     MessageLocked: """cant_update_message edit_window_closed cant_delete_message
-        restricted_action_thread_locked""",
+        restricted_action_thread_locked cant_delete_file file_deleting_disabled""",
     ContentRefused: """msg_too_long msg_blocks_too_long invalid_blocks invalid_blocks_format
         block_mismatch no_text invalid_arguments invalid_metadata_format invalid_metadata_schema
         metadata_too_large metadata_must_be_sent_from_app attachment_payload_limit_exceeded
@@ -31,6 +31,8 @@ _PLAIN: dict[type[AdapterError], str] = {
         slack_connect_lists_sharing_blocked slack_connect_clip_sharing_blocked""",
 }
 _KINDS = {code: kind for kind, codes in _PLAIN.items() for code in codes.split()}
+# From an upload, this code does not mean that its thread is gone.
+_OF_METHODS = {("files.delete", "file_not_found"): MessageGone}
 
 _BAD_TOKEN = {
     "invalid_auth",
@@ -82,12 +84,14 @@ _APP_TOKEN_FIX = (
 )
 
 
-def refusal(reply: Reply, *, app_level: bool, bot: str, limit: str | None) -> AdapterError:
+def refusal(
+    reply: Reply, *, app_level: bool, bot: str, limit: str | None, method: str = ""
+) -> AdapterError:
     """`app_level` says that the app token was used, and `limit` what a 429 would have hit."""
     code = _word(reply.body, "error")
     if reply.status == 429 or code in ("ratelimited", "rate_limited"):
         return RateLimited(seconds(reply.headers.get("Retry-After")), limit)
-    if kind := _KINDS.get(code):
+    if kind := _KINDS.get(code) or _OF_METHODS.get((method, code)):
         return kind(f"Slack answered {code}")
     if app_level and (code in _BAD_TOKEN or code == "missing_scope"):
         return NeedsOperator(f"Slack refused the app token ({code})", _APP_TOKEN_FIX, retry=False)

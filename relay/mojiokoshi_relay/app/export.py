@@ -4,10 +4,10 @@ from contextlib import aclosing
 from typing import NamedTuple
 
 from mojiokoshi_relay.app.connections import open_connections
+from mojiokoshi_relay.app.meetings import StoredMeeting
 from mojiokoshi_relay.config import Config, Destination
-from mojiokoshi_relay.meeting.export import Withheld, written
-from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers
-from mojiokoshi_relay.model.transcript import Line, Session
+from mojiokoshi_relay.meeting.export import DOCUMENTS, Withheld, written
+from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.service.errors import ServiceError
 from mojiokoshi_relay.service.parsing import Report
 from mojiokoshi_relay.store import counts, transcripts
@@ -21,7 +21,7 @@ _MOST_TITLES = 20
 class Transcript(NamedTuple):
     data: bytes
     withheld: Withheld
-    """The lines in it that some destination withheld."""
+    """The lines that some destination withheld. Markdown and Word leave them out."""
 
 
 def transcript(
@@ -29,7 +29,9 @@ def transcript(
 ) -> Transcript:
     with transaction(config.store_location(), create=False) as db:
         session = stored_session(db, config, session_id)
-        lines = _spoken(config, session, transcripts.all_lines(db, session.key))
+        lines = StoredMeeting(db, config, session).spoken()
+        if session.all_erased:
+            raise problems.MEETING_ERASED.error()
         shows = counts.by_destination(db, session, lines)
     if shown_at:
         if shown_at.name not in shows:
@@ -40,6 +42,8 @@ def transcript(
     for name in sorted(shows):
         for number in shows[name].withheld:
             withheld.setdefault(number, []).append(name)
+    if form in DOCUMENTS:
+        lines = [line for line in lines if line.number not in withheld]
     return Transcript(written(form, session, lines, withheld, config.style), withheld)
 
 
@@ -85,14 +89,3 @@ async def links(config: Config, session_id: str | None, report: Report) -> dict[
                 if error.status != 404:
                     raise
     raise problems.NO_TRANSCRIPT.error()
-
-
-def _spoken(config: Config, session: Session, lines: list[Line]) -> list[Line]:
-    """A speaker may have been excluded since the meeting, or given a name."""
-    if keys := config.sources.get(session.source):
-        rules = SpeakerRules(keys.exclude_speakers, keys.speaker_names)
-        speakers = Speakers(rules, session.excluded_ids)
-        for line in lines:
-            speakers.note(line.speaker_id, line.display_name)
-        lines = list(map(speakers.applied, lines))
-    return [line for line in lines if line.text]

@@ -1,12 +1,13 @@
 """`pause`, `resume` and `status`, as readers type them in a channel."""
 
 import asyncio
+import re
 from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import count
 
 from mojiokoshi_relay.adapter import AdapterError, CommandListener, NotSent, Reporter
-from mojiokoshi_relay.app.pause import how_long, pause, resume
+from mojiokoshi_relay.app.pause import MOST_MINUTES_BACK, how_long, pause, pause_back, resume
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.store import controls
@@ -85,7 +86,18 @@ class ReaderCommands:
         match typed:
             case ["pause" | "一時停止", *rest]:
                 until_resumed = any(word.endswith("until-resumed") for word in rest)
-                return str(getattr(words, await run(pause, name, until_resumed, lambda: now)))
+                back = re.search(r"(-?\d+(?:\.\d+)?) ?(h|時間)?", " ".join(rest))
+                minutes = float(back[1]) * (60 if back[2] else 1) if back else 0
+                if 0 < minutes <= MOST_MINUTES_BACK:
+                    outcome, _ = await run(
+                        pause_back, name, until_resumed, minutes, (), lambda: now
+                    )
+                    more = words.paused_back.format(minutes=f"{minutes:g}")
+                else:
+                    # Whatever else was typed, the pause itself begins.
+                    outcome = await run(pause, name, until_resumed, lambda: now)
+                    more = words.too_far_back.format(most=MOST_MINUTES_BACK) if back else ""
+                return f"{getattr(words, outcome)} {more}".strip()
             case ["resume" | "再開"]:
                 return str(getattr(words, await run(resume, name, lambda: now)))
             case ["status" | "状態"]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from mojiokoshi_relay.adapter import Channel
+from mojiokoshi_relay.app.change_queue import ChangeQueue
 from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.app.housekeeping import Housekeeping
 from mojiokoshi_relay.app.reader_commands import ReaderCommands
@@ -25,7 +26,7 @@ from mojiokoshi_relay.source.usage import Usage, day_of
 from mojiokoshi_relay.store import controls, health, transcripts
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.util.waiting import Tasks
+from mojiokoshi_relay.util.waiting import Tasks, Wakeup
 
 _STOP_SECONDS = 10
 
@@ -51,6 +52,7 @@ class Relay:
         self._commands: ReaderCommands | None = None
         self._polls_asked: dict[str, float] = {}
         self._records: dict[tuple[Kind, str], HealthRecord] = {}
+        self._changes_asked = Wakeup()
         store.on_controls, store.steady = self._controlled, machine.steady
 
     async def start(
@@ -95,6 +97,11 @@ class Relay:
                 for name, source in self.sources.items()
             )
         )
+        queue = ChangeQueue(config, self.sources, self.workers, context)
+        # Before anything is sent, since a backlog may hold words that are to be erased.
+        if await self._changes_asked.wait(0) and not await queue.make_all():
+            self._changes_asked.set()
+        spawn(queue.run(self._changes_asked))
         days = config.top.retention_days
         spawn(Housekeeping(self.sources, self.workers, self._renames, store, days).run())
         for worker in self.workers.values():
@@ -184,3 +191,5 @@ class Relay:
             if at != self._polls_asked.get(name) and name in self.sources:
                 self.sources[name].discovery.poll_now()
         self._polls_asked = changed.polls_asked
+        if changed.has_changes:
+            self._changes_asked.set()

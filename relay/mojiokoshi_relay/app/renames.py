@@ -91,6 +91,7 @@ class Renames:
             renames.pass_on_finished_feeds, former.name, own.name, others
         )
         for session in sessions:
-            await self._sources[source].take_over(session, former.name, own.name)
+            meeting = await self._sources[source].meeting(session)
+            self._sources[source].destinations.rename(meeting, former.name, own.name)
         former.state = REMOVED
         self._store.save(former)

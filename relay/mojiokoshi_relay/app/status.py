@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from typing import Any
 
 from mojiokoshi_relay.config import Config, Destination
@@ -80,7 +79,7 @@ def _health(record: HealthRecord | None, running: bool, config: Config) -> Json:
         "state": record.state if running or record.state == "parked" else "stopped",
         "error": record.error or None,
         "fix": record.fix or None,
-        "error_at": _moment(record.error_at, config),
+        "error_at": config.style.stamp(record.error_at),
     }
 
 
@@ -92,8 +91,8 @@ def _session(counted: SessionCounts, running: bool, config: Config) -> Json:
         "session_id": session.session_id,
         "title": session.title,
         "state": state if session.ended_at is None else "ended",
-        "started_at": _moment(session.started_at, config),
-        "ended_at": _moment(session.ended_at, config),
+        "started_at": config.style.stamp(session.started_at),
+        "ended_at": config.style.stamp(session.ended_at),
         "held_seconds": round(session.held_seconds, 1),
         "connected_seconds": round(session.connected_seconds, 1),
         "received": counted.received,
@@ -128,7 +127,3 @@ def _totals(destination: Destination, counted: Sequence[SessionCounts], now: flo
         "backlog": sum(feed.backlog for feed in feeds),
         "backlog_age_seconds": round(max(0, now - oldest), 1),
     }
-
-
-def _moment(at: float | None, config: Config) -> str | None:
-    return None if at is None else datetime.fromtimestamp(at, config.zone).isoformat("T", "seconds")

@@ -8,10 +8,13 @@ import typer
 
 from mojiokoshi_relay.cli.commands import (
     check,
+    correct,
     demo,
+    erase,
     export,
     init,
     join,
+    lines,
     pause,
     run,
     sessions,
@@ -50,7 +53,8 @@ def options(
 
 for command in (
     *(init.init, demo.demo, check.check, run.run, join.join, sessions.sessions, status.status),
-    *(pause.pause, pause.resume, export.export),
+    *(pause.pause, pause.resume, export.export, lines.meetings, lines.lines),
+    *(correct.correct, correct.replace, correct.mark, erase.erase),
 ):
     app.command()(command)
 

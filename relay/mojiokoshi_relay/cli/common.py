@@ -15,6 +15,10 @@ ConfigFile = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DestinationName = Annotated[str, typer.Argument(metavar="DESTINATION", help="Its name.")]
+SessionId = Annotated[
+    str | None, typer.Option("--session", metavar="ID", help="The meeting. By default, the latest.")
+]
+LineId = Annotated[str, typer.Argument(metavar="LINE_ID", help="As `lines` lists it.")]
 FromNow = Annotated[
     bool, typer.Option("--from-now", help="Never post what was not heard before this start.")
 ]

@@ -22,6 +22,10 @@ def at_a_terminal() -> bool:
         return True
 
 
+def is_yes(typed: str) -> bool:
+    return normalised(typed).lower() in _YES
+
+
 def confirmed(question: str, seconds: float | None = None) -> bool:
     """Anything but a yes, and silence for `seconds`, is a no."""
     print(f"{question} (y/n) [n]: ", end="", file=sys.stderr, flush=True)
@@ -30,14 +34,14 @@ def confirmed(question: str, seconds: float | None = None) -> bool:
     def read() -> None:
         # Unbuffered, since a thread that is still reading must hold no lock at the exit.
         typed = os.read(sys.stdin.fileno(), 1024)
-        answers.append(normalised(typed.decode(errors="replace")).lower())
+        answers.append(typed.decode(errors="replace"))
 
     reader = threading.Thread(target=read, daemon=True)
     reader.start()
     reader.join(seconds)
     if not answers:
         print("n", file=sys.stderr)
-    return any(answer in _YES for answer in answers)
+    return any(map(is_yes, answers))
 
 
 class Prompts:

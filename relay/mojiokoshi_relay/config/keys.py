@@ -14,6 +14,7 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
+from mojiokoshi_relay.config.glossary import parse_glossary, parse_mark_words
 from mojiokoshi_relay.config.selection import Hours, parse_hours, parse_match
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.secret import Secret, unquoted
@@ -142,6 +143,8 @@ class SourceKeys(_Keys):
     max_hours_per_day: Annotated[Number, Field(gt=0)] | None = None
     exclude_speakers: Annotated[list[Name], BeforeValidator(_listed)] = []
     speaker_names: dict[str, Name] = {}
+    glossary: Annotated[dict[str, str], PlainValidator(parse_glossary)] = {}
+    mark_words: Annotated[dict[str, str], PlainValidator(parse_mark_words)] = {}
 
     def key(self) -> str:
         if self.api_key is None:

@@ -11,8 +11,8 @@ from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
 from mojiokoshi_relay.util.secret import Secret
 
 _TOP, _SOURCE, _DESTINATION = (each.model_fields for each in (TopKeys, SourceKeys, DestinationKeys))
-# Their keys are the user's own: session fields, and speakers.
-_FREE_TABLES = {"match": "a session's field", "speaker_names": "a speaker"}
+# Their keys are the user's own: session fields, speakers and words.
+_FREE_TABLES = {"match": "a session's field", "speaker_names": "a speaker", "glossary": "a word"}
 _EVERYDAY_WORDS = ("language", "timezone", "source")
 
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from mojiokoshi_relay.meeting.minutes import in_one_line
 from mojiokoshi_relay.model.messages import Body, Message, Part, Request, State, Withheld
 from mojiokoshi_relay.model.transcript import Line
-from mojiokoshi_relay.util.text import one_line
 from mojiokoshi_relay.util.wording import Style, Words
 
 # Long enough for most refinements to find their message here rather than in the store.
@@ -73,18 +73,31 @@ class BacklogLine(NamedTuple):
     since: float
     difference: Difference
 
+    @property
+    def can_wait(self) -> bool:
+        """It is one of many edits, which must not hold up speech."""
+        return self.line.in_bulk and bool(self.text and self.difference.message)
+
 
 class Backlog:
-    def __init__(self, style: Style, cursor: int, is_paused: Callable[[Line], bool]) -> None:
-        self.style = style
+    def __init__(
+        self,
+        style: Style,
+        cursor: int,
+        is_paused: Callable[[Line], bool],
+        keeps_edits: bool = False,
+    ) -> None:
+        self.style, self.keeps_edits = style, keeps_edits
         self.read_to = cursor
         self.waiting: dict[int, BacklogLine] = {}
         """Lines that need a new part."""
         self.stale: dict[Message, dict[int, BacklogLine]] = {}
         """Lines that need an edit, by message."""
         self.withheld: dict[int, Withheld] = {}
-        self.unerased: dict[Message, set[int]] = {}
-        """Locked messages that hold the words of lines which must not be kept."""
+        self.to_read: dict[int, int] = {}
+        """Lines to read from the store again, each with the change that is the reason."""
+        self.reposts: set[int] = set()
+        """Lines whose message was deleted for another line's sake."""
         self.pending: Request | None = None
         self.most_lines = math.inf
         """Lowered to find the one line for which a message was refused."""
@@ -93,15 +106,20 @@ class Backlog:
         self._in_flight: set[int] = set()
         self._messages: dict[int, Message] = {}
         self._shown_in: dict[int, list[Message]] = {}
+        self._unwanted: set[Message] = set()
 
     @property
     def cursor(self) -> int:
         """Every change up to this one is shown."""
-        return min((entry.change - 1 for entry in self._lines.values()), default=self.read_to)
+        return self._shown_through(self._lines.values())
+
+    @property
+    def urgent_cursor(self) -> int:
+        return self._shown_through(entry for entry in self._lines.values() if not entry.can_wait)
 
     @property
     def size(self) -> int:
-        return len(self._lines)
+        return len(self._lines) + len(self.to_read)
 
     def get(self, number: int) -> BacklogLine | None:
         return self._lines.get(number)
@@ -121,20 +139,50 @@ class Backlog:
         """A message from the store never replaces the one in memory, which may be newer."""
         return self._messages.setdefault(message.number, message)
 
-    def observe(self, line: Line, change: int, shown_in: Iterable[Message] | None = None) -> None:
-        if shown_in is not None and line.number not in self._lines:
-            self._shown_in.pop(line.number, None)
-            if kept := [self.keep(message) for message in shown_in]:
-                self._shown_in[line.number] = kept
-        if earlier := self._lines.get(line.number):
-            self._compare(line, earlier.change, earlier.since)
+    def observe(
+        self, line: Line, change: int, placed: Iterable[Message] | None = None, since: float = 0
+    ) -> None:
+        """`placed` comes from the store: every message that has ever shown the line."""
+        number, earlier, must_go = line.number, self._lines.get(line.number), self.must_go(line)
+        if placed is None:
+            if must_go and number != line.change:
+                self.to_read.setdefault(number, change)
+        elif must_go or not earlier:
+            self._shown_in.pop(number, None)
+            if kept := [self.keep(each) for each in placed if must_go or _parts(each, number)]:
+                self._shown_in[number] = kept
+        if earlier:
+            newest = line if line.change >= earlier.line.change else earlier.line
+            self._compare(newest, min(change, earlier.change), earlier.since)
         else:
-            since = line.changed_at if line.number in self._shown_in else line.heard_at
-            self._compare(line, change, since)
+            arrived = line.changed_at if number in self._shown_in else line.heard_at
+            self._compare(line, change, since or arrived)
 
     def withholds(self, line: Line) -> bool:
         withheld = self.withheld.get(line.number)
-        return bool(withheld and withheld.covers(line.revision)) or self._is_paused(line)
+        return bool(withheld and withheld.covers(line)) or self._is_paused(line)
+
+    def must_go(self, line: Line) -> bool:
+        """Whether no trace of it may stay."""
+        return line.erased or self._is_paused(line)
+
+    def is_unwanted(self, message: Message) -> bool:
+        """Whether it is to be deleted, since no edit can take out the words that must go."""
+        stands = message.state is not State.GONE or message.in_history
+        return message in self._unwanted and message.deletable and stands
+
+    def would_repost(self, request: Request) -> bool:
+        entries = (self._lines.get(part.line) for part in request.message.body.parts)
+        others = (entry is None or entry.text for entry in entries)
+        return self.is_unwanted(request.message) and any(others)
+
+    def urgent_edits(self) -> dict[Message, float]:
+        """Since when each has been needed."""
+        times = (
+            (message, [entry.since for entry in lines.values() if not entry.can_wait])
+            for message, lines in self.stale.items()
+        )
+        return {message: min(since) for message, since in times if since}
 
     def begin(self, request: Request) -> set[int]:
         """Gives the lines that it changes."""
@@ -150,6 +198,10 @@ class Backlog:
         before = {part.line for part in message.body.parts}
         after = {part.line for part in body.parts}
         message.body, message.touched_at = body, now
+        if message.subject:
+            return []
+        if message in self._unwanted and not self.is_unwanted(message):
+            affected = affected | self._no_longer_unwanted(message, before - after)
         if after:
             self._messages[message.number] = message
         added = sorted(after - before)
@@ -160,6 +212,7 @@ class Backlog:
         for number in affected | before | after:
             if entry := self._lines.get(number):
                 self._compare(entry.line, entry.change, entry.since)
+        self.reposts -= after
         if not self._lines:
             self.most_lines = math.inf
         return added
@@ -171,7 +224,8 @@ class Backlog:
                 (
                     message
                     for message in self._messages.values()
-                    if self._lines.keys().isdisjoint(part.line for part in message.body.parts)
+                    if message not in self._unwanted
+                    and self._lines.keys().isdisjoint(part.line for part in message.body.parts)
                 ),
                 None,
             )
@@ -181,26 +235,51 @@ class Backlog:
             for part in settled.body.parts:
                 self._shown_in.pop(part.line, None)
 
+    def _shown_through(self, entries: Iterable[BacklogLine]) -> int:
+        unshown = [self.read_to + 1, *self.to_read.values(), *(entry.change for entry in entries)]
+        return min(unshown) - 1
+
+    def _no_longer_unwanted(self, message: Message, lost: set[int]) -> set[int]:
+        """Has its other lines posted again. Gives the lines that were waiting for it."""
+        self._unwanted.remove(message)
+        entries = self.stale.get(message, {})
+        change = min((entry.change for entry in entries.values()), default=self.cursor + 1)
+        self.reposts |= lost
+        for number in lost - self._lines.keys():
+            self.to_read.setdefault(number, change)
+        return set(entries)
+
+    def _first_unwanted(self, number: int) -> Message | None:
+        """For a line that must go."""
+        messages = self._shown_in.get(number, ())
+        for message in messages:
+            # A part without text only says that the line was withdrawn.
+            has_words = [bool(part.text) for part in _parts(message, number)]
+            locked_in = message.state is State.LOCKED and any(has_words)
+            if locked_in or (self.keeps_edits and all(has_words)):
+                self._unwanted.add(message)
+                if not self.is_unwanted(message):
+                    self._unwanted.remove(message)
+        return next(filter(self.is_unwanted, messages), None)
+
     def _compare(self, line: Line, change: int, since: float) -> None:
-        number = line.number
+        number, words = line.number, self.style.words
         self._remove_line(number)
-        withheld = self.withholds(line)
-        text = "" if withheld else one_line(line.text)
-        speaker = line.speaker or self.style.words.unnamed
+        # Nothing is to draw a reader's eye to what a person has erased.
+        withheld = self.withholds(line) or (line.erased and line.corrected)
+        text = "" if withheld else in_one_line(line, words)
+        speaker = line.speaker or words.unnamed
         shown = [
             (message, part)
             for message in self._shown_in.get(number, ())
             if not (withheld and message.state is State.LOCKED)
-            for part in message.body.parts
-            if part.line == number
+            for part in _parts(message, number)
         ]
-        if line.erased:
-            for message in self._shown_in.get(number, ()):
-                if message.state is State.LOCKED:
-                    self.unerased.setdefault(message, set()).add(number)
-        if not shown and not withheld:
+        must_go = not text and self.must_go(line)
+        unwanted = self._first_unwanted(number) if must_go else None
+        difference = Difference(unwanted) if unwanted else compare(text, speaker, shown, words)
+        if (must_go and not difference) or not (shown or withheld or unwanted):
             self._shown_in.pop(number, None)
-        difference = compare(text, speaker, shown, self.style.words)
         if difference is None:
             # Revised back while an edit is on its way: that edit will have to be undone.
             if number in self._in_flight:
@@ -223,3 +302,7 @@ class Backlog:
         del self.stale[message][number]
         if not self.stale[message]:
             del self.stale[message]
+
+
+def _parts(message: Message, number: int) -> list[Part]:
+    return [part for part in message.body.parts if part.line == number]

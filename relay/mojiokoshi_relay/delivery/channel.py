@@ -37,5 +37,7 @@ class OpenChannel:
     packer: Packer
     threaded: bool
     attaches: bool
+    keeps_edits: bool
+    """An edit leaves the old text readable."""
     pauses: Callable[[], Sequence[Pause]]
     wake: Callable[[], None]

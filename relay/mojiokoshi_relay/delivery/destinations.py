@@ -28,8 +28,8 @@ class Destinations:
                 if meeting in worker.feeds and record.last_line is None:
                     continue
                 if record.last_line is not None and meeting not in worker.feeds:
-                    record.cursor = min(record.cursor, record.last_line)
-                record.done_at = record.last_line = None
+                    record.cursor = record.urgent_cursor = min(record.cursor, record.last_line)
+                record.done_at = record.delivered_at = record.last_line = None
                 worker.add(meeting, record)
             elif record and meeting in worker.feeds and record.last_line is None:
                 record.last_line = meeting.last_change

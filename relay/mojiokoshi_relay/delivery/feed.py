@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from mojiokoshi_relay.delivery import planner
 from mojiokoshi_relay.delivery.backlog import Backlog
@@ -13,13 +14,24 @@ from mojiokoshi_relay.delivery.notice_state import NoticeState
 from mojiokoshi_relay.delivery.outcomes import Outcomes
 from mojiokoshi_relay.delivery.planner import BudgetState, FeedView, Step
 from mojiokoshi_relay.meeting.meeting import Meeting
-from mojiokoshi_relay.model.messages import FILE, HEADER, Action, Body, FeedRecord, Message, Request
+from mojiokoshi_relay.model.messages import (
+    FILE,
+    HEADER,
+    Action,
+    Body,
+    FeedRecord,
+    Message,
+    Request,
+    State,
+)
 from mojiokoshi_relay.model.transcript import Line, Pause, Session
 from mojiokoshi_relay.store import messages
 from mojiokoshi_relay.util.waiting import backoff
 
 # A backlog stays in the store, but for enough lines to fill the next few messages.
 _LINES_IN_MEMORY = 200
+# New speech lies behind the lines that wait for an edit, so a whole meeting of those must fit.
+_MOST_LINES_IN_MEMORY = 20_000
 # Keys must be unique, not secret. This is seeded by the system once, and saves a call to it each.
 _KEYS = random.Random()
 
@@ -49,8 +61,9 @@ class Feed:
             self._style,
             record.cursor,
             partial(_is_off_record, channel.pauses, self._session, record),
+            channel.keeps_edits,
         )
-        self.outcomes = Outcomes(record.key, state, self.backlog, self._store, self._clock)
+        self.outcomes = Outcomes(record.key, state, self.backlog, meeting)
         self.notice_state = NoticeState(meeting, record, channel, self.backlog, self.outcomes)
         self.served_at = 0.0
         self.retry, self.file_retry = Retry(15), Retry(60)
@@ -59,13 +72,15 @@ class Feed:
         """Of the last request that this process made, and the last that it waited to look for."""
         self.failed_searches = 0
         self.uninspected: dict[str | None, list[Message]] | None = None
-        """By thread: the messages still to be looked at before the transcript is attached."""
+        """By thread: the messages still to be looked at before a file or minutes repeat them."""
+        self.inspects_for = ""
         self._revised_last = False
 
     @classmethod
     async def load(cls, meeting: Meeting, record: FeedRecord, channel: OpenChannel) -> "Feed":
         if record.address != channel.address:
-            record.address, record.cursor = channel.address, 0
+            record.moved |= bool(record.address)
+            record.address, record.cursor, record.urgent_cursor = channel.address, 0, 0
             record.title, record.labelled = "", False
             state = await meeting.store.run(messages.start_afresh, record)
         else:
@@ -83,6 +98,9 @@ class Feed:
         if backlog.read_to == line.change - 1 and self._has_room and backlog.knows(line):
             backlog.observe(line, line.change)
             backlog.read_to = line.change
+        elif backlog.get(line.number):
+            # Out of turn, or the old text would be sent though it may have been erased.
+            backlog.observe(line, line.change)
         self.channel.wake()
 
     def refresh(self) -> None:
@@ -91,30 +109,26 @@ class Feed:
 
     async def catch_up(self) -> None:
         """Reads from the store what `offer` could not take. No request may be pending."""
-        backlog = self.backlog
         while self.unread and self._has_room:
-            after = backlog.read_to
-            through = min(self.meeting.committed_change, after + _LINES_IN_MEMORY)
-            for line, shown_in in await self._store.run(
-                messages.changes, self.record, after, through
-            ):
-                backlog.observe(line, line.number if line.number > after else line.change, shown_in)
-            backlog.read_to = through
-        self.outcomes.erase_from_locked()
-        backlog.forget_settled(self._clock())
+            await self._read_changes()
+        while self.backlog.to_read:
+            await self._read_again()
+        self.backlog.forget_settled(self._clock())
         self.save_cursor()
-        await self.notice_state.track_completion(self._is_over and not self.backlog_size)
+        has_read_all = self.backlog.read_to >= self._session.last_correction
+        all_shown = self._is_over and has_read_all and not self.backlog_size
+        await self.notice_state.track_completion(all_shown)
 
     def rewind(self, lines: Sequence[int]) -> None:
         """These lines are to be read again when the feed is next loaded."""
         self.backlog.read_to = min([self.backlog.read_to, *(number - 1 for number in lines)])
-        self.record.cursor = min(self.record.cursor, self.backlog.read_to)
-        self._store.save(self.record)
+        self.save_cursor()
 
     def save_cursor(self) -> None:
-        if (cursor := self.backlog.cursor) != self.record.cursor:
-            self.record.cursor = cursor
-            self._store.save(self.record)
+        record, cursors = self.record, (self.backlog.cursor, self.backlog.urgent_cursor)
+        if cursors != (record.cursor, record.urgent_cursor):
+            record.cursor, record.urgent_cursor = cursors
+            self._store.save(record)
 
     @property
     def unread(self) -> int:
@@ -132,7 +146,7 @@ class Feed:
     def has_work(self) -> bool:
         return bool(self.backlog.size or self.notice_state.due())
 
-    def view(self, budget: BudgetState) -> FeedView:
+    def view(self, budget: BudgetState, tick: float) -> FeedView:
         if not (threaded := bool(self.outcomes.thread)):
             self.notice_state.label_if_shared()
         is_last = threaded or self.channel.shared.last_poster == self.record.key
@@ -144,6 +158,7 @@ class Feed:
             self.meeting.refinements.usual() if budget.behind and not self._session.closed else 0,
             self._revised_last,
             self.unread > 0,
+            tick - self.meeting.corrected_at,
         )
 
     def request(self, step: Step, view: FeedView) -> Request | None:
@@ -152,10 +167,14 @@ class Feed:
         key, now = f"{_KEYS.getrandbits(128):032x}", self._clock()
         self._revised_last = not step.lines
         if step.message:
-            if not (body.parts or step.notice):
+            if body == Body() or not (body.parts or step.notice):
                 if step.message.deletable:
                     return Request(key, Action.DELETE, step.message, body, now)
                 body = Body(note=self._style.words.retracted)
+            rewrites = self.channel.keeps_edits and self._session.corrections
+            # A header names the speakers, and cannot be posted again without losing its thread.
+            if rewrites and HEADER in step.message.subject and step.message.deletable:
+                return Request(key, Action.REWRITE, step.message, body, now)
             return Request(key, Action.EDIT, step.message, body, now)
         subject = step.notice.notice.subject if step.notice else ""
         message, thread = self.outcomes.new_message(subject), self.outcomes.thread
@@ -167,15 +186,42 @@ class Feed:
         opens = subject == HEADER and self.channel.threaded and self.outcomes.lost_threads < 2
         return Request(key, Action.POST, message, body, now, thread, opens)
 
+    async def _read_changes(self) -> None:
+        backlog, after = self.backlog, self.backlog.read_to
+        through = min(self.meeting.committed_change, after + _LINES_IN_MEMORY)
+        deleted: dict[int, int] = {}
+        for line, placed in await self._store.run(messages.changes, self.record, after, through):
+            change = line.number if line.number > after else line.change
+            backlog.observe(line, change, placed)
+            if placed and backlog.must_go(line):
+                deleted |= {each.number: change for each in placed if each.state is State.GONE}
+        if deleted:
+            # We may have stopped between deleting a message and posting its other lines again.
+            for message, number in await self._store.run(
+                messages.ever_in, self.record.key, deleted
+            ):
+                backlog.to_read.setdefault(number, deleted[message])
+                backlog.reposts.add(number)
+        backlog.read_to = max(backlog.read_to, through)
+
+    async def _read_again(self) -> None:
+        backlog = self.backlog
+        asked = dict(islice(backlog.to_read.items(), _LINES_IN_MEMORY))
+        for line, placed in await self._store.run(messages.numbered, self.record, asked):
+            backlog.observe(line, asked[line.number], placed, self._clock())
+        for number in asked:
+            del backlog.to_read[number]
+
     @property
     def _is_over(self) -> bool:
-        return self._session.closed or self.record.last_line is not None
+        session = self._session
+        return session.closed or session.all_erased or self.record.last_line is not None
 
     @property
     def _has_room(self) -> bool:
         return (
             len(self.backlog.waiting) < _LINES_IN_MEMORY
-            and self.backlog.size < 4 * _LINES_IN_MEMORY
+            and self.backlog.size < _MOST_LINES_IN_MEMORY
         )
 
 

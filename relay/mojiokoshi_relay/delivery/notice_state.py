@@ -1,4 +1,4 @@
-"""What one feed shows beside its lines: its title, header, notices and attachment."""
+"""What one feed shows beside its lines: its title, header, notices, minutes and attachment."""
 
 import math
 
@@ -13,9 +13,11 @@ from mojiokoshi_relay.model.messages import (
     FILE,
     HEADER,
     LOST_HEADER,
+    MINUTES,
     REFUSED,
     Body,
     FeedRecord,
+    Message,
     State,
 )
 from mojiokoshi_relay.model.transcript import Line
@@ -39,17 +41,23 @@ class NoticeState:
         self._session, self._style = meeting.session, backlog.style
         self._due: list[Due] | None = None
         self._refused: set[str] = set()
-        self._with_names = True
+        self._with_names, self._final_version = True, 0
         if record.title:
             channel.shared.meetings[record.key] = record.title, self._session
 
     def refresh(self) -> None:
         self._due = None
+        if self._final_version != self._session.last_correction:
+            self.final = None
 
     def due(self) -> list[Due]:
         # Until something is shown, whether there is a header depends on the backlog.
         if self._due is None or not self._outcomes.notices:
-            self._due = list(notices.due(self._wanted(), self._outcomes.notices, self._refused))
+            wanted, shown = self._wanted(), self._outcomes.notices
+            due = list(notices.due(wanted, shown, self._refused))
+            unwanted = self._unwanted(wanted, due)
+            self._due = [Due(Notice(each.subject, 0, Body()), each) for each in unwanted]
+            self._due += [each for each in due if each.message not in unwanted]
             self.due_since = (self.due_since or self._meeting.clock()) if self._due else 0
         return self._due
 
@@ -73,7 +81,7 @@ class NoticeState:
             self._refused.add(subject)
         elif self.final and self._with_names:
             self._with_names = False
-        elif not self._record.title.startswith(untitled):
+        elif not (self._session.all_erased or self._record.title.startswith(untitled)):
             self._entitle(untitled)
         elif subject not in self._refused:
             self._refused.add(subject)
@@ -84,11 +92,12 @@ class NoticeState:
     async def track_completion(self, all_shown: bool) -> None:
         """A meeting that was given up can go on, so this may also turn back."""
         if all_shown != (self.final is not None):
+            self._final_version = self._session.last_correction
             self.final = await self._transcript() if all_shown else None
-            self._due = None
+            self.refresh()
 
     async def attachment(self) -> bytes:
-        notes = [notice.body.note for notice in self._events() if not notice.only_as_edit]
+        notes = [(each.at, each.body.note) for each in self._events() if not each.only_as_edit]
         return export.as_text(self._session, await self._transcript(), self._style, notes)
 
     async def _transcript(self) -> list[Line]:
@@ -97,24 +106,70 @@ class NoticeState:
 
     def _wanted(self) -> list[Notice]:
         session, words, shown = self._session, self._style.words, self._outcomes.notices
-        if not (shown or self._backlog.size or self._went_unheard):
+        if session.all_erased or not (shown or self._backlog.size or self._went_unheard):
             return []
         if not self._record.title:
             self._entitle(session.title or words.untitled)
-        wanted = self._events()
+        events, file = (
+            [notices.labelled(notice, self.label) for notice in each]
+            for each in (self._events(), self._file())
+        )
+        final, packer = self.final or [], self._channel.packer
+        minutes = notices.minutes(session, self._record.title, final, packer) if final else []
+        return [*self._headers(), *events, *minutes, *file]
+
+    def _file(self) -> list[Notice]:
+        words, shown = self._style.words, self._outcomes.notices
         # A meeting that was given up and then went on gets a second, longer file.
-        file = f"{FILE} {self._record.last_line or self._meeting.committed_change}"
-        if file in shown and shown[file].state is State.GONE:
-            wanted.append(Notice(f"no {file}", math.inf, Body(note=words.not_attached)))
-        elif self.final and self._channel.attaches and file not in shown:
-            wanted.append(Notice(file, math.inf, Body(note=words.attached)))
-        return [*self._headers(), *(notices.labelled(notice, self.label) for notice in wanted)]
+        reach = self._record.last_line or self._meeting.committed_change
+        file = f"{FILE} {max(reach, self._session.last_correction)}"
+        if file in shown and shown[file].ref is None:
+            return [Notice(f"no {file}", math.inf, Body(note=words.not_attached))]
+        earlier = [each for name, each in shown.items() if name.startswith(FILE) and each.ref]
+        moderated = any(each.state is State.GONE for each in earlier)
+        if not (self.final and self._channel.attaches) or file in shown or moderated:
+            return []
+        return [Notice(file, math.inf, Body(note=words.attached))]
+
+    def _unwanted(self, wanted: list[Notice], due: list[Due]) -> list[Message]:
+        """The notices to delete: what a change has outdated, and all of an erased meeting's."""
+        session, subjects = self._session, {notice.subject for notice in wanted}
+        outdated = {each.notice.subject.rstrip("+") for each in due}
+        withdrawn = Body(note=self._style.words.retracted)
+
+        def is_unwanted(message: Message) -> bool:
+            if (version := message.file_version) is not None:
+                return version < session.last_correction or session.all_erased
+            if not message.subject.startswith(MINUTES):
+                return session.all_erased and self.final is not None
+            if self.final is None:
+                return bool(session.corrections) and not self._has_ended
+            subject = message.subject.rstrip("+")
+            uneditable = self._channel.keeps_edits or message.state is State.LOCKED
+            return subject not in subjects or (
+                subject in outdated and uneditable and message.deletable
+            )
+
+        def is_within_reach(message: Message) -> bool:
+            if message.ref is None or (message.state is State.GONE and not message.in_history):
+                return False
+            return message.deletable or (message.state is State.OPEN and message.body != withdrawn)
+
+        found = filter(is_unwanted, filter(is_within_reach, self._outcomes.notices.values()))
+        # The header last, since some platforms keep one that has replies.
+        return sorted(found, key=lambda message: -message.number)
 
     def _headers(self) -> list[Notice]:
         session, title, summary = self._session, self._record.title, ""
         if self.final is not None:
             left = self._record.last_line is not None
-            summary = notices.summary(session, self.final, left, self._with_names, self._style)
+            # A first text outlasts its edits there, and a name may have to be erased.
+            is_first = self._channel.keeps_edits and HEADER not in self._outcomes.notices
+            with_names = self._with_names and not is_first
+            summary = notices.summary(session, self.final, left, with_names, self._style)
+        elif session.corrections and self._has_ended and HEADER in self._outcomes.notices:
+            # It keeps its summary while a change is on its way.
+            return []
         again = self._outcomes.lost_threads > 0
         headers = [notices.header(session, title, summary, again, self._style)]
         # That of a locked thread still stands, and must not go on saying "live".
@@ -128,6 +183,10 @@ class NoticeState:
         return headers
 
     @property
+    def _has_ended(self) -> bool:
+        return self._session.closed or self._record.last_line is not None
+
+    @property
     def _went_unheard(self) -> bool:
         """Readers are told of a meeting that we missed, unless it may all have been paused."""
         session, pauses = self._session, self._channel.pauses()
@@ -138,7 +197,7 @@ class NoticeState:
         ]
         going_on = [session.started_at, *(gap.start for gap in missed if gap.start)]
         return bool(missed) and any(
-            not any(pause.start <= at < pause.end_for(session) for pause in pauses)
+            not any(pause.covers_from <= at < pause.end_for(session) for pause in pauses)
             for at in going_on
         )
 

@@ -4,7 +4,9 @@ import math
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mojiokoshi_relay.model.messages import HEADER, REFUSED, Body, Message, State, Withheld
+from mojiokoshi_relay.delivery.packing import Packer
+from mojiokoshi_relay.meeting.minutes import marked, speakers
+from mojiokoshi_relay.model.messages import HEADER, MINUTES, REFUSED, Body, Message, State, Withheld
 from mojiokoshi_relay.model.transcript import Gap, Line, Pause, Session, SessionState
 from mojiokoshi_relay.util.wording import Style
 
@@ -49,6 +51,15 @@ def summary(
     )
 
 
+def minutes(session: Session, title: str, lines: Sequence[Line], packer: Packer) -> list[Notice]:
+    """One message or, if the marks do not fit in one, as many as they need."""
+    style, words = packer.style, packer.style.words
+    name, who = joined(words.minutes_title, title), f"{words.speakers}: {_speakers(lines, style)}"
+    first = joined(name, style.date(session.started_at), who)
+    bodies = packer.listed(first, joined(name, words.header_again), marked(lines))
+    return [Notice(f"{MINUTES} {n}", math.inf, body) for n, body in enumerate(bodies, 1)]
+
+
 def events(
     session: Session, pauses: Iterable[Pause], withheld: Iterable[Withheld], style: Style
 ) -> list[Notice]:
@@ -72,9 +83,9 @@ def due(
     for notice in map(sayable, wanted):
         message = shown.get(notice.subject)
         # What a locked notice should now say goes in a new one.
-        while message and message.state is State.LOCKED and message.body.note != notice.body.note:
-            note = joined(notice.body.title, notice.body.note)
-            notice = sayable(Notice(f"{notice.subject}+", math.inf, Body(note=note)))
+        while message and message.state is State.LOCKED and message.body[1:] != notice.body[1:]:
+            body = Body("", joined(notice.body.title, notice.body.note), notice.body.parts)
+            notice = sayable(Notice(f"{notice.subject}+", math.inf, body))
             message = shown.get(notice.subject)
         if message is None:
             if not notice.only_as_edit:
@@ -112,18 +123,15 @@ def _pause(pause: Pause, session: Session, style: Style) -> Iterator[Notice]:
     if not pause.touches(session):
         return
     form = style.words.paused if pause.scope == "destination" else style.words.limited
-    note = form.format(start=style.time(max(pause.start, session.started_at)))
-    yield Notice(f"pause {pause.key}", pause.start, Body(note=note))
+    note = form.format(start=style.time(max(pause.covers_from, session.started_at)))
+    yield Notice(f"pause {pause.key}", pause.covers_from, Body(note=note))
     if pause.scope == "destination" and end < session_end:
         note = style.words.resumed.format(end=style.time(end))
         yield Notice(f"resume {pause.key}", end, Body(note=note))
 
 
 def _speakers(lines: Sequence[Line], style: Style) -> str:
-    # One who changed their name is listed once, by the last.
-    latest = {line.speaker_id or line.speaker: line.speaker for line in lines if line.speaker}
-    each = (latest.get(line.speaker_id or line.speaker, style.words.unnamed) for line in lines)
-    names = list(dict.fromkeys(each))
+    names = speakers(lines, style.words)
     listed: list[str] = []
     for name in names:
         if sum(map(len, listed)) + 2 * len(listed) + len(name) > _SPEAKERS_LENGTH:

@@ -4,7 +4,10 @@ import math
 
 from mojiokoshi_relay.adapter import Receipt
 from mojiokoshi_relay.delivery.backlog import Backlog, BacklogLine
+from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import (
+    DELETED,
+    FILE,
     HEADER,
     LOST_HEADER,
     REFUSED,
@@ -15,9 +18,7 @@ from mojiokoshi_relay.model.messages import (
     State,
     Withheld,
 )
-from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.store import messages
-from mojiokoshi_relay.store.writer import Store
 
 # No notice reads like this, so one that is taken to show it is edited again.
 _UNSURE = Body(note="?")
@@ -25,11 +26,12 @@ _UNSURE = Body(note="?")
 
 class Outcomes:
     def __init__(
-        self, feed: int, state: messages.FeedState, backlog: Backlog, store: Store, clock: Clock
+        self, feed: int, state: messages.FeedState, backlog: Backlog, meeting: Meeting
     ) -> None:
         self.notices = {message.subject: message for message in state.notices}
         self.newest: Message | None = None
-        self._feed, self._backlog, self._store, self._clock = feed, backlog, store, clock
+        self._feed, self._backlog, self._meeting = feed, backlog, meeting
+        self._store, self._clock = meeting.store, meeting.clock
         self._last_number = state.last_number
         self._carried: dict[int, BacklogLine] = {}
         """The lines of the pending request, as they were when it was planned."""
@@ -57,7 +59,7 @@ class Outcomes:
     def begin(self, request: Request) -> None:
         lines = self._backlog.begin(request)
         self._carried = {line: entry for line in lines if (entry := self._backlog.get(line))}
-        self._store.save_message(self._feed, request.message, request)
+        self._save(request.message, request)
 
     def succeeded(self, receipt: Receipt) -> list[BacklogLine]:
         """Gives the lines that it showed or changed."""
@@ -70,6 +72,9 @@ class Outcomes:
             self._adopt(message)
         elif request.action is Action.DELETE:
             message.state = State.GONE
+            if message.subject:
+                self._rename(message, DELETED)
+        message.in_history &= not request.action.removes
         self._backlog.most_lines += 1
         self._end(request.body)
         return carried
@@ -98,33 +103,41 @@ class Outcomes:
 
     def gone(self) -> None:
         """A moderator deleted the message: its lines stay out, but not those on their way in."""
-        self._take_for_deleted(self.pending.message)
+        self._take_for_deleted(message := self.pending.message)
+        message.in_history &= self.pending.action is not Action.DELETE
         self._end(Body())
 
     def found_gone(self, message: Message) -> None:
         """The same, seen while no request is pending and the backlog is empty."""
         self._take_for_deleted(message := self._backlog.keep(message))
         message.body = Body()
-        self._store.save_message(self._feed, message)
+        self._save(message)
 
-    def erase_from_locked(self) -> None:
-        while self._backlog.unerased:
-            message, lines = self._backlog.unerased.popitem()
-            if (body := message.body.without_words_of(lines)) != message.body:
-                message.body, self._store.needs_scrub = body, True
-                self._store.save_message(self._feed, message)
+    def withhold_lines_of(self, deleted: Message) -> None:
+        for part in () if deleted.subject else deleted.body.proven().parts:
+            self._withhold(Withheld(part.line, None, 0))
 
     def thread_lost(self) -> None:
         """It was deleted, or takes no more posts."""
-        header = self.notices.pop(HEADER)
-        header.subject = f"{LOST_HEADER} {header.number}"
-        self.notices[header.subject], self.newest = header, None
-        self._store.save_message(self._feed, header)
+        self._rename(header := self.notices[HEADER], LOST_HEADER)
+        self.newest = None
+        self._save(header)
         self.abandoned()
 
     def locked(self) -> None:
         self.pending.message.state = State.LOCKED
         self.abandoned()
+
+    def undeletable(self) -> None:
+        """Its text is edited away instead, if it has one."""
+        message = self.pending.message
+        message.deletable, message.in_history = False, self._backlog.keeps_edits
+        if message.subject.startswith(FILE):
+            self.locked()
+        elif message.subject:
+            self.abandoned()
+        else:
+            self.doubted()
 
     def refused(self) -> None:
         """Narrows the next request, until the one line that is refused is found."""
@@ -145,7 +158,7 @@ class Outcomes:
             if request.action is Action.EDIT and entry.difference.message is None:
                 self._backlog.most_lines = 1
             else:
-                self._withhold(Withheld(line.number, line.revision, line.started_at))
+                self._withhold(Withheld(line.number, line.revision, line.started_at, line.change))
         self.abandoned()
 
     def stop_withholding_unannounced(self) -> list[int]:
@@ -160,9 +173,17 @@ class Outcomes:
         return lines
 
     def _take_for_deleted(self, message: Message) -> None:
-        message.state = State.GONE
-        for part in message.body.proven().parts:
-            self._withhold(Withheld(part.line, None, 0))
+        message.state, message.in_history = State.GONE, self._backlog.keeps_edits
+        self.withhold_lines_of(message)
+
+    def _rename(self, notice: Message, kind: str) -> None:
+        """Frees its subject for another message."""
+        self.notices.pop(notice.subject, None)
+        notice.subject = f"{kind} {notice.number}"
+        self.notices[notice.subject] = notice
+
+    def _save(self, message: Message, pending: Request | None = None) -> None:
+        self._store.save_message(self._feed, message, pending, self._meeting.erasure)
 
     def _adopt(self, message: Message) -> None:
         self._last_number = max(self._last_number, message.number)
@@ -182,4 +203,4 @@ class Outcomes:
         message, self._carried = self.pending.message, {}
         for line in self._backlog.end(body, self._clock()):
             self._store.save_placement(self._feed, line, message)
-        self._store.save_message(self._feed, message)
+        self._save(message)

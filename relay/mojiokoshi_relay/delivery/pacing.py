@@ -160,8 +160,9 @@ class Pacer:
             # Nothing is held back, but the limit may yet prove real, so messages are kept few.
             return BudgetState(self.shared, 0, *bucket.pressure(now))
         behind = bucket.behind(now, _BEHIND_SECONDS_SHARED if self.shared else _BEHIND_SECONDS)
+        pressure, relief = bucket.pressure(now)
         return BudgetState(
-            self.shared, 1 / bucket.rate, *bucket.pressure(now), bucket.queued, behind
+            self.shared, 1 / bucket.rate, pressure, relief, bucket.queued, behind, pressure / relief
         )
 
     def claim(self, posting: bool, now: float, since: float) -> float:

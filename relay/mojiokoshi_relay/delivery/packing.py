@@ -1,17 +1,22 @@
 """Fits lines into messages, by the adapter's measure."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from mojiokoshi_relay.adapter import Content, Line, Post
-from mojiokoshi_relay.delivery.backlog import BacklogLine, prefix
-from mojiokoshi_relay.model.messages import Body, Part, Request
-from mojiokoshi_relay.util.text import fitting_length, longest_start
+from mojiokoshi_relay.delivery.backlog import BacklogLine, Difference, prefix
+from mojiokoshi_relay.meeting.minutes import in_one_line
+from mojiokoshi_relay.model.messages import ELIDED, Body, Part, Request
+from mojiokoshi_relay.model.transcript import Line as StoredLine
+from mojiokoshi_relay.util.text import fitting_length, longest_start, normalised
 from mojiokoshi_relay.util.wording import Style
 
 # The rest of a message is left for its lines to grow into.
 _PACKED = 0.85
+# In a file's name, which many systems limit to 255 bytes.
+_LONGEST_TITLE = 50
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,24 @@ class Packer:
                 body = _with(body, [part])
         return body
 
+    def listed(self, first_note: str, later_note: str, lines: Sequence[StoredLine]) -> list[Body]:
+        """In the order given. A line that is larger than a message is cut short."""
+        bodies: list[Body] = []
+        for line in lines:
+            text, speaker = in_one_line(line, self.style.words), line.speaker
+            entry = BacklogLine(
+                line, text, speaker or self.style.words.unnamed, 0, 0, Difference(None)
+            )
+            part = self._part(entry)
+            if bodies and self._fits(grown := bodies[-1]._replace(parts=(*bodies[-1].parts, part))):
+                bodies[-1] = grown
+                continue
+            empty = Body(note=later_note if bodies else first_note)
+            if (part := self._cut(empty, part, must=True)).cut:
+                part = part._replace(text=part.text[:-3] + ELIDED)
+            bodies.append(_with(empty, [part]))
+        return bodies
+
     def _part(self, entry: BacklogLine) -> Part:
         line, (_, offset, generation, piece) = entry.line, entry.difference
         return Part(
@@ -87,9 +110,12 @@ def content_of(body: Body) -> Content:
     return Content(body.title, body.note, tuple(lines))
 
 
-def post_of(request: Request) -> Post:
-    content = content_of(request.body)
-    return Post(request.key, content, request.thread, request.opens_thread, request.filename)
+def post_of(request: Request, title: str = "") -> Post:
+    key, name, content = request.key, request.filename, content_of(request.body)
+    # Letters and digits alone are safe in any file system, header and markup.
+    words = "-".join(re.findall(r"\w+", normalised(title)))[:_LONGEST_TITLE]
+    titled = f"{words}-{name.removeprefix('transcript-')}" if words and name else name
+    return Post(key, content, request.thread, request.opens_thread, name, titled)
 
 
 def _with(body: Body, parts: Iterable[Part]) -> Body:

@@ -12,11 +12,13 @@ from typing import NamedTuple
 from mojiokoshi_relay.delivery.backlog import Backlog, BacklogLine
 from mojiokoshi_relay.delivery.notices import Due, joined
 from mojiokoshi_relay.delivery.packing import Packer
-from mojiokoshi_relay.model.messages import FILE, HEADER, Body, Message, State
+from mojiokoshi_relay.model.messages import FILE, HEADER, MINUTES, Body, Message, State
 
 # Timers are no more exact than this.
 SOON = 0.001
 _APPEND_SECONDS = 30
+# A file is replaced once for a run of changes: when none has come for this long.
+_QUIET_SECONDS = 5
 # A revision this old goes before new speech, but never twice in a row.
 _OVERDUE_SECONDS = 10
 # With the budget spent, speech and revisions are gathered for this many request intervals.
@@ -41,6 +43,8 @@ class BudgetState(NamedTuple):
     """Requests that all who share the edit budget are waiting to make."""
     behind: float = 0
     """For what share of a refinement's usual time a line is to wait for it."""
+    spare_in: float = 0
+    """Seconds until an edit can be made that leaves speech all that it needs."""
 
     @property
     def speech_hold(self) -> float:
@@ -68,6 +72,8 @@ class FeedView(NamedTuple):
     revised_last: bool = False
     unread: bool = False
     """The store holds changes that the backlog has not seen."""
+    quiet_seconds: float = math.inf
+    """Since a person last changed a line."""
 
 
 class Step(NamedTuple):
@@ -77,6 +83,8 @@ class Step(NamedTuple):
     due_at: float
     lines: Sequence[BacklogLine] = ()
     notice: Due | None = None
+    is_spare: bool = False
+    """It is made only with budget that nothing else wants."""
 
     @property
     def revises(self) -> bool:
@@ -84,7 +92,9 @@ class Step(NamedTuple):
 
     @property
     def attaches(self) -> bool:
-        return self.notice is not None and self.notice.notice.subject.startswith(FILE)
+        """Whether it is a file or minutes, which repeat lines."""
+        notice = self.notice and self.notice.notice
+        return bool(notice and notice.subject.startswith((FILE, MINUTES)) and notice.body.note)
 
 
 def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> list[Step]:
@@ -92,6 +102,8 @@ def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> 
     found = []
     for due in view.notices:
         step = Step(due.message, view.notices_since, now, notice=due)
+        if due.message is None and due.notice.subject.startswith(FILE):
+            step = step._replace(due_at=now + max(0, _QUIET_SECONDS - view.quiet_seconds))
         if due.message is None and due.notice.subject == HEADER:
             return [step]
         if due.message is None:
@@ -104,6 +116,10 @@ def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> 
     revision = _revision_edit(backlog, view, budget, now)
     speech = list(_speech(backlog, waiting, revision, view, budget, now)) if waiting else []
     if revision is None:
+        if backlog.stale and not (speech and budget.shared):
+            # The newest first, since it is the one that readers are looking at.
+            newest = max(backlog.stale, key=lambda message: message.number)
+            speech.append(Step(newest, now, now + budget.spare_in, is_spare=True))
         return found + speech
     if _overdue(revision.since, view, now) and revision.message is not view.newest:
         return [*found, revision, *speech]
@@ -117,6 +133,8 @@ def compose(step: Step, backlog: Backlog, view: FeedView, packer: Packer) -> Bod
     most = None if backlog.most_lines == math.inf else int(backlog.most_lines)
     if step.message is None:
         return packer.new(_note(step.lines[0], backlog, view), step.lines[:most])
+    if backlog.is_unwanted(step.message):
+        return Body()
     body = step.message.body
     if stale := backlog.stale.get(step.message):
         body = packer.revised(body, list(stale.values())[:most])
@@ -126,12 +144,8 @@ def compose(step: Step, backlog: Backlog, view: FeedView, packer: Packer) -> Bod
 def _revision_edit(
     backlog: Backlog, view: FeedView, budget: BudgetState, now: float
 ) -> Step | None:
-    if not backlog.stale:
+    if not (backlog.stale and (ages := backlog.urgent_edits())):
         return None
-    ages = {
-        message: min(entry.since for entry in lines.values())
-        for message, lines in backlog.stale.items()
-    }
     message = min(ages, key=ages.__getitem__)
     since = ages[message]
     hold = _REVISION_HOLD * budget.interval if budget.shared else 0
@@ -149,8 +163,8 @@ def _speech(
     budget: BudgetState,
     now: float,
 ) -> Iterator[Step]:
-    first = waiting[0]
-    lines = list(takewhile(lambda entry: entry.line.late == first.line.late, waiting))
+    note = _note(waiting[0], backlog, view)
+    lines = list(takewhile(lambda entry: _note(entry, backlog, view) == note, waiting))
     since = min(entry.since for entry in lines)
     if patience := budget.behind * view.refinement_seconds:
         # By arrival, or a line would wait again for each one that overlaps it and ends later.
@@ -180,7 +194,7 @@ def _takes(
 ) -> bool:
     return (
         newest.state is State.OPEN
-        and not newest.subject
+        and not (newest.subject or backlog.is_unwanted(newest))
         and now - newest.posted_at <= _APPEND_SECONDS
         and newest.body.note == _note(lines[0], backlog, view)
         and backlog.most_lines == math.inf
@@ -199,4 +213,5 @@ def _overdue(since: float, view: FeedView, now: float) -> bool:
 
 
 def _note(first: BacklogLine, backlog: Backlog, view: FeedView) -> str:
-    return joined(view.label, backlog.style.words.late * first.line.late)
+    words, again = backlog.style.words, first.line.number in backlog.reposts
+    return joined(view.label, words.posted_again if again else words.late * first.line.late)

@@ -50,14 +50,14 @@ class History:
             return None
         return None if receipt is None else checked(receipt)
 
-    async def inspect(self, feed: Feed) -> bool:
-        """One step towards knowing what stands. True if the transcript may be attached as it is."""
+    async def inspect(self, feed: Feed, request: Request) -> bool:
+        """One step towards knowing what stands. True if the file or minutes may go as they are."""
         if not isinstance(self._adapter, Inspector):
             return True
-        if feed.uninspected is None:
-            feed.uninspected = _by_thread(
-                await feed.meeting.store.run(messages_of, feed.record.key)
-            )
+        if feed.uninspected is None or feed.inspects_for != request.message.subject:
+            stored = await feed.meeting.store.run(messages_of, feed.record.key)
+            feed.uninspected = _by_thread(stored, {part.line for part in request.body.parts})
+            feed.inspects_for = request.message.subject
         while feed.uninspected:
             thread, messages = next(iter(feed.uninspected.items()))
             refs = [message.ref or "" for message in messages]
@@ -81,6 +81,17 @@ class History:
                 return _later(feed, _INSPECT_AGAIN_SECONDS)
             del feed.uninspected[thread]
         return feed.notice_state.final is not None
+
+    async def was_deleted(self, feed: Feed, message: Message) -> bool:
+        """False on doubt, since words that must go cannot wait for an answer."""
+        if not (isinstance(self._adapter, Inspector) and message.ref):
+            return False
+        notices = sorted(feed.outcomes.notices.values(), key=lambda each: each.number)
+        (thread,) = _by_thread([*(x for x in notices if x.number < message.number), message], set())
+        try:
+            return not (await guarded(self._adapter.inspect([message.ref], thread)))[message.ref]
+        except (AdapterError, KeyError) as error:
+            return isinstance(error, MessageGone)
 
     async def _search(self, feed: Feed, call: Awaitable[T], most_failures: int) -> T:
         try:
@@ -107,12 +118,17 @@ def _later(feed: Feed, seconds: float) -> bool:
     return False
 
 
-def _by_thread(messages: list[Message]) -> dict[str | None, list[Message]]:
+def _shows_any(message: Message, lines: set[int]) -> bool:
+    return any(not lines or part.line in lines for part in message.body.parts)
+
+
+def _by_thread(messages: list[Message], lines: set[int]) -> dict[str | None, list[Message]]:
+    """The messages that show these lines or, without any, all."""
     threads: dict[str | None, list[Message]] = {}
     thread = None
     for message in messages:
         if message.subject == HEADER or message.subject.startswith(LOST_HEADER):
             thread = message.thread
-        elif message.body.parts and message.ref:
+        elif message.ref and not message.subject and _shows_any(message, lines):
             threads.setdefault(thread, []).append(message)
     return threads

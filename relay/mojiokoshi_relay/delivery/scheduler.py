@@ -32,6 +32,7 @@ class Scheduler:
         self._pacer = pacer
         self._served_at = {True: 0.0, False: 0.0}
         """By `Step.revises`: when we last took a turn that may have left a backlog."""
+        self._spare_last = False
 
     def choose(self, feeds: Iterable[Feed], now: float, tick: float) -> tuple[Feed, Request] | Wait:
         pacer, wait = self._pacer, Wait()
@@ -40,18 +41,22 @@ class Scheduler:
             return wait
         posts = edits = 0
         for feed in feeds:
-            posts, edits = posts + bool(feed.backlog.waiting), edits + len(feed.backlog.stale)
+            posts += bool(feed.backlog.waiting)
+            edits += len(feed.backlog.urgent_edits()) if feed.backlog.stale else 0
         budget = pacer.budget(tick, posts, edits)
+        if self._spare_last:
+            # Speech is not gathered because of what a spare edit took.
+            budget = budget._replace(pressure=0)
         pacer.withdraw()
         offers = []
         for feed in feeds:
-            steps = planner.steps(feed.backlog, view := feed.view(budget), budget, now)
-            if (seconds := feed.file_retry.at - tick) >= SOON and steps and steps[-1].attaches:
+            steps = planner.steps(feed.backlog, view := feed.view(budget, tick), budget, now)
+            if (seconds := feed.file_retry.at - tick) >= SOON and any(x.attaches for x in steps):
                 wait.seconds = min(wait.seconds, seconds)
-                del steps[-1]
+                steps = [step for step in steps if not step.attaches]
             if ready := self._ready(steps, wait, now, tick):
                 # A file that has failed goes behind all speech.
-                last = ready[0].attaches and feed.file_retry.failures
+                last = ready[0].is_spare or (ready[0].attaches and feed.file_retry.failures)
                 since = math.inf if last else max(ready[0].since, feed.served_at)
                 offers.append((since, feed, view, ready))
         for _, feed, view, ready in sorted(offers, key=lambda offer: offer[0]):
@@ -83,6 +88,9 @@ class Scheduler:
         return ready
 
     def _count(self, feed: Feed, view: FeedView, step: Step, request: Request, now: float) -> None:
+        self._spare_last = step.is_spare
+        if step.is_spare:
+            return
         # One revision does not send a meeting's speech to the back of the line.
         if view.revised_last or not step.revises:
             feed.served_at = now

@@ -16,6 +16,7 @@ from mojiokoshi_relay.adapter import (
     NotSent,
     RateLimited,
     Receipt,
+    Rewriter,
     Uploader,
 )
 from mojiokoshi_relay.delivery.adapter_calls import checked, guarded
@@ -23,7 +24,7 @@ from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import Pacer
 from mojiokoshi_relay.delivery.packing import content_of, post_of
 from mojiokoshi_relay.delivery.platform_history import History, SearchIsOff
-from mojiokoshi_relay.model.messages import Action, Request
+from mojiokoshi_relay.model.messages import FILE, Action, Request
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util import problems
 
@@ -61,11 +62,14 @@ class Sender:
 
     async def send(self, feed: Feed, request: Request) -> bool:
         """Whether the platform took it."""
-        if request.action is not Action.UPLOAD:
-            if not request.message.subject:
-                feed.uninspected = None
-        elif not await self._history.inspect(feed):
+        if not (message := request.message).subject:
+            feed.uninspected = None
+        repeats_lines = request.action is Action.UPLOAD or request.body.parts
+        if message.subject and repeats_lines and not await self._history.inspect(feed, request):
             return False
+        # Once the delete is on its way, nothing tells a moderator's from our own.
+        if feed.backlog.would_repost(request) and await self._history.was_deleted(feed, message):
+            feed.outcomes.withhold_lines_of(message)
         feed.sent_key = request.key
         return await self._attempt(feed, request, first=True)
 
@@ -87,7 +91,7 @@ class Sender:
                     return True
                 absent = True
         if replays and request.action is Action.UPLOAD:
-            await self._history.inspect(feed)
+            await self._history.inspect(feed, request)
             if feed.uninspected:
                 return False
         if replays:
@@ -101,6 +105,8 @@ class Sender:
         if request.action.creates:
             if not absent:
                 self._health.possible_duplicate()
+                feed.record.doubled = True
+                feed.meeting.store.save(feed.record)
             feed.outcomes.abandoned()
         else:
             feed.outcomes.doubted()
@@ -116,7 +122,7 @@ class Sender:
                 feed.outcomes.begin(request)
             await feed.meeting.store.flush()
             try:
-                receipt = await guarded(self._call(request, data))
+                receipt = await guarded(self._call(feed, request, data))
             except AdapterError as error:
                 self._health.counts[_outcome(error) or "unknown"] += 1
                 feed.refresh()
@@ -130,18 +136,24 @@ class Sender:
             self._succeeded(feed, request, receipt)
             return True
 
-    async def _call(self, request: Request, data: bytes) -> Receipt:
-        adapter, ref = self._adapter, request.message.ref or ""
+    async def _call(self, feed: Feed, request: Request, data: bytes) -> Receipt:
+        adapter, key, message = self._adapter, request.key, request.message
+        # It may have been planned before an erasure.
+        request = request._replace(body=feed.meeting.erasure.applied(message.subject, request.body))
         match request.action:
             case Action.POST:
                 return await adapter.post(post_of(request))
-            case Action.EDIT:
-                return await adapter.edit(request.key, ref, content_of(request.body))
+            case Action.REWRITE if isinstance(adapter, Rewriter):
+                return await adapter.rewrite(key, message.ref or "", content_of(request.body))
+            case Action.EDIT | Action.REWRITE:
+                return await adapter.edit(key, message.ref or "", content_of(request.body))
             case Action.DELETE:
-                return await adapter.delete(request.key, ref)
+                if message.subject.startswith(FILE) and not message.ref:
+                    raise MessageLocked("the adapter gave no ref for the file")
+                return await adapter.delete(key, message.ref or "")
             case Action.UPLOAD:
                 assert isinstance(adapter, Uploader)
-                return await adapter.upload(post_of(request), data)
+                return await adapter.upload(post_of(request, feed.record.title), data)
 
     def _succeeded(self, feed: Feed, request: Request, receipt: Receipt) -> None:
         now = feed.meeting.clock()
@@ -154,7 +166,6 @@ class Sender:
         if request.action is Action.UPLOAD:
             feed.file_retry.succeeded()
             self._health.extra("files", None)
-        feed.outcomes.erase_from_locked()
         feed.save_cursor()
 
     async def _file_failed(
@@ -183,9 +194,9 @@ class Sender:
             raise error
 
     def _failed(self, feed: Feed, request: Request, error: AdapterError, first: bool) -> None:
-        outcomes, message, action = feed.outcomes, request.message, request.action
+        outcomes, action = feed.outcomes, request.action
         # A delete may be half done.
-        undo = outcomes.doubted if action is Action.DELETE else outcomes.abandoned
+        undo = outcomes.doubted if action.removes else outcomes.abandoned
         match error:
             case MessageGone() if action is Action.DELETE and not first:
                 outcomes.succeeded(Receipt())
@@ -193,9 +204,8 @@ class Sender:
                 outcomes.gone()
             case MessageGone() | MessageLocked() if request.thread:
                 outcomes.thread_lost()
-            case MessageLocked() | ContentRefused() if action is Action.DELETE:
-                message.deletable = False
-                undo()
+            case MessageLocked() | ContentRefused() if action.removes:
+                outcomes.undeletable()
             case MessageLocked() if not action.creates:
                 outcomes.locked()
             case ContentRefused():

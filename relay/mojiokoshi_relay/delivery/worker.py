@@ -8,7 +8,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import get_args
 
-from mojiokoshi_relay.adapter import Adapter, AdapterError, Channel, Extra, NeedsOperator, Reporter
+from mojiokoshi_relay.adapter import (
+    Adapter,
+    AdapterError,
+    Channel,
+    Extra,
+    NeedsOperator,
+    Reporter,
+    Rewriter,
+)
 from mojiokoshi_relay.config import Destination
 from mojiokoshi_relay.delivery.adapter_calls import broken, guarded, is_storable
 from mojiokoshi_relay.delivery.channel import OpenChannel, SharedChannel
@@ -72,7 +80,8 @@ class Worker:
     def finish(self, meeting: Meeting) -> None:
         """Nothing more of this meeting is to be sent."""
         if record := self.feeds.pop(meeting, None):
-            record.done_at = self._clock()
+            # A later change does not prolong its retention.
+            record.done_at = record.delivered_at or self._clock()
             meeting.store.save(record)
         if feed := self._open_feeds.pop(meeting, None):
             feed.unload()
@@ -141,6 +150,7 @@ class Worker:
             Packer(adapter.fullness, destination.style),
             destination.thread,
             destination.attaches(adapter, opened),
+            isinstance(adapter, Rewriter),
             self._pauses,
             self._wakeup.set,
         )
@@ -225,8 +235,10 @@ class Worker:
         for meeting, record in list(self.feeds.items()):
             if (feed := self._open_feeds.get(meeting)) is None:
                 moved = record.address != channel.address
-                if moved and meeting.session.source != self.destination.source:
-                    # The name now stands for another server's channel.
+                # A finished meeting, or another server's, does not follow to the new channel.
+                foreign = meeting.session.source != self.destination.source
+                if moved and (foreign or record.delivered_at):
+                    record.moved = bool(record.address)
                     self.finish(meeting)
                     continue
                 feed = self._open_feeds[meeting] = await Feed.load(meeting, record, channel)

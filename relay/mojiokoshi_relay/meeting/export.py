@@ -1,17 +1,23 @@
 """A whole transcript as a file."""
 
 import csv
+import heapq
 import io
 import json
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from functools import partial
+from operator import itemgetter
 
+from mojiokoshi_relay.meeting.document import as_docx, as_markdown
+from mojiokoshi_relay.meeting.minutes import as_shown, in_one_line
 from mojiokoshi_relay.model.transcript import Line, Session
-from mojiokoshi_relay.util.text import normalised, one_line
+from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.wording import Style
 
 Withheld = Mapping[int, Sequence[str]]
 """By line number, the destinations that withheld it."""
+DOCUMENTS = {"markdown": as_markdown, "docx": as_docx}
+"""The formats that are made to be sent round."""
 
 
 def written(
@@ -19,24 +25,35 @@ def written(
 ) -> bytes:
     if form == "json":
         return as_json(session, lines, withheld, style)
+    if form in DOCUMENTS:
+        return DOCUMENTS[form](session, lines, style)
     # In the text itself, which keeps the columns and survives being copied elsewhere.
-    marked = [
-        line._replace(text=style.words.withheld + line.text) if line.number in withheld else line
+    labelled = [
+        line._replace(
+            text=style.words.withheld + as_shown(line, style.words), mark="", corrected=False
+        )
+        if line.number in withheld
+        else line
         for line in lines
     ]
-    return (as_csv if form == "csv" else as_text)(session, marked, style)
+    return (as_csv if form == "csv" else as_text)(session, labelled, style)
 
 
 def as_text(
-    session: Session, lines: Sequence[Line], style: Style, notes: Sequence[str] = ()
+    session: Session, lines: Sequence[Line], style: Style, notes: Sequence[tuple[float, str]] = ()
 ) -> bytes:
-    head = [session.title or style.words.untitled, style.date(session.started_at), *notes, ""]
-    unnamed = style.words.unnamed
-    body = [
-        f"{style.time(line.started_at)} {line.speaker or unnamed}: {one_line(line.text)}"
-        for line in lines
-    ]
-    return "\n".join([*head, *body, ""]).encode()
+    """Each of `notes` stands before the first line that was spoken after its time."""
+    words = style.words
+    spoken = (
+        (
+            x.started_at,
+            f"{style.time(x.started_at)} {x.speaker or words.unnamed}: {in_one_line(x, words)}",
+        )
+        for x in lines
+    )
+    rows = (row for _, row in heapq.merge(notes, spoken, key=itemgetter(0)))
+    head = [session.title or words.untitled, style.date(session.started_at), ""]
+    return "\n".join([*head, *rows, ""]).encode()
 
 
 def as_csv(session: Session, lines: Sequence[Line], style: Style) -> bytes:
@@ -46,16 +63,13 @@ def as_csv(session: Session, lines: Sequence[Line], style: Style) -> bytes:
     table.writerow(["日時", "話者", "発言"])
     for line in lines:
         spoken = style.date(line.started_at, "%Y-%m-%d %H:%M:%S")
-        table.writerow([spoken, _inert(line.speaker or style.words.unnamed), _inert(line.text)])
+        cells = line.speaker or style.words.unnamed, as_shown(line, style.words)
+        table.writerow([spoken, *map(_inert, cells)])
     return file.getvalue().encode("utf-8-sig")
 
 
 def as_json(session: Session, lines: Sequence[Line], withheld: Withheld, style: Style) -> bytes:
-    def moment(at: float | None) -> str | None:
-        if at is None:
-            return None
-        return datetime.fromtimestamp(at, style.zone).isoformat(timespec="milliseconds")
-
+    moment = partial(style.stamp, unit="milliseconds")
     document = {
         "sessionId": session.session_id,
         "title": session.title,
@@ -75,6 +89,8 @@ def as_json(session: Session, lines: Sequence[Line], withheld: Withheld, style: 
                 "speakerId": line.speaker_id,
                 "speaker": line.speaker,
                 "text": line.text,
+                "corrected": line.corrected,
+                "mark": line.mark or None,
                 "withheldFrom": list(withheld.get(line.number, ())),
             }
             for line in lines

@@ -1,6 +1,7 @@
 """The record of one session. An utterance is stored as a line, and only then offered to feeds."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -8,8 +9,10 @@ from enum import Enum, auto
 from functools import partial
 from typing import Protocol
 
+from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers, erased
-from mojiokoshi_relay.model.messages import FeedRecord
+from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.messages import Erasure, FeedRecord
 from mojiokoshi_relay.model.transcript import Clock, Line, Pause, Session, Utterance
 from mojiokoshi_relay.store import messages, transcripts
 from mojiokoshi_relay.store.writer import Store
@@ -59,6 +62,7 @@ class Meeting:
         session: Session,
         progress: transcripts.Progress,
         rules: SpeakerRules,
+        words: SourceWords,
         unstored: UnstoredTimes,
         refinements: RefinementTimes,
         store: Store,
@@ -67,6 +71,11 @@ class Meeting:
         self.session, self.unstored = session, unstored
         self.refinements, self.store, self.clock = refinements, store, clock
         self.speakers = Speakers(rules, session.excluded_ids)
+        self.erasure = Erasure()
+        """What was erased since it was loaded. The stored messages are clean of the rest."""
+        self.corrected_at = -math.inf
+        """When a person last changed a line, in monotonic seconds."""
+        self._corrector = Corrector(session, words)
         self.feeds: dict[str, FeedRecord] = {}
         """By destination, the finished ones too."""
         self.open_feeds: list[OpenFeed] = []
@@ -134,18 +143,28 @@ class Meeting:
             if not self.needs_review:
                 return
             lines = await self.store.run(transcripts.all_lines, self.session.key)
-            self.needs_review, gone = False, set()
-            for line in lines:
-                if (new := self.speakers.applied(line)) != line:
-                    self._store(new._replace(change=self.last_change + 1, changed_at=self.clock()))
-                    gone |= {line.number} if new.erased else set()
-            if gone:
-                for feed in self.feeds.values():
-                    if feed.done_at is not None:
-                        self.store.submit(messages.forget_words, feed.key, gone)
-                self.save()
+            self.needs_review = False
+            changed = [new for line in lines if (new := self.speakers.applied(line)) != line]
+            self._store_changed(changed, lines)
+            self.save()
+
+    async def make(self, change: Change, pauses: Sequence[Pause]) -> bool:
+        """Whether it changed anything. What the caller queues next is in the same commit."""
+        async with self._merging:
+            lines = await self.store.run(transcripts.all_lines, self.session.key)
+            if self.session.erased:
+                return False
+            changed = self._corrector.make(change, lines, pauses)
+            self._store_changed(changed, lines)
+            if changed and (own := self.session.corrections):
+                own.change, self.corrected_at = self.last_change, asyncio.get_running_loop().time()
+            self.changed()
+            return bool(changed) or change.whole
 
     def may_be_excluded(self, utterance: Utterance) -> bool:
+        unknown, own = not (utterance.speaker_id or utterance.speaker), self.session.corrections
+        if unknown and own and own.erased_speakers:
+            return True
         return self.speakers.may_be_excluded(utterance.speaker_id, utterance.speaker)
 
     def changed(self) -> None:
@@ -201,7 +220,7 @@ class Meeting:
             if earlier.display_name or earlier.erased or not short_name(utterance.speaker):
                 return None
             # It brings nothing new but the name.
-            utterance = replace(utterance, text=earlier.text, refined=earlier.refined)
+            utterance = replace(utterance, text=earlier.heard_text, refined=earlier.refined)
             revision = earlier.revision
         now, change = self.clock(), self.last_change + 1
         speaker_id = utterance.speaker_id or (earlier.speaker_id if earlier else "")
@@ -228,6 +247,10 @@ class Meeting:
             changed_at=now,
             late=earlier.late if earlier else origin is Origin.EXPORT,
         )
+        if earlier and earlier.corrected:
+            line = line._replace(text=earlier.text, heard=line.text, corrected=True)
+        if earlier and earlier.marked_by_hand:
+            line = line._replace(mark=earlier.mark, marked_by_hand=True)
         if (
             self.speakers.shown_as(speaker_id, utterance.speaker) is None
             or (not earlier and (skipped or start < self._skipped_until))
@@ -236,12 +259,36 @@ class Meeting:
             line = erased(line)
         elif origin is Origin.LIVE and earlier and utterance.refined and not earlier.refined:
             self.refinements.add(now - earlier.heard_at)
-        self._store(line := self.speakers.applied(line))
+        self._store(line := self._corrector.applied(self.speakers.applied(line)))
+        if earlier and line.erased:
+            self._forget([earlier], ())
         return line
+
+    def _store_changed(self, changed: Sequence[Line], before: Sequence[Line]) -> None:
+        for line in changed:
+            self._store(line._replace(change=self.last_change + 1, changed_at=self.clock()))
+        gone = {line.number for line in changed if line.erased}
+        if gone or self.session.all_erased:
+            staying = [line for line in before if line.number not in gone]
+            self._forget([line for line in before if line.number in gone], staying)
+
+    def _forget(self, gone: Sequence[Line], staying: Sequence[Line]) -> None:
+        """Takes their words out of the stored messages now, whenever the platforms follow."""
+        names = {line.speaker for line in gone} - {"", *(line.speaker for line in staying)}
+        self.erasure = Erasure(
+            self.erasure.lines | {line.number for line in gone},
+            self.erasure.names | names,
+            self.session.all_erased,
+        )
+        self.store.needs_scrub = True
+        for feed in self.feeds.values():
+            if self.erasure.whole:
+                feed.title = ""
+                self.store.save(feed)
+            self.store.submit(messages.forget_words, feed.key, self.erasure)
 
     def _store(self, line: Line) -> None:
         self.last_change = line.change
-        self.store.needs_scrub |= line.erased and line.utterance_id in self._ids
         self._ids.add(line.utterance_id)
         self._speaker_ids.add(line.speaker_id)
         self._recent[line.utterance_id] = line

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from mojiokoshi_relay.model.transcript import ERASED, Line
+from mojiokoshi_relay.model.transcript import ERASED, Line, key_of
 from mojiokoshi_relay.util.text import normalised, short_name
 
 
@@ -12,20 +12,24 @@ class SpeakerRules:
     def __init__(
         self, excluded: Iterable[str] = (), names: Mapping[str, str] | None = None
     ) -> None:
-        self.excluded = frozenset(map(_folded, excluded))
-        self._names = {_folded(known): short_name(shown) for known, shown in (names or {}).items()}
+        self.excluded = frozenset(map(folded_name, excluded))
+        self._names = {
+            folded_name(known): short_name(shown) for known, shown in (names or {}).items()
+        }
 
     def excludes(self, speaker_id: str, display_name: str) -> bool:
         """A name given in `speaker_names` counts too: it is the one that readers know."""
         if not self.excluded:
             return False
         names = speaker_id, display_name, self.given_name(speaker_id, display_name)
-        return any(name and _folded(name) in self.excluded for name in names)
+        return any(name and folded_name(name) in self.excluded for name in names)
 
     def given_name(self, speaker_id: str, display_name: str) -> str | None:
         if not self._names:
             return None
-        return self._names.get(_folded(speaker_id)) or self._names.get(_folded(display_name))
+        return self._names.get(folded_name(speaker_id)) or self._names.get(
+            folded_name(display_name)
+        )
 
 
 class Speakers:
@@ -75,8 +79,14 @@ class Speakers:
 
 
 def erased(line: Line) -> Line:
-    return line._replace(revision=ERASED, speaker_id="", display_name="", speaker="", text="")
+    nameless = line._replace(speaker_id="", display_name="", speaker="")
+    return nameless._replace(revision=ERASED, text="", heard=None, mark="", marked_by_hand=False)
 
 
-def _folded(name: str) -> str:
+def speaker_key(speaker_id: str, display_name: str) -> str:
+    """A digest of their id or, where the service gave none, of their name."""
+    return f"{key_of(speaker_id, '' if speaker_id else folded_name(display_name)):x}"
+
+
+def folded_name(name: str) -> str:
     return "".join(normalised(short_name(name)).casefold().split()).removeprefix("@")

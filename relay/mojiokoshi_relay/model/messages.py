@@ -1,6 +1,5 @@
 """What a destination shows, and the request that is about to change it."""
 
-from collections.abc import Container
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -11,6 +10,9 @@ HEADER = "header"
 LOST_HEADER = "lost header"
 FILE = "file"
 REFUSED = "refused"
+MINUTES = "minutes"
+DELETED = "deleted"
+ELIDED = "…"
 
 
 class Part(NamedTuple):
@@ -43,14 +45,6 @@ class Body(NamedTuple):
         parts = (p._replace(doubt="") if p.doubt else p for p in self.parts if p.doubt != "added")
         return Body(self.title, self.note, tuple(parts))
 
-    def without_words_of(self, lines: Container[int]) -> "Body":
-        """For a message that goes on showing these lines, though we must not keep them."""
-        parts = (
-            part._replace(speaker="…", text="…") if part.text and part.line in lines else part
-            for part in self.parts
-        )
-        return Body(self.title, self.note, tuple(parts))
-
 
 class State(StrEnum):
     OPEN = "open"
@@ -73,17 +67,31 @@ class Message:
     touched_at: float = 0
     deletable: bool = True
     """False once a delete was refused, so that its text is edited away instead."""
+    in_history: bool = False
+    """The platform may still show its old text among its edits."""
+
+    @property
+    def file_version(self) -> int | None:
+        """For a file, or the notice that it was refused: the change number that it reaches."""
+        kind, _, version = self.subject.removeprefix("no ").rstrip("+").partition(" ")
+        return int(version) if kind == FILE else None
 
 
 class Action(StrEnum):
     POST = "post"
     UPLOAD = "upload"
     EDIT = "edit"
+    REWRITE = "rewrite"
+    """An edit that also removes the earlier ones."""
     DELETE = "delete"
 
     @property
     def creates(self) -> bool:
         return self is Action.POST or self is Action.UPLOAD
+
+    @property
+    def removes(self) -> bool:
+        return self is Action.DELETE or self is Action.REWRITE
 
 
 class Request(NamedTuple):
@@ -98,6 +106,8 @@ class Request(NamedTuple):
     filename: str = ""
 
     def changed_lines(self) -> set[int]:
+        if self.message.subject:
+            return set()
         return {part.line for part in set(self.body.parts) ^ set(self.message.body.parts)}
 
     def untried_lines(self) -> set[int]:
@@ -112,13 +122,41 @@ class Withheld(NamedTuple):
     revision: int | None
     """The revision that the platform refused; None if a moderator deleted the line."""
     spoken_at: float
+    change: int | None = None
+    """Of the refused line, since a person's change is worth another try too."""
 
     @property
     def refused(self) -> bool:
         return self.revision is not None and self.revision >= 0
 
-    def covers(self, revision: int) -> bool:
-        return self.revision in (None, revision)
+    def covers(self, line: Line) -> bool:
+        unchanged = line.change == self.change if self.change else line.heard is None
+        return self.revision is None or (self.revision == line.revision and unchanged)
+
+
+class Erasure(NamedTuple):
+    """What no stored message may hold, though a platform may still be showing it."""
+
+    lines: frozenset[int] = frozenset()
+    names: frozenset[str] = frozenset()
+    whole: bool = False
+
+    def applied(self, subject: str, body: Body) -> Body:
+        if not (self.lines or self.whole):
+            return body
+        title, note, parts = body
+        if self.whole:
+            title, note = title and ELIDED, note and ELIDED
+        elif HEADER in subject or subject.startswith(MINUTES):
+            for name in sorted(self.names, key=len, reverse=True):
+                note = note.replace(name, ELIDED)
+        kept = (
+            part._replace(speaker=ELIDED, text=ELIDED)
+            if part.text and part.line in self.lines
+            else part
+            for part in parts
+        )
+        return Body(title, note, tuple(kept))
 
 
 @dataclass
@@ -134,6 +172,13 @@ class FeedRecord:
     done_at: float | None = None
     last_line: int | None = None
     """Set once the destination no longer wants the meeting: no later line is for it."""
+    urgent_cursor: int = 0
+    """Like `cursor`, but for the changes that were not made in bulk."""
+    delivered_at: float | None = None
+    """When it was first done, if a person's change has opened it again."""
+    doubled: bool = False
+    moved: bool = False
+    """Copies that we cannot change may stand: a post that got no reply, or a former channel's."""
 
     def ends_before(self, line: Line) -> bool:
         return self.last_line is not None and line.number > self.last_line

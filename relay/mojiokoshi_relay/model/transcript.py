@@ -15,6 +15,8 @@ ERASED = 2**63 - 1
 UNNAMED_PREFIX = "link-"
 """Begins the id that we make up for a link's session, if the service gives none."""
 
+MARKS = ("agenda", "decision", "action")
+
 # Two clocks are never read at quite the same time.
 _JITTER = 0.001
 
@@ -58,7 +60,7 @@ class SessionInfo:
 
 
 class Line(NamedTuple):
-    """The newest revision of an utterance. A removed one has no text."""
+    """The newest text of an utterance. A removed one has none."""
 
     number: int
     """The session's change number when the line was first stored."""
@@ -72,6 +74,7 @@ class Line(NamedTuple):
     speaker: str
     """The display name, or what `speaker_names` made of it."""
     text: str
+    """A person's wording if it is `corrected`; else what was heard, after the replacements."""
     position: float
     """Orders lines. It differs from `started_at` only when the service sends relative times."""
     started_at: float
@@ -79,6 +82,18 @@ class Line(NamedTuple):
     heard_at: float
     changed_at: float
     late: bool
+    heard: str | None = None
+    """The service's text, if that is not `text`."""
+    corrected: bool = False
+    """A person has reworded it, or erased it."""
+    mark: str = ""
+    marked_by_hand: bool = False
+    in_bulk: bool = False
+    """Its last change was one of many, which wait for spare budget."""
+
+    @property
+    def heard_text(self) -> str:
+        return self.text if self.heard is None else self.heard
 
     @property
     def order(self) -> tuple[float, str]:
@@ -125,6 +140,18 @@ class SessionState(StrEnum):
 
 
 @dataclass(slots=True)
+class Corrections:
+    """What people have changed in one meeting, beside what its lines hold."""
+
+    change: int = 0
+    """The change number of the last line that they changed."""
+    replacements: dict[str, str] = field(default_factory=dict)
+    erased_speakers: list[str] = field(default_factory=list)
+    """Digests, so that neither an id nor a name is kept."""
+    all_erased: bool = False
+
+
+@dataclass(slots=True)
 class Session:
     source: str
     session_id: str
@@ -134,10 +161,11 @@ class Session:
     """When we last knew it to be going on."""
     ended_at: float | None = None
     closed: bool = False
-    """It has ended and been reconciled: no line will change again."""
+    """It has ended and been reconciled: only a person changes a line now."""
     late: bool = False
     """It began and ended unseen."""
     erased: bool = False
+    """It is past its retention."""
     state: str = SessionState.WAITING
     held_seconds: float = 0
     connected_seconds: float = 0
@@ -145,9 +173,18 @@ class Session:
     excluded_ids: list[str] = field(default_factory=list)
     """Speakers who were excluded by name, so that a change of name does not let them in."""
     key: int = 0
+    corrections: Corrections | None = None
 
     def __post_init__(self) -> None:
         self.key = self.key or key_of(self.source, self.session_id)
+
+    @property
+    def all_erased(self) -> bool:
+        return self.corrections is not None and self.corrections.all_erased
+
+    @property
+    def last_correction(self) -> int:
+        return self.corrections.change if self.corrections else 0
 
     def skip_until(self, moment: float) -> bool:
         """Gives up the unfilled gaps before `moment`. False if there were none."""
@@ -180,19 +217,25 @@ class Pause:
     start_ahead: float | None = None
     end_ahead: float | None = None
     """Set until `checked`: what was added to the machine's clock to guess that time."""
+    back: float = 0
+    """It also covers this many seconds before it was given."""
+
+    @property
+    def covers_from(self) -> float:
+        return self.start - self.back
 
     def end_for(self, session: Session) -> float:
         return math.inf if self.end is None or session.key in self.ended_with else self.end
 
     def touches(self, session: Session) -> bool:
-        return self.start <= (session.ended_at or math.inf) and (
+        return self.covers_from <= (session.ended_at or math.inf) and (
             session.started_at < self.end_for(session)
         )
 
     def withholds(self, session: Session, line: Line) -> bool:
         # The start is the service's own, and the end our reading of its clock.
         start, end = sorted((line.started_at, line.ended_at))
-        return self.start <= end and start < self.end_for(session)
+        return self.covers_from <= end and start < self.end_for(session)
 
     def checked(self, ahead: float, earliest: float, now: float) -> "Pause":
         """Puts right the times that were guessed at some moment from `earliest` to `now`.

@@ -23,14 +23,19 @@ def identified(
     by_id = {line.utterance_id: line for line in lines}
     names = {line.speaker_id: line.display_name for line in lines if line.speaker_id}
     unclaimed = _Unclaimed(lines)
+    erased_at = [line.position for line in lines if line.erased and line.corrected]
     for utterance in export:
         if utterance.utterance_id is not None:
             earlier = by_id.get(utterance.utterance_id)
-        elif (earlier := unclaimed.claim(utterance)) is None and not in_gap(utterance):
+        elif (earlier := unclaimed.claim(utterance)) is None and (
+            not in_gap(utterance)
+            # An erased line has no speaker left to know it by.
+            or any(abs(utterance.started_at - at) <= _SAME_START_SECONDS for at in erased_at)
+        ):
             continue
         revision = utterance.revision
         if revision is None:
-            differs = earlier and not earlier.erased and earlier.text != clean(utterance.text)
+            differs = earlier and not earlier.erased and earlier.heard_text != clean(utterance.text)
             revision = earlier.revision + bool(differs) if earlier else 0
         said = utterance.speaker_id, utterance.speaker, utterance.started_at, utterance.text
         made_up = f"export-{key_of(*said)}"

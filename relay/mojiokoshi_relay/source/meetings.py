@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from weakref import WeakValueDictionary
 
 from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.meeting.corrections import SourceWords
 from mojiokoshi_relay.meeting.meeting import Meeting, RefinementTimes
 from mojiokoshi_relay.meeting.speakers import SpeakerRules
 from mojiokoshi_relay.model.transcript import Clock, Gap, Session, SessionInfo, SessionState
@@ -31,6 +32,8 @@ class SourceContext:
     names: Collection[str]
     """Of all the sources in the config."""
     latest: transcripts.Latest
+    loaded: WeakValueDictionary[int, Meeting] = field(default_factory=WeakValueDictionary)
+    """By key. A session is never two meetings, since each would number its changes."""
 
 
 class Meetings:
@@ -46,7 +49,9 @@ class Meetings:
         """The ids of the sessions that were begun or loaded since the start."""
         self._source, self._pauses, self._clock = source, pauses, clock
         self._all_sources, self._latest, self._store = context.names, context.latest, context.store
+        self._loaded = context.loaded
         self._rules = SpeakerRules(keys.exclude_speakers, keys.speaker_names)
+        self._words = SourceWords(keys.glossary, keys.mark_words)
         self._refinements = RefinementTimes()
         # A meeting stays here for as long as a socket or a destination has work on it.
         self._meetings: WeakValueDictionary[str, Meeting] = WeakValueDictionary()
@@ -94,21 +99,22 @@ class Meetings:
             self._store.run(transcripts.progress, session.key),
             self._store.run(messages.feeds_of, session.key),
         )
-        if (meeting := self._meetings.get(session.session_id)) is None:
+        if meeting := self._loaded.get(session.key):
+            self._hold(meeting)
+        else:
             meeting = self._meeting(session, progress)
             meeting.feeds = {record.destination: record for record in records}
         await meeting.review()
         return meeting
 
     def _meeting(self, session: Session, progress: transcripts.Progress) -> Meeting:
-        self.met.add(session.session_id)
-        meeting = self._meetings[session.session_id] = Meeting(
-            session,
-            progress,
-            self._rules,
-            self._pauses,
-            self._refinements,
-            self._store,
-            self._clock,
+        rules, words, store = self._rules, self._words, self._store
+        meeting = self._loaded[session.key] = Meeting(
+            session, progress, rules, words, self._pauses, self._refinements, store, self._clock
         )
+        return self._hold(meeting)
+
+    def _hold(self, meeting: Meeting) -> Meeting:
+        self.met.add(meeting.session.session_id)
+        self._meetings[meeting.session.session_id] = meeting
         return meeting

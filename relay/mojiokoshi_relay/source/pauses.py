@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from mojiokoshi_relay.model.transcript import Pause
 from mojiokoshi_relay.service.clock import ServiceClock
-from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.store import changes, controls
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.writer import Store
 
@@ -91,3 +91,5 @@ def _owner(pause: Pause) -> tuple[bool, str]:
 def _check(db: Transaction, pause: Pause, clock: ServiceClock, earliest: float) -> None:
     if (checked := pause.checked(clock.ahead, earliest, clock())) != pause:
         controls.save(db, checked)
+        if checked.back and checked.start != pause.start:
+            changes.ask_to_withhold(db, checked)

@@ -57,13 +57,14 @@ class Source:
         for meeting in filter(None, await asyncio.gather(*map(self._restored, new))):
             self._take_up(meeting)
 
-    async def take_over(self, session: Session, former: str, destination: str) -> None:
-        """For a destination that was called `former` when it was given this session."""
-        held = self.meetings.get(session.session_id)
-        meeting = held or await self.meetings.load(session)
-        self.destinations.rename(meeting, former, destination)
-        if not held and session.session_id not in self.slots.subscriptions:
+    async def meeting(self, session: Session) -> Meeting:
+        """A stored session's. If it was left unfinished, it is taken up."""
+        if meeting := self.meetings.get(session.session_id):
+            return meeting
+        meeting = await self.meetings.load(session)
+        if session.session_id not in self.slots.subscriptions:
             self._take_up(meeting)
+        return meeting
 
     def subscription(self, meeting: Meeting) -> Subscription:
         session_id, api = meeting.session.session_id, self._api

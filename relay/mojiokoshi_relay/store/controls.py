@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Executable, func, select
 
 from mojiokoshi_relay.model.transcript import UNNAMED_PREFIX, Clock, Pause, SessionState
-from mojiokoshi_relay.store import lease, rows
+from mojiokoshi_relay.store import changes, lease, rows
 from mojiokoshi_relay.store.tables import cues, endpoints, feeds, lines, pauses, sessions
 from mojiokoshi_relay.store.upsert import upsert
 
@@ -25,12 +25,12 @@ class Controls(NamedTuple):
     signal: int
     pauses: list[Pause]
     polls_asked: dict[str, float]
+    has_changes: bool
 
 
 def read(db: Connection, signal: int) -> Controls:
-    return Controls(
-        signal, _pauses(db, _PAUSES), {row.source: row.at for row in db.execute(select(cues))}
-    )
+    polls_asked = {row.source: row.at for row in db.execute(select(cues))}
+    return Controls(signal, _pauses(db, _PAUSES), polls_asked, changes.any_waiting(db))
 
 
 def open_pauses(db: Connection) -> dict[str, Pause]:
@@ -45,11 +45,16 @@ def pauses_of(db: Connection, destination: str) -> list[Pause]:
     return _pauses(db, _PAUSES.filter_by(scope="destination", name=destination))
 
 
-def pause(db: Connection, destination: str, until_resumed: bool, wall: Clock) -> Pause:
+def pause(
+    db: Connection, destination: str, until_resumed: bool, wall: Clock, back: float = 0
+) -> Pause:
+    """It also covers the last `back` seconds."""
     now, ahead = _begin_change(db, destination, wall)
     new = Pause("destination", destination, now, now, start_ahead=ahead)
     current = open_pauses(db).get(destination, new)
     current = replace(current, until_resumed=current.until_resumed or until_resumed)
+    if back:
+        current = replace(current, back=max(current.back, current.start - (now - back)))
     save(db, current)
     return current
 

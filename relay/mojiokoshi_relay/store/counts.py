@@ -46,7 +46,10 @@ def _feed(db: Connection, feed: FeedRecord) -> FeedCounts:
     if feed.done_at is not None:
         return FeedCounts(delivered, 0, None)
     arrived = case((placed, lines.c.changed_at), else_=lines.c.heard_at)
-    waiting = select(func.count(), func.min(arrived)).where(own, lines.c.change > feed.cursor)
+    behind = lines.c.change > case((lines.c.in_bulk, feed.cursor), else_=feed.urgent_cursor)
+    waiting = select(func.count(), func.min(arrived)).where(
+        own, lines.c.change > feed.cursor, behind
+    )
     count, oldest = db.execute(waiting.where(_SPOKEN | placed)).one()
     return FeedCounts(delivered, count, oldest)
 
@@ -68,7 +71,7 @@ def by_destination(db: Connection, session: Session, lines: Sequence[Line]) -> d
             for line in lines
             if feed.ends_before(line)
             or any(pause.withholds(session, line) for pause in pauses)
-            or (line.number in kept_out and kept_out[line.number].covers(line.revision))
+            or (line.number in kept_out and kept_out[line.number].covers(line))
         }
         placed = db.scalars(select(placements.c.line).filter_by(feed=feed.key))
         found[feed.destination] = Published(set(placed) - withheld, withheld)

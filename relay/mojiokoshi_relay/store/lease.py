@@ -54,10 +54,11 @@ def is_held(db: Connection) -> bool:
     return bool(db.scalar(select(lease.c.expires_at > _NOW[db.dialect.name])))
 
 
-def raise_signal(db: Connection) -> None:
+def raise_signal(db: Connection) -> int:
     """Call first in a transaction: it also waits out the daemon's."""
-    db.execute(lease.update().values(signal=lease.c.signal + 1))
     db.info["signalled"] = True
+    raising = lease.update().values(signal=lease.c.signal + 1)
+    return int(db.execute(raising.returning(lease.c.signal)).scalar_one())
 
 
 def take_own_signal(db: Connection) -> bool:

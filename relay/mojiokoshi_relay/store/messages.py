@@ -1,12 +1,11 @@
 """Reads and writes what each destination shows."""
 
-from collections.abc import Container
-from dataclasses import replace
+from collections.abc import Collection, Container
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Executable, bindparam, func, select
 
-from mojiokoshi_relay.model.messages import FeedRecord, Message, Request, State, Withheld
+from mojiokoshi_relay.model.messages import Erasure, FeedRecord, Message, Request, State, Withheld
 from mojiokoshi_relay.model.transcript import Line
 from mojiokoshi_relay.store import rows, transcripts
 from mojiokoshi_relay.store.tables import endpoints, feeds, messages, placements, withheld
@@ -18,13 +17,18 @@ _MESSAGES = select(messages).where(messages.c.feed == _FEED)
 _NOTICES_AND_PENDING = _MESSAGES.where((messages.c.subject != "") | messages.c.pending.is_not(None))
 _LAST_NUMBER = select(func.max(messages.c.number)).where(messages.c.feed == _FEED)
 _WITHHELD = select(withheld).where(withheld.c.feed == _FEED)
-_SHOWN_IN = _MESSAGES.where(
-    messages.c.number.in_(
-        select(placements.c.message).where(
-            placements.c.feed == _FEED, placements.c.line.in_(bindparam("lines", expanding=True))
-        )
+_PLACED = (
+    select(messages, placements.c.line)
+    .join(
+        placements,
+        (placements.c.feed == messages.c.feed) & (placements.c.message == messages.c.number),
     )
+    .where(placements.c.feed == _FEED, placements.c.line.in_(bindparam("lines", expanding=True)))
+    .order_by(messages.c.number)
 )
+
+Placed = tuple[Line, list[Message]]
+"""A line, with every message that has ever shown it."""
 
 
 class FeedState(NamedTuple):
@@ -61,25 +65,42 @@ def messages_of(db: Connection, feed: int) -> list[Message]:
     return _messages(db, _MESSAGES.order_by(messages.c.number), feed=feed)
 
 
-def forget_words(db: Connection, feed: int, lines: Container[int]) -> None:
-    """For a feed that is finished, so that no edit will take these lines out."""
-    db.execute(messages.update().filter_by(feed=feed).values(pending=None))
-    for message in messages_of(db, feed):
-        if (body := message.body.without_words_of(lines)) != message.body:
-            upsert(db, messages, [rows.message_row(feed, replace(message, body=body))])
+def forget_words(db: Connection, feed: int, erasure: Erasure) -> None:
+    for row in db.execute(_MESSAGES, {"feed": feed}).mappings().all():
+        message = rows.message_of(row)
+        pending = rows.request_of(row["pending"], message) if row["pending"] else None
+        if pending or erasure.applied(message.subject, message.body) != message.body:
+            upsert(db, messages, [rows.message_row(feed, message, pending, erasure)])
 
 
-def changes(
-    db: Connection, feed: FeedRecord, after: int, through: int
-) -> list[tuple[Line, list[Message]]]:
-    """Changed lines, each with the messages that show it."""
-    changed = transcripts.changed_lines(db, feed.session, after, through)
-    shown_in: dict[int, list[Message]] = {line.number: [] for line in changed}
-    for message in _messages(db, _SHOWN_IN, feed=feed.key, lines=list(shown_in)):
-        for part in message.body.parts:
-            if part.line in shown_in:
-                shown_in[part.line].append(message)
-    return [(line, shown_in[line.number]) for line in changed]
+def changes(db: Connection, feed: FeedRecord, after: int, through: int) -> list[Placed]:
+    return _placed(db, feed.key, transcripts.changed_lines(db, feed.session, after, through))
+
+
+def numbered(db: Connection, feed: FeedRecord, numbers: Collection[int]) -> list[Placed]:
+    return _placed(db, feed.key, transcripts.numbered_lines(db, feed.session, numbers))
+
+
+def ever_in(db: Connection, feed: int, numbers: Collection[int]) -> list[tuple[int, int]]:
+    """Each of these messages, with each line that it has shown."""
+    query = select(placements.c.message, placements.c.line).filter_by(feed=feed)
+    return [(row[0], row[1]) for row in db.execute(query.where(placements.c.message.in_(numbers)))]
+
+
+def ever_showing(db: Connection, feed: int, lines: Container[int]) -> set[int]:
+    """The numbers of the messages that have shown any of these."""
+    found = db.execute(select(placements).filter_by(feed=feed))
+    return {row.message for row in found if row.line in lines}
+
+
+def _placed(db: Connection, feed: int, lines: list[Line]) -> list[Placed]:
+    shown_in: dict[int, list[Message]] = {line.number: [] for line in lines}
+    read: dict[int, Message] = {}
+    for row in db.execute(_PLACED, {"feed": feed, "lines": list(shown_in)}).mappings():
+        if row["number"] not in read:
+            read[row["number"]] = rows.message_of(row)
+        shown_in[row["line"]].append(read[row["number"]])
+    return [(line, shown_in[line.number]) for line in lines]
 
 
 def start_afresh(db: Connection, feed: FeedRecord) -> FeedState:

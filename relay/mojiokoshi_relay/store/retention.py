@@ -6,6 +6,7 @@ from mojiokoshi_relay.model.health import REMOVED
 from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.store import transcripts
 from mojiokoshi_relay.store.tables import (
+    changes,
     endpoints,
     feeds,
     lines,
@@ -53,12 +54,19 @@ def erase(db: Connection, session: int, now: float) -> None:
     own = select(feeds.c.key).where(feeds.c.session == session)
     for table in (messages, placements, withheld):
         db.execute(table.delete().where(table.c.feed.in_(own)))
-    for table in (feeds, lines):
+    for table in (feeds, lines, changes):
         db.execute(table.delete().where(table.c.session == session))
     ended_at = func.coalesce(sessions.c.ended_at, sessions.c.heard_at)
     emptied = sessions.update().where(sessions.c.key == session)
     db.execute(
-        emptied.values(erased=True, closed=True, ended_at=ended_at, title="", excluded_ids="[]")
+        emptied.values(
+            erased=True,
+            closed=True,
+            ended_at=ended_at,
+            title="",
+            excluded_ids="[]",
+            corrections=None,
+        )
     )
     _forget_before(db, now)
 

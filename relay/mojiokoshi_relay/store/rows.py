@@ -7,10 +7,12 @@ from typing import Any, Generic, TypeVar
 
 from pydantic_core import to_json
 
+from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.health import DayUsage, HealthRecord
 from mojiokoshi_relay.model.messages import (
     Action,
     Body,
+    Erasure,
     FeedRecord,
     Message,
     Part,
@@ -18,7 +20,7 @@ from mojiokoshi_relay.model.messages import (
     State,
     Withheld,
 )
-from mojiokoshi_relay.model.transcript import Gap, Line, Pause, Session
+from mojiokoshi_relay.model.transcript import Corrections, Gap, Line, Pause, Session
 from mojiokoshi_relay.store.upsert import Row
 
 T = TypeVar("T")
@@ -44,17 +46,23 @@ class Form(Generic[T]):
 SESSION = Form(
     Session,
     "key source session_id title state gaps excluded_ids started_at heard_at ended_at "
-    "held_seconds connected_seconds closed late erased",
+    "held_seconds connected_seconds closed late erased corrections",
 )
+CORRECTIONS = Form(Corrections, "change replacements erased_speakers all_erased")
+CHANGE = Form(Change, "session kind lines text old speakers whole destination pause")
 GAP = Form(Gap, "start end interrupted missing skipped")
 LINE = Form(
     Line,
     "number change utterance_id revision refined speaker_id display_name speaker text position "
-    "started_at ended_at heard_at changed_at late",
+    "started_at ended_at heard_at changed_at late heard corrected mark marked_by_hand in_bulk",
 )
-PAUSE = Form(Pause, "scope name key start end until_resumed ended_with start_ahead end_ahead")
-FEED = Form(FeedRecord, "key session destination address title labelled cursor done_at last_line")
-MESSAGE = Form(Message, "number subject body ref thread state posted_at")
+PAUSE = Form(Pause, "scope name key start end until_resumed ended_with start_ahead end_ahead back")
+FEED = Form(
+    FeedRecord,
+    "key session destination address title labelled cursor done_at last_line "
+    "urgent_cursor delivered_at doubled moved",
+)
+MESSAGE = Form(Message, "number subject body ref thread state posted_at in_history")
 # Stored as a list, so add only at the end.
 PART = Form(
     Part,
@@ -62,7 +70,7 @@ PART = Form(
     mark="prefix",
 )
 REQUEST = Form(Request, "key action message body sent_at thread opens_thread filename")
-WITHHELD = Form(Withheld, "line revision spoken_at")
+WITHHELD = Form(Withheld, "line revision spoken_at change")
 HEALTH = Form(
     HealthRecord,
     "kind name since state error fix error_at skipped rejected possible_duplicates swept_at ahead "
@@ -73,12 +81,16 @@ USAGE = Form(DayUsage, "source day held_seconds connected_seconds")
 
 def session_row(session: Session) -> Row:
     gaps = json.dumps(list(map(GAP.row, session.gaps)))
-    return SESSION.row(session, gaps=gaps, excluded_ids=json.dumps(session.excluded_ids))
+    own = session.corrections and to_json(CORRECTIONS.row(session.corrections)).decode()
+    excluded_ids = json.dumps(session.excluded_ids)
+    return SESSION.row(session, gaps=gaps, excluded_ids=excluded_ids, corrections=own)
 
 
 def session_of(row: Any) -> Session:
     gaps = list(map(GAP.record, json.loads(row["gaps"])))
-    return SESSION.record(row, gaps=gaps, excluded_ids=json.loads(row["excluded_ids"]))
+    own = row["corrections"] and CORRECTIONS.record(json.loads(row["corrections"]))
+    excluded_ids = json.loads(row["excluded_ids"])
+    return SESSION.record(row, gaps=gaps, excluded_ids=excluded_ids, corrections=own)
 
 
 def pause_row(pause: Pause) -> Row:
@@ -89,9 +101,13 @@ def pause_of(row: Any) -> Pause:
     return PAUSE.record(row, ended_with=tuple(json.loads(row["ended_with"])))
 
 
-def message_row(feed: int, message: Message, pending: Request | None = None) -> Row:
-    request = pending and to_json(REQUEST.row(pending, message=None, body=_listed(pending.body)))
-    body, state = to_json(_listed(message.body)).decode(), message.state.value
+def message_row(feed: int, message: Message, pending: Request | None, erasure: Erasure) -> Row:
+    def listed(body: Body) -> list[object]:
+        title, note, parts = erasure.applied(message.subject, body)
+        return [title, note, list(map(PART.values, parts))]
+
+    request = pending and to_json(REQUEST.row(pending, message=None, body=listed(pending.body)))
+    body, state = to_json(listed(message.body)).decode(), message.state.value
     return MESSAGE.row(
         message, feed=feed, state=state, body=body, pending=request and request.decode()
     )
@@ -106,10 +122,6 @@ def request_of(pending: str, message: Message) -> Request:
     return REQUEST.record(
         row, message=message, action=Action(row["action"]), body=_body(row["body"])
     )
-
-
-def _listed(body: Body) -> list[object]:
-    return [body.title, body.note, list(map(PART.values, body.parts))]
 
 
 def _body(stored: list[Any]) -> Body:

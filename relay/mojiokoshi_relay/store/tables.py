@@ -23,6 +23,7 @@ sessions = Table(
     *_required(Double, "started_at", "heard_at", "held_seconds", "connected_seconds"),
     *_required(Boolean, "closed", "late", "erased"),
     Column("ended_at", Double),
+    Column("corrections", Text),
     Index("sessions_kept", "erased", "heard_at"),
 )
 
@@ -34,7 +35,9 @@ lines = Table(
     *_required(BigInteger, "change", "revision"),
     *_required(Text, "utterance_id", "speaker_id", "display_name", "speaker", "text"),
     *_required(Double, "position", "started_at", "ended_at", "heard_at", "changed_at"),
-    *_required(Boolean, "refined", "late"),
+    *_required(Boolean, "refined", "late", "corrected", "marked_by_hand", "in_bulk"),
+    *_required(Text, "mark"),
+    Column("heard", Text),
     Index("lines_by_change", "session", "change"),
     Index("lines_by_utterance", "session", "utterance_id"),
 )
@@ -44,9 +47,10 @@ feeds = Table(
     "feeds",
     metadata,
     _key("key"),
-    *_required(BigInteger, "session", "cursor"),
+    *_required(BigInteger, "session", "cursor", "urgent_cursor"),
     *_required(Text, "destination", "address", "title"),
-    *_required(Boolean, "labelled"),
+    *_required(Boolean, "labelled", "doubled", "moved"),
+    Column("delivered_at", Double),
     Column("done_at", Double),
     Column("last_line", BigInteger),
     Index("feeds_by_session", "session"),
@@ -59,6 +63,7 @@ messages = Table(
     _key("number"),
     *_required(Text, "subject", "state", "body"),
     *_required(Double, "posted_at"),
+    *_required(Boolean, "in_history"),
     Column("ref", Text),
     Column("thread", Text),
     Column("pending", Text),
@@ -73,6 +78,7 @@ withheld = Table(
     _key("feed"),
     _key("line"),
     Column("revision", BigInteger),
+    Column("change", BigInteger),
     *_required(Double, "spoken_at"),
 )
 
@@ -82,7 +88,7 @@ pauses = Table(
     _key("scope", Text),
     _key("name", Text),
     _key("key", Double),
-    *_required(Double, "start"),
+    *_required(Double, "start", "back"),
     Column("end", Double),
     Column("start_ahead", Double),
     Column("end_ahead", Double),
@@ -116,10 +122,15 @@ usage = Table(
     *_required(Double, "held_seconds", "connected_seconds"),
 )
 
+# People's changes that the active relay has yet to make.
+changes = Table(
+    "changes", metadata, _key("key"), *_required(BigInteger, "session"), *_required(Text, "change")
+)
+
 # Webhooks that reached a standby.
 cues = Table("cues", metadata, _key("source", Text), *_required(Double, "at"))
 
-# One row. `signal` rises whenever another process has changed a pause, or asked for a poll.
+# One row. `signal` rises whenever another process has stored a pause, a change or a webhook.
 lease = Table(
     "lease",
     metadata,

@@ -70,13 +70,25 @@ def session_by_key(db: Connection, key: int) -> Session | None:
 def latest_session(db: Connection, session_id: str | None) -> Session | None:
     """With that id or, without one, in which something was said."""
     spoken = select(lines).where(lines.c.session == sessions.c.key, lines.c.text != "").exists()
-    wanted = (sessions.c.session_id == session_id) if session_id else (~sessions.c.erased & spoken)
+    # Or erasing the latest meeting twice would erase the one before it.
+    spoken_once = ~sessions.c.erased & (spoken | sessions.c.corrections.is_not(None))
+    wanted = (sessions.c.session_id == session_id) if session_id else spoken_once
     latest = select(sessions.c.key).where(wanted).order_by(sessions.c.started_at.desc()).limit(1)
     return session_by_key(db, db.scalar(latest) or 0)
 
 
+def stored_sessions(db: Connection) -> list[Session]:
+    return [each for each in find_sessions(db, ~sessions.c.erased) if not each.all_erased]
+
+
+def sessions_since(db: Connection, destinations: Collection[str], start: float) -> list[Session]:
+    """Those that went to one of `destinations`, and had not ended by `start`."""
+    fed = sessions.c.key.in_(select(feeds.c.session).where(feeds.c.destination.in_(destinations)))
+    return find_sessions(db, fed, sessions.c.ended_at.is_(None) | (sessions.c.ended_at >= start))
+
+
 def sessions_titled(db: Connection, title: str) -> list[Session]:
-    stored = find_sessions(db, ~sessions.c.erased)
+    stored = stored_sessions(db)
     return [each for each in stored if normalised(title).lower() in normalised(each.title).lower()]
 
 
@@ -119,6 +131,10 @@ def line_by_utterance(db: Connection, session: int, utterance_id: str) -> Line |
 def changed_lines(db: Connection, session: int, after: int, through: int) -> list[Line]:
     """The lines that were first or last stored by one of these changes."""
     return sorted(_lines(db, _CHANGED, session=session, after=after, through=through))
+
+
+def numbered_lines(db: Connection, session: int, numbers: Collection[int]) -> list[Line]:
+    return sorted(_lines(db, _LINES.where(lines.c.number.in_(numbers)), session=session))
 
 
 def all_lines(db: Connection, session: int) -> list[Line]:

@@ -17,7 +17,7 @@ from sqlalchemy import Connection, Engine, Table
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
 from mojiokoshi_relay.model.health import DayUsage, HealthRecord
-from mojiokoshi_relay.model.messages import FeedRecord, Message, Request, Withheld
+from mojiokoshi_relay.model.messages import Erasure, FeedRecord, Message, Request, Withheld
 from mojiokoshi_relay.model.transcript import Clock, Line, Session
 from mojiokoshi_relay.store import controls, lease, rows, tables
 from mojiokoshi_relay.store.database import cause_of, checkpoint, may_pass
@@ -104,8 +104,10 @@ class Store:
     def save_line(self, session: int, line: Line) -> None:
         self._put(tables.lines, rows.LINE.row(line, session=session))
 
-    def save_message(self, feed: int, message: Message, pending: Request | None = None) -> None:
-        self._put(tables.messages, rows.message_row(feed, message, pending))
+    def save_message(
+        self, feed: int, message: Message, pending: Request | None, erasure: Erasure
+    ) -> None:
+        self._put(tables.messages, rows.message_row(feed, message, pending, erasure))
 
     def save_placement(self, feed: int, line: int, message: Message) -> None:
         self._put(tables.placements, {"feed": feed, "line": line, "message": message.number})

@@ -153,3 +153,36 @@ IS_A_TITLE = P("{title} is a title", "give one of these ids:{listed}")
 NOT_SENT_THERE = P(
     "that meeting did not go to {name}", "name another meeting, or one of its destinations: {names}"
 )
+WORD_NEEDS_FILE = P("a Word document cannot be shown in a terminal", "add --output minutes.docx")
+
+# A person's changes
+NO_MEETING = P("no meeting {id} is stored", "`moji-relay meetings` lists them")
+NO_MEETINGS = P("no meeting is stored", "relay one first, or name another config with --config")
+MEETING_ERASED = P("that meeting has been erased", "`moji-relay meetings` lists the others")
+NO_LINE = P(
+    "meeting {session} has no line {id}",
+    "`moji-relay lines` lists the ids; name an earlier meeting with --session",
+)
+LINE_ERASED = P("line {id} has been erased", "`moji-relay lines` lists the others")
+NO_SPEAKER = P(
+    "no speaker {name} is stored there",
+    "give a name as `moji-relay lines` shows it, or an id from `moji-relay export --format json`",
+)
+SAME_NAME = P("several speakers of meeting {session} are called {name}", "give one id: {ids}")
+BLANK_TEXT = P("the text is blank", "give a wording; to take a line out, use `moji-relay erase`")
+BLANK_OLD = P("the word to replace is empty", "give the word as it was heard")
+BLANK_NEW = P("the new word is blank", 'give a word, or "" to drop the old one')
+TOO_LONG = P("{what} has {length:,} characters", "shorten it to {most:,} at most")
+NOT_TEXT = P("{what} is not valid text", "set the terminal to UTF-8, and type it again")
+TOO_MANY_REPLACEMENTS = P(
+    "this meeting has {most:,} replacements already", "undo some, or use the source's glossary"
+)
+NO_REPLACEMENT = P("this meeting has no replacement of {old}", "it has: {known}")
+NO_MARK = P("there is no mark {mark}", "give agenda, decision, action or none")
+TOO_FAR_BACK = P("a pause cannot go back {minutes:g} minutes", "give over 0, and {most:,} at most")
+TEXT_OR_UNDO = P("say what it is to become", "give either {what} or --undo")
+WHAT_TO_ERASE = P(
+    "say what to erase",
+    "give one of --line, --speaker and --meeting; --all-sessions goes with --speaker, and without "
+    "--session",
+)

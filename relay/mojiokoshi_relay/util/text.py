@@ -43,6 +43,15 @@ def normalised(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip()
 
 
+def folded(text: str) -> str:
+    """Neither width nor letter case counts."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def graphemes(text: str) -> list[str]:
+    return _GRAPHEME.findall(text)
+
+
 def fitting_length(text: str, fits: Callable[[str], bool]) -> int:
     return bisect_left(range(1, len(text) + 1), True, key=lambda n: not fits(text[:n]))
 
@@ -52,8 +61,8 @@ def longest_start(text: str, fits: Callable[[str], bool]) -> str:
     if fits(text):
         return text
     most = fitting_length(text, fits)
-    graphemes = [found.end() for found in _GRAPHEME.finditer(text, 0, most + 1)][:-1]
-    allowed = set(graphemes)
+    ends = [found.end() for found in _GRAPHEME.finditer(text, 0, most + 1)][:-1]
+    allowed = set(ends)
     natural = [
         end
         for pattern in (_SPACE, _SENTENCE_END)
@@ -61,4 +70,4 @@ def longest_start(text: str, fits: Callable[[str], bool]) -> str:
         if (end := found.end()) in allowed
     ]
     # Escaping can make a shorter text larger, so the chosen cut is measured again.
-    return next((text[:end] for end in reversed(graphemes + natural) if fits(text[:end])), "")
+    return next((text[:end] for end in reversed(ends + natural) if fits(text[:end])), "")

@@ -109,8 +109,8 @@ class Words:
         )
         self.commands_fail = pick("原因: {cause}", "Cause: {cause}")
         self.usage = pick(
-            "使い方: /minutes pause（一時停止） | resume（再開） | status（状態）",
-            "Use /minutes pause | resume | status",
+            "使い方: /minutes pause [さかのぼる分数]（一時停止） | resume（再開） | status（状態）",
+            "Use /minutes pause [MINUTES ago] | resume | status",
         )
         self.ask_after_stop = pick(
             "前回は Ctrl-C で止めました。止めていた間の発言も投稿しますか？",
@@ -126,6 +126,94 @@ class Words:
             "warning: lines withheld from {destinations} (paused, deleted or refused): {count}. "
             "They are marked {mark}. To leave them out, add --as {first}",
         )
+        self.marks = {
+            "agenda": pick("【議題】", "[Agenda] "),
+            "decision": pick("【決定】", "[Decision] "),
+            "action": pick("【要対応】", "[Action] "),
+        }
+        self.posted_again = pick("再掲", "Posted again")
+        self.minutes_title = pick("議事録", "Minutes")
+        self.speakers = pick("発言者", "Speakers")
+        self.start, self.end = pick("開始", "Start"), pick("終了", "End")
+        self.not_ended = pick("（会議中）", "(still going on)")
+        self.marked = pick("議題と決定事項", "Agenda, decisions and actions")
+        self.transcript = pick("発言の記録", "Transcript")
+        self.corrected_means = pick("✎ は人が訂正した発言です。", "✎ marks a person's correction.")
+        self.left_out = pick(
+            "{destinations} に載せていない発言 {count}行は除きました。",
+            "Lines left out, as withheld from {destinations}: {count}.",
+        )
+        self.paused_back = pick(
+            "{minutes}分前からの発言を取り下げます。",
+            "What was said in the last {minutes} min is being taken out.",
+        )
+        self.too_far_back = pick(
+            "さかのぼれるのは 1〜{most}分です。これまでの発言はそのままです。",
+            "A pause can go back 1 to {most} minutes, so earlier lines stay.",
+        )
+        self.no_meetings = pick("保存されている会議はありません。", "No meeting is stored.")
+        self.no_lines = pick("該当する発言はありません。", "No line was found.")
+        self.lines_changed = pick("変更した発言: {count}行", "Lines changed: {count}")
+        self.will_erase = pick(
+            "{title}（{date}）から消去する発言: {count}行",
+            "To erase from {title} ({date}): {count}",
+        )
+        self.will_erase_whole = pick(
+            "見出し、お知らせ、添付ファイルも消去します。",
+            "Its header, notices and attachment go too.",
+        )
+        self.ask_erase = pick("元に戻せません。消去しますか？", "This cannot be undone. Erase?")
+        self.not_erased = pick("何も消去していません。", "Nothing was erased.")
+        self.beyond_erasure = pick(
+            "次のものは消去できません: 文字おこしくん側の記録、バックアップ、"
+            "書き出し済みやダウンロード済みのファイル、投稿先のサーバーが内部に残す控え。",
+            "Not reached: the transcription service's own copy, backups, files that were exported "
+            "or downloaded, and what a platform keeps on its own servers.",
+        )
+        self.outcomes = {
+            "done": pick("反映しました。", "done."),
+            "waiting": pick(
+                "まだ反映されていません。変更は保存済みで、リレーの実行中に反映されます。",
+                "not done yet. The change is stored, and is delivered while the relay runs.",
+            ),
+            "parked": pick(
+                "停止中のため、まだ反映されていません。復旧すると反映されます。",
+                "not done, as it is parked. It is done when it resumes.",
+            ),
+            "removed": pick(
+                "設定にない投稿先のため、反映できません。設定に戻すか、チャンネルの管理者に削除を依頼してください。",
+                "not reached, as it is no longer in the config. Put it back, or ask a moderator.",
+            ),
+            "moved": pick(
+                "以前のチャンネルの投稿は変更できません。そのチャンネルの管理者に削除を依頼してください。",
+                "the posts in its former channel cannot be changed. Ask a moderator there.",
+            ),
+            "doubled": pick(
+                "同じ投稿が重複している可能性があり、重複分は変更できません。残っていれば管理者に削除を依頼してください。",
+                "a post may have a duplicate, which cannot be changed. Ask a moderator to look.",
+            ),
+            "locked": pick(
+                "編集も削除もできないメッセージに残っています。チャンネルの管理者に削除を依頼してください。",
+                "it stays in a message that cannot be edited or deleted. Ask a moderator.",
+            ),
+            "history": pick(
+                "編集履歴に元の文が残っています。リレーにメッセージの削除を許可して、もう一度実行してください。",
+                "the old text stays in the edit history. Let the relay delete, and run this again.",
+            ),
+            "file": pick(
+                "古い添付ファイルを削除できませんでした。チャンネルの管理者に削除を依頼してください。",
+                "the old attachment could not be deleted. Ask a moderator.",
+            ),
+            "refused": pick(
+                "投稿先に拒否されたため、この発言は載っていません。表現を変えてください。",
+                "the platform refused the line, so it is left out. Try another wording.",
+            ),
+            "store": pick(
+                "保存先のファイルを使用中のプログラムがあり、消去が終わっていません。閉じてから、もう一度実行してください。",
+                "another program is reading the store, so its files are not clean yet. Close it, "
+                "and run this again.",
+            ),
+        }
 
 
 JAPANESE, ENGLISH = Words("ja"), Words("en")
@@ -144,6 +232,10 @@ class Style:
 
     def date(self, at: float, form: str = "%Y-%m-%d %H:%M") -> str:
         return datetime.fromtimestamp(at, self.zone).strftime(form)
+
+    def stamp(self, at: float | None, unit: str = "seconds") -> str | None:
+        """For JSON."""
+        return None if at is None else datetime.fromtimestamp(at, self.zone).isoformat("T", unit)
 
     def duration(self, seconds: float) -> str:
         minutes, rest = divmod(max(0, round(seconds)), 60)

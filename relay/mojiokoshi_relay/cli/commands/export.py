@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, note
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, SessionId, configured, note
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import is_lack_of_room
 from mojiokoshi_relay.util.text import short_name
@@ -19,12 +19,15 @@ _WARNING = (
     "このリンクは取り消せません。一時停止中や除外した話者の発言も含め、すべて読めます。"
 )
 _BY_EXTENSION = {"txt": "text", "text": "text", "csv": "csv", "json": "json"}
+_BY_EXTENSION |= {"md": "markdown", "markdown": "markdown", "docx": "docx"}
 
 
 class Format(StrEnum):
     TEXT = "text"
     CSV = "csv"
     JSON = "json"
+    MARKDOWN = "markdown"
+    DOCX = "docx"
 
 
 def export(
@@ -41,13 +44,15 @@ def export(
         str | None,
         typer.Option("--as", metavar="DESTINATION", help="Only what this destination shows."),
     ] = None,
+    session: SessionId = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Write out a stored transcript."""
+    """Write out a stored transcript, or its minutes."""
     from mojiokoshi_relay.app import export as exports
+    from mojiokoshi_relay.meeting.export import DOCUMENTS
     from mojiokoshi_relay.service.api import LINK_SECONDS
 
-    loaded, session_id = configured(config), session_id and session_id.strip()
+    loaded, session_id = configured(config), (session or session_id or "").strip() or None
     if output and output.resolve() in (config.resolve(), Path(loaded.store_location()).resolve()):
         raise problems.OUTPUT_IS_OURS.mistake(file=output)
     if links:
@@ -59,17 +64,23 @@ def export(
         return _write("".join(rows).encode(), output)
     extension = output.suffix.lower().removeprefix(".") if output else ""
     chosen, words = form or _BY_EXTENSION.get(extension, "text"), loaded.style.words
+    if chosen == "docx" and not output and sys.stdout.isatty():
+        raise problems.WORD_NEEDS_FILE.mistake()
     destination = None if shown_at is None else loaded.destination(shown_at)
     data, withheld = exports.transcript(loaded, session_id, chosen, destination)
     if names := sorted({name for each in withheld.values() for name in each}):
         mark = "withheldFrom" if chosen == "json" else words.withheld.strip()
         values = {"count": len(withheld), "destinations": ", ".join(names), "first": names[0]}
-        note(words.warn_withheld.format(mark=mark, **values))
+        note(
+            (words.left_out if chosen in DOCUMENTS else words.warn_withheld).format(
+                mark=mark, **values
+            )
+        )
     _write(data, output)
     if extension and _BY_EXTENSION.get(extension) != chosen:
         note(
             f"wrote {'plain text' if chosen == 'text' else chosen} to {output}, whatever its name "
-            "says; the formats are text (.txt), csv and json"
+            "says; the formats are text (.txt), csv, json, markdown (.md) and docx"
         )
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, DestinationName, configured
+from mojiokoshi_relay.cli.reporting import report
 
 
 def pause(
@@ -13,10 +14,24 @@ def pause(
     until_resumed: Annotated[
         bool, typer.Option("--until-resumed", help="Do not end with the meeting.")
     ] = False,
+    back: Annotated[
+        float | None, typer.Option(metavar="MINUTES", help="Also take out what was said since.")
+    ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Go off the record. What is said now never reaches this destination."""
-    _change(config, destination, "pause", until_resumed)
+    from mojiokoshi_relay.app.pause import back_from_outside
+
+    if back is None:
+        return _change(config, destination, "pause", until_resumed)
+    name = (loaded := configured(config)).destination(destination).name
+    outcome, asked = back_from_outside(loaded, name, until_resumed, back)
+    said = (
+        getattr(words := loaded.style.words, outcome),
+        words.paused_back.format(minutes=f"{back:g}"),
+    )
+    print(f"{name}:", *said, flush=True)
+    report(loaded, asked)
 
 
 def resume(destination: DestinationName, config: ConfigFile = DEFAULT_CONFIG) -> None:

@@ -1,7 +1,7 @@
-"""Pauses that outlast a clock's step and a rename, and extras that fail alone."""
+"""Pauses that outlast a clock's step and a rename, extras that fail alone, people's changes."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Double, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Text, false
 
 revision = "0002"
 down_revision = "0001"
@@ -30,6 +30,7 @@ def upgrade() -> None:
         Column("name", Text, primary_key=True),
         Column("key", Double, primary_key=True),
         Column("start", Double, nullable=False),
+        Column("back", Double, nullable=False, server_default="0"),
         Column("end", Double),
         Column("start_ahead", Double),
         Column("end_ahead", Double),
@@ -44,3 +45,35 @@ def upgrade() -> None:
     )
     op.drop_table("pauses")
     op.rename_table("keyed_pauses", "pauses")
+    _make_room_for_changes()
+
+
+def _make_room_for_changes() -> None:
+    op.create_table(
+        "changes",
+        Column("key", BigInteger, primary_key=True, autoincrement=False),
+        Column("session", BigInteger, nullable=False),
+        Column("change", Text, nullable=False),
+    )
+    op.add_column("sessions", Column("corrections", Text))
+    op.add_column("lines", Column("heard", Text))
+    op.add_column("lines", Column("mark", Text, nullable=False, server_default=""))
+    op.add_column("feeds", Column("delivered_at", Double))
+    op.add_column("feeds", Column("urgent_cursor", BigInteger, nullable=False, server_default="0"))
+    op.add_column("withheld", Column("change", BigInteger))
+    for table, names in {
+        "lines": ("corrected", "marked_by_hand", "in_bulk"),
+        "feeds": ("doubled", "moved"),
+        "messages": ("in_history",),
+    }.items():
+        for name in names:
+            op.add_column(table, Column(name, Boolean, nullable=False, server_default=false()))
+    op.execute("UPDATE feeds SET urgent_cursor = feeds.cursor")
+    # Only the destination was counted, so any of its meetings may have the duplicate.
+    op.execute(
+        """
+        UPDATE feeds SET doubled = destination IN (
+            SELECT name FROM endpoints WHERE kind = 'destination' AND possible_duplicates > 0
+        )
+        """
+    )

@@ -1,0 +1,138 @@
+"""Correct, replace, mark and erase: checks what a person asks for, and stores it as changes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from typing import NamedTuple
+
+from mojiokoshi_relay.app.meetings import StoredMeeting, checked_text, named
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.glossary import LONGEST_WORD
+from mojiokoshi_relay.meeting.speakers import folded_name, speaker_key
+from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.transcript import MARKS, Line, Session
+from mojiokoshi_relay.store import changes, transcripts
+from mojiokoshi_relay.store.database import Transaction
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.text import clean, folded, one_line, short_name
+
+LONGEST_CORRECTION, MOST_REPLACEMENTS = 2000, 1000
+
+
+class Plan(NamedTuple):
+    """A change that has been checked. Nothing happens until it is `ask`ed for."""
+
+    change: Change
+    session: Session
+    lines: Sequence[Line]
+    """Those that it changes, as they are now."""
+
+
+def correct(
+    db: Transaction, config: Config, session_id: str | None, line_id: str, text: str | None
+) -> Plan:
+    """Without a `text`, the line returns to what was heard."""
+    if text is not None:
+        text = one_line(clean(checked_text("the text", text, LONGEST_CORRECTION)))
+        if not text:
+            raise problems.BLANK_TEXT.mistake()
+    meeting = named(db, config, session_id)
+    return _plan(meeting, Change(0, "correct", [_standing(meeting, line_id)], text))
+
+
+def mark(db: Transaction, config: Config, session_id: str | None, line_id: str, typed: str) -> Plan:
+    if (kind := folded(typed).strip()) not in (*MARKS, "none"):
+        raise problems.NO_MARK.mistake(mark=short_name(typed))
+    meeting = named(db, config, session_id)
+    lines = [_standing(meeting, line_id)]
+    return _plan(meeting, Change(0, "mark", lines, kind if kind in MARKS else None))
+
+
+def replace(
+    db: Transaction, config: Config, session_id: str | None, old: str, new: str | None
+) -> Plan:
+    """Without `new`, the replacement of `old` is undone."""
+    if not (old := _word("OLD", old)):
+        raise problems.BLANK_OLD.mistake()
+    if new and not (new := _word("NEW", new)):
+        raise problems.BLANK_NEW.mistake()
+    meeting = named(db, config, session_id)
+    if meeting.session.all_erased:
+        raise problems.MEETING_ERASED.mistake()
+    known = meeting.session.corrections.replacements if meeting.session.corrections else {}
+    if folded(old) not in map(folded, known):
+        if new is None:
+            listed = short_name(", ".join(known), 500) or "none"
+            raise problems.NO_REPLACEMENT.mistake(old=old, known=listed)
+        if len(known) >= MOST_REPLACEMENTS:
+            raise problems.TOO_MANY_REPLACEMENTS.mistake(most=MOST_REPLACEMENTS)
+    return _plan(meeting, Change(0, "replace", text=new, old=old))
+
+
+def erase_lines(
+    db: Transaction, config: Config, session_id: str | None, line_ids: Sequence[str]
+) -> Plan:
+    meeting = named(db, config, session_id)
+    return _plan(meeting, Change(0, "erase", [meeting.line(x).utterance_id for x in line_ids]))
+
+
+def erase_meeting(db: Transaction, config: Config, session_id: str | None) -> Plan:
+    return _plan(named(db, config, session_id), Change(0, "erase", whole=True))
+
+
+def erase_speaker(
+    db: Transaction, config: Config, session_id: str | None, typed: str, everywhere: bool
+) -> list[Plan]:
+    """`everywhere` is in every stored meeting, and from now on in those that are live."""
+
+    def meetings() -> Iterator[StoredMeeting]:
+        # One at a time, since all the lines of a store may not fit in memory.
+        if not everywhere:
+            yield named(db, config, session_id)
+            return
+        for session in transcripts.stored_sessions(db):
+            yield StoredMeeting(db, config, session)
+
+    typed = checked_text("the speaker", typed).strip()
+    found = {key: None for meeting in meetings() for key in _keys_of(typed, meeting)}
+    if not found:
+        raise problems.NO_SPEAKER.mistake(name=short_name(typed))
+    plans = (_plan(each, Change(0, "erase", speakers=list(found))) for each in meetings())
+    return [plan for plan in plans if plan.lines or plan.session.ended_at is None]
+
+
+def ask(db: Transaction, plans: Iterable[Plan]) -> dict[int, Change]:
+    """From the commit on they are safe in the store, under these keys."""
+    return {changes.ask(db, plan.change): plan.change for plan in plans}
+
+
+def _plan(meeting: StoredMeeting, change: Change) -> Plan:
+    change, session = change._replace(session=meeting.session.key), copy(meeting.session)
+    return Plan(change, session, [line for line in meeting.make(change) if not line.erased])
+
+
+def _standing(meeting: StoredMeeting, line_id: str) -> str:
+    if (line := meeting.line(line_id)).erased:
+        raise problems.LINE_ERASED.mistake(id=short_name(line_id))
+    return line.utterance_id
+
+
+def _word(what: str, typed: str) -> str:
+    return one_line(clean(checked_text(what, typed, LONGEST_WORD)))
+
+
+def _keys_of(typed: str, meeting: StoredMeeting) -> Iterator[str]:
+    """Their id's, and their names', which stand for them in lines that have no id."""
+    lines = [*meeting.lines, *meeting.spoken()]
+    own = [line for line in lines if typed and line.speaker_id == typed]
+    if not own and (name := folded_name(typed)):
+        own = [x for x in lines if name in (folded_name(x.speaker), folded_name(x.display_name))]
+    if len(ids := {line.speaker_id for line in own} - {""}) > 1:
+        raise problems.SAME_NAME.mistake(
+            session=short_name(meeting.session.session_id),
+            name=short_name(typed),
+            ids=", ".join(map(short_name, sorted(ids))),
+        )
+    for speaker_id, display_name in {(line.speaker_id, line.display_name) for line in own}:
+        yield speaker_key(speaker_id, display_name)
+        if display_name:
+            yield speaker_key("", display_name)

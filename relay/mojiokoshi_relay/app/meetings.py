@@ -1,0 +1,93 @@
+"""Reads stored meetings and their lines, for people who are about to change or export them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
+from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers
+from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.transcript import Line, Session
+from mojiokoshi_relay.store import changes, counts, transcripts
+from mojiokoshi_relay.store.database import Transaction, transaction
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.text import folded, normalised, short_name
+
+
+class StoredMeeting:
+    """As it will be once the changes that wait in the store are made."""
+
+    def __init__(self, db: Transaction, config: Config, session: Session) -> None:
+        self.session = session
+        keys = config.sources.get(session.source) or SourceKeys()
+        self._corrector = Corrector(session, SourceWords(keys.glossary, keys.mark_words))
+        self._rules = SpeakerRules(keys.exclude_speakers, keys.speaker_names)
+        self.lines = transcripts.all_lines(db, session.key)
+        for change in changes.waiting(db).values():
+            if change.session == session.key:
+                self.make(change)
+
+    def make(self, change: Change) -> list[Line]:
+        """Only here, in memory. Gives the lines that it changes, as they were."""
+        changed = {line.number: line for line in self._corrector.make(change, self.lines, ())}
+        before, self.lines = self.lines, [changed.get(line.number, line) for line in self.lines]
+        return [line for line in before if line.number in changed]
+
+    def spoken(self) -> list[Line]:
+        """A speaker may have been excluded since the meeting, or given a name."""
+        speakers = Speakers(self._rules, list(self.session.excluded_ids))
+        for line in self.lines:
+            speakers.note(line.speaker_id, line.display_name)
+        return [line for line in map(speakers.applied, self.lines) if line.text]
+
+    def line(self, typed: str) -> Line:
+        by_id = {line.utterance_id: line for line in self.lines}
+        if line := by_id.get(typed) or by_id.get(normalised(typed)):
+            return line
+        session = short_name(self.session.session_id)
+        raise problems.NO_LINE.mistake(session=session, id=short_name(typed))
+
+
+class Listed(NamedTuple):
+    session: Session
+    lines: Sequence[Line]
+    withheld: set[int]
+    """From some destination."""
+
+
+def named(db: Transaction, config: Config, session_id: str | None) -> StoredMeeting:
+    """With that id or, without one, the latest."""
+    typed = session_id and checked_text("the id", session_id).strip()
+    if session_id is not None and not typed:
+        raise problems.NO_MEETING.mistake(id='""')
+    if (session := transcripts.latest_session(db, typed)) is None:
+        problem = problems.NO_MEETING if typed else problems.NO_MEETINGS
+        raise problem.mistake(id=short_name(typed or ""))
+    if session.erased:
+        raise problems.MEETING_ERASED.mistake()
+    return StoredMeeting(db, config, session)
+
+
+def checked_text(what: str, typed: str, most: int = 1000) -> str:
+    if len(typed) > most:
+        raise problems.TOO_LONG.mistake(what=what, length=len(typed), most=most)
+    try:
+        typed.encode()
+    except UnicodeError:
+        raise problems.NOT_TEXT.mistake(what=what) from None
+    return typed
+
+
+def stored(config: Config) -> list[Session]:
+    """Oldest first."""
+    with transaction(config.store_location(), create=False) as db:
+        return transcripts.stored_sessions(db)
+
+
+def lines(config: Config, session_id: str | None, containing: str = "") -> Listed:
+    with transaction(config.store_location(), create=False) as db:
+        meeting, sought = named(db, config, session_id), folded(containing.strip())
+        found = [line for line in meeting.spoken() if sought in folded(line.text)]
+        shows = counts.by_destination(db, meeting.session, found).values()
+    return Listed(meeting.session, found, {number for each in shows for number in each.withheld})

@@ -1,0 +1,106 @@
+"""How far a person's changes have come at each destination, as the store alone can tell."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.health import HealthRecord
+from mojiokoshi_relay.model.messages import ELIDED, FILE, HEADER, FeedRecord, Message, State
+from mojiokoshi_relay.model.transcript import Line, Session
+from mojiokoshi_relay.store import changes, controls, health, messages, transcripts
+from mojiokoshi_relay.store.database import Transaction
+
+
+class Progress(NamedTuple):
+    outcomes: list[str]
+    """Keys of `Words.outcomes`. Only "done" stands alone."""
+    health: HealthRecord | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.outcomes == ["done"]
+
+
+def by_destination(
+    db: Transaction, config: Config, asked: Mapping[int, Change]
+) -> dict[str, Progress]:
+    unmade, records = changes.any_waiting(db, asked), health.all_records(db)
+    found: dict[str, dict[str, None]] = {}
+    for change in asked.values():
+        session = transcripts.session_by_key(db, change.session)
+        for feed in messages.feeds_of(db, change.session) if session else ():
+            name, record = feed.destination, records.get(("destination", feed.destination))
+            if change.destination not in ("", name) or session is None:
+                continue
+            outcomes = found.setdefault(name, {})
+            if unmade:
+                outcomes["waiting"] = None
+            elif _is_shown(db, session, feed, change):
+                outcomes |= dict.fromkeys(_out_of_reach(db, session, feed, change))
+            elif name not in config.destinations:
+                outcomes["removed"] = None
+            else:
+                outcomes["parked" if record and record.state == "parked" else "waiting"] = None
+    return {
+        name: Progress(list(outcomes) or ["done"], records.get(("destination", name)))
+        for name, outcomes in sorted(found.items())
+    }
+
+
+def _is_shown(db: Transaction, session: Session, feed: FeedRecord, change: Change) -> bool:
+    if feed.done_at is not None:
+        return True
+    if session.closed or session.all_erased or feed.last_line is not None:
+        return False
+    cursor = feed.cursor if change.kind == "replace" else feed.urgent_cursor
+    files = _old_files(messages.feed_state(db, feed.key).notices, session)
+    return cursor >= session.last_correction and all(x.state is State.LOCKED for x in files)
+
+
+def _out_of_reach(
+    db: Transaction, session: Session, feed: FeedRecord, change: Change
+) -> Iterator[str]:
+    state = messages.feed_state(db, feed.key)
+    lines = transcripts.all_lines(db, session.key)
+    if feed.moved:
+        yield "moved"
+    elif _old_files(state.notices, session):
+        yield "file"
+    if not change.takes_out:
+        refused = {each.line: each for each in state.withheld if each.refused}
+        for line in lines:
+            named = line.utterance_id in change.lines or (change.old and line.heard is not None)
+            if named and line.number in refused and refused[line.number].covers(line):
+                yield "refused"
+        return
+    if feed.doubled:
+        yield "doubled"
+    pauses = controls.pauses_of(db, feed.destination)
+
+    def must_go(line: Line) -> bool:
+        return line.erased or any(pause.withholds(session, line) for pause in pauses)
+
+    gone = {line.number for line in lines if must_go(line)}
+    ever_showing = messages.ever_showing(db, feed.key, gone)
+    for message in messages.messages_of(db, feed.key):
+        is_header = HEADER in message.subject
+        in_note = (is_header or session.all_erased) and ELIDED in message.body.note
+        if any(part.text and part.line in gone for part in message.body.parts) or (
+            in_note and message.state is State.LOCKED and message.file_version is None
+        ):
+            yield "locked"
+        elif message.in_history and (
+            message.state is not State.GONE if message.subject else message.number in ever_showing
+        ):
+            yield "history"
+
+
+def _old_files(notices: list[Message], session: Session) -> list[Message]:
+    return [
+        each
+        for each in notices
+        if each.subject.startswith(FILE)
+        and each.state is not State.GONE
+        and ((each.file_version or 0) < session.last_correction or session.all_erased)
+    ]

@@ -1,0 +1,56 @@
+"""`correct`, `replace` and `mark`."""
+
+from typing import Annotated
+
+import typer
+
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, LineId, SessionId, configured
+from mojiokoshi_relay.cli.reporting import carry_out, planned
+from mojiokoshi_relay.util import problems
+
+Undo = Annotated[bool, typer.Option("--undo", help="Return to what was heard.")]
+
+
+def correct(
+    line_id: LineId,
+    text: Annotated[str | None, typer.Argument(help="The whole line, as it should read.")] = None,
+    undo: Undo = False,
+    session: SessionId = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Give a line your wording, everywhere."""
+    from mojiokoshi_relay.app import corrections
+
+    if undo == (text is not None):
+        raise problems.TEXT_OR_UNDO.mistake(what="TEXT")
+    loaded = configured(config)
+    carry_out(loaded, [planned(loaded, corrections.correct, session, line_id, text)])
+
+
+def replace(
+    old: Annotated[str, typer.Argument(help="The word as it was heard.")],
+    new: Annotated[str | None, typer.Argument(help="The word that was meant.")] = None,
+    undo: Undo = False,
+    session: SessionId = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Replace a word in all of a meeting's lines, past and to come."""
+    from mojiokoshi_relay.app import corrections
+
+    if undo == (new is not None):
+        raise problems.TEXT_OR_UNDO.mistake(what="NEW")
+    loaded = configured(config)
+    carry_out(loaded, [planned(loaded, corrections.replace, session, old, new)])
+
+
+def mark(
+    line_id: LineId,
+    kind: Annotated[str, typer.Argument(metavar="agenda|decision|action|none")],
+    session: SessionId = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Mark a line for the minutes."""
+    from mojiokoshi_relay.app import corrections
+
+    loaded = configured(config)
+    carry_out(loaded, [planned(loaded, corrections.mark, session, line_id, kind)])

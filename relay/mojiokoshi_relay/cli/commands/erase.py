@@ -1,0 +1,71 @@
+"""`erase`."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mojiokoshi_relay.cli.commands.lines import row
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, SessionId, configured
+from mojiokoshi_relay.cli.prompts import is_yes
+from mojiokoshi_relay.cli.reporting import carry_out, planned
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.wording import Style
+
+if TYPE_CHECKING:
+    from mojiokoshi_relay.app.corrections import Plan
+
+_MOST_SHOWN = 20
+
+
+def erase(
+    more_lines: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    line: Annotated[
+        list[str] | None, typer.Option(metavar="LINE_ID...", help="These lines.")
+    ] = None,
+    speaker: Annotated[
+        str | None, typer.Option(metavar="ID_OR_NAME", help="All that they said, and go on to say.")
+    ] = None,
+    all_sessions: Annotated[
+        bool, typer.Option("--all-sessions", help="With --speaker: in every stored meeting.")
+    ] = False,
+    meeting: Annotated[bool, typer.Option("--meeting", help="The whole meeting.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    session: SessionId = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Erase lines, a speaker or a meeting, everywhere and for good."""
+    from mojiokoshi_relay.app import corrections
+
+    misplaced = (more_lines and not line) or (all_sessions and (speaker is None or session))
+    if misplaced or [bool(line), speaker is not None, meeting].count(True) != 1:
+        raise problems.WHAT_TO_ERASE.mistake()
+    loaded = configured(config)
+    if line:
+        plans = [planned(loaded, corrections.erase_lines, session, [*line, *(more_lines or ())])]
+    elif speaker is not None:
+        plans = planned(loaded, corrections.erase_speaker, session, speaker, all_sessions)
+    else:
+        plans = [planned(loaded, corrections.erase_meeting, session)]
+    if not (yes or _agreed(plans, loaded.style)):
+        sys.exit(loaded.style.words.not_erased)
+    carry_out(loaded, plans)
+
+
+def _agreed(plans: Sequence["Plan"], style: Style) -> bool:
+    words = style.words
+    for change, session, lines in plans:
+        title, date = session.title or words.untitled, style.date(session.started_at)
+        print(words.will_erase.format(title=title, date=date, count=len(lines)))
+        for line in lines[:_MOST_SHOWN]:
+            print(f"  {row(line, style)}")
+        if len(lines) > _MOST_SHOWN:
+            print("  …")
+        if change.whole:
+            print(words.will_erase_whole)
+    try:
+        return is_yes(input(f"{words.ask_erase} (y/n) [n]: "))
+    except EOFError:
+        print()
+        return False

@@ -1,0 +1,55 @@
+"""Says, for each destination, what has become of a person's change."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.util.errors import NeedsOperator, explained
+from mojiokoshi_relay.util.text import short_name
+
+if TYPE_CHECKING:
+    from mojiokoshi_relay.app.corrections import Plan
+    from mojiokoshi_relay.config import Config
+
+T = TypeVar("T")
+
+
+def planned(config: "Config", use_case: Callable[..., T], *arguments: object) -> T:
+    from mojiokoshi_relay.store.database import transaction
+
+    with transaction(config.store_location(), create=False) as db:
+        return use_case(db, config, *arguments)
+
+
+def carry_out(config: "Config", plans: Sequence["Plan"]) -> None:
+    from mojiokoshi_relay.app.corrections import ask
+    from mojiokoshi_relay.store.database import transaction
+
+    with transaction(config.store_location()) as db:
+        asked, count = ask(db, plans), sum(len(plan.lines) for plan in plans)
+    print(config.style.words.lines_changed.format(count=count), flush=True)
+    report(config, asked)
+
+
+def report(config: "Config", asked: Mapping[int, Change]) -> None:
+    """Exits with 1 unless all is done."""
+    from mojiokoshi_relay.app.following import follow
+
+    found, words = asyncio.run(follow(config, asked)), config.style.words
+    for name, (outcomes, health) in found.destinations.items():
+        for outcome in outcomes:
+            print(f"{short_name(name)}: {words.outcomes[outcome]}")
+            if (
+                health
+                and outcome in ("waiting", "parked")
+                and health.state in ("retrying", "parked")
+            ):
+                print(f"  {explained(NeedsOperator(health.error, health.fix))}")
+    if found.store != "done":
+        print(f"store: {words.outcomes[found.store]}")
+    if any(change.kind == "erase" for change in asked.values()):
+        print(words.beyond_erasure)
+    if not found.done:
+        sys.exit(1)

@@ -1,0 +1,110 @@
+"""Minutes that can be sent round as they are: one outline, written as Markdown or for Word."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from mojiokoshi_relay.meeting import minutes
+from mojiokoshi_relay.model.transcript import Line, Session
+from mojiokoshi_relay.util.wording import JAPANESE, Style
+
+# What begins markup anywhere, an address that would become a link, and the start of a list.
+_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&$@{}]|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)", re.I)
+_NOT_XML = re.compile("[\ufffe\uffff]")
+_JAPANESE_FONT = "Yu Gothic"
+
+
+class Block(NamedTuple):
+    kind: Literal["title", "heading", "agenda", "item", "paragraph"]
+    text: str
+    label: str = ""
+    """In bold, before the text."""
+
+
+def outline(session: Session, lines: Sequence[Line], style: Style) -> Iterator[Block]:
+    words = style.words
+    yield Block("title", f"{words.minutes_title}: {session.title or words.untitled}")
+    yield Block("item", style.date(session.started_at), words.start)
+    yield Block(
+        "item", style.date(session.ended_at) if session.ended_at else words.not_ended, words.end
+    )
+    yield Block("item", words.comma.join(minutes.speakers(lines, words)) or "—", words.speakers)
+    if marked := minutes.marked(lines):
+        yield Block("heading", words.marked)
+    for line in marked:
+        text, who = minutes.in_one_line(line, words), line.speaker or words.unnamed
+        if line.mark == "agenda":
+            yield Block("agenda", text)
+        else:
+            yield Block("item", f"{text} ({who}, {style.time(line.started_at)})")
+    yield Block("heading", words.transcript)
+    for gap in session.gaps:
+        if gap.missing and gap.end:
+            form = words.missing_start if gap.start is None else words.missing
+            start, end = style.time(gap.start or 0), style.time(gap.end)
+            yield Block("paragraph", form.format(start=start, end=end))
+    for _, turn in groupby(lines, key=lambda line: line.speaker_id or line.speaker):
+        first, *rest = turn
+        text = minutes.in_one_line(first, words)
+        for line in rest:
+            text += " " * (text[-1] not in "。、！？") + minutes.in_one_line(line, words)
+        label = f"{first.speaker or words.unnamed} ({style.time(first.started_at)})"
+        yield Block("paragraph", text, label)
+    if any(line.corrected for line in lines):
+        yield Block("paragraph", words.corrected_means)
+
+
+def as_markdown(session: Session, lines: Sequence[Line], style: Style) -> bytes:
+    starts = {"title": "# ", "heading": "## ", "agenda": "### ", "item": "- ", "paragraph": ""}
+    rows: list[str] = []
+    before = "title"
+    for kind, text, label in outline(session, lines, style):
+        rows += [""] * bool(rows and not kind == before == "item")
+        rows.append(starts[kind] + (label and f"**{_escaped(label)}**: ") + _escaped(text))
+        before = kind
+    return "\n".join([*rows, ""]).encode()
+
+
+def as_docx(session: Session, lines: Sequence[Line], style: Style) -> bytes:
+    # Slow to import, and few commands need it.
+    import docx
+    from docx.oxml.ns import qn
+    from docx.shared import Mm
+
+    document, file = docx.Document(), io.BytesIO()
+    styles = {
+        "title": "Title",
+        "heading": "Heading 1",
+        "agenda": "Heading 2",
+        "item": "List Bullet",
+        "paragraph": "Normal",
+    }
+    page, about = document.sections[0], document.core_properties
+    page.page_width, page.page_height = Mm(210), Mm(297)
+    about.author = about.comments = ""
+    about.created = about.modified = datetime.now(UTC)
+    about.language = "ja-JP" if style.words is JAPANESE else "en"
+    found = {kind: document.styles[name] for kind, name in styles.items()}
+    for each in found.values():
+        # The template's theme names no Japanese font, and Word may then draw kanji as Chinese.
+        fonts = each.element.get_or_add_rPr().get_or_add_rFonts()
+        fonts.attrib.pop(qn("w:eastAsiaTheme"), None)
+        fonts.set(qn("w:eastAsia"), _JAPANESE_FONT)
+    # Adding at the end would search the whole document each time.
+    last = document.add_paragraph()
+    for kind, text, label in outline(session, lines, style):
+        paragraph = last.insert_paragraph_before(
+            style=None if kind == "paragraph" else styles[kind]
+        )
+        if label:
+            paragraph.add_run(_NOT_XML.sub("", f"{label}: ")).bold = True
+        paragraph.add_run(_NOT_XML.sub("", text))
+    document.save(file)
+    return file.getvalue()
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)

@@ -1,0 +1,96 @@
+"""Holds a platform and the store against what people marked, and what they took out."""
+
+import re
+
+from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.store import rows, tables
+from tests.simulation.platform import is_minutes
+
+
+def must_go(story, spoken):
+    return _is_erased(story, spoken) or any(
+        start <= spoken.final_at and spoken.start < end for start, end in story.taken_back
+    )
+
+
+def in_minutes(story, spoken, shown):
+    """Whether the minutes that can still be changed hold it as it is shown, if it is marked."""
+    listed = [
+        line.text
+        for message in story.world.platform.messages.values()
+        if is_minutes(message) and not message.locked and _is_known(story, message)
+        for line in message.content.lines
+        if line.speaker == spoken.speaker
+    ]
+    if spoken.mark == "none" or not shown:
+        return not listed
+    if len(listed) != 1:
+        locked = (each for each in story.world.platform.messages.values() if each.locked)
+        return not listed and any(
+            line.text[:50] == shown[:50]
+            for each in locked
+            if is_minutes(each)
+            for line in each.content.lines
+        )
+    return listed == [shown] or (len(shown) > 1000 and shown.startswith(listed[0][:-1]))
+
+
+def change_faults(story, known):
+    """A trace may stay only where the platform forbids its removal, and the relay says so."""
+    world, platform = story.world, story.world.platform
+    stored = world.query(_stored_words)
+    for spoken in story.utterances:
+        if not must_go(story, spoken):
+            continue
+        # Each speaker has one line, so their name finds it in a header and a file too.
+        name = re.compile(re.escape(spoken.speaker) + r"(?!\d)")
+        erased = _is_erased(story, spoken)
+        asked = story.people.asked[spoken.session] if erased else _asked_back(story)
+        said = set(world.outcomes(asked))
+        if said & {"waiting", "parked"}:
+            yield f"{spoken.speaker} is said to be still on its way out"
+        if erased and name.search(stored):
+            yield f"{spoken.speaker} was erased, but is in the store"
+        for message in platform.messages.values():
+            if name.search(repr((message.content, message.versions, message.file))):
+                if message not in known:
+                    excused = "doubled" in said
+                else:
+                    excused = message.locked and said & {"locked", "history", "file"}
+                if not excused:
+                    yield f"{spoken.speaker} was taken out, but is in {message.ref}, and {said}"
+        if name.search(repr(platform.orphans)):
+            yield f"{spoken.speaker} was taken out, but is in the edits of a deleted message"
+    if len(story.people.erased_meetings) == len(world.service.sessions):
+        if left := [message.ref for message in known if not message.locked]:
+            yield f"every meeting was erased, but {left} stand"
+        if "定例" in stored:
+            yield "an erased meeting's title is in the store"
+
+
+def _asked_back(story):
+    feeds = story.world.query(lambda db: db.execute(tables.feeds.select()).all())
+    return {
+        -index: Change(feed.session, "pause", destination="out") for index, feed in enumerate(feeds)
+    }
+
+
+def _is_erased(story, spoken):
+    return spoken.erased or spoken.session in story.people.erased_meetings
+
+
+def _is_known(story, message):
+    query = tables.messages.select().filter_by(ref=message.ref)
+    return bool(story.world.query(lambda db: db.execute(query).all()))
+
+
+def _stored_words(db):
+    """The whole store but the utterance ids, which in a story are the speakers' names."""
+    found = []
+    for table in tables.metadata.sorted_tables:
+        for row in map(dict, db.execute(table.select()).mappings()):
+            if table is tables.messages:
+                title, note, parts = rows.message_of(row).body
+                row["body"] = title, note, [part._replace(utterance_id="") for part in parts]
+            found.append(row | {"utterance_id": ""})
+    return repr(found)
