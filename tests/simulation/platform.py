@@ -44,6 +44,8 @@ class Message:
     locked: bool = False
     versions: list = field(default_factory=list)
     """On Matrix, what stays readable beside `content`: the first text, and each earlier edit."""
+    unconfirmed: list = field(default_factory=list)
+    """The speakers that it has shown since it was last `known`."""
 
 
 @dataclass
@@ -141,6 +143,8 @@ class Platform:
             self._inspect(content, None, edit=True)
             if self.kind == "matrix":
                 message.versions = [*message.versions, message.content][: 1 if rewrites else None]
+            earlier = [] if message.known else message.unconfirmed
+            message.unconfirmed = earlier + [line.speaker for line in message.content.lines]
             message.content, message.known = content, False
         return Receipt(ref)
 

@@ -244,3 +244,6 @@ class Story:
                     spoken.deleted_at = spoken.deleted_at or asyncio.get_running_loop().time()
                 else:
                     spoken.maybe_deleted = True
+            elif not message.known and spoken.speaker in message.unconfirmed:
+                # The relay cannot know that its edit had taken the line out by then.
+                spoken.maybe_deleted = True

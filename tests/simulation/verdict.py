@@ -76,6 +76,8 @@ def _line_fault(story, spoken, parts, files):
     allowed = {story.people.reading(spoken, text) for text in _allowed_texts(story, spoken)}
     if any(FORBIDDEN in text for text in allowed) and all(message.locked for message, _ in current):
         shown = ""
+    elif current and all(each.locked for each, _ in current) and _may_be_taken_back(story, spoken):
+        return None
     elif shown not in allowed and (shown or not _may_overlap_a_pause(story, spoken)):
         return f"reads {shown[:20]!r}"
     unattached = story.files_refused and not filed and _says(story, ENGLISH.not_attached)
@@ -132,14 +134,31 @@ def _was_ever_sent(story, spoken):
 
 def _may_overlap_a_pause(story, spoken):
     """A line that was not heard as it ended has its end guessed, on the safe side."""
-    latest = max(spoken.last_sent_at, spoken.start + 2 + 0.3 * max(map(len, spoken.texts)))
+    latest = _latest_end(spoken)
     return any(
         start - _doubt(story, start) <= latest and spoken.start < end + _doubt(story, end)
         for start, end in story.pauses
-    ) or any(
-        start - _doubt(story, end) <= latest and spoken.start < end
+    ) or _may_be_taken_back(story, spoken)
+
+
+def _may_be_taken_back(story, spoken):
+    return any(
+        start - _doubt(story, end) <= _latest_end(spoken) and spoken.start < end
         for start, end in story.taken_back
     )
+
+
+def _latest_end(spoken):
+    return max(spoken.last_sent_at, spoken.start + 2 + 0.3 * max(map(len, spoken.texts)))
+
+
+def _may_be_wholly_paused(story, session):
+    """A meeting that was never heard, and began in a pause, must not even be mentioned."""
+    own = (spoken for spoken in story.utterances if spoken.session is session)
+    began_in_one = any(start <= session.started_at < end for start, end in story.taken_back)
+    resumed_at = max((end for _, end in story.pauses), default=0)
+    read = (at for spoken in own for _, at in story.world.service.read[spoken.speaker])
+    return began_in_one and all(at < resumed_at for at in read)
 
 
 def _doubt(story, at):
@@ -158,7 +177,7 @@ def _says(story, note):
 
 
 def _is_in_a_named_gap(story, spoken):
-    if story.notices_deleted:
+    if story.notices_deleted or _may_be_wholly_paused(story, spoken.session):
         return True
     notes = " ".join(each.content.note for each in story.world.platform.messages.values())
     start, final = _time(spoken.start), _time(spoken.final_at + _doubt(story, -math.inf))
@@ -175,7 +194,9 @@ def _frame_faults(story, messages):
         story.world.service.sessions
     ):
         yield "an attachment is doubled"
-    if not headers and any(message.content.lines for message in messages):
+    # An erased meeting's header goes, even if a locked line cannot.
+    erased = story.people.erased_meetings
+    if not headers and any(x.content.lines and not (x.locked and erased) for x in messages):
         yield "lines have no header"
     if _says(story, ENGLISH.not_attached) and not story.files_refused:
         yield "a file was given up for a passing error"

@@ -171,9 +171,12 @@ class Feed:
                 if step.message.deletable:
                     return Request(key, Action.DELETE, step.message, body, now)
                 body = Body(note=self._style.words.retracted)
-            rewrites = self.channel.keeps_edits and self._session.corrections
             # A header names the speakers, and cannot be posted again without losing its thread.
-            if rewrites and HEADER in step.message.subject and step.message.deletable:
+            if (
+                self.channel.keeps_edits
+                and HEADER in step.message.subject
+                and step.message.deletable
+            ):
                 return Request(key, Action.REWRITE, step.message, body, now)
             return Request(key, Action.EDIT, step.message, body, now)
         subject = step.notice.notice.subject if step.notice else ""

@@ -140,6 +140,9 @@ class NoticeState:
         def is_unwanted(message: Message) -> bool:
             if (version := message.file_version) is not None:
                 return version < session.last_correction or session.all_erased
+            if message.state is State.GONE:
+                # A moderator's deletion leaves its edits.
+                return bool(session.corrections)
             if not message.subject.startswith(MINUTES):
                 return session.all_erased and self.final is not None
             if self.final is None:

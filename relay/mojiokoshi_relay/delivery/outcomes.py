@@ -71,9 +71,9 @@ class Outcomes:
             self.newest = message
             self._adopt(message)
         elif request.action is Action.DELETE:
-            message.state = State.GONE
-            if message.subject:
+            if message.subject and message.state is not State.GONE:
                 self._rename(message, DELETED)
+            message.state = State.GONE
         message.in_history &= not request.action.removes
         self._backlog.most_lines += 1
         self._end(request.body)

@@ -49,7 +49,8 @@ class Corrector:
         if change.kind == "pause":
             # They stay as they are. A new change number has each destination look at them again.
             own = [pause for pause in pauses if pause.key == change.pause]
-            changed = [x for x in lines if x.text and any(p.withholds(session, x) for p in own)]
+            covered = (x for x in lines if any(pause.withholds(session, x) for pause in own))
+            changed = [line for line in covered if not line.erased]
             session.corrections = session.corrections or (Corrections() if changed else None)
         else:
             session.corrections = session.corrections or Corrections()
