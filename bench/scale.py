@@ -4,6 +4,7 @@ import asyncio
 import gc
 import os
 import platform
+import random
 import statistics
 import sys
 import sysconfig
@@ -14,10 +15,11 @@ import psutil
 import uvloop
 
 from bench.scale_rig import LINE_SECONDS, Rig, pin, rig
+from mojiokoshi_relay.demo.sample import SAMPLE
 from tests.harness import eventually
 
 WARM_UP_LINES, MEASURED_LINES = 10, 27
-APPRISE_LINES = 1000
+APPRISE_LINES, GLOSSARY_ENTRIES = 1000, 1000
 # Long enough for connections to be closed, and for settled messages to be forgotten.
 QUIET_SECONDS = 45
 TEN_MINUTES, EIGHT_HOURS = 270, 12_960
@@ -75,6 +77,27 @@ async def long_meeting() -> None:
         print(
             f"a long meeting: {early:.2f} ms of CPU a line and {memory:.0f} MiB in its first ten "
             f"minutes, {late:.2f} ms and {running.mebibytes:.0f} MiB at eight hours"
+        )
+
+
+async def glossary() -> None:
+    """Two halves of one relay's meetings take turns, since the machine's speed drifts."""
+    rng, texts = random.Random(0), [turn.text for turn in SAMPLE]
+    # One entry is in each line. The others begin as the speech does, which is the slow case.
+    entries = {text[2:5]: "用語" for text in texts}
+    while len(entries) < GLOSSARY_ENTRIES:
+        entries["".join(rng.choices("".join(texts).replace(" ", ""), k=rng.randint(2, 8)))] = "語"
+    async with rig(200, glossary=entries, **UNPACED) as running:
+        sessions, costs = await running.meetings(), ([], [])
+        halves = [[s for n, s in enumerate(sessions) if n // 10 % 2 == half] for half in (0, 1)]
+        await _cpu_per_line(running, running.talk(sessions, 5, speed=2))
+        for half in (0, 1, 1, 0) * 3:
+            talking = running.talk(halves[half], 15, speed=4)
+            costs[half].append(await _cpu_per_line(running, talking))
+        without, with_it = map(statistics.median, costs)
+        print(
+            f"a glossary of {len(entries):,} entries: {with_it:.2f} ms of CPU a line, against "
+            f"{without:.2f} ms without ({with_it / without - 1:+.1%})"
         )
 
 
@@ -159,6 +182,7 @@ PARTS = {
     "tls": lambda: crowd(500, tls=True),
     "bare": lambda: crowd(1000, bare=True),
     "long": long_meeting,
+    "glossary": glossary,
     "backlog": backlog,
     "churn": churn,
 }

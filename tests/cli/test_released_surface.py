@@ -34,9 +34,15 @@ FLAGS = {
     "join": "--config --to --from-now",
     "sessions": "--config --json",
     "status": "--config --json",
-    "pause": "--config --until-resumed",
+    "pause": "--config --until-resumed --back",
     "resume": "--config",
-    "export": "--config --format --output --links --as",
+    "export": "--config --format --output --links --as --session",
+    "meetings": "--config --json",
+    "lines": "--config --session --find",
+    "correct": "--config --session --undo",
+    "replace": "--config --session --undo",
+    "mark": "--config --session",
+    "erase": "--config --session --line --speaker --all-sessions --meeting --yes",
 }
 
 
@@ -69,7 +75,7 @@ async def test_json_keys_and_metrics(command, relay, service, discord_room):
 
     export = await printed("export", "--format", "json")
     assert not lacks(export, "sessionId title startedAt endedAt missing utterances")
-    keys = "utteranceId revision stage startedAt speakerId speaker text withheldFrom"
+    keys = "utteranceId revision stage startedAt speakerId speaker text withheldFrom corrected mark"
     assert not lacks(export["utterances"][0], keys)
 
     text = generate_latest(Metrics(relay.config, lambda: relay.relay, lambda: True).registry)

@@ -44,7 +44,7 @@ class Message:
     locked: bool = False
     versions: list = field(default_factory=list)
     """On Matrix, what stays readable beside `content`: the first text, and each earlier edit."""
-    unconfirmed: list = field(default_factory=list)
+    unconfirmed: list = field(default_factory=list, repr=False)
     """The speakers that it has shown since it was last `known`."""
 
 

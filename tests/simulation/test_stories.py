@@ -1,7 +1,10 @@
+import asyncio
 from dataclasses import replace
 
 import pytest
 
+from mojiokoshi_relay.app import corrections
+from mojiokoshi_relay.store import tables
 from tests.simulation.__main__ import judged
 from tests.simulation.platform import Faults, Message
 from tests.simulation.story import Story
@@ -33,6 +36,31 @@ def test_a_crash_at_any_step_of_a_short_meeting_costs_nothing(seed):
     assert steps > 50
     for step in range(steps):
         in_virtual_time(crashing_at(step))
+
+
+@pytest.mark.parametrize("trace", ["message", "edit", "file", "store"])
+def test_the_verdict_sees_a_trace_of_an_erased_line(trace):
+    async def damaged():
+        story = Story(2)
+        story.world.platform.faults = Faults()
+        await story.play_briefly(-1)
+        platform, spoken = story.world.platform, story.utterances[0]
+        holding = next(each.content for each in platform.messages.values() if each.content.lines)
+        asked = story.world.change(corrections.erase_lines, None, [spoken.speaker])
+        spoken.erased, story.people.asked[spoken.session] = True, asked
+        await story.world.start()
+        await asyncio.sleep(30)
+        await story.world.stop()
+        assert faults(story) == []
+        (header,) = platform.messages.values()
+        if trace == "store":
+            story.world.query(lambda db: db.execute(tables.lines.update().values(speaker="佐藤")))
+        else:
+            field = {"message": "content", "edit": "versions", "file": "file"}[trace]
+            setattr(header, field, {"message": holding, "edit": [holding]}.get(trace, "佐藤"))
+        return faults(story)
+
+    assert any("佐藤 was" in fault for fault in in_virtual_time(damaged()))
 
 
 @pytest.mark.parametrize("exports", [True, False])

@@ -2,6 +2,8 @@
 
 import pytest
 
+from mojiokoshi_relay.model.transcript import ERASED, Line, Utterance
+from mojiokoshi_relay.source.export_matching import identified
 from tests.simulation.world import World, clock, simulated, until
 
 
@@ -67,3 +69,12 @@ async def test_times_counted_from_the_start_order_lines_and_show_their_arrival()
         ("10:00:30", "first"),
         ("10:00:30", "second"),
     ]
+
+
+def test_an_export_without_ids_does_not_bring_an_erased_line_back():
+    gone = Line(1, 2, "u1", ERASED, True, "", "", "", "", 10, 10, 11, 11, 12, False, corrected=True)
+    export = [
+        Utterance(None, None, True, "spk", "佐藤", text, at)
+        for text, at in (("秘密", 10.4), ("別", 20))
+    ]
+    assert [each.text for each in identified(export, [gone], lambda _: True)] == ["別"]

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from mojiokoshi_relay.adapter import Content, Line
+from mojiokoshi_relay.app import corrections
 from mojiokoshi_relay.store import database, transcripts
 from tests.simulation.platform import Message
 from tests.simulation.world import World, simulated, until
@@ -69,3 +70,23 @@ async def test_it_opens_whole_and_finishes_its_meeting(name, tmp_path):
     ):
         assert whole.count(notice) == 1, notice
     assert whole.count("長") == 1500 and "live" not in whole
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@simulated
+async def test_its_finished_meeting_can_be_corrected_and_erased(name, tmp_path):
+    world = reopened(name, tmp_path)
+    world.service.start_session("朝会").end()
+    world.service.start_session("定例")
+    await until(75)
+    await world.start({})
+    world.change(corrections.correct, "ses1", "utt_000001", "こんにちは")
+    await until(120)
+    assert world.spoken()[0] == "こんにちは ✎" and "こんにちは ✎" in world.attachment()
+    asked = world.change(corrections.erase_meeting, "ses1")
+    await until(160)
+    assert world.outcomes(asked) == ["done"]
+    for words in "おはよう", "こんにちは", "朝会":
+        assert words not in world.dump() + repr(world.platform.messages)
+    await world.stop()
+    world.engine.dispose()

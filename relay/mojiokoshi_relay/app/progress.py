@@ -36,6 +36,8 @@ def by_destination(
             outcomes = found.setdefault(name, {})
             if unmade:
                 outcomes["waiting"] = None
+            elif feed.moved and feed.done_at and record and record.address != feed.address:
+                outcomes["moved"] = None
             elif _is_shown(db, session, feed, change):
                 outcomes |= dict.fromkeys(_out_of_reach(db, session, feed, change))
             elif name not in config.destinations:
@@ -65,7 +67,7 @@ def _out_of_reach(
     lines = transcripts.all_lines(db, session.key)
     if feed.moved:
         yield "moved"
-    elif _old_files(state.notices, session):
+    if _old_files(state.notices, session):
         yield "file"
     if not change.takes_out:
         refused = {each.line: each for each in state.withheld if each.refused}

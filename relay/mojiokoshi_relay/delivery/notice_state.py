@@ -135,6 +135,7 @@ class NoticeState:
         """The notices to delete: what a change has outdated, and all of an erased meeting's."""
         session, subjects = self._session, {notice.subject for notice in wanted}
         outdated = {each.notice.subject.rstrip("+") for each in due}
+        edited = {each.message for each in due}
         withdrawn = Body(note=self._style.words.retracted)
 
         def is_unwanted(message: Message) -> bool:
@@ -143,6 +144,13 @@ class NoticeState:
             if message.state is State.GONE:
                 # A moderator's deletion leaves its edits.
                 return bool(session.corrections)
+            if (
+                self._channel.keeps_edits
+                and HEADER in message.subject
+                and message.subject.endswith("+")
+            ):
+                # It stands in for a locked header, but holds no thread and so can be replaced.
+                return session.all_erased or (message.deletable and message in edited)
             if not message.subject.startswith(MINUTES):
                 return session.all_erased and self.final is not None
             if self.final is None:

@@ -90,7 +90,9 @@ def due(
         if message is None:
             if not notice.only_as_edit:
                 yield Due(notice, None)
-        elif message.state is State.OPEN and message.body != notice.body:
+        elif message.state is State.OPEN and (
+            message.body != notice.body or (message.in_history and message.deletable)
+        ):
             yield Due(notice, message)
 
 

@@ -74,7 +74,7 @@ class Outcomes:
             if message.subject and message.state is not State.GONE:
                 self._rename(message, DELETED)
             message.state = State.GONE
-        message.in_history &= not request.action.removes
+        message.in_history &= self._backlog.keeps_edits and not request.action.removes
         self._backlog.most_lines += 1
         self._end(request.body)
         return carried

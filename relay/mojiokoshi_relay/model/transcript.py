@@ -19,6 +19,8 @@ MARKS = ("agenda", "decision", "action")
 
 # Two clocks are never read at quite the same time.
 _JITTER = 0.001
+# The service tells its time in whole seconds.
+_CLOCK_ERROR = 1
 
 
 # Not frozen, which would make each one several times as costly to build.
@@ -256,7 +258,9 @@ class Pause:
         elif self.end_ahead is not None:
             # Speech is stored from later than now only if the service's own clock went back.
             end = max(start, earliest, *(possible(end, self.end_ahead) or [now]))
-        return replace(self, start=start, end=end, start_ahead=None, end_ahead=None)
+        moved = self.back and abs(start - self.start) > _JITTER
+        back = self.back + _CLOCK_ERROR if moved else self.back
+        return replace(self, start=start, end=end, back=back, start_ahead=None, end_ahead=None)
 
 
 def key_of(*names: object) -> int:
