@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import random
 
 import docx
 import pytest
@@ -78,17 +79,19 @@ async def test_every_change_reaches_every_platform(
     ]
 
 
-async def test_no_byte_of_a_long_meetings_erased_speaker_stays_in_the_store(shell, service):
-    shell.write(document(service, {"adapter": "console"}))
-    daemon = await shell.daemon()
+async def test_no_byte_of_a_long_meetings_erased_speaker_stays_in_the_store(shell, service, slack_room):
+    shell.write(document(service, unpaced(slack_room)))
+    await shell.daemon()
     session = await meeting(service)
+    rng = random.Random(0)
+    # Rows that grow and shrink move between pages, and leave copies of themselves behind.
     for number in range(1500):
-        who, words = ("たぬき", SECRET) if number % 3 else ("佐藤", "残る発言")
-        line = session.say(who, f"{words}{number}")
-        await asyncio.sleep(0.002)
-        session.say(who, f"{words}{number}" * (number % 9 + 1), "refined", line)
+        for at in number, max(0, number - rng.randint(0, 60)):
+            who, words = ("佐藤", "残る発言") if at % 7 else ("たぬき", SECRET)
+            session.say(who, words * rng.randint(1, rng.choice([4, 30])), "final", f"u{at}")
+        await asyncio.sleep(0.003)
     session.end()
-    await eventually(lambda: "lines: 1500" in daemon.out)
+    await eventually(lambda: attachments(slack_room), seconds=120)
     assert (await shell.run("erase", "--speaker", "たぬき", "--yes")).status == 0
     stored = stored_bytes(shell.folder)
     assert "残る発言".encode() in stored

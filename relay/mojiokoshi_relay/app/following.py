@@ -79,6 +79,6 @@ async def follow(config: Config, asked: Mapping[int, Change]) -> Report:
 def _scrubbed(location: database.Location) -> bool:
     engine = database.connect(location)
     try:
-        return any(database.checkpoint(engine) for _ in range(_SCRUB_TRIES))
+        return any(database.scrub(engine, rebuilds=True) for _ in range(_SCRUB_TRIES))
     finally:
         engine.dispose()

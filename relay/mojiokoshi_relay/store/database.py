@@ -91,17 +91,30 @@ def try_writing(db: Connection) -> None:
     db.execute(tables.lines.delete().where(false()))
 
 
-def checkpoint(engine: Engine) -> bool:
+def scrub(engine: Engine, rebuilds: bool) -> bool:
+    """Empties SQLite's journal. False if it cannot be done now.
+
+    A row that has moved between pages leaves copies of itself, which only rebuilding clears.
+    """
     if engine.dialect.name != "sqlite":
         return True
     # The driver's own connection, since this cannot run inside a transaction.
     try:
         with closing(engine.raw_connection()) as connection:
             cursor = connection.cursor()
+            if rebuilds:
+                cursor.execute("VACUUM")
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             return not cursor.fetchall()[0][0]
     except sqlite3.Error:
         return False
+
+
+def bytes_to_rebuild(db: Connection) -> int:
+    if db.dialect.name != "sqlite":
+        return 0
+    query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    return int(db.exec_driver_sql(query).scalar_one())
 
 
 def name_of(location: Location) -> str:

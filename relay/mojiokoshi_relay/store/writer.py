@@ -19,8 +19,8 @@ from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingErr
 from mojiokoshi_relay.model.health import DayUsage, HealthRecord
 from mojiokoshi_relay.model.messages import Erasure, FeedRecord, Message, Request, Withheld
 from mojiokoshi_relay.model.transcript import Clock, Line, Session
-from mojiokoshi_relay.store import controls, lease, rows, tables
-from mojiokoshi_relay.store.database import cause_of, checkpoint, may_pass
+from mojiokoshi_relay.store import controls, database, lease, rows, tables
+from mojiokoshi_relay.store.database import cause_of, may_pass
 from mojiokoshi_relay.store.upsert import Row, key_getter, upsert
 from mojiokoshi_relay.util.errors import unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
@@ -38,6 +38,8 @@ _GATHER_SECONDS, _BUSY_GATHER_SECONDS = 0.015, 0.04
 # A lone line takes three commits: its own, its request's and its result's.
 _BUSY_COMMITS = 6
 _RETRY_SECONDS = 1
+# Sending waits while the file is rebuilt, so a larger one is rebuilt less often: 1 GB in 6 hours.
+_REBUILD_BYTES_A_SECOND = 50_000
 _LASTING = DataError, IntegrityError, ProgrammingError
 
 
@@ -88,6 +90,7 @@ class Store:
         self.steady: Clock = self._loop.time
         """Should go on while a laptop sleeps."""
         self._last_batch_at = 0.0
+        self._needs_rebuild, self._rebuilt_at = False, self._loop.time()
 
     def save(self, record: Session | FeedRecord | HealthRecord | DayUsage) -> None:
         """Queues it as it is now."""
@@ -140,11 +143,17 @@ class Store:
             await self.run(_nothing)
 
     async def scrub(self) -> None:
-        """Clears erased rows out of SQLite's journal, if it can now."""
-        if self.needs_scrub:
-            self.needs_scrub = False
-            await self.flush()
-            done = await self._in_thread(lambda: checkpoint(self._engine))
+        """Clears erased rows out of SQLite's journal if it can now, and out of its file in time."""
+        erased, self.needs_scrub = self.needs_scrub, False
+        self._needs_rebuild |= erased
+        if not self._needs_rebuild:
+            return
+        size = await self.run(database.bytes_to_rebuild)
+        rebuilds = (now := self._loop.time()) >= self._rebuilt_at + size / _REBUILD_BYTES_A_SECOND
+        if rebuilds:
+            self._needs_rebuild, self._rebuilt_at = False, now
+        if erased or rebuilds:
+            done = await self._in_thread(lambda: database.scrub(self._engine, rebuilds))
             self.needs_scrub |= not done
 
     async def serve(self) -> None:

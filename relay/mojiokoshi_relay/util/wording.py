@@ -209,9 +209,9 @@ class Words:
                 "the platform refused the line, so it is left out. Try another wording.",
             ),
             "store": pick(
-                "保存先のファイルを使用中のプログラムがあり、消去が終わっていません。閉じてから、もう一度実行してください。",
-                "another program is reading the store, so its files are not clean yet. Close it, "
-                "and run this again.",
+                "ファイルの消去が終わっていません。保存先を開いているプログラムを閉じ、ディスクの空きを確かめて、もう一度実行してください。",
+                "its files are not clean yet. Close any other program that has it open, make "
+                "sure that the disk has room for a copy of it, and run this again.",
             ),
         }
 
