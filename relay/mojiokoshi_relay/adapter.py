@@ -109,6 +109,8 @@ class Receipt:
     """For a header: where the rest of the meeting goes, or None for the channel itself."""
     wait: float = 0
     """Seconds until the next request may be made, if the reply said that the budget is spent."""
+    requests: int = 1
+    """How many requests the call took from the budget."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -134,15 +134,26 @@ async def test_a_lone_surrogate_is_replaced(matrix_room, http):
     assert await texts(matrix_room) == ["a\ufffdb"]
 
 
-async def test_a_delete_erases_every_revision_and_can_be_repeated(matrix_room, http):
+async def test_a_delete_erases_every_revision_and_a_second_finds_it_gone(matrix_room, http):
     adapter = await opened(matrix_room, http)
     receipt = await adapter.post(speech("秘密その一"))
     for text in "秘密その二", "秘密その三":
         await adapter.edit(key(), receipt.ref, said(text))
     await adapter.post(speech("残る"))
-    await adapter.delete(key(), receipt.ref)
-    await adapter.delete(key(), receipt.ref)
+    assert (await adapter.delete(key(), receipt.ref)).requests == 3
+    with pytest.raises(MessageGone):
+        await adapter.delete(key(), receipt.ref)
     assert await texts(matrix_room) == ["残る"]
+    assert "秘密" not in await history(matrix_room)
+
+
+async def test_a_rewrite_leaves_no_earlier_edit_and_can_be_replayed(matrix_room, http):
+    adapter = await opened(matrix_room, http)
+    receipt = await adapter.post(speech("最初"))
+    await adapter.edit(key(), receipt.ref, said("秘密"))
+    for same in [key()] * 2:
+        await adapter.rewrite(same, receipt.ref, said("最後"))
+    assert await texts(matrix_room) == ["最後"]
     assert "秘密" not in await history(matrix_room)
 
 

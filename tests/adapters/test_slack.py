@@ -10,6 +10,7 @@ from mojiokoshi_adapters.slack import render
 from mojiokoshi_relay.adapter import (
     Content,
     Line,
+    MessageGone,
     NotSent,
     OutcomeUnknown,
     Post,
@@ -171,7 +172,10 @@ async def test_an_upload_whose_reply_was_lost_is_found(adapter, slack_room, thre
     slack_room.drop_next_reply()
     with pytest.raises(OutcomeUnknown):
         await adapter.upload(post, TRANSCRIPT)
-    assert await adapter.find(post, time.time()) == Receipt()
+    await adapter.delete("key", (found := await adapter.find(post, time.time())).ref)
+    assert len(await slack_room.shown()) == threaded
+    with pytest.raises(MessageGone):
+        await adapter.delete("key", found.ref)
 
 
 async def test_the_transcript_is_attached_in_the_thread(adapter, slack_room):

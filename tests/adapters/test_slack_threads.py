@@ -124,7 +124,8 @@ async def test_a_file_goes_though_its_header_cannot_be_seen(adapter, slack_room,
     await adapter.upload(file(headless), b"a")
     assert len(await in_channel(slack_room)) == 1
     slack_room.mend_history()
-    assert await adapter.find(file(headless), time.time()) == Receipt()
+    await adapter.delete("key", (await adapter.find(file(headless), time.time())).ref)
+    assert await in_channel(slack_room) == []
 
 
 @pytest.mark.parametrize("threaded", [False, True])

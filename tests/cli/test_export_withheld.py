@@ -73,10 +73,10 @@ async def test_speakers_named_or_excluded_since_are_so_in_every_form(command, se
 
 
 async def test_an_unknown_extension_and_a_title_are_explained(command, service, settings):
-    done = await command.run("export", "--output", "議事録.docx")
-    assert done.status == 0 and "wrote plain text to 議事録.docx" in done.err
-    assert "the formats are text (.txt), csv and json" in done.err
-    assert (command.folder / "議事録.docx").read_text("utf-8").startswith("週次定例\n")
+    done = await command.run("export", "--output", "議事録.pdf")
+    assert done.status == 0 and "wrote plain text to 議事録.pdf" in done.err
+    assert "the formats are text (.txt), csv, json, markdown (.md) and docx" in done.err
+    assert (command.folder / "議事録.pdf").read_text("utf-8").startswith("週次定例\n")
     assert "wrote" not in (await command.run("export", "--output", "議事録.txt")).err
 
     (session_id,) = service.sessions

@@ -8,8 +8,8 @@ import pytest
 from bench.models import Discord, Matrix, Slack, TokenBucket, blamed
 from bench.simulation import Talk, p95, relay
 from bench.speech import steady
-from mojiokoshi_relay.adapter import NotSent, RateLimited
-from mojiokoshi_relay.delivery.pacing import Bucket
+from mojiokoshi_relay.adapter import Channel, Limit, NotSent, RateLimited
+from mojiokoshi_relay.delivery.pacing import Bucket, Pacer
 
 on_platforms = pytest.mark.parametrize("platform", [Slack, Discord, Matrix])
 
@@ -165,3 +165,13 @@ def test_a_limit_on_edits_alone_does_not_hold_up_posts():
     relay(talk)
     assert max(talk.line_lags()) < 3
     assert talk.revision_lags()[0] > 100
+
+
+def test_running_out_in_a_call_of_several_requests_does_not_lower_the_learned_rate():
+    limit = Limit("matrix", 0.2, burst=10, presumed=True)
+    pacer = Pacer({}, Channel("room", "room", (limit,), (limit,)))
+    for now in range(0, 500, 5):
+        assert pacer.claim(False, now, 0) <= 0.001
+        pacer.take(False, now)
+        pacer.refused(False, now, RateLimited(5, "matrix"), of_several=True)
+    assert pacer.budget(500, 0, 0).interval == 5

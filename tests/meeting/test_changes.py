@@ -253,7 +253,7 @@ async def test_what_an_erasure_cannot_reach_is_told(kind, trouble, told):
     world, session = await begun(kind)
     await said(world, session, "前")
     world.platform.faults.lost_reply = trouble == "lost reply"
-    line = session.say("佐藤", SECRET, started_at=clock())
+    session.say("たぬき", SECRET, started_at=clock())
     await asyncio.sleep(1)
     world.platform.faults.lost_reply = 0
     await ended(session)
@@ -264,12 +264,16 @@ async def test_what_an_erasure_cannot_reach_is_told(kind, trouble, told):
         await world.stop()
         world.move("out")
         await world.start()
-    assert await changed(world, erase_lines, [line]) == told
+    assert await changed(world, erase_speaker, "たぬき", False) == told
     assert SECRET in everything(world) and SECRET not in world.dump()
     assert not any(each.ever_sent for each in world.elsewhere.values())
-    if trouble == "may not delete":
+    if trouble == "moved":
+        await world.stop()
+        world.elsewhere.clear()
+        await world.start()
+    if trouble in ("may not delete", "moved"):
         world.platform.may_delete = True
-        assert await changed(world, erase_lines, [line]) == ["done"]
+        assert await changed(world, erase_speaker, "たぬき", False) == ["done"]
         assert SECRET not in everything(world)
     await world.stop()
 
@@ -334,6 +338,7 @@ async def test_a_run_of_changes_replaces_the_file_once_and_prolongs_no_retention
     assert sum(file is not None for _, _, file in world.platform.ever_sent) == 2
     assert world.attachment().count("直した ✎") == 3
     world.sleep(6 * 86_400)
+    await changed(world, correct, lines[1], "その前に")
     await changed(world, correct, lines[0], "もう一度")
     world.sleep(1.1 * 86_400)
     await asyncio.sleep(30)
@@ -384,4 +389,94 @@ async def test_minutes_that_outgrow_a_message_go_on_in_the_next_and_skip_what_wa
     first, second = minutes(world)
     assert first + second == [f"[Action] {text}" for text in texts]
     assert SECRET not in repr(world.platform.ever_sent[sent:])
+    await world.stop()
+
+
+@simulated
+async def test_one_who_was_excluded_after_the_meeting_can_be_erased_from_it():
+    world, session = await begun()
+    await said(world, session, "残る")
+    await said(world, session, SECRET, speaker="たぬき")
+    await ended(session)
+    await world.stop()
+    await world.start({"exclude_speakers": ["たぬき"]})
+    assert await changed(world, erase_speaker, "たぬき", False) == ["done"]
+    assert SECRET not in everything(world) and "残る" in world.attachment()
+    await world.stop()
+
+
+@simulated
+async def test_an_erasure_spares_other_names_and_one_who_speaks_again():
+    world, session = await begun()
+    for name in "小林", "林", "林 太郎":
+        await said(world, session, "はい", speaker=name)
+    line = await said(world, session, SECRET, speaker="鈴木")
+    await changed(world, erase_speaker, "林", False)
+    await changed(world, erase_lines, line)
+    await said(world, session, "また話す", speaker="鈴木")
+    await ended(session)
+    assert "speakers: 小林, 林 太郎, 鈴木 · " in world.shown()[1]
+    await world.stop()
+
+
+@simulated
+async def test_erasing_a_speaker_on_matrix_leaves_speech_live_and_packs_the_reposts():
+    world, session = await begun("matrix")
+    for number in range(100):
+        session.say("たぬき", SECRET, started_at=clock())
+        await said(world, session, f"隣{number}")
+    before = len(world.platform.ever_sent)
+    asked = world.change(erase_speaker, None, "たぬき", False)
+    for number in range(10):
+        await said(world, session, f"新しい{number}")
+        assert f"新しい{number}" in world.spoken()
+    await asyncio.sleep(200)
+    assert world.outcomes(asked) == ["done"] and len(set(world.spoken())) == 110
+    assert len(world.platform.ever_sent) - before <= 10 + 4
+    await world.stop()
+
+
+@simulated
+async def test_a_change_does_not_apply_todays_config_to_other_lines():
+    world, session = await begun(
+        source={"glossary": {"鯖": "サーバー"}, "mark_words": {"action": "宿題"}}
+    )
+    first, _ = await said(world, session, "鯖の話", "宿題は見積り")
+    await ended(session)
+    await world.stop()
+    await world.start({})
+    await changed(world, replace, "見積り", "見積もり")
+    await changed(world, mark, first, "agenda")
+    assert minutes(world) == [["[Agenda] サーバーの話", "[Action] 宿題は見積もり"]]
+    await world.stop()
+
+
+@simulated
+async def test_an_entry_that_only_an_erased_line_needed_goes_with_it():
+    world, session = await begun()
+    line, _ = await said(world, session, "秘密の鯖", "鯖")
+    await changed(world, replace, "秘密", SECRET)
+    await changed(world, replace, "鯖", "サバ")
+    await changed(world, erase_lines, [line])
+    await said(world, session, "鯖です")
+    assert "秘密" not in everything(world) and world.spoken() == ["サバ", "サバです"]
+    await world.stop()
+
+
+@simulated
+async def test_a_file_that_can_never_be_deleted_does_not_keep_the_line_standing(monkeypatch):
+    world, session = await begun()
+    _, line = await said(world, session, "残る", SECRET)
+    await ended(session)
+    change = world.platform.change
+
+    def fails_for_files(ref, content):
+        if world.platform.messages[ref].file:
+            raise NotSent("no such message")
+        return change(ref, content)
+
+    monkeypatch.setattr(world.platform, "change", fails_for_files)
+    asked = world.change(erase_lines, None, [line])
+    await asyncio.sleep(50)
+    assert world.outcomes(asked) == ["file"] and world.spoken() == ["残る"]
     await world.stop()

@@ -100,8 +100,8 @@ async def test_status_and_erasure_work_on_either_database(location, relay, servi
     with transaction(location) as db:
         now = transcripts.latest_session(db, None).heard_at
         assert retention.expired(db, now + 6 * retention.DAY_SECONDS, 7) == []
-        (due,) = retention.expired(db, later := now + 8 * retention.DAY_SECONDS, 7)
-        retention.erase(db, due.session.key, later)
+        ((due, _),) = retention.expired(db, later := now + 8 * retention.DAY_SECONDS, 7)
+        retention.erase(db, due.key, later)
         for table in (tables.lines, tables.messages, tables.placements, tables.feeds):
             assert db.scalar(select(func.count()).select_from(table)) == 0
         assert transcripts.latest_session(db, session.id).erased

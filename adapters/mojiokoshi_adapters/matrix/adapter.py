@@ -75,8 +75,9 @@ class MatrixAdapter:
 
     async def rewrite(self, key: str, ref: str, content: Content) -> Receipt:
         # First, or each try that a rate limit cuts short would leave one more edit to redact.
-        await self._redact(key, await self._room.edits_of(ref, but_for=key))
-        return await self.edit(key, ref, content)
+        await self._redact(key, edits := await self._room.edits_of(ref, but_for=key))
+        await self.edit(key, ref, content)
+        return Receipt(ref, requests=len(edits) + 1)
 
     async def delete(self, key: str, ref: str) -> Receipt:
         # Each edit holds the text too. The original goes last: once it is redacted its edits are
@@ -84,8 +85,8 @@ class MatrixAdapter:
         if not await self._room.stands(ref):
             await self._redact(key, await self._room.edits_left_of(ref))
             raise MessageGone("the message was deleted")
-        await self._redact(key, [*await self._room.edits_of(ref), ref])
-        return Receipt()
+        await self._redact(key, events := [*await self._room.edits_of(ref), ref])
+        return Receipt(requests=len(events))
 
     async def upload(self, post: Post, data: bytes) -> Receipt:
         await self._room.check_usable()  # The file is plain text too, even with no event for it.

@@ -96,8 +96,14 @@ def erase_speaker(
     found = {key: None for meeting in meetings() for key in _keys_of(typed, meeting)}
     if not found:
         raise problems.NO_SPEAKER.mistake(name=short_name(typed))
-    plans = (_plan(each, Change(0, "erase", speakers=list(found))) for each in meetings())
-    return [plan for plan in plans if plan.lines or plan.session.ended_at is None]
+    plans = []
+    for each in meetings():
+        own = each.session.corrections
+        again = own and not found.keys().isdisjoint(own.erased_speakers)
+        plan = _plan(each, Change(0, "erase", speakers=list(found)))
+        if plan.lines or again or plan.session.ended_at is None:
+            plans.append(plan)
+    return plans
 
 
 def ask(db: Transaction, plans: Iterable[Plan]) -> dict[int, Change]:
@@ -122,6 +128,10 @@ def _word(what: str, typed: str) -> str:
 
 def _keys_of(typed: str, meeting: StoredMeeting) -> Iterator[str]:
     """Their id's, and their names', which stand for them in lines that have no id."""
+    if meeting.session.corrections:
+        # To erase them again is to try again what was out of reach.
+        keys = speaker_key(typed, ""), speaker_key("", typed)
+        yield from (key for key in keys if key in meeting.session.corrections.erased_speakers)
     lines = [*meeting.lines, *meeting.spoken()]
     own = [line for line in lines if typed and line.speaker_id == typed]
     if not own and (name := folded_name(typed)):

@@ -19,7 +19,7 @@ from mojiokoshi_relay.service.clock import MACHINE
 from mojiokoshi_relay.store import controls, health
 from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lease import LeaseLost
-from mojiokoshi_relay.store.lock import StoreLock, has_active_relay
+from mojiokoshi_relay.store.lock import StoreLock, briefly, has_active_relay, is_held_briefly
 from mojiokoshi_relay.store.writer import StoreBroken
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
@@ -65,10 +65,22 @@ async def run(config: Config, from_now: bool = False) -> None:
 
 
 async def run_until_signal(
-    config: Config, work: Callable[[Relay], Awaitable[T]], as_service: bool = False
+    config: Config,
+    work: Callable[[Relay], Awaitable[T]],
+    as_service: bool = False,
+    brief: bool = False,
 ) -> T | None:
     """None if a signal came first. Only a service listens, and stands by for another replica."""
-    with _signals() as signalled, StoreLock(config.store_location()) as lock:
+    location = config.store_location()
+    if not brief and await asyncio.to_thread(is_held_briefly, location):
+        log.info("waiting for a command that is delivering a change")
+        while await asyncio.to_thread(is_held_briefly, location):
+            await asyncio.sleep(0.1)
+    with (
+        _signals() as signalled,
+        briefly(location) if brief else contextlib.nullcontext(),
+        StoreLock(location) as lock,
+    ):
         async with contextlib.AsyncExitStack() as stack:
             connections = await stack.enter_async_context(open_connections())
             daemon = _Daemon(config, lock, connections, signalled)

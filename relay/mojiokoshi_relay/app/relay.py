@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from mojiokoshi_relay.adapter import Channel
@@ -16,7 +17,7 @@ from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.destinations import Destinations
 from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
-from mojiokoshi_relay.model.health import REMOVED, HealthRecord, Kind
+from mojiokoshi_relay.model.health import REMOVED, STOPPED, HealthRecord, Kind
 from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.service.clock import MACHINE, MachineClocks, ServiceClock
 from mojiokoshi_relay.source.meetings import SourceContext
@@ -70,6 +71,9 @@ class Relay:
             store.run(transcripts.latest),
         )
         stored = {name: each for (kind, name), each in self._records.items() if kind != "source"}
+        for name in config.left_out & stored.keys():
+            if stored[name].state not in (REMOVED, "parked"):
+                store.save(replace(stored[name], state=STOPPED))
         self._renames = Renames(config, stored, self.workers, self.sources, store)
         await self._renames.start()
         if takes_commands:

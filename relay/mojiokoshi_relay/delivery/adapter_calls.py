@@ -32,6 +32,7 @@ def checked(receipt: object) -> Receipt:
         and is_storable(receipt.ref)
         and (receipt.thread is None or is_storable(receipt.thread))
         and isinstance(receipt.wait, int | float)
+        and isinstance(receipt.requests, int)
     ):
         return receipt
     raise broken("gave something other than a Receipt with a text as its ref")

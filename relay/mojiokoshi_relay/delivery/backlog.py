@@ -171,6 +171,10 @@ class Backlog:
         stands = message.state is not State.GONE or message.in_history
         return message in self._unwanted and message.deletable and stands
 
+    @property
+    def deletes_remain(self) -> bool:
+        return any(map(self.is_unwanted, self._unwanted))
+
     def would_repost(self, request: Request) -> bool:
         entries = (self._lines.get(part.line) for part in request.message.body.parts)
         others = (entry is None or entry.text for entry in entries)
@@ -281,6 +285,7 @@ class Backlog:
         if (must_go and not difference) or not (shown or withheld or unwanted):
             self._shown_in.pop(number, None)
         if difference is None:
+            self.reposts.discard(number)
             # Revised back while an edit is on its way: that edit will have to be undone.
             if number in self._in_flight:
                 self._lines[number] = BacklogLine(

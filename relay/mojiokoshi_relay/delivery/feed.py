@@ -165,7 +165,7 @@ class Feed:
         if (body := planner.compose(step, self.backlog, view, self.channel.packer)) is None:
             return None
         key, now = f"{_KEYS.getrandbits(128):032x}", self._clock()
-        self._revised_last = not step.lines
+        self._revised_last = step.reposts or not step.lines
         if step.message:
             if body == Body() or not (body.parts or step.notice):
                 if step.message.deletable:
@@ -223,7 +223,7 @@ class Feed:
     @property
     def _has_room(self) -> bool:
         return (
-            len(self.backlog.waiting) < _LINES_IN_MEMORY
+            len(self.backlog.waiting) - len(self.backlog.reposts) < _LINES_IN_MEMORY
             and self.backlog.size < _MOST_LINES_IN_MEMORY
         )
 

@@ -1,6 +1,6 @@
 """Rate budgets that are shared fairly and learn from refusals. Times are monotonic seconds."""
 
-from mojiokoshi_relay.adapter import Channel, Limit, RateLimited
+from mojiokoshi_relay.adapter import Channel, Limit, RateLimited, Receipt
 from mojiokoshi_relay.delivery.planner import BudgetState
 
 # Just under a measured rate, and well under one that was refused without being measured.
@@ -95,6 +95,12 @@ class Bucket:
         self._refusals += 1
         self._ever_refused, self._successes = True, 0
         self._closed_until = now + wait
+        self._full_at = self._closed_until + (self.burst - 1) / self.rate
+
+    def ran_out(self, now: float, stated: float | None) -> None:
+        """In a call of several requests, which says nothing of the rate."""
+        self.enforced, self._successes = True, 0
+        self._closed_until = max(self._closed_until, now + sensible_wait(stated, 0))
         self._full_at = self._closed_until + (self.burst - 1) / self.rate
 
     def _spent(self, now: float) -> float:
@@ -195,17 +201,20 @@ class Pacer:
         for bucket in self._buckets[posting]:
             bucket.take(now, self)
 
-    def succeeded(self, posting: bool, now: float, wait: float) -> None:
+    def succeeded(self, posting: bool, now: float, receipt: Receipt) -> None:
         self._refusals[posting] = 0
         for bucket in self._buckets[posting]:
             bucket.succeeded(now)
-        if wait:
-            self._close(now + wait, True, False)
+            for _ in range(1, min(receipt.requests, bucket.burst)):
+                bucket.take(now, self)
+                bucket.succeeded(now)
+        if receipt.wait:
+            self._close(now + receipt.wait, True, False)
 
-    def refused(self, posting: bool, now: float, refusal: RateLimited) -> None:
+    def refused(self, posting: bool, now: float, refusal: RateLimited, of_several: bool) -> None:
         for bucket in self._buckets[posting]:
             if bucket.limit.name == refusal.limit:
-                bucket.refused(now, refusal.seconds)
+                (bucket.ran_out if of_several else bucket.refused)(now, refusal.seconds)
                 return
         until = now + sensible_wait(refusal.seconds, self._refusals[posting])
         self._refusals[posting] += 1

@@ -19,6 +19,8 @@ SOON = 0.001
 _APPEND_SECONDS = 30
 # A file is replaced once for a run of changes: when none has come for this long.
 _QUIET_SECONDS = 5
+# While messages are being deleted, this many of their other lines gather to be posted again.
+_GATHERED_REPOSTS = 50
 # A revision this old goes before new speech, but never twice in a row.
 _OVERDUE_SECONDS = 10
 # With the budget spent, speech and revisions are gathered for this many request intervals.
@@ -85,10 +87,11 @@ class Step(NamedTuple):
     notice: Due | None = None
     is_spare: bool = False
     """It is made only with budget that nothing else wants."""
+    reposts: bool = False
 
     @property
     def revises(self) -> bool:
-        return self.message is not None and not self.lines
+        return self.reposts or (self.message is not None and not self.lines)
 
     @property
     def attaches(self) -> bool:
@@ -99,6 +102,8 @@ class Step(NamedTuple):
 
 def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> list[Step]:
     waiting = sorted(backlog.waiting.values(), key=lambda entry: entry.line.order)
+    reposts = [entry for entry in waiting if entry.line.number in backlog.reposts]
+    waiting = [entry for entry in waiting if entry.line.number not in backlog.reposts]
     found = []
     for due in view.notices:
         step = Step(due.message, view.notices_since, now, notice=due)
@@ -114,6 +119,11 @@ def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> 
         found.append(step)
 
     revision = _revision_edit(backlog, view, budget, now)
+    if reposts and (len(reposts) >= _GATHERED_REPOSTS or not backlog.deletes_remain):
+        # They are no news, so they take a revision's turn.
+        since = min(entry.since for entry in reposts)
+        if revision is None or since <= revision.since or backlog.deletes_remain:
+            revision = Step(None, since, now, reposts, reposts=True)
     speech = list(_speech(backlog, waiting, revision, view, budget, now)) if waiting else []
     if revision is None:
         if backlog.stale and not (speech and budget.shared):
@@ -121,7 +131,9 @@ def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> 
             newest = max(backlog.stale, key=lambda message: message.number)
             speech.append(Step(newest, now, now + budget.spare_in, is_spare=True))
         return found + speech
-    if _overdue(revision.since, view, now) and revision.message is not view.newest:
+    if _overdue(revision.since, view, now) and (
+        revision.reposts or revision.message is not view.newest
+    ):
         return [*found, revision, *speech]
     return [*found, *speech, revision]
 

@@ -14,6 +14,7 @@ from mojiokoshi_relay.adapter import (
     MessageLocked,
     NeedsOperator,
     NotSent,
+    OutcomeUnknown,
     RateLimited,
     Receipt,
     Rewriter,
@@ -34,6 +35,7 @@ FIND_DELAY_SECONDS = 3
 _REPLAY_WAIT_SECONDS = 10
 # About a day of tries.
 _MOST_FILE_FAILURES = 1440
+_MOST_FILE_DELETES = 5
 _OUTCOMES = {
     RateLimited: "rate_limited",
     NotSent: "not_sent",
@@ -128,11 +130,13 @@ class Sender:
                 feed.refresh()
                 if request.action is Action.UPLOAD:
                     await self._file_failed(feed, request, error, first)
+                elif await self._cannot_delete_file(feed, request, error):
+                    feed.outcomes.undeletable()
                 else:
                     self._failed(feed, request, error, first)
                 return False
             self._health.counts["ok"] += 1
-            self._pacer.succeeded(posting, loop.time(), checked(receipt).wait)
+            self._pacer.succeeded(posting, loop.time(), checked(receipt))
             self._succeeded(feed, request, receipt)
             return True
 
@@ -193,6 +197,20 @@ class Sender:
                 feed.outcomes.abandoned()
             raise error
 
+    async def _cannot_delete_file(self, feed: Feed, request: Request, error: AdapterError) -> bool:
+        """Lines wait behind it, so it is soon given up if all else works."""
+        passing = isinstance(error, NotSent | OutcomeUnknown)
+        if (
+            not (passing and request.message.subject.startswith(FILE))
+            or feed.retry.failures < _MOST_FILE_DELETES
+        ):
+            return False
+        try:
+            await guarded(self._adapter.open())
+        except AdapterError:
+            return False
+        return True
+
     def _failed(self, feed: Feed, request: Request, error: AdapterError, first: bool) -> None:
         outcomes, action = feed.outcomes, request.action
         # A delete may be half done.
@@ -216,7 +234,8 @@ class Sender:
                     undo()
                 if not isinstance(error, RateLimited):
                     raise error
-                self._pacer.refused(action.creates, asyncio.get_running_loop().time(), error)
+                tick, several = asyncio.get_running_loop().time(), feed.channel.keeps_edits
+                self._pacer.refused(action.creates, tick, error, several and action.removes)
 
     def _refused(self, feed: Feed, request: Request, error: ContentRefused) -> None:
         self._health.problem("the platform refused a message", str(error))

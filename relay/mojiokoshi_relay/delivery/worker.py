@@ -238,7 +238,6 @@ class Worker:
                 # A finished meeting, or another server's, does not follow to the new channel.
                 foreign = meeting.session.source != self.destination.source
                 if moved and (foreign or record.delivered_at):
-                    record.moved = bool(record.address)
                     self.finish(meeting)
                     continue
                 feed = self._open_feeds[meeting] = await Feed.load(meeting, record, channel)

@@ -1,6 +1,6 @@
 """What a line says once people have had their say: corrections, replacements, marks, erasure."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary
 from mojiokoshi_relay.meeting.speakers import erased, speaker_key
@@ -54,8 +54,12 @@ class Corrector:
             session.corrections = session.corrections or (Corrections() if changed else None)
         else:
             session.corrections = session.corrections or Corrections()
+            before = self._replacements
             self._note(change, session.corrections)
-            changed = list(self._changed(change, lines))
+            if change.kind == "erase":
+                changed = self._erased(change, lines, session.corrections)
+            else:
+                changed = list(self._reworded(change, lines, before))
         in_bulk = change.kind == "replace" and len(changed) > _FEW_LINES
         return [line._replace(in_bulk=in_bulk) for line in changed]
 
@@ -71,18 +75,46 @@ class Corrector:
             self._session.title, self._session.excluded_ids[:] = "", []
         self._merge_replacements()
 
-    def _changed(self, change: Change, lines: Sequence[Line]) -> Iterator[Line]:
+    def _erased(self, change: Change, lines: Sequence[Line], own: Corrections) -> list[Line]:
+        def goes(line: Line) -> bool:
+            if change.whole or line.utterance_id in change.lines:
+                return True
+            # Nothing says whose an erased line was, so each is tried again at the destinations.
+            if line.erased:
+                return bool(change.speakers) and line.change != line.number
+            return speaker_key(line.speaker_id, line.display_name) in change.speakers
+
+        gone = list(filter(goes, lines))
+        # An entry that only these lines needed would keep their words.
+        olds = Vocabulary({old: old for old in own.replacements})
+        needless = _found(olds, gone) - _found(olds, (line for line in lines if not goes(line)))
+        own.replacements = {a: b for a, b in own.replacements.items() if a not in needless}
+        self._merge_replacements()
+        return [erased(line)._replace(corrected=True) for line in gone]
+
+    def _reworded(
+        self, change: Change, lines: Sequence[Line], before: Replacements
+    ) -> Iterator[Line]:
+        """The config may have changed since the meeting, and must change no other line now."""
+        mark_of = self._words.mark_words.opening
         for line in lines:
-            named = line.utterance_id in change.lines
-            if change.kind == "erase":
-                # One that is erased already is tried again at each destination.
-                speaker = speaker_key(line.speaker_id, line.display_name)
-                if named or change.whole or speaker in change.speakers:
-                    yield erased(line)._replace(corrected=True)
-            elif not line.erased and (named or change.kind == "replace"):
-                new = self.applied(_with(change, line))
-                if new != line:
-                    yield new
+            heard = line.heard_text
+            if change.kind == "replace":
+                concerned = before.applied(heard) != self._replacements.applied(heard)
+            else:
+                concerned = line.utterance_id in change.lines
+            if line.erased or not concerned:
+                continue
+            if change.kind == "mark":
+                new = line._replace(mark=change.text or "", marked_by_hand=True)
+            else:
+                new = self.applied(
+                    _corrected(line, change.text) if change.kind == "correct" else line
+                )
+                if mark_of(new.text) == mark_of(line.text):
+                    new = new._replace(mark=line.mark)
+            if new != line:
+                yield new
 
     def _merge_replacements(self) -> None:
         own, words = self._session.corrections, self._words
@@ -90,10 +122,10 @@ class Corrector:
         self._replacements = Replacements(words.glossary, merges) if merges else words.replacements
 
 
-def _with(change: Change, line: Line) -> Line:
-    if change.kind == "mark":
-        return line._replace(mark=change.text or "", marked_by_hand=True)
-    if change.kind == "correct":
-        text, heard = change.text or line.heard_text, line.heard_text
-        return line._replace(text=text, heard=heard, corrected=change.text is not None)
-    return line
+def _corrected(line: Line, text: str | None) -> Line:
+    heard = line.heard_text
+    return line._replace(text=text or heard, heard=heard, corrected=text is not None)
+
+
+def _found(words: Vocabulary, lines: Iterable[Line]) -> set[str | None]:
+    return {value for line in lines for _, _, value in words.matches(line.heard_text)}

@@ -92,7 +92,9 @@ class Meeting:
             for speaker_id, name, shown_as in progress.speakers
         )
         """Stored lines have a speaker who has since been excluded, or given a name."""
-        session.heard_at = max(session.heard_at, progress.changed_at)
+        # A person's change does not say that the meeting was still going on.
+        if not session.corrections:
+            session.heard_at = max(session.heard_at, progress.changed_at)
 
     async def hear(self, utterance: Utterance) -> None:
         async with self._merging:
@@ -156,10 +158,12 @@ class Meeting:
                 return False
             changed = self._corrector.make(change, lines, pauses)
             self._store_changed(changed, lines)
-            if changed and (own := self.session.corrections):
+            # Loading an ended meeting erases whoever has been excluded since.
+            touched = bool(changed or (self.session.closed and self.erasure.lines))
+            if touched and (own := self.session.corrections):
                 own.change, self.corrected_at = self.last_change, asyncio.get_running_loop().time()
             self.changed()
-            return bool(changed) or change.whole
+            return touched or change.whole
 
     def may_be_excluded(self, utterance: Utterance) -> bool:
         unknown, own = not (utterance.speaker_id or utterance.speaker), self.session.corrections
@@ -291,6 +295,8 @@ class Meeting:
         self.last_change = line.change
         self._ids.add(line.utterance_id)
         self._speaker_ids.add(line.speaker_id)
+        if line.speaker in self.erasure.names:
+            self.erasure = self.erasure._replace(names=self.erasure.names - {line.speaker})
         self._recent[line.utterance_id] = line
         self.store.save_line(self.session.key, line)
         self.store.after_commit(partial(self._committed, line))

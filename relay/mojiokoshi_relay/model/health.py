@@ -7,6 +7,8 @@ Kind = Literal["source", "destination"]
 
 REMOVED = "removed"
 """The state of a destination that has left the config. Its address still leads to its pauses."""
+STOPPED = "stopped"
+"""That of one which the active relay leaves out, as `join --to` does."""
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """What a destination shows, and the request that is about to change it."""
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -13,6 +14,9 @@ REFUSED = "refused"
 MINUTES = "minutes"
 DELETED = "deleted"
 ELIDED = "…"
+
+# A whole name in a list of speakers, in either language.
+_LISTED_NAME = r"(?:(?<=[:,] )|(?<=、)){}(?=$|、|, | · | and \d| ほか)"
 
 
 class Part(NamedTuple):
@@ -148,8 +152,8 @@ class Erasure(NamedTuple):
         if self.whole:
             title, note = title and ELIDED, note and ELIDED
         elif HEADER in subject or subject.startswith(MINUTES):
-            for name in sorted(self.names, key=len, reverse=True):
-                note = note.replace(name, ELIDED)
+            for name in self.names:
+                note = re.sub(_LISTED_NAME.format(re.escape(name)), ELIDED, note)
         kept = (
             part._replace(speaker=ELIDED, text=ELIDED)
             if part.text and part.line in self.lines

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+import os.path
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -128,16 +129,22 @@ def has_active_relay(location: Location, db: Connection) -> bool:
     """Whether a daemon is running on this store."""
     if not isinstance(location, Path):
         return lease.is_held(db)
-    lock = _lock_of(location)
-    if not Path(lock.lock_file).exists():
-        return False
-    try:
-        with lock.acquire(timeout=0.2):
-            return False
-    except Timeout:
-        return True
-    except OSError:
-        return lease.is_held(db)
+    held = _is_held(_lock_of(location))
+    return lease.is_held(db) if held is None else held
+
+
+@contextlib.contextmanager
+def briefly(location: Location) -> Iterator[None]:
+    """Tells a relay that starts meanwhile to wait. On PostgreSQL it stands by anyway."""
+    with contextlib.ExitStack() as stack:
+        if isinstance(location, Path):
+            with contextlib.suppress(OSError):
+                stack.enter_context(_brief_lock_of(location).acquire(timeout=0.2))
+        yield
+
+
+def is_held_briefly(location: Location) -> bool:
+    return isinstance(location, Path) and bool(_is_held(_brief_lock_of(location)))
 
 
 def lock_file(file: Path) -> Path:
@@ -146,6 +153,23 @@ def lock_file(file: Path) -> Path:
 
 def _lock_of(file: Path) -> FileLock:
     return FileLock(lock_file(file), mode=0o600)
+
+
+def _brief_lock_of(file: Path) -> FileLock:
+    return FileLock(lock_file(file).with_suffix(".brief"), mode=0o600)
+
+
+def _is_held(lock: FileLock) -> bool | None:
+    """None if this user cannot tell."""
+    if not os.path.exists(lock.lock_file):
+        return False
+    try:
+        with lock.acquire(timeout=0.2):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return None
 
 
 def _in_use(location: Location) -> NeedsOperator:

@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    MetaData,
+    Table,
+    Text,
+    false,
+    text,
+)
 
 metadata = MetaData()
 
@@ -13,6 +24,11 @@ def _key(name: str, kind: Any = BigInteger) -> Column[Any]:
 
 def _required(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name in names]
+
+
+def _added(kind: Any, default: Any, *names: str) -> list[Column[Any]]:
+    """Older rows have the default."""
+    return [Column(name, kind, nullable=False, server_default=default) for name in names]
 
 
 sessions = Table(
@@ -35,8 +51,9 @@ lines = Table(
     *_required(BigInteger, "change", "revision"),
     *_required(Text, "utterance_id", "speaker_id", "display_name", "speaker", "text"),
     *_required(Double, "position", "started_at", "ended_at", "heard_at", "changed_at"),
-    *_required(Boolean, "refined", "late", "corrected", "marked_by_hand", "in_bulk"),
-    *_required(Text, "mark"),
+    *_required(Boolean, "refined", "late"),
+    *_added(Boolean, false(), "corrected", "marked_by_hand", "in_bulk"),
+    *_added(Text, text("''"), "mark"),
     Column("heard", Text),
     Index("lines_by_change", "session", "change"),
     Index("lines_by_utterance", "session", "utterance_id"),
@@ -47,9 +64,11 @@ feeds = Table(
     "feeds",
     metadata,
     _key("key"),
-    *_required(BigInteger, "session", "cursor", "urgent_cursor"),
+    *_required(BigInteger, "session", "cursor"),
+    *_added(BigInteger, "0", "urgent_cursor"),
     *_required(Text, "destination", "address", "title"),
-    *_required(Boolean, "labelled", "doubled", "moved"),
+    *_required(Boolean, "labelled"),
+    *_added(Boolean, false(), "doubled", "moved"),
     Column("delivered_at", Double),
     Column("done_at", Double),
     Column("last_line", BigInteger),
@@ -63,7 +82,7 @@ messages = Table(
     _key("number"),
     *_required(Text, "subject", "state", "body"),
     *_required(Double, "posted_at"),
-    *_required(Boolean, "in_history"),
+    *_added(Boolean, false(), "in_history"),
     Column("ref", Text),
     Column("thread", Text),
     Column("pending", Text),
@@ -88,7 +107,8 @@ pauses = Table(
     _key("scope", Text),
     _key("name", Text),
     _key("key", Double),
-    *_required(Double, "start", "back"),
+    *_required(Double, "start"),
+    *_added(Double, "0", "back"),
     Column("end", Double),
     Column("start_ahead", Double),
     Column("end_ahead", Double),

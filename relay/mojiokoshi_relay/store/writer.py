@@ -31,8 +31,8 @@ InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 log = structlog.get_logger()
 
-# Renews the lease, and notices pauses and webhooks that other processes stored.
-_HEARTBEAT_SECONDS = {"sqlite": 1.0, "postgresql": 0.5}
+# Renews the lease, and notices the pauses, changes and webhooks that other processes stored.
+_HEARTBEAT_SECONDS = 0.5
 # A commit costs as much as dozens of rows, so under load rows are given time to gather.
 _GATHER_SECONDS, _BUSY_GATHER_SECONDS = 0.015, 0.04
 # A lone line takes three commits: its own, its request's and its result's.
@@ -161,7 +161,7 @@ class Store:
         loop, in_a_row = asyncio.get_running_loop(), 0
         while True:
             began = await self._commit_queued()
-            await self._wakeup.wait(_HEARTBEAT_SECONDS[self._engine.dialect.name])
+            await self._wakeup.wait(_HEARTBEAT_SECONDS)
             in_a_row = in_a_row + 1 if loop.time() - began < _BUSY_GATHER_SECONDS else 0
             gather = _BUSY_GATHER_SECONDS if in_a_row > _BUSY_COMMITS else _GATHER_SECONDS
             await asyncio.sleep(began + gather - loop.time())

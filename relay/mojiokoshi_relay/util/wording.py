@@ -136,7 +136,7 @@ class Words:
         self.speakers = pick("発言者", "Speakers")
         self.start, self.end = pick("開始", "Start"), pick("終了", "End")
         self.not_ended = pick("（会議中）", "(still going on)")
-        self.marked = pick("議題と決定事項", "Agenda, decisions and actions")
+        self.marked = pick("議題・決定・要対応", "Agenda, decisions and actions")
         self.transcript = pick("発言の記録", "Transcript")
         self.corrected_means = pick("✎ は人が訂正した発言です。", "✎ marks a person's correction.")
         self.left_out = pick(
@@ -154,9 +154,10 @@ class Words:
         self.no_meetings = pick("保存されている会議はありません。", "No meeting is stored.")
         self.no_lines = pick("該当する発言はありません。", "No line was found.")
         self.lines_changed = pick("変更した発言: {count}行", "Lines changed: {count}")
+        self.lines_erased = pick("消去した発言: {count}行", "Lines erased: {count}")
         self.will_erase = pick(
             "{title}（{date}）から消去する発言: {count}行",
-            "To erase from {title} ({date}): {count}",
+            "Lines to erase from {title} ({date}): {count}",
         )
         self.will_erase_whole = pick(
             "見出し、お知らせ、添付ファイルも消去します。",
@@ -173,12 +174,17 @@ class Words:
         self.outcomes = {
             "done": pick("反映しました。", "done."),
             "waiting": pick(
-                "まだ反映されていません。変更は保存済みで、リレーの実行中に反映されます。",
+                "まだ反映されていません。変更は保存済みで、リレーが動いていれば、あとで反映されます。",
                 "not done yet. The change is stored, and is delivered while the relay runs.",
             ),
             "parked": pick(
-                "停止中のため、まだ反映されていません。復旧すると反映されます。",
+                "エラーで止まっているため、まだ反映されていません。復旧すると反映されます。",
                 "not done, as it is parked. It is done when it resumes.",
+            ),
+            "stopped": pick(
+                "実行中の join の対象外のため、まだ反映されていません。"
+                "次に配信を始めたときに反映されます。",
+                "not done, as the running `join` leaves it out. It is done at the next start.",
             ),
             "removed": pick(
                 "設定にない投稿先のため、反映できません。設定に戻すか、チャンネルの管理者に削除を依頼してください。",

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from mojiokoshi_relay.cli.change_report import carry_out, planned
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, LineId, SessionId, configured
-from mojiokoshi_relay.cli.reporting import carry_out, planned
 from mojiokoshi_relay.util import problems
 
 Undo = Annotated[bool, typer.Option("--undo", help="Return to what was heard.")]

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mojiokoshi_relay.cli.change_report import carry_out, planned
 from mojiokoshi_relay.cli.commands.lines import row
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, SessionId, configured
 from mojiokoshi_relay.cli.prompts import is_yes
-from mojiokoshi_relay.cli.reporting import carry_out, planned
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.wording import Style
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from mojiokoshi_relay.cli.change_report import report
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, DestinationName, configured
-from mojiokoshi_relay.cli.reporting import report
 
 
 def pause(

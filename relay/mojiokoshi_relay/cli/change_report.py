@@ -29,15 +29,16 @@ def carry_out(config: "Config", plans: Sequence["Plan"]) -> None:
 
     with transaction(config.store_location()) as db:
         asked, count = ask(db, plans), sum(len(plan.lines) for plan in plans)
-    print(config.style.words.lines_changed.format(count=count), flush=True)
+    words, erases = config.style.words, any(plan.change.kind == "erase" for plan in plans)
+    print((words.lines_erased if erases else words.lines_changed).format(count=count), flush=True)
     report(config, asked)
 
 
 def report(config: "Config", asked: Mapping[int, Change]) -> None:
     """Exits with 1 unless all is done."""
-    from mojiokoshi_relay.app.following import follow
+    from mojiokoshi_relay.app.change_delivery import until_shown
 
-    found, words = asyncio.run(follow(config, asked)), config.style.words
+    found, words = asyncio.run(until_shown(config, asked)), config.style.words
     for name, (outcomes, health) in found.destinations.items():
         for outcome in outcomes:
             print(f"{short_name(name)}: {words.outcomes[outcome]}")

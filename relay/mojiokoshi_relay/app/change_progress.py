@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.changes import Change
-from mojiokoshi_relay.model.health import HealthRecord
+from mojiokoshi_relay.model.health import STOPPED, HealthRecord
 from mojiokoshi_relay.model.messages import ELIDED, FILE, HEADER, FeedRecord, Message, State
 from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.store import changes, controls, health, messages, transcripts
@@ -36,14 +36,15 @@ def by_destination(
             outcomes = found.setdefault(name, {})
             if unmade:
                 outcomes["waiting"] = None
-            elif feed.moved and feed.done_at and record and record.address != feed.address:
+            elif feed.done_at and record and feed.address not in ("", record.address):
                 outcomes["moved"] = None
             elif _is_shown(db, session, feed, change):
                 outcomes |= dict.fromkeys(_out_of_reach(db, session, feed, change))
             elif name not in config.destinations:
                 outcomes["removed"] = None
             else:
-                outcomes["parked" if record and record.state == "parked" else "waiting"] = None
+                state = record.state if record else ""
+                outcomes[state if state in ("parked", STOPPED) else "waiting"] = None
     return {
         name: Progress(list(outcomes) or ["done"], records.get(("destination", name)))
         for name, outcomes in sorted(found.items())

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from mojiokoshi_relay.app.progress import Progress, by_destination
+from mojiokoshi_relay.app.change_progress import Progress, by_destination
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.store import changes, database
@@ -29,7 +29,7 @@ class Report(NamedTuple):
         return self.store == "done" and all(each.done for each in self.destinations.values())
 
 
-async def follow(config: Config, asked: Mapping[int, Change]) -> Report:
+async def until_shown(config: Config, asked: Mapping[int, Change]) -> Report:
     """Returns when nothing is left to wait for, or after `WAIT_SECONDS`."""
     location, loop = config.store_location(), asyncio.get_running_loop()
     deadline = loop.time() + WAIT_SECONDS
@@ -61,7 +61,7 @@ async def follow(config: Config, asked: Mapping[int, Change]) -> Report:
             from mojiokoshi_relay.app.daemon import run_until_signal
 
             try:
-                await run_until_signal(config, deliver)
+                await run_until_signal(config, deliver, brief=True)
                 break
             except NeedsOperator as error:
                 if problem_of(error).cause != problems.STORE_IN_USE.cause:
