@@ -452,14 +452,17 @@ async def test_a_change_does_not_apply_todays_config_to_other_lines():
 
 
 @simulated
-async def test_an_entry_that_only_an_erased_line_needed_goes_with_it():
+async def test_an_entry_that_only_an_erased_line_needed_goes_when_the_meeting_is_over():
     world, session = await begun()
     line, _ = await said(world, session, "秘密の鯖", "鯖")
     await changed(world, replace, "秘密", SECRET)
     await changed(world, replace, "鯖", "サバ")
     await changed(world, erase_lines, [line])
     await said(world, session, "鯖です")
+    await ended(session)
     assert "秘密" not in everything(world) and world.spoken() == ["サバ", "サバです"]
+    await changed(world, erase_speaker, "佐藤", False)
+    assert "サバ" not in everything(world)
     await world.stop()
 
 

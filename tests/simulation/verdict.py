@@ -153,9 +153,10 @@ def _latest_end(spoken):
 
 
 def _may_be_wholly_paused(story, session):
-    """A meeting that was never heard, and began in a pause, must not even be mentioned."""
+    """One that began in a pause, and was not heard of after it, must not even be mentioned."""
     own = (spoken for spoken in story.utterances if spoken.session is session)
-    began_in_one = any(start <= session.started_at < end for start, end in story.taken_back)
+    spans = [*story.taken_back, *((at - _doubt(story, at), end) for at, end in story.pauses)]
+    began_in_one = any(start <= session.started_at < end for start, end in spans)
     resumed_at = max((end for _, end in story.pauses), default=0)
     read = (at for spoken in own for _, at in story.world.service.read[spoken.speaker])
     return began_in_one and all(at < resumed_at for at in read)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from mojiokoshi_relay.adapter import NotSent, OutcomeUnknown, RateLimited
+from mojiokoshi_relay.demo.session import rfc3339
 from mojiokoshi_relay.store import health
 from tests.simulation.world import World, clock, simulated, until
 
@@ -492,4 +493,25 @@ async def test_a_join_from_now_keeps_what_is_said_while_it_connects(options):
     session.end()
     await joining
     assert world.spoken() == ["while it connects"]
+    await world.stop()
+
+
+@pytest.mark.parametrize("ends_in_pause", [True, False])
+@simulated
+async def test_a_missed_meeting_that_began_in_a_pause_is_told_of_if_it_outlasted_it(ends_in_pause):
+    world = World(stores_transcripts=False)
+    await world.start()
+    await until(5)
+    world.pause(until_resumed=True)
+    await until(10)
+    await world.crash()
+    session = world.service.start_session()
+    session.fields["endedAt"] = rfc3339(clock() + (20 if ends_in_pause else 80))
+    await until(50)
+    world.resume()
+    await until(100)
+    session.end()
+    await world.start()
+    await until(200)
+    assert ("could not be fetched" in repr(world.shown())) == bool(world.shown()) != ends_in_pause
     await world.stop()

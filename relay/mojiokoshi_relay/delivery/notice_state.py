@@ -20,7 +20,7 @@ from mojiokoshi_relay.model.messages import (
     Message,
     State,
 )
-from mojiokoshi_relay.model.transcript import Line
+from mojiokoshi_relay.model.transcript import Line, SessionState
 from mojiokoshi_relay.store import transcripts
 
 
@@ -207,6 +207,8 @@ class NoticeState:
             gap for gap in session.gaps if gap.missing and gap.interrupted and not gap.skipped
         ]
         going_on = [session.started_at, *(gap.start for gap in missed if gap.start)]
+        if session.state == SessionState.ENDED and session.ended_at:
+            going_on.append(session.ended_at)
         return bool(missed) and any(
             not any(pause.covers_from <= at < pause.end_for(session) for pause in pauses)
             for at in going_on

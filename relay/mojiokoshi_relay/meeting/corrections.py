@@ -1,11 +1,11 @@
 """What a line says once people have had their say: corrections, replacements, marks, erasure."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary
 from mojiokoshi_relay.meeting.speakers import erased, speaker_key
 from mojiokoshi_relay.model.changes import Change
-from mojiokoshi_relay.model.transcript import Corrections, Line, Pause, Session
+from mojiokoshi_relay.model.transcript import REOPENABLE, Corrections, Line, Pause, Session
 from mojiokoshi_relay.util.text import folded
 
 # A replacement that changes more lines than this waits for spare budget.
@@ -57,11 +57,22 @@ class Corrector:
             before = self._replacements
             self._note(change, session.corrections)
             if change.kind == "erase":
-                changed = self._erased(change, lines, session.corrections)
+                changed = self._erased(change, lines)
+                if session.closed:
+                    self.drop_unused_entries([*{x.number: x for x in (*lines, *changed)}.values()])
             else:
                 changed = list(self._reworded(change, lines, before))
         in_bulk = change.kind == "replace" and len(changed) > _FEW_LINES
         return [line._replace(in_bulk=in_bulk) for line in changed]
+
+    def drop_unused_entries(self, lines: Sequence[Line]) -> None:
+        """Once no line is to come, since one that only erased lines needed keeps their words."""
+        own, may_go_on = self._session.corrections, self._session.state in REOPENABLE
+        if own and not may_go_on and any(line.erased and line.corrected for line in lines):
+            olds = Vocabulary({old: old for old in own.replacements})
+            used = {old for line in lines for _, _, old in olds.matches(line.heard_text)}
+            own.replacements = {a: b for a, b in own.replacements.items() if a in used}
+            self._merge_replacements()
 
     def _note(self, change: Change, own: Corrections) -> None:
         if change.kind == "replace":
@@ -75,7 +86,7 @@ class Corrector:
             self._session.title, self._session.excluded_ids[:] = "", []
         self._merge_replacements()
 
-    def _erased(self, change: Change, lines: Sequence[Line], own: Corrections) -> list[Line]:
+    def _erased(self, change: Change, lines: Sequence[Line]) -> list[Line]:
         def goes(line: Line) -> bool:
             if change.whole or line.utterance_id in change.lines:
                 return True
@@ -84,13 +95,7 @@ class Corrector:
                 return bool(change.speakers) and line.change != line.number
             return speaker_key(line.speaker_id, line.display_name) in change.speakers
 
-        gone = list(filter(goes, lines))
-        # An entry that only these lines needed would keep their words.
-        olds = Vocabulary({old: old for old in own.replacements})
-        needless = _found(olds, gone) - _found(olds, (line for line in lines if not goes(line)))
-        own.replacements = {a: b for a, b in own.replacements.items() if a not in needless}
-        self._merge_replacements()
-        return [erased(line)._replace(corrected=True) for line in gone]
+        return [erased(line)._replace(corrected=True) for line in lines if goes(line)]
 
     def _reworded(
         self, change: Change, lines: Sequence[Line], before: Replacements
@@ -125,7 +130,3 @@ class Corrector:
 def _corrected(line: Line, text: str | None) -> Line:
     heard = line.heard_text
     return line._replace(text=text or heard, heard=heard, corrected=text is not None)
-
-
-def _found(words: Vocabulary, lines: Iterable[Line]) -> set[str | None]:
-    return {value for line in lines for _, _, value in words.matches(line.heard_text)}

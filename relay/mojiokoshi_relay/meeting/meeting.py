@@ -165,6 +165,17 @@ class Meeting:
             self.changed()
             return touched or change.whole
 
+    async def close(self) -> None:
+        """From now on only a person changes a line."""
+        async with self._merging:
+            await self.store.flush()
+            if self.session.corrections and self.session.corrections.replacements:
+                lines = await self.store.run(transcripts.all_lines, self.session.key)
+                self._corrector.drop_unused_entries(lines)
+                self.store.needs_scrub = True
+            self.session.closed = True
+            self.changed()
+
     def may_be_excluded(self, utterance: Utterance) -> bool:
         unknown, own = not (utterance.speaker_id or utterance.speaker), self.session.corrections
         if unknown and own and own.erased_speakers:

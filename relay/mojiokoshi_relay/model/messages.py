@@ -155,8 +155,8 @@ class Erasure(NamedTuple):
             for name in self.names:
                 note = re.sub(_LISTED_NAME.format(re.escape(name)), ELIDED, note)
         kept = (
-            part._replace(speaker=ELIDED, text=ELIDED)
-            if part.text and part.line in self.lines
+            part._replace(speaker=ELIDED, text=part.text and ELIDED)
+            if part.line in self.lines
             else part
             for part in parts
         )

@@ -141,6 +141,10 @@ class SessionState(StrEnum):
     """We can no longer hear it, though it may be going on."""
 
 
+REOPENABLE = SessionState.VANISHED.value, SessionState.INTERRUPTED.value
+"""The states of a closed session that may yet go on."""
+
+
 @dataclass(slots=True)
 class Corrections:
     """What people have changed in one meeting, beside what its lines hold."""

@@ -59,12 +59,9 @@ class Backfill:
 
     async def finish(self, grace: float) -> None:
         """For a session that has ended. One that was interrupted keeps its gap open."""
-        session, store = self._session, self._meeting.store
-        if session.state != SessionState.INTERRUPTED:
+        if self._session.state != SessionState.INTERRUPTED:
             await self._reconcile(grace)
-        await store.flush()
-        session.closed = True
-        self._meeting.changed()
+        await self._meeting.close()
 
     @property
     def _fillable(self) -> list[Gap]:

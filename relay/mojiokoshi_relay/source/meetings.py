@@ -10,7 +10,13 @@ from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.meeting.corrections import SourceWords
 from mojiokoshi_relay.meeting.meeting import Meeting, RefinementTimes
 from mojiokoshi_relay.meeting.speakers import SpeakerRules
-from mojiokoshi_relay.model.transcript import Clock, Gap, Session, SessionInfo, SessionState
+from mojiokoshi_relay.model.transcript import (
+    REOPENABLE,
+    Clock,
+    Gap,
+    Session,
+    SessionInfo,
+)
 from mojiokoshi_relay.service.network import Network
 from mojiokoshi_relay.source.pauses import Pauses, SourcePauses
 from mojiokoshi_relay.store import controls, messages, transcripts
@@ -85,7 +91,7 @@ class Meetings:
     async def reopen(self, meeting: Meeting) -> bool:
         """For a session that is going on. False if ours has ended, and that was no mistake."""
         session = meeting.session
-        unsure = session.state in (SessionState.VANISHED, SessionState.INTERRUPTED)
+        unsure = session.state in REOPENABLE
         if unsure and session.closed and not session.erased:
             session.ended_at, session.closed = None, False
             meeting.changed()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, select, union
 
-from mojiokoshi_relay.model.transcript import Line, Session, SessionState
+from mojiokoshi_relay.model.transcript import REOPENABLE, Line, Session, SessionState
 from mojiokoshi_relay.store import rows
 from mojiokoshi_relay.store.tables import feeds, lines, sessions
 from mojiokoshi_relay.util.text import normalised
@@ -22,8 +22,7 @@ _CHANGED = union(
 _SESSIONS = select(sessions).order_by(sessions.c.started_at)
 _BY_KEY = _SESSIONS.where(sessions.c.key == bindparam("key"))
 IS_UNFINISHED = sessions.c.key.in_(select(feeds.c.session).where(feeds.c.done_at.is_(None)))
-_REOPENABLE = SessionState.VANISHED.value, SessionState.INTERRUPTED.value
-IS_OVER = sessions.c.closed & sessions.c.state.not_in(_REOPENABLE)
+IS_OVER = sessions.c.closed & sessions.c.state.not_in(REOPENABLE)
 _UNFINISHED = _SESSIONS.where(~sessions.c.erased, IS_UNFINISHED)
 _PROGRESS = select(
     func.max(lines.c.change), func.max(lines.c.changed_at), func.max(func.length(lines.c.text))
