@@ -32,7 +32,7 @@ def main() -> None:
     print(
         f"\nSynapse at its default limit: {len(said)} lines, {revisions} revisions, {_SECONDS} s\n"
     )
-    print("| | Line, p95 | Correction, p95 | Requests | 429s |\n|---|---|---|---|---|")
+    print("| | Line, p95 | Revision, p95 | Requests | 429s |\n|---|---|---|---|---|")
     refused = sum(call.error is not None for call in model.room.calls)
     for name, times, requests, limited in (
         ("Synapse", shown, counts.total(), counts["rate_limited"]),
