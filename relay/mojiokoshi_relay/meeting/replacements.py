@@ -1,13 +1,16 @@
 """Finds words in a line, whatever their width or case, and replaces them. Pure."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import accumulate
+from operator import add
 
 import regex
 
 from mojiokoshi_relay.util.text import clean, folded, graphemes
 
 _LATIN = regex.compile(r"[\p{Latin}0-9]")
+_folded_grapheme = lru_cache(maxsize=4096)(folded)
 
 
 class Vocabulary:
@@ -15,42 +18,46 @@ class Vocabulary:
 
     def __init__(self, words: Mapping[str, str | None]) -> None:
         self._values = {folded(word): value for word, value in words.items() if word}
+        # By a word's first two characters: one alone would leave many lengths to try everywhere.
         lengths: dict[str, set[int]] = {}
         for word in self._values:
-            lengths.setdefault(word[0], set()).add(len(word))
-        self._lengths = {first: sorted(each, reverse=True) for first, each in lengths.items()}
+            lengths.setdefault(word[:2], set()).add(len(word))
+        self._lengths = {opening: tuple(each) for opening, each in lengths.items()}
 
     def matches(self, text: str) -> Iterator[tuple[int, int, str | None]]:
         """The start, end and value of each: left to right, longest first, none overlapping."""
-        if not (self._values and self._may_match(folded(text))):
+        if not (self._values and (found := self._occurrences(whole := folded(text)))):
             return
         # Folding changes lengths, so a match must begin and end between graphemes.
         pieces = graphemes(text)
-        folds = list(map(folded, pieces))
+        folds = pieces if whole == text else list(map(_folded_grapheme, pieces))
+        if (joined := "".join(folds)) != whole:
+            whole, found = joined, self._occurrences(joined)
         ends = (accumulate(map(len, each), initial=0) for each in (folds, pieces))
-        places = dict(zip(*ends, strict=True))
-        whole, free_from = "".join(folds), 0
-        for start in places:
-            if start < free_from:
-                continue
-            for length in self._lengths.get(whole[start : start + 1], ()):
-                word, end = whole[start : start + length], start + length
-                if end in places and word in self._values and _is_whole(whole, start, end):
-                    yield places[start], places[end], self._values[word]
-                    free_from = end
-                    break
+        places, free_from = dict(zip(*ends, strict=True)), 0
+        for start, end in sorted(found, key=lambda span: (span[0], -span[1])):
+            if (
+                start >= free_from
+                and {start, end} <= places.keys()
+                and _is_whole(whole, start, end)
+            ):
+                yield places[start], places[end], self._values[whole[start:end]]
+                free_from = end
 
     def opening(self, text: str) -> str:
         """The value of the word with which `text` begins."""
         start, _, value = next(self.matches(text), (0, 0, ""))
         return value if value and not start else ""
 
-    def _may_match(self, text: str) -> bool:
-        return any(
-            text[start : start + length] in self._values
-            for start, first in enumerate(text)
-            for length in self._lengths.get(first, ())
-        )
+    def _occurrences(self, text: str) -> list[tuple[int, int]]:
+        return [
+            (start, start + length)
+            for openings in (text, map(add, text, text[1:]))
+            for start, lengths in enumerate(map(self._lengths.get, openings))
+            if lengths
+            for length in lengths
+            if text[start : start + length] in self._values
+        ]
 
 
 class Replacements:
