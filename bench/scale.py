@@ -81,22 +81,22 @@ async def long_meeting() -> None:
 
 
 async def glossary() -> None:
-    """Two halves of one relay's meetings take turns, since the machine's speed drifts."""
+    """Two relays share the core at the same time, since the machine's speed drifts."""
     rng, texts = random.Random(0), [turn.text for turn in SAMPLE]
     # One entry is in each line. The others begin as the speech does, which is the slow case.
     entries = {text[2:5]: "用語" for text in texts}
     while len(entries) < GLOSSARY_ENTRIES:
         entries["".join(rng.choices("".join(texts).replace(" ", ""), k=rng.randint(2, 8)))] = "語"
-    async with rig(200, glossary=entries, **UNPACED) as running:
-        sessions, costs = await running.meetings(), ([], [])
-        halves = [[s for n, s in enumerate(sessions) if n // 10 % 2 == half] for half in (0, 1)]
-        await _cpu_per_line(running, running.talk(sessions, 5, speed=2))
-        for half in (0, 1, 1, 0) * 3:
-            talking = running.talk(halves[half], 15, speed=4)
-            costs[half].append(await _cpu_per_line(running, talking))
-        without, with_it = map(statistics.median, costs)
+    # The empty glossary shows the method's own noise.
+    for words in ({}, entries):
+        async with rig(100, **UNPACED) as plain, rig(100, glossary=words, **UNPACED) as other:
+            both = [(running, await running.meetings()) for running in (plain, other)]
+            for lines in (WARM_UP_LINES, 3 * MEASURED_LINES):
+                without, with_it = await asyncio.gather(
+                    *(_cpu_per_line(each, each.talk(own, lines, speed=2)) for each, own in both)
+                )
         print(
-            f"a glossary of {len(entries):,} entries: {with_it:.2f} ms of CPU a line, against "
+            f"a glossary of {len(words):,} entries: {with_it:.2f} ms of CPU a line, against "
             f"{without:.2f} ms without ({with_it / without - 1:+.1%})"
         )
 

@@ -85,14 +85,10 @@ class Rig:
         self.slack.api_url = f"{self.slack.url}/api/"
 
     async def start(self, glossary: object = None, **destination_keys: object) -> None:
-        """With a `glossary`, every second source has it."""
-        source = {"base_url": self.service.base_url}
-        sources = [source, source | {"glossary": glossary or {}}]
+        source = {"base_url": self.service.base_url, "glossary": glossary or {}}
         self.shell.write(
             {
-                "sources": {
-                    f"s{n}": sources[n % 2] | {"api_key": key} for n, key in enumerate(self.keys)
-                },
+                "sources": {f"s{n}": source | {"api_key": key} for n, key in enumerate(self.keys)},
                 "destinations": {
                     f"d{n}": room.settings()
                     | {"source": f"s{n // MEETINGS_PER_SOURCE}", "match": {"title": f"m{n}"}}
