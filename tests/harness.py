@@ -213,6 +213,8 @@ class Shell:
         typing, out, err = (self.folder / f".{name}.{end}" for end in ("in", "out", "err"))
         typing.write_text(typed, encoding="utf-8")
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MOJI_RELAY_")}
+        # The test runner's own width would wrap what a user's pipe gets whole.
+        inherited.pop("COLUMNS", None)
         with typing.open("rb") as stdin, out.open("wb") as stdout, err.open("wb") as stderr:
             child = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-m", "mojiokoshi_relay", *map(str, arguments)),
