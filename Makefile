@@ -7,7 +7,7 @@ SYNAPSE := .tools/synapse/bin/synapse_homeserver
 # Tests start many processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench messages
 
 demo: $(UV)
 	@$(UV) run --quiet --locked --no-dev moji-relay demo
@@ -21,6 +21,9 @@ lint: $(UV)
 	$(RUN) lint-imports --no-cache
 	$(RUN) mypy
 	$(RUN) mypy --platform win32
+
+messages: $(UV)
+	$(RUN) python -m tests.catalogue
 
 bench: $(UV) $(SYNAPSE)
 	$(RUN) --group bench python -m bench $(ARGS)

@@ -25,6 +25,7 @@ from pydantic import BaseModel, ConfigDict
 
 from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator
 from mojiokoshi_relay.util.secret import Secret
+from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
     import aiohttp
@@ -56,6 +57,7 @@ __all__ = [
     "Reporter",
     "Rewriter",
     "Secret",
+    "Text",
     "Uploader",
 ]
 

@@ -320,7 +320,7 @@ def test_the_public_names_change_only_on_purpose():
         Adapter AdapterError AdapterSettings Channel CommandHandler CommandListener Content
         ContentRefused Extra Finder Inspector Interviewer Limit Line MessageGone MessageLocked
         NeedsOperator NotSent OutcomeUnknown Post Questions RateLimited Receipt Reporter Rewriter
-        Secret Uploader
+        Secret Text Uploader
     """
     assert contract.__all__ == names.split()
     assert all(hasattr(contract, name) for name in contract.__all__)

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from mojiokoshi_relay.util.translation import Text
+
 
 class AdapterError(Exception):
     """A failure whose text is safe to log and to store."""
@@ -40,8 +42,8 @@ class Problem(NamedTuple):
     def given(self, **values: object) -> "Problem":
         return self._replace(values=values)
 
-    def worded(self) -> tuple[str, str]:
-        return self.cause.format_map(self.values), self.fix.format_map(self.values)
+    def worded(self) -> tuple[Text, Text]:
+        return Text(self.cause, **self.values), Text(self.fix, **self.values)
 
     def error(self, retry: bool = True, **values: object) -> NeedsOperator:
         error = NeedsOperator(*self.given(**values).worded(), retry=retry)
@@ -49,7 +51,8 @@ class Problem(NamedTuple):
         return error
 
     def mistake(self, **values: object) -> UsageError:
-        error = UsageError("; ".join(filter(None, self.given(**values).worded())))
+        cause, fix = self.given(**values).worded()
+        error = UsageError(Text("{cause}; {fix}", cause=cause, fix=fix) if fix else cause)
         error._problem = self.given(**values)
         return error
 
@@ -63,7 +66,7 @@ def problem_of(error: AdapterError | UsageError, usual_fix: str = "") -> Problem
 
 def explained(problem: Problem | AdapterError) -> str:
     cause, fix = (problem if isinstance(problem, Problem) else problem_of(problem)).worded()
-    return f"{cause}. Fix: {fix}" if fix else cause
+    return Text("{cause}. Fix: {fix}", cause=cause, fix=fix) if fix else cause
 
 
 def described(error: Exception) -> str:

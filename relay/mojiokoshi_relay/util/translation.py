@@ -1,0 +1,64 @@
+"""Words for people: written in English where they arise, and translated where they are shown."""
+
+import gettext
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, Self
+
+Language = Literal["ja", "en"]
+
+LOCALES = Path(__file__).with_name("locale")
+
+
+class Text(str):
+    """Its English, as logs and JSON keep it, which remembers how it was made.
+
+    `template` is the catalogue's key, with a {name} for each value. A value may be a `Text` too.
+    Whatever joins or slices it gets plain English, so a longer text is another `Text`.
+    """
+
+    template: str
+    values: Mapping[str, object]
+
+    def __new__(cls, template: str, /, **values: object) -> Self:
+        text = super().__new__(cls, template.format_map(values))
+        text.template, text.values = template, values
+        return text
+
+    def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]:
+        return (self.template,), dict(self.values)
+
+    def __str__(self) -> str:
+        # So that `str(error)` can still be translated.
+        return self
+
+    def translated(self, language: str) -> str:
+        """`language` is "ja" or "en". A template that the catalogue lacks stays as it is."""
+        values = {
+            name: value.translated(language) if isinstance(value, Text) else value
+            for name, value in self.values.items()
+        }
+        return template_in(self.template, language).format_map(values)
+
+
+def translated(text: object, language: str) -> str:
+    """Plain text, such as a name or another package's error, stays as it is."""
+    plain = str(text)
+    return plain.translated(language) if isinstance(plain, Text) else plain
+
+
+def joined(separator: str, texts: Iterable[object]) -> Text:
+    """Like `separator.join`, but each part can still be translated, and so can the separator."""
+    values = {f"part{number}": text for number, text in enumerate(texts)}
+    return Text("{separator}".join(f"{{{name}}}" for name in values), separator=separator, **values)
+
+
+def template_in(template: str, language: str) -> str:
+    # The empty key holds the catalogue's own header.
+    return template and _catalogue(language).gettext(template)
+
+
+@cache
+def _catalogue(language: str) -> gettext.NullTranslations:
+    return gettext.translation("messages", LOCALES, [language], fallback=True)
