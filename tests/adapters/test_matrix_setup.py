@@ -1,6 +1,7 @@
 """What people paste, the questions of `init`, and the set-up pages."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -166,12 +167,13 @@ async def test_init_warns_of_a_token_that_will_expire(matrix_room, http):
 def test_the_page_lists_every_setting_and_every_error_that_needs_a_person(page):
     text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
     causes = [
-        piece.value.strip()
+        words.strip()
         for file in Path(matrix.__file__).parent.glob("*.py")
         for call in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
         if isinstance(call, ast.Call) and ast.unparse(call.func) == "NeedsOperator"
         for piece in ast.walk(call.args[0])
         if isinstance(piece, ast.Constant)
+        for words in re.split(r"{\w+}", piece.value)
     ]
     settings = [f"| `{name}` |" for name in MatrixAdapter.Settings.model_fields]
     assert causes

@@ -22,6 +22,7 @@ from mojiokoshi_relay.adapter import (
     Post,
     Questions,
     Receipt,
+    Text,
 )
 
 # Synapse keeps a device's transaction ids for 24 hours, and others for at least 30 minutes.
@@ -54,7 +55,7 @@ class MatrixAdapter:
         has_device = identity.get("device_id")
         return Channel(
             address=f"{room.user} {room.id}",
-            name=f"{await room.name() or address.name} as {room.user}",
+            name=Text("{room} as {user}", room=await room.name() or address.name, user=room.user),
             post_limits=limits,
             edit_limits=limits,
             replay_seconds=_REPLAY_SECONDS if has_device else _REPLAY_SECONDS_WITHOUT_DEVICE,
@@ -69,7 +70,7 @@ class MatrixAdapter:
     async def edit(self, key: str, ref: str, content: Content) -> Receipt:
         # The homeserver would take the edit, and the deleted words would be readable again.
         if not await self._may_add_to(ref):
-            raise MessageGone("the message was deleted")
+            raise MessageGone(Text("the message was deleted"))
         await self._room.send(key, render.edit(key, ref, content))
         return Receipt(ref)
 
@@ -84,7 +85,7 @@ class MatrixAdapter:
         # no longer listed, and have to be searched for.
         if not await self._room.stands(ref):
             await self._redact(key, await self._room.edits_left_of(ref))
-            raise MessageGone("the message was deleted")
+            raise MessageGone(Text("the message was deleted"))
         await self._redact(key, events := [*await self._room.edits_of(ref), ref])
         return Receipt(requests=len(events))
 
@@ -111,7 +112,7 @@ class MatrixAdapter:
         # This may be a replay of a post that arrived before its header was deleted.
         if receipt := await self.find(post, time.time()):
             return receipt
-        raise MessageGone("the thread's header was deleted")
+        raise MessageGone(Text("the thread's header was deleted"))
 
     async def _may_add_to(self, parent: str | None) -> bool:
         """Raises if the room is unusable. False if `parent` was deleted."""

@@ -25,11 +25,12 @@ from mojiokoshi_relay.adapter import (
     NotSent,
     OutcomeUnknown,
     RateLimited,
+    Text,
 )
 
 Json = dict[str, Any]
 
-_PLATFORM = "the homeserver"
+_PLATFORM = Text("the homeserver")
 
 
 def path(*segments: str) -> str:
@@ -54,10 +55,12 @@ async def discover(http: aiohttp.ClientSession, given: str) -> str:
             return base
     if reply.status >= 500 or reply.status == 429 or 300 <= reply.status < 400:
         raise refusal(reply)
+    fix = Text("set homeserver to the one that your Matrix app shows in its settings")
+    if reply.status == 403:
+        fix = Text("{fix}, and check that no proxy or firewall refuses it", fix=fix)
     raise NeedsOperator(
-        f"no Matrix homeserver answers at that address (HTTP {reply.status})",
-        "set homeserver to the one that your Matrix app shows in its settings"
-        + (", and check that no proxy or firewall refuses it" if reply.status == 403 else ""),
+        Text("no Matrix homeserver answers at that address (HTTP {status})", status=reply.status),
+        fix,
     )
 
 
@@ -101,7 +104,7 @@ class Client:
         while True:
             page = await self.get(where, limit=str(size), **query)
             if "chunk" not in page:
-                raise NotSent("the homeserver's reply lists no events")
+                raise NotSent(Text("the homeserver's reply lists no events"))
             yield page["chunk"]
             if page.get(cursor) in (None, query.get("from")):
                 return
@@ -111,7 +114,7 @@ class Client:
         check_token_kind(self.token)
         identity = await self.get(path("account", "whoami"))
         if "user_id" not in identity:
-            raise NotSent("the homeserver's reply names no user")
+            raise NotSent(Text("the homeserver's reply names no user"))
         return identity
 
     async def upload(self, filename: str, data: bytes) -> str:
@@ -125,9 +128,9 @@ class Client:
         )
         # A server that takes no files must not stop the speech of later meetings.
         if reply.status in (400, 403, 404, 413) and not account_problem(reply):
-            raise ContentRefused(f"{answered(reply)} to the file")
+            raise ContentRefused(Text("{answer} to the file", answer=answered(reply)))
         if not isinstance(uri := body_of(reply).get("content_uri"), str):
-            raise NotSent("the homeserver's reply names no file")
+            raise NotSent(Text("the homeserver's reply names no file"))
         return uri
 
     async def put_event(self, where: str, content: Mapping[str, Any], limit: str) -> Reply:

@@ -5,10 +5,13 @@ import re
 from yarl import URL
 
 from mojiokoshi_adapters.http import Reply, seconds
-from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, NotSent, RateLimited
+from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, NotSent, RateLimited, Text
 
 _LONGEST_ADDRESS = 200
-_NEW_TOKEN = "log in again with `moji-relay init --config new.toml`, and copy its access_token line"
+NEW_TOKEN = Text(
+    "log in again in the page's settings, or run `moji-relay init --config new.toml` and copy its "
+    "access_token line"
+)
 
 
 def errcode(reply: Reply) -> str:
@@ -18,7 +21,8 @@ def errcode(reply: Reply) -> str:
 
 
 def answered(reply: Reply) -> str:
-    return f"the homeserver answered {reply.status} {errcode(reply)}".rstrip()
+    status = f"{reply.status} {errcode(reply)}".rstrip()
+    return Text("the homeserver answered {status}", status=status)
 
 
 def is_absent(reply: Reply) -> bool:
@@ -47,24 +51,25 @@ def stated_wait(reply: Reply) -> float | None:
 
 def check_token_kind(token: str) -> None:
     if token.startswith(("syr_", "mcr_", "mar_")):
-        raise NeedsOperator("that is a refresh token, not an access token", _NEW_TOKEN)
+        raise NeedsOperator(Text("that is a refresh token, not an access token"), NEW_TOKEN)
 
 
 def account_problem(reply: Reply) -> NeedsOperator | None:
     match errcode(reply):
         case "M_USER_LOCKED" | "M_USER_SUSPENDED" | "M_USER_DEACTIVATED":
             return NeedsOperator(
-                "the Matrix account is locked, suspended or deactivated",
-                "ask the homeserver's admin to restore it",
+                Text("the Matrix account is locked, suspended or deactivated"),
+                Text("ask the homeserver's admin to restore it"),
             )
         case "M_CONSENT_NOT_GIVEN":
             return NeedsOperator(
-                "the Matrix account has not accepted the homeserver's terms",
-                "sign in as it in a Matrix app and accept them",
+                Text("the Matrix account has not accepted the homeserver's terms"),
+                Text("sign in as it in a Matrix app and accept them"),
             )
         case "M_RESOURCE_LIMIT_EXCEEDED":
             return NeedsOperator(
-                "the homeserver is over a usage limit, or switched off", "tell its admin"
+                Text("the homeserver is over a usage limit, or switched off"),
+                Text("tell its admin"),
             )
     return None
 
@@ -78,26 +83,41 @@ def refusal(reply: Reply) -> AdapterError:
     match reply.status, errcode(reply):
         case 401, "M_MISSING_TOKEN":
             return NeedsOperator(
-                "the access token does not reach the homeserver",
-                "have the proxy before it pass on the Authorization header",
+                Text("the access token does not reach the homeserver"),
+                Text("have the proxy before it pass on the Authorization header"),
             )
         case 401, _ if reply.body.get("soft_logout") is True:
             return NeedsOperator(
-                "the access token has expired",
-                f"{_NEW_TOKEN}, or ask the homeserver's admin for a token that does not expire",
+                Text("the access token has expired"),
+                Text(
+                    "{log_in}, or ask the homeserver's admin for a token that does not expire",
+                    log_in=NEW_TOKEN,
+                ),
             )
         case 401, _:
             return NeedsOperator(
-                "the homeserver does not accept the access token",
-                f"{_NEW_TOKEN} (a token copied from a chat app expires, or ends when you sign out)",
+                Text("the homeserver does not accept the access token"),
+                Text(
+                    "{log_in} (a token copied from a chat app expires, or ends when you sign out)",
+                    log_in=NEW_TOKEN,
+                ),
             )
-        case 403, code:
-            whom = "the homeserver's admin" if code else "the admin of the homeserver or the proxy"
-            return NeedsOperator(answered(reply), f"ask {whom} why this account is refused")
+        case 403, "":
+            return NeedsOperator(
+                answered(reply),
+                Text("ask the admin of the homeserver or the proxy why this account is refused"),
+            )
+        case 403, _:
+            return NeedsOperator(
+                answered(reply), Text("ask the homeserver's admin why this account is refused")
+            )
         case status, _ if 300 <= status < 400:
             return NeedsOperator(
-                f"the homeserver redirects to {_new_address(reply) or 'another address'}",
-                "if that is its new address, set homeserver to it",
+                Text(
+                    "the homeserver redirects to {address}",
+                    address=_new_address(reply) or Text("another address"),
+                ),
+                Text("if that is its new address, set homeserver to it"),
             )
     return NotSent(answered(reply))
 

@@ -1,4 +1,4 @@
-"""The questions of `moji-relay init`."""
+"""The questions of set-up, at a terminal or on the page."""
 
 import json
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import aiohttp
 from mojiokoshi_adapters.matrix.client import Client, Json, body_of, discover, path
 from mojiokoshi_adapters.matrix.errors import errcode, is_forbidden
 from mojiokoshi_adapters.matrix.settings import parse_homeserver, parse_room
-from mojiokoshi_relay.adapter import AdapterError, NotSent, Questions, RateLimited, Secret
+from mojiokoshi_relay.adapter import AdapterError, NotSent, Questions, RateLimited, Secret, Text
 
 _STATE = ["m.room.name", "m.room.canonical_alias", "m.room.encryption", "m.room.tombstone"]
 _NOTHING: Json = {"not_types": ["*"]}
@@ -36,41 +36,32 @@ async def interview(ask: Questions, http: aiohttp.ClientSession) -> dict[str, An
 class _Interview:
     ask: Questions
 
-    def words(self, en: str, ja: str) -> str:
-        return ja if self.ask.language == "ja" else en
+    def words(self, text: Text) -> str:
+        return text.translated(self.ask.language)
+
+    def say(self, text: Text) -> None:
+        self.ask.say(self.words(text))
 
     async def homeserver(self, http: aiohttp.ClientSession) -> Client:
-        question = self.words(
-            "Homeserver (such as matrix.example.org)", "ホームサーバー（例: matrix.example.org）"
-        )
         while True:
-            answer = self.ask.text(question)
+            answer = self.ask.text(self.words(Text("Homeserver (such as matrix.example.org)")))
             try:
                 return Client(http, await discover(http, parse_homeserver(answer)))
             except (ValueError, AdapterError) as error:
-                failed = self.words("That did not work", "ホームサーバーに接続できませんでした")
-                self.ask.say(f"{failed}: {error}")
+                self.say(Text("Could not reach the homeserver: {why}", why=str(error)))
 
     async def account(self, anonymous: Client) -> tuple[Client, str]:
-        question = self.words(
-            "How should the relay sign in? Use an account made for it.",
-            "ログイン方法を選んでください（中継専用のアカウントをおすすめします）",
-        )
+        question = self.words(Text("How should the relay sign in? Use an account made for it."))
         ways = [
-            self.words(
-                "User name and password (the password is not saved)",
-                "ユーザー名とパスワード（パスワードは保存しません）",
-            ),
-            self.words("Paste an access token", "アクセストークンを貼り付ける"),
+            self.words(Text("User name and password (the password is not saved)")),
+            self.words(Text("Paste an access token")),
         ]
         takes_passwords = await _takes_passwords(anonymous)
         if not takes_passwords:
-            self.ask.say(
-                self.words(
+            self.say(
+                Text(
                     "This homeserver takes no passwords. Ask its admin for an access token that "
-                    "does not expire.",
-                    "このホームサーバーにはパスワードでログインできません。"
-                    "期限のないアクセストークンを管理者に発行してもらってください。",
+                    "does not expire."
                 )
             )
         while True:
@@ -78,8 +69,7 @@ class _Interview:
                 if takes_passwords and self.ask.choose(question, ways) == 0:
                     token = await self._log_in(anonymous)
                 else:
-                    pasted = self.ask.secret(self.words("Access token", "アクセストークン"))
-                    token = Secret(pasted).reveal()
+                    token = Secret(self.ask.secret(self.words(Text("Access token")))).reveal()
                 client = replace(anonymous, token=token)
                 user = (await client.whoami())["user_id"]
                 # What the Matrix Authentication Service gives to chat apps.
@@ -88,18 +78,14 @@ class _Interview:
                 return client, user
             except RateLimited as error:
                 minutes = int((error.seconds or 0) // 60) + 1
-                self.ask.say(
-                    self.words(
-                        f"Too many attempts. Wait {minutes} min before the next.",
-                        f"試行回数が多すぎます。{minutes} 分ほど待ってからやり直してください。",
-                    )
+                self.say(
+                    Text("Too many attempts. Wait {minutes} min before the next.", minutes=minutes)
                 )
             except AdapterError as error:
-                failed = self.words("Could not sign in", "ログインできませんでした")
-                self.ask.say(f"{failed}: {error}")
+                self.say(Text("Could not sign in: {why}", why=str(error)))
 
     async def _log_in(self, anonymous: Client) -> str:
-        user = self.ask.text(self.words("User name", "ユーザー名"))
+        user = self.ask.text(self.words(Text("User name")))
         # Asking for no refresh token is what makes the access token last.
         request = {
             "type": "m.login.password",
@@ -107,63 +93,43 @@ class _Interview:
                 "type": "m.id.user",
                 "user": user if ":" in user else user.removeprefix("@"),
             },
-            "password": self.ask.secret(self.words("Password", "パスワード")),
+            "password": self.ask.secret(self.words(Text("Password"))),
             "initial_device_display_name": "mojiokoshi-relay",
         }
         reply = await anonymous.ask("POST", path("login"), json=request)
         if is_forbidden(reply):
-            raise NotSent(
-                self.words("wrong user name or password", "ユーザー名かパスワードが違います")
-            )
+            raise NotSent(Text("wrong user name or password"))
         if reply.status in (400, 404, 405):
             raise NotSent(
-                self.words(
-                    "this homeserver may not take passwords; ask its admin for an access token",
-                    "パスワードでログインできないサーバーのようです。"
-                    "管理者にアクセストークンを発行してもらってください",
-                )
+                Text("this homeserver may not take passwords; ask its admin for an access token")
             )
         if "expires_in_ms" in body_of(reply):
             self._warn_of_expiry()
         return str(reply.body.get("access_token", ""))
 
     def _warn_of_expiry(self) -> None:
-        self.ask.say(
-            self.words(
+        self.say(
+            Text(
                 "This token will expire, and posting will stop then. Ask the homeserver's admin "
-                "for one that does not.",
-                "このトークンには期限があり、切れると投稿が止まります。"
-                "期限のないトークンを管理者に発行してもらってください。",
+                "for one that does not."
             )
         )
 
     async def room(self, client: Client, user: str) -> str:
-        self.ask.say(
-            self.words(
-                f"The room must have encryption off, and {user} must be invited to it.",
-                f"暗号化していないルームに {user} を招待しておいてください。",
-            )
+        self.say(
+            Text("The room must have encryption off, and {user} must be invited to it.", user=user)
         )
         if rooms := await _usable_rooms(client):
-            other = self.words("Another room", "ほかのルーム")
-            choice = self.ask.choose(
-                self.words("Which room?", "どのルームに投稿しますか"), [*rooms.values(), other]
-            )
+            options = [*rooms.values(), self.words(Text("Another room"))]
+            choice = self.ask.choose(self.words(Text("Which room?")), options)
             if choice < len(rooms):
                 return list(rooms)[choice]
         while True:
-            answer = self.ask.text(
-                self.words("The room's address or link", "ルームのアドレスまたはリンク")
-            )
+            answer = self.ask.text(self.words(Text("The room's address or link")))
             try:
                 parse_room(answer)
             except ValueError:
-                self.ask.say(
-                    self.words(
-                        "Give it as #minutes:example.org, or paste the room's Share link.",
-                        "#minutes:example.org の形で入力するか、共有リンクを貼り付けてください。",
-                    )
-                )
+                self.say(Text("Give it as #minutes:example.org, or paste the room's Share link."))
             else:
                 return answer
 

@@ -29,6 +29,7 @@ from mojiokoshi_relay.adapter import (
     MessageLocked,
     NeedsOperator,
     NotSent,
+    Text,
 )
 
 _CLOCK_SKEW_SECONDS = 900
@@ -77,14 +78,17 @@ class Room:
         )
         if encryption is not None:
             raise NeedsOperator(
-                "the room is end-to-end encrypted, and the relay sends only plain text",
-                "create a room with encryption off (it cannot be turned off later), "
-                f"invite {self.user} and set room to it",
+                Text("the room is end-to-end encrypted, and the relay sends only plain text"),
+                Text(
+                    "create a room with encryption off (it cannot be turned off later), invite "
+                    "{user} and set room to it",
+                    user=self.user,
+                ),
             )
         if tombstone:
             raise NeedsOperator(
-                "the room was upgraded, and a new room replaces it",
-                f"invite {self.user} to the new room and set room to its address",
+                Text("the room was upgraded, and a new room replaces it"),
+                Text("invite {user} to the new room and set room to its address", user=self.user),
             )
 
     async def stands(self, event_id: str) -> bool:
@@ -102,7 +106,7 @@ class Room:
             return {first: True}  # Out of our sight is not deleted.
         context = body_of(reply)
         if "event" not in context:
-            raise NotSent("the homeserver's reply names no event")
+            raise NotSent(Text("the homeserver's reply names no event"))
         standing: dict[str, bool] = {}
 
         def note(events: list[Json]) -> None:
@@ -132,22 +136,22 @@ class Room:
             if parent_id := content.get("m.relates_to", {}).get("event_id"):
                 parent = await self._event(parent_id)
                 if parent is None:
-                    raise MessageGone("the homeserver no longer has the message")
+                    raise MessageGone(Text("the homeserver no longer has the message"))
                 if errcode(reply) == "M_UNKNOWN" and _is_new(parent):
-                    raise NotSent("the homeserver does not know the message yet")
+                    raise NotSent(Text("the homeserver does not know the message yet"))
             raise ContentRefused(answered(reply))
         if is_about_the_request(reply):
             # A filter's refusal looks just like a lack of rights.
             await self._check_joined()
             await self._check_may_post()
-            raise ContentRefused(f"{answered(reply)} to the content")
+            raise ContentRefused(Text("{answer} to the content", answer=answered(reply)))
         raise refusal(reply)
 
     async def redact(self, transaction: str, event_id: str) -> None:
         reply = await self._put(path("rooms", self.id, "redact", event_id, transaction), {})
         if is_about_the_request(reply):
             await self._check_joined()
-            raise MessageLocked(f"{self.user} may not delete messages in the room")
+            raise MessageLocked(Text("{user} may not delete messages in the room", user=self.user))
         if reply.status >= 300:
             raise refusal(reply)
 
@@ -220,9 +224,11 @@ class Room:
         if event is None:
             self._swallowed[where] += 1
             raise NeedsOperator(
-                "the homeserver takes messages but does not show them: the account seems to be "
-                "shadow-banned",
-                f"ask the homeserver's admin to lift the shadow ban on {self.user}",
+                Text(
+                    "the homeserver takes messages but does not show them: the account seems to "
+                    "be shadow-banned"
+                ),
+                Text("ask the homeserver's admin to lift the shadow ban on {user}", user=self.user),
             )
         self._sends_arrive = True
         return reply
@@ -262,8 +268,11 @@ class Room:
             raise self._not_in_room()
         if reply.status in (400, 404) and errcode(reply):
             raise NeedsOperator(
-                "the homeserver cannot find the room",
-                f"invite {self.user} to it, and set room to the link from the room's Share button",
+                Text("the homeserver cannot find the room"),
+                Text(
+                    "invite {user} to it, and set room to the link from the room's Share button",
+                    user=self.user,
+                ),
             )
         body_of(reply)
 
@@ -284,14 +293,16 @@ class Room:
         version = str(content.get("room_version"))
         if self.user not in creators or (version.isdecimal() and int(version) < 12):
             raise NeedsOperator(
-                f"{self.user} may not post in the room",
-                "raise its power level in the room's settings, under Roles & Permissions",
+                Text("{user} may not post in the room", user=self.user),
+                Text("raise its power level in the room's settings, under Roles & Permissions"),
             )
 
     def _not_in_room(self) -> NeedsOperator:
         return NeedsOperator(
-            f"{self.user} is not in the room",
-            f"invite it: /invite {self.user} (if it was banned, lift the ban first)",
+            Text("{user} is not in the room", user=self.user),
+            Text(
+                "invite it: /invite {user} (if it was banned, lift the ban first)", user=self.user
+            ),
         )
 
 
@@ -321,10 +332,10 @@ async def _resolve(client: Client, address: RoomAddress) -> tuple[str, list[str]
     reply = await client.ask("GET", path("directory", "room", address.name))
     if reply.status in (400, 404) and errcode(reply):
         raise NeedsOperator(
-            f"no room has the address {address.name}",
-            "check its spelling, or set room to the link from the room's Share button",
+            Text("no room has the address {address}", address=address.name),
+            Text("check its spelling, or set room to the link from the room's Share button"),
         )
     found = body_of(reply)
     if "room_id" not in found:
-        raise NotSent("the homeserver's reply names no room")
+        raise NotSent(Text("the homeserver's reply names no room"))
     return found["room_id"], [*address.via, *found.get("servers", [])[:3]]

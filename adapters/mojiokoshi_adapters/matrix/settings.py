@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from pydantic import AfterValidator
 
 from mojiokoshi_adapters.http import is_loopback
-from mojiokoshi_relay.adapter import AdapterSettings, Secret
+from mojiokoshi_relay.adapter import AdapterSettings, Secret, Text
 
 # matrix.to links, and the address bar of Element and its forks.
 _WEB_LINK = re.compile(r"(?:https?://)?[^/#\s]+/[^#\s]*#/(?:room/)?([^/?]+)[^?]*(?:\?(.*))?")
@@ -36,7 +36,9 @@ def parse_room(pasted: str) -> RoomAddress:
         name = name.translate(_FULL_WIDTH)
     if not _ROOM.fullmatch(name):
         raise ValueError(
-            "give the room's address (#minutes:example.org), its id (!…) or its matrix.to link"
+            Text(
+                "give the room's address (#minutes:example.org), its id (!…) or its matrix.to link"
+            )
         )
     return RoomAddress(name, tuple(parse_qs(query or "").get("via", ())))
 
@@ -51,7 +53,7 @@ def parse_homeserver(pasted: str) -> str:
     except ValueError:
         valid = False
     if not valid or url.scheme not in ("", "http", "https") or "@" in url.netloc or url.query:
-        raise ValueError("give the homeserver's address, such as https://matrix.example.org")
+        raise ValueError(Text("give the homeserver's address, such as https://matrix.example.org"))
     scheme = url.scheme or ("http" if is_loopback(host) else "https")
     return f"{scheme}://{url.netloc.lower()}{url.path.partition('/_matrix')[0].rstrip('/')}"
 
