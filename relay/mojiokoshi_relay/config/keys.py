@@ -13,12 +13,14 @@ from pydantic_settings import (
     PydanticBaseSettingsSource,
     SettingsConfigDict,
 )
+from yarl import URL
 
 from mojiokoshi_relay.config.glossary import parse_glossary, parse_mark_words
 from mojiokoshi_relay.config.selection import Hours, parse_hours, parse_match
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.secret import Secret, unquoted
 from mojiokoshi_relay.util.text import normalised
+from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.wording import Language
 
 DEFAULT_BASE_URL = "https://moji.kaitoranma.com"
@@ -76,6 +78,13 @@ def _url(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _origin(given: str) -> str:
+    """As a browser writes it: in lower case, and without the scheme's own port."""
+    if (url := URL(given)).path != "/":
+        raise ValueError(Text('give it a host of its own, like "https://minutes.example.org"'))
+    return str(url.origin())
+
+
 def _listed(given: object) -> object:
     return given if isinstance(given, list) else [given]
 
@@ -111,6 +120,8 @@ class TopKeys(BaseSettings):
     timezone: Zone | None = None
     store: Annotated[str | Secret, PlainValidator(_store)] = Field("relay.db", repr=False)
     listen: Annotated[Address, PlainValidator(_address)] | None = None
+    web: Annotated[Address, PlainValidator(_address)] | None = None
+    web_url: Annotated[str, _url("https", "http"), AfterValidator(_origin)] | None = None
     reconnect_grace_seconds: Number = Field(8, ge=0, le=3600)
     retention_days: Number = Field(7, ge=0, le=36500)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Word] = "info"

@@ -32,6 +32,7 @@ from mojiokoshi_relay.config.selection import Selection
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.secret import Secret, unquoted
 from mojiokoshi_relay.util.text import normalised
+from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.wording import WORDS, Style
 
 T = TypeVar("T")
@@ -90,10 +91,21 @@ def parse(document: Mapping[str, Any], folder: Path, headings: Iterable[Heading]
     }
     if not document.get("destinations"):
         reading.mistakes.append("destinations: there is none; add a [destinations.NAME] table")
+    if top.web and top.listen and top.web.port == top.listen.port:
+        reading.mistakes.append(Text("web: `listen` has this port; give the page another"))
     if reading.mistakes:
         raise ConfigError(*reading.mistakes)
     config = Config(top, folder, style, sources, destinations, [])
     return replace(config, warnings=[*reading.doubts, *_warnings(config)])
+
+
+def unconfigured(folder: Path) -> Config:
+    """What `open` runs on until the page has written a file."""
+    reading = _Reading(folder, ())
+    top = reading.top({})
+    if reading.mistakes:
+        raise ConfigError(*reading.mistakes)
+    return Config(top, folder, Style(WORDS[top.language], top.timezone or local_zone()), {}, {}, [])
 
 
 class _Reading:

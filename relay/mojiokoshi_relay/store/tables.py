@@ -147,6 +147,9 @@ changes = Table(
     "changes", metadata, _key("key"), *_required(BigInteger, "session"), *_required(Text, "change")
 )
 
+# One row: the secret that signs in to the web page, and where the page was last served.
+page = Table("page", metadata, _key("key"), *_required(Text, "secret", "address"))
+
 # Webhooks that reached a standby.
 cues = Table("cues", metadata, _key("source", Text), *_required(Double, "at"))
 

@@ -46,6 +46,12 @@ def upgrade() -> None:
     op.drop_table("pauses")
     op.rename_table("keyed_pauses", "pauses")
     _make_room_for_changes()
+    op.create_table(
+        "page",
+        Column("key", BigInteger, primary_key=True, autoincrement=False),
+        Column("secret", Text, nullable=False),
+        Column("address", Text, nullable=False),
+    )
 
 
 def _make_room_for_changes() -> None:

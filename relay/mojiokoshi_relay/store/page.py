@@ -1,0 +1,35 @@
+"""The web page's row. In the store, so that every replica takes the same sign-in."""
+
+import secrets
+
+from sqlalchemy import Connection, select
+
+from mojiokoshi_relay.store import lease
+from mojiokoshi_relay.store.tables import page
+from mojiokoshi_relay.store.upsert import upsert
+
+
+def secret(db: Connection) -> str | None:
+    return db.scalar(select(page.c.secret))
+
+
+def address(db: Connection) -> str | None:
+    """Where it was last served, as a URL."""
+    return db.scalar(select(page.c.address))
+
+
+def note_served(db: Connection, url: str) -> str:
+    """Gives the secret, which is made the first time."""
+    lease.raise_signal(db)
+    return _save(db, secret(db), url)
+
+
+def renew(db: Connection) -> str:
+    lease.raise_signal(db)
+    return _save(db, None, address(db) or "")
+
+
+def _save(db: Connection, kept: str | None, url: str) -> str:
+    kept = kept or secrets.token_urlsafe(32)
+    upsert(db, page, [{"key": 1, "secret": kept, "address": url}])
+    return kept
