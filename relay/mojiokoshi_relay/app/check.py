@@ -22,6 +22,7 @@ from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import can_write, shortage
 from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator, Problem, problem_of
 from mojiokoshi_relay.util.secret import Secret
+from mojiokoshi_relay.util.system_words import system_words
 
 _WELCOME_SECONDS, _LISTEN_SECONDS = 10, 3
 
@@ -99,12 +100,12 @@ async def _try_listen(address: Address, config: Config, store: Awaitable[str]) -
         (await loop.create_server(asyncio.Protocol, *address, start_serving=False)).close()
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
-            raise problems.BAD_ADDRESS.error(place=address, why=error.strerror) from None
+            raise problems.BAD_ADDRESS.error(place=address, why=system_words(error)) from None
         # Two that open a new store at once could get in each other's way.
         await asyncio.gather(store, return_exceptions=True)
         if await asyncio.to_thread(_may_be_running, config):
             return f"{address} is in use, as it is while the relay runs"
-        raise problems.PORT_IN_USE.error(place=address, why=error.strerror) from None
+        raise problems.PORT_IN_USE.error(place=address, why=system_words(error)) from None
     except UnicodeError:
         raise problems.BAD_HOST.error(place=address) from None
     return str(address)

@@ -12,6 +12,7 @@ from mojiokoshi_relay.store import controls, counts, health, lease
 from mojiokoshi_relay.store.counts import SessionCounts
 from mojiokoshi_relay.store.database import Transaction, transaction
 from mojiokoshi_relay.store.lock import has_active_relay
+from mojiokoshi_relay.util.translation import from_stored
 
 Json = dict[str, Any]
 
@@ -24,6 +25,7 @@ def status(config: Config) -> Json:
 
 
 def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
+    """Each "error", "fix" and "reason" can be translated."""
     records = health.all_records(db)
     times = {key: now + (record.ahead or 0) for key, record in records.items()}
     paused = controls.open_pauses(db)
@@ -107,14 +109,16 @@ def _session(counted: SessionCounts, running: bool, config: Config) -> Json:
 def _extras_off(record: HealthRecord | None) -> list[Json]:
     off = json.loads(record.extras) if record and record.extras else {}
     return [
-        {"extra": name, "error": cause, "fix": fix or None} for name, (cause, fix) in off.items()
+        {"extra": name, "error": from_stored(cause), "fix": from_stored(fix) or None}
+        for name, (cause, fix) in off.items()
     ]
 
 
 def _skipped(record: HealthRecord | None) -> Iterator[Json]:
     if record:
         for entry in json.loads(record.skipped):
-            yield {"source": record.name, **entry, "state": "skipped"}
+            reason = from_stored(entry["reason"])
+            yield {"source": record.name, **entry, "reason": reason, "state": "skipped"}
 
 
 def _totals(destination: Destination, counted: Sequence[SessionCounts], now: float) -> Json:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from mojiokoshi_relay.util.errors import UsageError
 from mojiokoshi_relay.util.text import normalised
+from mojiokoshi_relay.util.translation import joined
 
 _PLAIN = {
     "missing": "this key is missing; add it",
@@ -41,7 +42,8 @@ _SYNTAX_HINTS = (
 
 class ConfigError(UsageError):
     def __init__(self, *mistakes: str) -> None:
-        super().__init__("\n".join(mistakes))
+        super().__init__(joined("\n", mistakes))
+        self.mistakes = mistakes
 
 
 def suggestion(given: str, known: Collection[str]) -> str:

@@ -13,6 +13,7 @@ from mojiokoshi_relay.config.misplaced import written, written_key
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import is_lack_of_room
 from mojiokoshi_relay.util.secret import Secret
+from mojiokoshi_relay.util.system_words import system_words
 
 _HEAD = "# Every key is explained in config.example.toml. Save this file as UTF-8.\n"
 
@@ -29,8 +30,8 @@ def save(document: Mapping[str, Any], file: Path) -> None:
         made.clear()
     except OSError as error:
         if is_lack_of_room(error):
-            raise problems.NO_ROOM.error(subject=file, why=error.strerror) from None
-        raise problems.CONFIG_NOT_SAVED.error(file=file, why=error.strerror) from None
+            raise problems.NO_ROOM.error(subject=file, why=system_words(error)) from None
+        raise problems.CONFIG_NOT_SAVED.error(file=file, why=system_words(error)) from None
     finally:
         for each in made:
             with suppress(OSError):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mojiokoshi_relay.model.transcript import SessionInfo
 from mojiokoshi_relay.util.text import normalised
+from mojiokoshi_relay.util.translation import Text
 
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAYS = {
@@ -16,6 +17,15 @@ _DAYS = {
     for number, (name, kanji) in enumerate(zip(_DAY_NAMES, "月火水木金土日", strict=True))
     for spelling in (name, name[:3], kanji, f"{kanji}曜", f"{kanji}曜日")
 }
+_SHORT_DAYS = (
+    Text("Mon"),
+    Text("Tue"),
+    Text("Wed"),
+    Text("Thu"),
+    Text("Fri"),
+    Text("Sat"),
+    Text("Sun"),
+)
 _DASH = re.compile(r"\s*[-‐–—−ー〜~]\s*")
 _HOURS = re.compile(r"(?P<days>\D*?)\s*(?:(\d\d?):([0-5]\d)-(\d\d?):([0-5]\d))?")
 _DAY_MINUTES = 24 * 60
@@ -87,13 +97,14 @@ class Selection:
         fields = {"title": session.title or None, **dict(flattened(session.fields))}
         for path, patterns in self.match.items():
             if (value := fields.get(path)) is None:
-                return f"it has no {path} to match"
+                return Text("it has no {field} to match", field=path)
             values = map(_spelled, value if isinstance(value, list) else [value])
             if not any(fnmatchcase(each, pattern) for each in values for pattern in patterns):
-                return f"its {path} does not match"
+                return Text("its {field} does not match", field=path)
         start = datetime.fromtimestamp(session.started_at or now, self.zone)
         if self.hours and not any(hours.contain(start) for hours in self.hours):
-            return f"it started on {start:%a at %H:%M}, outside the hours"
+            day, time = _SHORT_DAYS[start.weekday()], f"{start:%H:%M}"
+            return Text("it started on {day} at {time}, outside the hours", day=day, time=time)
         return None
 
 

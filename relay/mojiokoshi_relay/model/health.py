@@ -20,6 +20,7 @@ class HealthRecord:
     state: str = "starting"
     error: str = ""
     fix: str = ""
+    """Either may be a `Text`, and is one again when it is read from the store."""
     error_at: float | None = None
     skipped: str = "[]"
     """A source's live sessions that no destination wants, as JSON."""

@@ -20,6 +20,7 @@ from mojiokoshi_relay.source.subscription import Subscription
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util.errors import NeedsOperator, described
 from mojiokoshi_relay.util.text import short_name
+from mojiokoshi_relay.util.translation import Text, clauses, to_stored
 from mojiokoshi_relay.util.waiting import Wakeup, backoff, until_worth_retrying
 
 
@@ -180,11 +181,11 @@ class Discovery:
         # It is looked at again at each poll, since its title may be set after it starts.
         if current and current.session.ended_at is None:
             current.abandon()
-        reason = "; ".join(f"{name}: {why}" for name, why in objections.items())
+        reason = clauses(Text("{name}: {why}", name=k, why=why) for k, why in objections.items())
         if info.session_id not in self._skipped:
             self._health.log.info("skipped a session", session=info.session_id, reason=reason)
-        entry = {"session_id": info.session_id, "title": short_name(info.title), "reason": reason}
-        self._skipped[info.session_id] = entry
+        entry = {"session_id": info.session_id, "title": short_name(info.title)}
+        self._skipped[info.session_id] = entry | {"reason": to_stored(reason)}
 
     async def _sweep(self, began: float, ended: dict[str, SessionInfo] | None) -> None:
         record = self._health.record

@@ -14,6 +14,7 @@ from mojiokoshi_relay.store.tables import endpoints, usage
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator
 from mojiokoshi_relay.util.text import short_name
+from mojiokoshi_relay.util.translation import Text, from_stored, to_stored
 
 # The same fault, repeated, is logged this seldom.
 _REPEAT_SECONDS = 60
@@ -67,7 +68,8 @@ class Health:
         else:
             del found[by]
         off = {name: max(each.values()) for name, each in self._extras.items() if each}
-        self.record.extras = json.dumps(off) if off else None
+        stored = {name: list(map(to_stored, problem)) for name, problem in off.items()}
+        self.record.extras = json.dumps(stored) if off else None
         self.save()
 
     def problem(self, event: str, cause: str, fix: str = "") -> None:
@@ -86,12 +88,28 @@ class Health:
 
 
 def _kept(text: object) -> str:
-    # An adapter's text, which no database may refuse.
-    return short_name(str(text).encode(errors="replace").decode(), _LONGEST_TEXT)
+    """An adapter's text, which no database may refuse. It stays a `Text` where it can."""
+    english = _storable(str(text))
+    try:
+        worded: str = from_stored(to_stored(_tidied(str(text))))
+    except (ValueError, TypeError, LookupError, AttributeError):
+        # Its template needs more of a value than the store keeps, as {when:%H} does.
+        return english
+    return worded if worded == english else english
+
+
+def _tidied(value: object) -> object:
+    if isinstance(value, Text):
+        return Text(value.template, **{name: _tidied(each) for name, each in value.values.items()})
+    return _storable(value) if isinstance(value, str) and not value.isprintable() else value
+
+
+def _storable(text: str) -> str:
+    return short_name(text.encode(errors="replace").decode(), _LONGEST_TEXT)
 
 
 def all_records(db: Connection) -> dict[tuple[Kind, str], HealthRecord]:
-    records = map(rows.HEALTH.record, db.execute(select(endpoints)).mappings())
+    records = map(rows.health_of, db.execute(select(endpoints)).mappings())
     return {(record.kind, record.name): record for record in records}
 
 

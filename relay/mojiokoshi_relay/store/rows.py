@@ -22,6 +22,7 @@ from mojiokoshi_relay.model.messages import (
 )
 from mojiokoshi_relay.model.transcript import Corrections, Gap, Line, Pause, Session
 from mojiokoshi_relay.store.upsert import Row
+from mojiokoshi_relay.util.translation import from_stored, to_stored
 
 T = TypeVar("T")
 
@@ -91,6 +92,17 @@ def session_of(row: Any) -> Session:
     own = row["corrections"] and CORRECTIONS.record(json.loads(row["corrections"]))
     excluded_ids = json.loads(row["excluded_ids"])
     return SESSION.record(row, gaps=gaps, excluded_ids=excluded_ids, corrections=own)
+
+
+def health_row(record: HealthRecord) -> Row:
+    wording = json.dumps([to_stored(record.error), to_stored(record.fix)])
+    return HEALTH.row(record, wording=wording)
+
+
+def health_of(row: Any) -> HealthRecord:
+    english = [row["error"], row["fix"]]
+    error, fix = map(from_stored, json.loads(row["wording"]) if row["wording"] else english)
+    return HEALTH.record(row, error=error, fix=fix)
 
 
 def pause_row(pause: Pause) -> Row:

@@ -131,6 +131,7 @@ endpoints = Table(
     Column("address", Text),
     Column("former_address", Text),
     Column("extras", Text),
+    Column("wording", Text),
     Column("stopped_by_hand", Boolean),
 )
 

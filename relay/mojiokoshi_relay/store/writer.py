@@ -100,7 +100,7 @@ class Store:
             case Session():
                 self._put(tables.sessions, rows.session_row(record))
             case HealthRecord():
-                self._put(tables.endpoints, rows.HEALTH.row(record))
+                self._put(tables.endpoints, rows.health_row(record))
             case DayUsage():
                 self._put(tables.usage, rows.USAGE.row(record))
 

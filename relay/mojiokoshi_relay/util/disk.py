@@ -5,6 +5,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from mojiokoshi_relay.util.system_words import system_words
+
 # Enough for a new store and its journal.
 _LEAST_BYTES = 2**19
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -23,7 +25,7 @@ def shortage(file: Path) -> str | None:
             probe.flush()
             os.fsync(probe.fileno())
     except OSError as error:
-        return error.strerror if is_lack_of_room(error) else None
+        return system_words(error) if is_lack_of_room(error) else None
     return None
 
 

@@ -75,9 +75,13 @@ def described(error: Exception) -> str:
 
 
 def unexpected(error: BaseException) -> str:
-    """Names a bug by its type and place. Its text could quote speech or a secret."""
+    return Text("unexpected {error}", error=type_and_place(error))
+
+
+def type_and_place(error: BaseException) -> str:
+    """All that may be told of a bug. Its text could quote speech or a secret."""
     place = "".join(
         f" at {Path(frame.filename).name}:{frame.lineno}"
         for frame in traceback.extract_tb(error.__traceback__)[-1:]
     )
-    return f"unexpected {type(error).__name__}{place}"
+    return type(error).__name__ + place

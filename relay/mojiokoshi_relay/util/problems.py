@@ -1,13 +1,13 @@
 """Every problem that the relay itself asks a person to mend. A config's are in `config/errors`."""
 
 from mojiokoshi_relay.util.errors import Problem as P
+from mojiokoshi_relay.util.translation import Text
 
-UPGRADE = "upgrade mojiokoshi-relay"
-REPORT_BUG = "report this as a bug"
-CHECK_CONNECTION = "check its address and this computer's connection, then try again"
-_WRITABLE = "a folder that you can write to"
-_LINK_AGAIN = "run /link again in Discord, and join with the new link"
-_LINKS = "`--links` asks the service for its copy"
+UPGRADE = Text("upgrade mojiokoshi-relay")
+REPORT_BUG: str = Text("report this as a bug")
+CHECK_CONNECTION = Text("check its address and this computer's connection, then try again")
+_LINK_AGAIN = Text("run /link again in Discord, and join with the new link")
+_LINKS = Text("`--links` asks the service for its copy")
 
 # Secrets and the network
 NO_SECRET = P("no secret is set in {place}", "put it there, then start the relay again")
@@ -53,7 +53,7 @@ BAD_WEBHOOK_SECRET = P(
 )
 UNREADABLE_MESSAGES = P(
     "the service's messages do not fit our models ({faults})",
-    f"{UPGRADE}, or report this line as a bug",
+    "upgrade mojiokoshi-relay, or report this line as a bug",
 )
 SOCKET_STOPPED = P("the socket said {code}", "{fix}")
 SESSION_ENDED = P("that session has already ended", "run /link again during a transcription")
@@ -104,11 +104,12 @@ STORE_DAMAGED = P(
     "restore a backup, or move the file away to start with an empty store",
 )
 STORE_NOT_CREATED = P(
-    "cannot create the store {file} ({why})", f"set `store` to a file in {_WRITABLE}"
+    "cannot create the store {file} ({why})",
+    "set `store` to a file in a folder that you can write to",
 )
 STORE_READ_ONLY = P(
     "cannot write to {file}",
-    f"run as the user who owns it, or set `store` to a file in {_WRITABLE}",
+    "run as the user who owns it, or set `store` to a file in a folder that you can write to",
 )
 STORE_REFUSES = P("the store refused a statement ({why})", "check the database user's rights")
 STORE_NEWER = P("the store was written by a newer version", UPGRADE)
@@ -123,9 +124,10 @@ BAD_STORE_URL = P(
 )
 NO_DRIVER = P("the PostgreSQL driver is not installed", "install mojiokoshi-relay[postgres]")
 CONFIG_EXISTS = P("{file} exists already", "edit it, or name a new file with --config")
-CONFIG_READ_ONLY = P("cannot write {file}", f"run this in {_WRITABLE}")
+CONFIG_READ_ONLY = P("cannot write {file}", "run this in a folder that you can write to")
 CONFIG_NOT_SAVED = P(
-    "cannot write {file} or its secrets ({why})", f"run `moji-relay init` in {_WRITABLE}"
+    "cannot write {file} or its secrets ({why})",
+    "run `moji-relay init` in a folder that you can write to",
 )
 OUTPUT_IS_OURS = P("{file} is the relay's own file", "name another with --output")
 OUTPUT_NO_ROOM = P(
@@ -148,7 +150,7 @@ LINKS_HOLD_ALL = P("the service's links hold everything", "use either --links or
 WHICH_SESSION = P("name a session", "`moji-relay sessions` lists them")
 EXPIRED = P("that session is past retention_days, and has been erased", _LINKS)
 NOTHING_STORED = P("no session is stored", _LINKS)
-NOT_STORED = P("no session {id} is stored", f"check the id; {_LINKS}")
+NOT_STORED = P("no session {id} is stored", "check the id; `--links` asks the service for its copy")
 IS_A_TITLE = P("{title} is a title", "give one of these ids:{listed}")
 NOT_SENT_THERE = P(
     "that meeting did not go to {name}", "name another meeting, or one of its destinations: {names}"

@@ -12,6 +12,7 @@ from pydantic import ValidationInfo
 from pydantic_core import CoreSchema, core_schema
 
 from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.system_words import system_words
 
 _QUOTES = ('""', "''", "“”", "‘’")
 _PASTED_SECRET = re.compile(
@@ -71,7 +72,7 @@ def _read(file: Path) -> str:
     try:
         return file.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise problems.SECRET_UNREADABLE.error(file=file, why=error.strerror) from None
+        raise problems.SECRET_UNREADABLE.error(file=file, why=system_words(error)) from None
     except UnicodeDecodeError:
         raise problems.SECRET_NOT_UTF8.error(file=file) from None
 

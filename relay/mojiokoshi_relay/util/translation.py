@@ -22,6 +22,8 @@ class Text(str):
     values: Mapping[str, object]
 
     def __new__(cls, template: str, /, **values: object) -> Self:
+        # An error stands for its text, which may be a `Text`.
+        values = {k: str(v) if isinstance(v, BaseException) else v for k, v in values.items()}
         text = super().__new__(cls, template.format_map(values))
         text.template, text.values = template, values
         return text
@@ -51,7 +53,32 @@ def translated(text: object, language: str) -> str:
 def joined(separator: str, texts: Iterable[object]) -> Text:
     """Like `separator.join`, but each part can still be translated, and so can the separator."""
     values = {f"part{number}": text for number, text in enumerate(texts)}
-    return Text("{separator}".join(f"{{{name}}}" for name in values), separator=separator, **values)
+    template = "{separator}".join(f"{{{name}}}" for name in values)
+    return Text(template, separator=separator, **values)
+
+
+def listed(texts: Iterable[object]) -> Text:
+    return joined(Text(", "), texts)
+
+
+def clauses(texts: Iterable[object]) -> Text:
+    """Such as a cause and its fix."""
+    return joined(Text("; "), texts)
+
+
+def to_stored(text: object) -> Any:
+    """As JSON can hold it, with how it was made."""
+    if isinstance(text, Text):
+        return [text.template, {name: to_stored(value) for name, value in text.values.items()}]
+    return text if isinstance(text, int | float) else str(text)
+
+
+def from_stored(stored: Any) -> Any:
+    """Plain text, as an older release stored it, stays as it is."""
+    if not isinstance(stored, list):
+        return stored
+    template, values = stored
+    return Text(template, **{name: from_stored(value) for name, value in values.items()})
 
 
 def template_in(template: str, language: str) -> str:

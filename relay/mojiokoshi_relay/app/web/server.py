@@ -15,6 +15,7 @@ from mojiokoshi_relay.config.keys import Address
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.secret import Secret
+from mojiokoshi_relay.util.system_words import system_words
 
 log = structlog.get_logger()
 
@@ -71,7 +72,7 @@ async def listening(
         try:
             await web.TCPSite(runner, address.host, address.port).start()
         except OSError as error:
-            raise problems.PORT_IN_USE.error(place=address, why=error.strerror) from None
+            raise problems.PORT_IN_USE.error(place=address, why=system_words(error)) from None
         yield
     finally:
         await runner.cleanup()

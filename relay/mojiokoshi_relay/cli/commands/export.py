@@ -11,6 +11,7 @@ import typer
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, SessionId, configured, note
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import is_lack_of_room
+from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.text import short_name
 
 _WARNING = (
@@ -92,4 +93,4 @@ def _write(data: bytes, output: Path | None) -> None:
         output.write_bytes(data)
     except OSError as error:
         problem = problems.OUTPUT_NO_ROOM if is_lack_of_room(error) else problems.OUTPUT_NOT_SAVED
-        raise problem.error(file=output, why=error.strerror) from None
+        raise problem.error(file=output, why=system_words(error)) from None

@@ -11,7 +11,7 @@ def upgrade() -> None:
     op.add_column("feeds", Column("last_line", BigInteger))
     op.add_column("endpoints", Column("ahead", Double))
     op.add_column("endpoints", Column("stopped_by_hand", Boolean))
-    for name in ("address", "former_address", "extras"):
+    for name in ("address", "former_address", "extras", "wording"):
         op.add_column("endpoints", Column(name, Text))
     op.execute(
         """

@@ -1,0 +1,114 @@
+"""What `status.report` found, in words for people. The command and the page both show these."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from mojiokoshi_relay.util.translation import Text
+
+Json = dict[str, Any]
+
+_STATES: dict[str, str] = {
+    "ok": Text("ok"),
+    "starting": Text("starting"),
+    "retrying": Text("retrying"),
+    "parked": Text("parked"),
+    "stopped": Text("stopped"),
+    "removed": Text("removed"),
+    "not run": Text("not run"),
+}
+_FAILING = ("parked", "retrying")
+_UNHEARD = {
+    "detached": Text("connection lost; reconnecting"),
+    "waiting": Text("waiting for a free slot, or for the service"),
+    "limited": Text("stopped by max_hours_per_day"),
+    "unattended": Text("nobody is listening"),
+    "unauthorized": Text("the service does not let us listen"),
+    "quota_exceeded": Text("stopped by the service's daily limit"),
+    "superseded": Text("the service closed our connection for a newer one"),
+    "protocol_version_unsupported": Text("the service needs a newer relay"),
+    "invalid_message": Text("the service did not understand us"),
+    "refused": Text("the service gave us no token"),
+}
+_SESSION_STATES: dict[str, str] = {
+    "connected": Text("listening"),
+    "ended": Text("ended"),
+    "skipped": Text("skipped"),
+    **_UNHEARD,
+}
+_EXTRAS = {
+    "commands": Text("may not get commands"),
+    "files": Text("cannot attach transcripts"),
+    "search": Text("cannot search its history"),
+}
+
+
+class Trouble(NamedTuple):
+    title: str
+    cause: str
+    fix: str | None
+    at: str | None
+    present: bool
+    """If not, it is the last problem of a source or a destination that has since recovered."""
+
+
+def headline(found: Json) -> Text:
+    if not found["running"]:
+        return Text("No daemon is running on this store. Start one with `moji-relay run`.")
+    if found["store_stalled"]:
+        return Text("The daemon is running, but has stopped writing to its store. See its log.")
+    if (count := problem_count(found)) > 1:
+        return Text("The daemon is running, with {count} problems: see below.", count=count)
+    if count:
+        return Text("The daemon is running, with 1 problem: see below.")
+    return Text("The daemon is running.")
+
+
+def problem_count(found: Json) -> int:
+    failing = sum(each["state"] in _FAILING for each in (*found["sources"], *found["destinations"]))
+    extras = sum(len(each["extras_off"]) for each in found["destinations"])
+    return failing + extras + sum(map(is_unheard, found["sessions"]))
+
+
+def state(entry: Json) -> str:
+    """A source's or a destination's."""
+    words = _STATES.get(stored := str(entry["state"]), stored)
+    if not entry.get("paused"):
+        return words
+    return Text("paused") if stored == "ok" else Text("{state}, paused", state=words)
+
+
+def session_state(session: Json) -> str:
+    return _SESSION_STATES.get(stored := str(session["state"]), stored)
+
+
+def is_unheard(session: Json) -> bool:
+    return session["state"] in _UNHEARD
+
+
+def troubles(found: Json) -> list[Trouble]:
+    """Those that are past come first."""
+    return sorted([*_failures(found), *_extras_off(found)], key=lambda each: each.present)
+
+
+def _failures(found: Json) -> Iterator[Trouble]:
+    entries = [(Text("Source {name}", name=each["name"]), each) for each in found["sources"]]
+    entries += [(Text("Destination {name}", name=x["name"]), x) for x in found["destinations"]]
+    for subject, each in entries:
+        cause = each["error"]
+        if not cause or any(cause == off["error"] for off in each.get("extras_off", ())):
+            continue
+        if each["state"] == "parked":
+            title = Text("{subject} is parked until you mend it", subject=subject)
+        elif each["state"] == "retrying":
+            title = Text("{subject} is failing, and is tried again", subject=subject)
+        else:
+            title = Text("{subject} had a problem", subject=subject)
+        yield Trouble(title, cause, each["fix"], each["error_at"], each["state"] in _FAILING)
+
+
+def _extras_off(found: Json) -> Iterator[Trouble]:
+    for each in found["destinations"]:
+        for off in each["extras_off"]:
+            name, lack = each["name"], _EXTRAS[off["extra"]]
+            title = Text("Destination {name} goes on posting, but {lack}", name=name, lack=lack)
+            yield Trouble(title, off["error"], off["fix"], None, present=True)
