@@ -53,7 +53,7 @@ async def door(tmp_path, http, service):
     structlog.reset_defaults()
     with capture_logs() as logs:
         opened = Door(routes, http, config, logs)
-        async with listening(config.top.listen, config, opened, CollectorRegistry()):
+        async with listening(config.top.listen, opened, CollectorRegistry()):
             yield opened
 
 
@@ -127,5 +127,5 @@ async def test_our_own_mistakes_never_answer_410_which_would_end_deliveries(
 
 async def test_a_port_in_use_is_named(door):
     with pytest.raises(NeedsOperator, match=f"cannot listen on {door.routes.listen}"):
-        async with listening(door.config.top.listen, door.config, door, CollectorRegistry()):
+        async with listening(door.config.top.listen, door, CollectorRegistry()):
             pass

@@ -78,7 +78,9 @@ async def test_json_keys_and_metrics(command, relay, service, discord_room):
     keys = "utteranceId revision stage startedAt speakerId speaker text withheldFrom corrected mark"
     assert not lacks(export["utterances"][0], keys)
 
-    text = generate_latest(Metrics(relay.config, lambda: relay.relay, lambda: True).registry)
+    text = generate_latest(
+        Metrics(lambda: relay.config, lambda: relay.relay, lambda: True).registry
+    )
     families = text_string_to_metric_families(text.decode())
     samples = [sample for family in families for sample in family.samples]
     for labels, names in METRICS.items():

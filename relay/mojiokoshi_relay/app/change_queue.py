@@ -40,6 +40,9 @@ class ChangeQueue:
             while not await self.make_all():
                 await asked.wait(_RETRY_SECONDS)
 
+    async def has_work(self) -> bool:
+        return await self._store.run(changes.any_waiting)
+
     async def make_all(self) -> bool:
         """False if one failed. It stays in the store, with its meeting's later ones."""
         failed = set()

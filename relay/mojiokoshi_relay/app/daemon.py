@@ -6,13 +6,15 @@ import functools
 import gc
 import signal
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
 import structlog
 
+from mojiokoshi_relay.app import reload_requests
 from mojiokoshi_relay.app.connections import Connections, open_connections
 from mojiokoshi_relay.app.relay import Relay
+from mojiokoshi_relay.app.reload import CurrentConfig
 from mojiokoshi_relay.app.web.metrics import Metrics
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.service.clock import MACHINE
@@ -20,7 +22,7 @@ from mojiokoshi_relay.store import controls, health
 from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lease import LeaseLost
 from mojiokoshi_relay.store.lock import StoreLock, briefly, has_active_relay, is_held_briefly
-from mojiokoshi_relay.store.writer import StoreBroken
+from mojiokoshi_relay.store.writer import Store, StoreBroken
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.waiting import Tasks
@@ -47,7 +49,7 @@ def was_stopped_by_hand(config: Config) -> bool:
         return True
 
 
-async def run(config: Config, from_now: bool = False) -> None:
+async def run(current: CurrentConfig, from_now: bool = False) -> None:
     """The daemon proper: until a signal."""
     began = MACHINE.steady()
 
@@ -61,16 +63,19 @@ async def run(config: Config, from_now: bool = False) -> None:
         log.info("running", sources=len(relay.sources), destinations=len(relay.workers))
         await asyncio.Event().wait()
 
-    await run_until_signal(config, relay_for_ever, as_service=True)
+    await run_until_signal(current.config, relay_for_ever, current)
 
 
 async def run_until_signal(
     config: Config,
     work: Callable[[Relay], Awaitable[T]],
-    as_service: bool = False,
+    current: CurrentConfig | None = None,
     brief: bool = False,
 ) -> T | None:
-    """None if a signal came first. Only a service listens, and stands by for another replica."""
+    """None if a signal came first.
+
+    Only with `current` is it a service, which listens, reloads and stands by for another replica.
+    """
     location = config.store_location()
     if not brief and await asyncio.to_thread(is_held_briefly, location):
         log.info("waiting for a command that is delivering a change")
@@ -83,15 +88,17 @@ async def run_until_signal(
     ):
         async with contextlib.AsyncExitStack() as stack:
             connections = await stack.enter_async_context(open_connections())
-            daemon = _Daemon(config, lock, connections, signalled)
-            if as_service and (address := config.top.listen):
+            daemon = _Daemon(config, current, lock, connections, signalled)
+            if current and hasattr(signal, "SIGHUP"):
+                await stack.enter_async_context(_hangups(current, signalled))
+            if current and (address := config.top.listen):
                 from mojiokoshi_relay.app.web.server import listening
 
                 registry = daemon.metrics.registry
-                await stack.enter_async_context(listening(address, config, daemon, registry))
+                await stack.enter_async_context(listening(address, daemon, registry))
             while True:
                 try:
-                    return await daemon.serve(work, stands_by=as_service)
+                    return await daemon.serve(work)
                 except LeaseLost:
                     log.warning("another replica has taken over")
                 except StoreBroken as error:
@@ -102,16 +109,22 @@ class _Daemon:
     def __init__(
         self,
         config: Config,
+        current: CurrentConfig | None,
         lock: StoreLock,
         connections: Connections,
         signalled: asyncio.Future[int],
     ) -> None:
         self._config, self._lock, self._connections = config, lock, connections
-        self._signalled = signalled
+        self._current, self._signalled = current, signalled
+        self._standby = reload_requests.Standby(current, lock) if current else None
         self._relay: Relay | None = None
         self._tasks = Tasks()
         self._passing_on: set[str] = set()
-        self.metrics = Metrics(config, lambda: self._relay, lambda: self.store_works)
+        self.metrics = Metrics(lambda: self.config, lambda: self._relay, lambda: self.store_works)
+
+    @property
+    def config(self) -> Config:
+        return self._current.config if self._current else self._config
 
     @property
     def role(self) -> str:
@@ -130,14 +143,15 @@ class _Daemon:
             self._passing_on.add(source)
             self._tasks.spawn(self._pass_on(source))
 
-    async def serve(self, work: Callable[[Relay], Awaitable[T]], stands_by: bool) -> T | None:
-        taking = asyncio.ensure_future(self._lock.take(stands_by))
+    async def serve(self, work: Callable[[Relay], Awaitable[T]]) -> T | None:
+        taking = asyncio.ensure_future(self._take_store())
         if not await self._before_signal(taking):
             return None
         store = taking.result()
-        relay = Relay(self._config, store, self._connections, MACHINE, self.metrics.observe_lag)
-        self._relay = relay
+        relay = Relay(self.config, store, self._connections, MACHINE, self.metrics.observe_lag)
+        self._set_relay(relay)
         writing = asyncio.create_task(store.serve())
+        answering = asyncio.create_task(reload_requests.answer(relay, self._current))
         try:
             working = asyncio.ensure_future(work(relay))
             finished = await self._before_signal(working, writing)
@@ -157,8 +171,19 @@ class _Daemon:
                     await asyncio.wait_for(self._lock.release(), _LAST_COMMIT_SECONDS)
             return working.result() if finished else None
         finally:
-            self._relay = None
+            self._set_relay(None)
+            answering.cancel()
             writing.cancel()
+
+    async def _take_store(self) -> Store:
+        if self._standby is None:
+            return await self._lock.take(stands_by=False)
+        return await self._standby.take_store()
+
+    def _set_relay(self, relay: Relay | None) -> None:
+        self._relay = relay
+        if self._current:
+            self._current.relay = relay
 
     async def _before_signal(self, task: asyncio.Future[Any], *others: asyncio.Future[Any]) -> bool:
         """Whether `task` was the first to finish. If not, it is cancelled."""
@@ -182,16 +207,43 @@ def _calm_the_collector() -> None:
     gc.set_threshold(50_000, 10, 10)
 
 
+def _stop(signalled: asyncio.Future[int], number: int) -> None:
+    if not signalled.done():
+        log.info("stopping")
+        signalled.set_result(number)
+
+
+@contextlib.asynccontextmanager
+async def _hangups(current: CurrentConfig, signalled: asyncio.Future[int]) -> AsyncIterator[None]:
+    """SIGHUP reloads. But a terminal that closes sends it too, and then nobody sees us record."""
+    loop, tasks = asyncio.get_running_loop(), Tasks()
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    ends_with_terminal = reload_requests.has_terminal() and not under_nohup
+
+    async def stop_with_terminal() -> None:
+        if await reload_requests.terminal_closes():
+            _stop(signalled, signal.SIGHUP)
+
+    def hung_up() -> None:
+        if ends_with_terminal:
+            tasks.spawn(stop_with_terminal())
+        if not ends_with_terminal or reload_requests.has_terminal():
+            tasks.spawn(reload_requests.on_hangup(current))
+
+    before = signal.signal(signal.SIGHUP, lambda *_: loop.call_soon_threadsafe(hung_up))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGHUP, before)
+        await tasks.cancel()
+
+
 @contextlib.contextmanager
 def _signals() -> Iterator[asyncio.Future[int]]:
     loop = asyncio.get_running_loop()
     signalled: asyncio.Future[int] = loop.create_future()
 
-    def stop(number: int) -> None:
-        if not signalled.done():
-            log.info("stopping")
-            signalled.set_result(number)
-
+    stop = functools.partial(_stop, signalled)
     # Not the loop's own handlers, which Windows lacks. SIGBREAK is Ctrl-Break there.
     numbers = [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGTERM)]
     before = {

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import partial
 from itertools import count
 
@@ -27,30 +27,46 @@ class ReaderCommands:
         self, workers: Collection[Worker], store: Store, clock: Clock, spawn: Spawn
     ) -> None:
         self._workers, self._store, self._clock, self._spawn = workers, store, clock, spawn
-        self._connections: set[str] = set()
+        self._connections: dict[str, asyncio.Task[None]] = {}
+        self._listeners: dict[str, Worker] = {}
+        """By connection: whose adapter holds it."""
 
     def opened(self, worker: Worker) -> None:
         connection = _connection(worker)
         if connection and connection not in self._connections:
-            self._connections.add(connection)
-            self._spawn(self._listen(connection))
+            self._listeners[connection] = worker
+            self._connections[connection] = self._spawn(self._listen(connection))
+
+    async def follow_workers(self) -> None:
+        """After a reload has stopped some: their connections close, or pass to another."""
+        for connection, listener in list(self._listeners.items()):
+            if listener not in self._workers and (task := self._connections.get(connection)):
+                task.cancel()
+                await asyncio.wait([task])
+                self._connections.pop(connection, None)
+                del self._listeners[connection]
+        for worker in self._workers:
+            self.opened(worker)
+
+    def _users(self, connection: str) -> list[Worker]:
+        return [each for each in self._workers if _connection(each) == connection]
 
     async def _listen(self, connection: str) -> None:
         loop, failures = asyncio.get_running_loop(), 0
-        while users := [each for each in self._workers if _connection(each) == connection]:
+        while users := self._users(connection):
             began = loop.time()
             try:
-                await self._listen_once(users)
+                await self._listen_once(connection, users[0])
             except Exception as error:
                 problem = error if isinstance(error, AdapterError) else NotSent(unexpected(error))
-                for worker in users:
+                for worker in self._users(connection):
                     worker.health.extra("commands", problem)
             failures = 1 if loop.time() - began > 600 else failures + 1
             await asyncio.sleep(backoff(failures, 1, 120))
-        self._connections.remove(connection)
+        del self._connections[connection], self._listeners[connection]
 
-    async def _listen_once(self, users: Sequence[Worker]) -> None:
-        first = users[0]
+    async def _listen_once(self, connection: str, first: Worker) -> None:
+        self._listeners[connection] = first
         assert isinstance(first.adapter, CommandListener)
         listening = asyncio.ensure_future(first.adapter.listen(partial(self.answer, first)))
         try:
@@ -59,7 +75,7 @@ class ReaderCommands:
                     return listening.result()
                 first.note_extras()
                 if tick == _WORKS_AFTER_SECONDS:
-                    for worker in users:
+                    for worker in self._users(connection):
                         worker.health.extra("commands", None)
         finally:
             listening.cancel()

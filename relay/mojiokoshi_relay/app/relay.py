@@ -1,22 +1,24 @@
-"""Everything that runs while this process holds the store: each source with its destinations."""
+"""Everything that runs while this process holds the store: its units, and what they share."""
 
 import asyncio
 import contextlib
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
+from weakref import WeakValueDictionary
 
 from mojiokoshi_relay.adapter import Channel
 from mojiokoshi_relay.app.change_queue import ChangeQueue
 from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.app.housekeeping import Housekeeping
 from mojiokoshi_relay.app.reader_commands import ReaderCommands
+from mojiokoshi_relay.app.reload_plan import to_stop
 from mojiokoshi_relay.app.renames import Renames
+from mojiokoshi_relay.app.unit import Unit, UnitConfig, unit_configs
 from mojiokoshi_relay.config import Config, Destination
-from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.destinations import Destinations
 from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
+from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.health import REMOVED, STOPPED, HealthRecord, Kind
 from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.service.clock import MACHINE, MachineClocks, ServiceClock
@@ -26,7 +28,9 @@ from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.source.usage import Usage, day_of
 from mojiokoshi_relay.store import controls, health, transcripts
 from mojiokoshi_relay.store.health import Health
+from mojiokoshi_relay.store.reloads import Reloaded
 from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.waiting import Tasks, Wakeup
 
 _STOP_SECONDS = 10
@@ -44,16 +48,23 @@ class Relay:
         observe_lag: Callable[[Destination, bool, float], None] = lambda *_: None,
     ) -> None:
         self.store = store
+        self.units: dict[str, Unit] = {}
         self.sources: dict[str, Source] = {}
         self.workers: dict[str, Worker] = {}
-        self._config, self.connections = config, connections
-        self._machine, self._observe_lag = machine, observe_lag
-        self._tasks, self._discoveries = Tasks(), Tasks()
-        self._pauses = Pauses(store, {*config.destinations, *config.left_out})
+        self.reload_asked = Wakeup()
+        """By another process."""
+        self._config, self.connections, self._machine = config, connections, machine
+        self._delivery = DeliveryContext(self._opened, observe_lag)
+        self._listeners, self._upkeep, self._reloads = Tasks(), Tasks(), Tasks()
+        self._pauses = Pauses(store, ())
         self._commands: ReaderCommands | None = None
         self._polls_asked: dict[str, float] = {}
         self._records: dict[tuple[Kind, str], HealthRecord] = {}
+        self._source_names: set[str] = set()
+        self._loaded: WeakValueDictionary[int, Meeting] = WeakValueDictionary()
+        self._cut_off: set[int] = set()
         self._changes_asked = Wakeup()
+        self._discovering, self._reloading, self._stopping = asyncio.Event(), asyncio.Lock(), False
         store.on_controls, store.steady = self._controlled, machine.steady
 
     async def start(
@@ -63,64 +74,24 @@ class Relay:
 
         "Now" was `waited` seconds ago, when the process began to wait for the store.
         """
-        config, store, spawn = self._config, self.store, self._tasks.spawn
-        self._records, unfinished, interrupted, latest = await asyncio.gather(
-            store.run(health.all_records),
-            store.run(transcripts.unfinished_sessions),
-            store.run(transcripts.interrupted_sessions),
-            store.run(transcripts.latest),
-        )
-        stored = {name: each for (kind, name), each in self._records.items() if kind != "source"}
-        for name in config.left_out & stored.keys():
-            if stored[name].state not in (REMOVED, "parked"):
-                store.save(replace(stored[name], state=STOPPED))
-        self._renames = Renames(config, stored, self.workers, self.sources, store)
-        await self._renames.start()
         if takes_commands:
-            self._commands = ReaderCommands(self.workers.values(), store, self._machine.wall, spawn)
-        grace, network = config.top.reconnect_grace_seconds, self.connections.service
-        context = SourceContext(
-            network, store, self._pauses, config.zone, grace, spawn, config.sources.keys(), latest
-        )
-        by_source: dict[str, list[Destination]] = defaultdict(list)
-        for destination in config.destinations.values():
-            by_source[destination.source].append(destination)
-        delivery = DeliveryContext(self._opened, self._observe_lag)
-        await asyncio.gather(*(self._add(*each, delivery, context) for each in by_source.items()))
-        if from_now:
-            await asyncio.gather(
-                *(each.pauses.skip_unheard(waited) for each in self.sources.values())
+            self._commands = ReaderCommands(
+                self.workers.values(), self.store, self._machine.wall, self._listeners.spawn
             )
-            self.note_stop_by_hand(False)
-        for session in interrupted:
-            if source := self.sources.get(session.source):
-                source.discovery.interrupted[session.session_id] = session.started_at
-        await asyncio.gather(
-            *(
-                source.start([session for session in unfinished if session.source == name])
-                for name, source in self.sources.items()
-            )
-        )
-        queue = ChangeQueue(config, self.sources, self.workers, context)
-        # Before anything is sent, since a backlog may hold words that are to be erased.
-        if await self._changes_asked.wait(0) and not await queue.make_all():
-            self._changes_asked.set()
-        spawn(queue.run(self._changes_asked))
-        days = config.top.retention_days
-        spawn(Housekeeping(self.sources, self.workers, self._renames, store, days).run())
-        for worker in self.workers.values():
-            spawn(worker.run())
-        await self._renames.until_told_apart()
+        await self._start(unit_configs(self._config), waited if from_now else None)
 
     async def discover(self) -> None:
         self.note_stop_by_hand(False)
-        await self.store.run(health.forget_other_sources, list(self.sources))
-        unfinished = await self.store.run(transcripts.unfinished_sessions)
-        strays = [session for session in unfinished if session.source not in self._config.sources]
-        for index, (name, source) in enumerate(self.sources.items()):
-            await source.restore(strays)
-            source.discovery.sweep_waits = partial(self._renames.is_undecided, name)
-            self._discoveries.spawn(source.discovery.run(lead=index / len(self.sources)))
+        await self._discover()
+        self._discovering.set()
+
+    async def reload(self, config: Config) -> Reloaded:
+        """Restarts the units that `config` changes. Only a stop of the relay cuts it short."""
+        if not self._stopping:
+            await asyncio.wait([reloading := self._reloads.spawn(self._reload(config))])
+            if not reloading.cancelled():
+                return reloading.result()
+        raise problems.STOPPED_IN_RELOAD.error()
 
     def note_stop_by_hand(self, stopped: bool = True) -> None:
         """Until it has caught up, or skipped that, a `run` at a terminal asks first."""
@@ -130,50 +101,161 @@ class Relay:
 
     async def stop(self) -> None:
         """Lets each request in flight finish, and queues what is left to store."""
-        await self._discoveries.cancel()
-        for source in self.sources.values():
-            source.slots.suspend()
+        self._stopping = True
+        await self._reloads.cancel()
+        await asyncio.gather(*(each.stop_listening() for each in self.units.values()))
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_STOP_SECONDS):
-                await asyncio.gather(*(each.in_flight.acquire() for each in self.workers.values()))
+                await asyncio.gather(*(each.stop_sending() for each in self.units.values()))
         await self.abort()
 
     async def abort(self) -> None:
-        await asyncio.gather(self._discoveries.cancel(), self._tasks.cancel())
-        for source in self.sources.values():
-            source.slots.suspend()
+        self._stopping = True
+        await self._reloads.cancel()
+        await asyncio.gather(self._upkeep.cancel(), *(each.abort() for each in self.units.values()))
+        await self._listeners.cancel()
 
-    async def _add(
-        self,
-        name: str,
-        destinations: list[Destination],
-        delivery: DeliveryContext,
-        context: SourceContext,
+    async def _reload(self, config: Config) -> Reloaded:
+        async with self._reloading:
+            await self._discovering.wait()
+            wanted, before = unit_configs(config), set(self.units)
+            # First, so that speech is still heard while a slow request ends.
+            await asyncio.gather(*(each.stop_sending() for each in self._outdated(wanted)))
+            await self._upkeep.cancel()
+            # Asked again, since a person's change may have tied in another unit meanwhile.
+            stopping = self._outdated(wanted)
+            await asyncio.gather(*(each.stop_sending() for each in stopping))
+            await self._remove(stopping)
+            self._config = config
+            starting = {name: each for name, each in wanted.items() if name not in self.units}
+            await self._start(starting)
+            await self._discover()
+            return Reloaded(
+                restarted=[name for name in starting if name in before],
+                started=[name for name in starting if name not in before],
+                stopped=[unit.name for unit in stopping if unit.name not in wanted],
+            )
+
+    def _outdated(self, wanted: Mapping[str, UnitConfig]) -> list[Unit]:
+        return to_stop(self.units, wanted, list(self._loaded.values()))
+
+    async def _remove(self, units: Collection[Unit]) -> None:
+        await asyncio.gather(*(unit.abort() for unit in units))
+        for unit in units:
+            self._cut_off.update(unit.live_sessions())
+            self._pauses.forget_clock(unit.source.clock)
+            del self.units[unit.name], self.sources[unit.name]
+            for name in unit.workers:
+                del self.workers[name]
+        if self._commands:
+            await self._commands.follow_workers()
+        for key, meeting in list(self._loaded.items()):
+            if not any(unit.holds(meeting) for unit in self.units.values()):
+                del self._loaded[key]
+        # Also commits what the units have queued, and what a cancelled scrub left is made up for.
+        self.store.needs_scrub = True
+        await self.store.flush()
+
+    async def _start(
+        self, configs: Mapping[str, UnitConfig], skipped_ago: float | None = None
     ) -> None:
+        """With `skipped_ago`, what was not heard until that many seconds ago is never posted."""
         config, store = self._config, self.store
-        stored = self._records.get(("source", name))
+        self._pauses.destinations = {*config.destinations, *config.left_out}
+        self._source_names.clear()
+        self._source_names.update(config.sources)
+        self._records, unfinished, interrupted, latest = await asyncio.gather(
+            store.run(health.all_records),
+            store.run(transcripts.unfinished_sessions),
+            store.run(transcripts.interrupted_sessions),
+            store.run(transcripts.latest),
+        )
+        await self._start_renames()
+        context = SourceContext(
+            self.connections.service,
+            store,
+            self._pauses,
+            lambda: self._config.top.reconnect_grace_seconds,
+            self._upkeep.spawn,
+            self._source_names,
+            latest,
+            self._loaded,
+            self._cut_off,
+        )
+        units = await asyncio.gather(*(self._add(*each, context) for each in configs.items()))
+        if skipped_ago is not None:
+            await asyncio.gather(*(each.source.pauses.skip_unheard(skipped_ago) for each in units))
+            self.note_stop_by_hand(False)
+        for session in interrupted:
+            if session.source in configs:
+                discovery = self.sources[session.source].discovery
+                discovery.interrupted[session.session_id] = session.started_at
+        await asyncio.gather(
+            *(
+                unit.source.start([each for each in unfinished if each.source == unit.name])
+                for unit in units
+            )
+        )
+        # Before anything is sent, since a backlog may hold words that are to be erased.
+        await self._start_upkeep(context)
+        for unit in units:
+            unit.run_workers()
+        await self._renames.until_told_apart()
+
+    async def _start_renames(self) -> None:
+        stored = {name: each for (kind, name), each in self._records.items() if kind != "source"}
+        stored |= {name: worker.health.record for name, worker in self.workers.items()}
+        for name in self._config.left_out & stored.keys():
+            if stored[name].state not in (REMOVED, "parked"):
+                self.store.save(replace(stored[name], state=STOPPED))
+        self._renames = Renames(self._config, stored, self.workers, self.sources, self.store)
+        await self._renames.start()
+
+    async def _start_upkeep(self, context: SourceContext) -> None:
+        queue = ChangeQueue(self._config, self.sources, self.workers, context)
+        self._changes_asked.clear()
+        if await queue.has_work() and not await queue.make_all():
+            self._changes_asked.set()
+        self._upkeep.spawn(queue.run(self._changes_asked))
+        days = self._config.top.retention_days
+        housekeeping = Housekeeping(self.sources, self.workers, self._renames, self.store, days)
+        self._upkeep.spawn(housekeeping.run())
+
+    async def _discover(self) -> None:
+        await self.store.run(health.forget_other_sources, list(self.sources))
+        unfinished = await self.store.run(transcripts.unfinished_sessions)
+        strays = [session for session in unfinished if session.source not in self._config.sources]
+        for index, unit in enumerate(self.units.values()):
+            unit.source.discovery.sweep_waits = partial(self._renames.is_undecided, unit.name)
+            if not unit.discovers:
+                await unit.source.restore(strays)
+                unit.run_discovery(lead=index / len(self.units))
+
+    async def _add(self, name: str, config: UnitConfig, context: SourceContext) -> Unit:
+        stored, tasks = self._records.get(("source", name)), Tasks()
         clock = ServiceClock(self._machine, (stored and stored.ahead) or 0)
-        day = day_of(clock(), config.zone)
-        usage = await store.run(health.usage_of, name, day)
-        workers = {each.name: self._worker(each, clock, delivery) for each in destinations}
+        usage = await self.store.run(health.usage_of, name, day_of(clock(), config.zone))
+        workers = {key: self._worker(each, clock) for key, each in config.destinations.items()}
         self.workers.update(workers)
-        self.sources[name] = Source(
-            config.sources.get(name) or SourceKeys(),
+        source = self.sources[name] = Source(
+            config.keys,
             Destinations(workers),
-            Usage(usage, config.zone, store, clock),
+            Usage(usage, config.zone, self.store, clock),
             self._health("source", name, clock),
             clock,
-            context,
+            replace(context, spawn=tasks.spawn),
         )
+        unit = self.units[name] = Unit(config, source, workers, tasks)
+        return unit
 
-    def _worker(self, destination: Destination, clock: Clock, delivery: DeliveryContext) -> Worker:
+    def _worker(self, destination: Destination, clock: Clock) -> Worker:
         return Worker(
             destination,
             partial(destination.adapter, self.connections.platforms),
             self._health("destination", destination.name, clock),
             partial(self._pauses.of, "destination", destination.name),
             clock,
-            delivery,
+            self._delivery,
         )
 
     def _health(self, kind: Kind, name: str, clock: Clock) -> Health:
@@ -197,3 +279,5 @@ class Relay:
         self._polls_asked = changed.polls_asked
         if changed.has_changes:
             self._changes_asked.set()
+        if changed.reload_asked:
+            self.reload_asked.set()

@@ -133,9 +133,10 @@ class Worker:
                 self._failures += 1
                 self.health.retrying(described(error))
                 await asyncio.sleep(max(_stated(error), backoff(self._failures, 0.5, 15)))
-            # The next opening may lead elsewhere, and the store knows all that the feeds did.
-            while self._open_feeds:
-                self._open_feeds.popitem()[1].unload()
+            finally:
+                # The next opening may lead elsewhere, and the store knows all that the feeds did.
+                while self._open_feeds:
+                    self._open_feeds.popitem()[1].unload()
 
     async def _deliver(self, adapter: Adapter, opened: Channel) -> None:
         if not (isinstance(opened, Channel) and is_storable(opened.address)):

@@ -1,9 +1,8 @@
 """One source's meetings: finds each in memory or in the store, or begins it."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from datetime import tzinfo
 from weakref import WeakValueDictionary
 
 from mojiokoshi_relay.config.keys import SourceKeys
@@ -32,14 +31,15 @@ class SourceContext:
     network: Network
     store: Store
     pauses: Pauses
-    zone: tzinfo
-    grace: float
+    grace: Callable[[], float]
     spawn: Spawn
     names: Collection[str]
     """Of all the sources in the config."""
     latest: transcripts.Latest
     loaded: WeakValueDictionary[int, Meeting] = field(default_factory=WeakValueDictionary)
     """By key. A session is never two meetings, since each would number its changes."""
+    cut_off: set[int] = field(default_factory=set)
+    """The keys of the sessions whose socket a reload has closed, until they are heard again."""
 
 
 class Meetings:

@@ -27,6 +27,9 @@ class Pauses:
             self._by_owner.setdefault((pause.scope, pause.name), []).append(pause)
         return self._by_owner != before
 
+    def forget_clock(self, clock: ServiceClock) -> None:
+        self.clocks = {owner: each for owner, each in self.clocks.items() if each is not clock}
+
     def _check_new(self, db: Transaction, seconds: float) -> None:
         for pause in controls.unchecked(db):
             if clock := self.clocks.get(_owner(pause)):

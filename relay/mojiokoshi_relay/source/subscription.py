@@ -22,6 +22,8 @@ from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.waiting import backoff
 
 _HOLDING = SessionState.CONNECTING, SessionState.CONNECTED, SessionState.DETACHED
+# The least grace for a socket that a reload has closed. It covers a poll and a connection.
+_RELOAD_GRACE_SECONDS = 30
 
 
 class Subscription:
@@ -46,7 +48,7 @@ class Subscription:
         self.skips_until = 0.0
         """What was not heard of this session before then is never posted."""
         self._usage, self._health, self._pauses = usage, health, pauses
-        self._grace, self._spawn = context.grace, context.spawn
+        self._context, self._spawn = context, context.spawn
         self._not_before, self._failures = 0.0, 0
         self._counted_at: float | None = None
         """Set while it holds a slot."""
@@ -85,10 +87,10 @@ class Subscription:
         self.log.info("listening")
         now, heard_before = self.meeting.clock(), self.meeting.last_change > 0
         continuous = await self.meeting.merge_snapshot(recent, self._has_just_skipped)
-        self._has_just_skipped = False
+        self._has_just_skipped, long = False, now - self._gap_began_at > self._grace
+        self._context.cut_off.discard(self.session.key)
         if (gap := self._gap) is None:
             return
-        long = now - self._gap_began_at > self._grace
         gap.interrupted |= long and heard_before
         gap.missing |= not continuous if recent else heard_before and long
         if gap.missing:
@@ -230,6 +232,11 @@ class Subscription:
         }.get(stop, math.inf)
         self._health.problem("stopped listening", f"session {session_id}: {cause}", fix)
         self.stop(state)
+
+    @property
+    def _grace(self) -> float:
+        cut_off = self.session.key in self._context.cut_off
+        return max(self._context.grace(), _RELOAD_GRACE_SECONDS * cut_off)
 
     @property
     def _gap(self) -> Gap | None:

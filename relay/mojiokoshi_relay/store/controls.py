@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Executable, func, select
 
 from mojiokoshi_relay.model.transcript import UNNAMED_PREFIX, Clock, Pause, SessionState
-from mojiokoshi_relay.store import changes, lease, rows
+from mojiokoshi_relay.store import changes, lease, reloads, rows
 from mojiokoshi_relay.store.tables import cues, endpoints, feeds, lines, pauses, sessions
 from mojiokoshi_relay.store.upsert import upsert
 
@@ -26,11 +26,18 @@ class Controls(NamedTuple):
     pauses: list[Pause]
     polls_asked: dict[str, float]
     has_changes: bool
+    reload_asked: bool
 
 
 def read(db: Connection, signal: int) -> Controls:
     polls_asked = {row.source: row.at for row in db.execute(select(cues))}
-    return Controls(signal, _pauses(db, _PAUSES), polls_asked, changes.any_waiting(db))
+    return Controls(
+        signal,
+        _pauses(db, _PAUSES),
+        polls_asked,
+        changes.any_waiting(db),
+        bool(reloads.waiting(db)),
+    )
 
 
 def open_pauses(db: Connection) -> dict[str, Pause]:

@@ -151,6 +151,9 @@ changes = Table(
 # One row: the secret that signs in to the web page, and where the page was last served.
 page = Table("page", metadata, _key("key"), *_required(Text, "secret", "address"))
 
+# Requests to reload the config. The answer is null until the active relay gives it.
+reloads = Table("reloads", metadata, _key("key"), Column("answer", Text))
+
 # Webhooks that reached a standby.
 cues = Table("cues", metadata, _key("source", Text), *_required(Double, "at"))
 

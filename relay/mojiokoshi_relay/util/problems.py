@@ -188,3 +188,21 @@ WHAT_TO_ERASE = P(
     "give one of --line, --speaker and --meeting; --all-sessions goes with --speaker, and without "
     "--session",
 )
+
+# Reloading
+NO_RELAY_TO_RELOAD = P(
+    "no relay is running on this config's store",
+    "start one with `moji-relay run` or `moji-relay open`; if you have changed `store`, which "
+    "needs a restart, stop the old relay first",
+)
+TAKES_NO_RELOAD = P(
+    "the store is held by `moji-relay join` or another command, which cannot reload",
+    "stop it and start it again, or wait until it ends; the file is read at every start",
+)
+STOPPED_IN_RELOAD = P(
+    "the relay stopped before it had reloaded", "start it again; the file is read at every start"
+)
+RELOAD_UNANSWERED = P(
+    "the relay has not answered in {seconds} seconds, and may yet reload",
+    "see `moji-relay status` and the relay's log",
+)

@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 
 from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.secret import Secret
+
+T = TypeVar("T")
 
 _LOOK_SECONDS = 2
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 5, 300
@@ -23,9 +25,9 @@ class Tasks:
     """Unlike a `TaskGroup`, it lets the others run on when one fails."""
 
     def __init__(self) -> None:
-        self._running: dict[asyncio.Task[None], None] = {}
+        self._running: dict[asyncio.Task[Any], None] = {}
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._running[task] = None
         task.add_done_callback(self._done)
@@ -38,7 +40,7 @@ class Tasks:
                 task.cancel()
             await asyncio.wait(self._running, timeout=2)
 
-    def _done(self, task: asyncio.Task[None]) -> None:
+    def _done(self, task: asyncio.Task[Any]) -> None:
         del self._running[task]
         if not task.cancelled() and (error := task.exception()):
             log.error("a task failed", cause=unexpected(error), fix=REPORT_BUG)
@@ -88,14 +90,15 @@ async def until_worth_retrying(
 ) -> None:
     """Returns when a secret has changed or, if the problem allows, after a growing wait."""
     secrets = list(secrets)
-    before = _revealed(secrets)
+    before = revealed(secrets)
     remaining = backoff(failures, _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
-    while (remaining > 0 or not problem.retry) and _revealed(secrets) == before:
+    while (remaining > 0 or not problem.retry) and revealed(secrets) == before:
         await asyncio.sleep(_LOOK_SECONDS)
         remaining -= _LOOK_SECONDS
 
 
-def _revealed(secrets: list[Secret]) -> list[str | None]:
+def revealed(secrets: list[Secret]) -> list[str | None]:
+    """None for one that cannot be had."""
     values: list[str | None] = []
     for secret in secrets:
         try:

@@ -41,27 +41,28 @@ _OF_DESTINATIONS: list[tuple[str, str, Callable[[Worker], float]]] = [
 
 class Metrics(Collector):
     def __init__(
-        self, config: Config, relay: Callable[[], Relay | None], store_works: Callable[[], bool]
+        self,
+        config: Callable[[], Config],
+        relay: Callable[[], Relay | None],
+        store_works: Callable[[], bool],
     ) -> None:
-        self._relay, self._store_works = relay, store_works
+        self._config, self._relay, self._store_works = config, relay, store_works
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
-        histograms = {
+        self._histograms = {
             False: self._histogram("lag_seconds", "From a line's arrival until it is readable"),
             True: self._histogram("correction_lag_seconds", "From a revision until it is shown"),
         }
-        # Made now: a series that first appears with its first event hides that event from `rate`.
-        self._lag = {
-            (each.adapter_name, revision): histogram.labels(each.adapter_name)
-            for revision, histogram in histograms.items()
-            for each in config.destinations.values()
-        }
 
     def observe_lag(self, destination: Destination, revision: bool, seconds: float) -> None:
-        self._lag[destination.adapter_name, revision].observe(seconds)
+        self._histograms[revision].labels(destination.adapter_name).observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
+        # A series that first appears with its first event hides that event from `rate`.
+        for each in self._config().destinations.values():
+            for histogram in self._histograms.values():
+                histogram.labels(each.adapter_name)
         relay = self._relay()
         yield GaugeMetricFamily("moji_relay_active", "0 on a standby", relay is not None)
         yield GaugeMetricFamily("moji_relay_store_up", "0 while it fails", self._store_works())

@@ -1,7 +1,7 @@
 """The routes behind `listen`: webhooks, health and metrics."""
 
 import base64
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Protocol
 
@@ -23,6 +23,10 @@ MOST_BODY_BYTES = 2**20
 
 
 class Served(Protocol):
+    @property
+    def config(self) -> Config:
+        """The one in force."""
+
     @property
     def role(self) -> str: ...
 
@@ -47,7 +51,7 @@ def verifier(secret: Secret) -> Webhook:
 
 @asynccontextmanager
 async def listening(
-    address: Address, config: Config, served: Served, registry: CollectorRegistry
+    address: Address, served: Served, registry: CollectorRegistry
 ) -> AsyncIterator[None]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text=f"{served.role}\n")
@@ -65,7 +69,7 @@ async def listening(
     app.router.add_get("/healthz", healthz)
     app.router.add_get("/readyz", readyz)
     app.router.add_get("/metrics", metrics)
-    app.router.add_post("/webhooks/{source}", _Webhooks(config, served.poll_now).receive)
+    app.router.add_post("/webhooks/{source}", _Webhooks(served).receive)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
     await runner.setup()
     try:
@@ -79,13 +83,13 @@ async def listening(
 
 
 class _Webhooks:
-    def __init__(self, config: Config, poll_now: Callable[[str], None]) -> None:
-        self._sources, self._poll_now = config.sources, poll_now
+    def __init__(self, served: Served) -> None:
+        self._served = served
         self._complained: set[str] = set()
 
     async def receive(self, request: web.Request) -> web.Response:
-        name = request.match_info["source"]
-        if not (secret := name in self._sources and self._sources[name].webhook_secret):
+        name, sources = request.match_info["source"], self._served.config.sources
+        if not (secret := name in sources and sources[name].webhook_secret):
             return web.Response(status=404, text="no source of this name has a webhook_secret\n")
         body = await request.read()
         try:
@@ -98,7 +102,7 @@ class _Webhooks:
             self._complain(name, "its signature is wrong or too old", fix)
             return web.Response(status=401, text="the signature is wrong or too old\n")
         self._complained.discard(name)
-        self._poll_now(name)
+        self._served.poll_now(name)
         return web.Response(status=204)
 
     def _complain(self, name: str, cause: str, fix: str) -> None:

@@ -47,6 +47,11 @@ def upgrade() -> None:
     op.rename_table("keyed_pauses", "pauses")
     _make_room_for_changes()
     op.create_table(
+        "reloads",
+        Column("key", BigInteger, primary_key=True, autoincrement=False),
+        Column("answer", Text),
+    )
+    op.create_table(
         "page",
         Column("key", BigInteger, primary_key=True, autoincrement=False),
         Column("secret", Text, nullable=False),

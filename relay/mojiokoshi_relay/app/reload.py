@@ -1,0 +1,108 @@
+"""The config in force, and taking up its file again: in this process, and in the active relay."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import structlog
+
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.errors import ConfigError
+from mojiokoshi_relay.config.load import load
+from mojiokoshi_relay.store import reloads
+from mojiokoshi_relay.store.database import Location, transaction
+from mojiokoshi_relay.store.lock import has_active_relay
+from mojiokoshi_relay.store.reloads import Refusal, Reloaded
+from mojiokoshi_relay.util import problems
+
+if TYPE_CHECKING:
+    from mojiokoshi_relay.app.relay import Relay
+
+__all__ = ["CurrentConfig", "Reloaded", "ask_relay"]
+
+log = structlog.get_logger()
+
+RESTART_KEYS = ("store", "listen", "web", "web_url")
+# Longer than a request in flight can take, which a reload waits for.
+WAIT_SECONDS = 150
+_LOOK_SECONDS = 0.2
+
+
+class CurrentConfig:
+    def __init__(
+        self, file: Path, config: Config, on_change: Callable[[Config], None] = lambda _: None
+    ) -> None:
+        self.file = file
+        self.config = config
+        """The one in force. Keys that need a restart have their running values."""
+        self.needs_restart: list[str] = []
+        """Those keys that differed in the file when it was last taken up."""
+        self.relay: Relay | None = None
+        """Set by the daemon while this process is the active one."""
+        self._on_change, self._reading = on_change, asyncio.Lock()
+
+    async def reload(self) -> Reloaded:
+        """Has every relay on the store take up its file, and waits for the active one.
+
+        Raises `ConfigError` for a bad file, which changes nothing. Raises `NeedsOperator` if no
+        relay could take it up, though this process then has.
+        """
+        if (outcome := await self.take_up()) is None:
+            return await ask_relay(self.config.store_location())
+        if self.relay:
+            self.relay.store.submit(reloads.announce, outcome)
+        return outcome
+
+    async def take_up(self) -> Reloaded | None:
+        """In this process alone. None if it is not the active one."""
+        async with self._reading:
+            self._put_in_force(await asyncio.to_thread(load, self.file))
+        if self.relay is None:
+            return None
+        needs_restart = self.needs_restart
+        outcome = await self.relay.reload(self.config)
+        log.info("reloaded", **{key: each for key, each in outcome._asdict().items() if each})
+        return outcome._replace(needs_restart=needs_restart)
+
+    def _put_in_force(self, read: Config) -> None:
+        running = {key: value for key, value in self.config.top if key in RESTART_KEYS}
+        self.needs_restart = [key for key in running if getattr(read.top, key) != running[key]]
+        self.config = replace(read, top=read.top.model_copy(update=running))
+        self._on_change(self.config)
+        for warning in read.warnings:
+            log.warning(warning)
+        if self.needs_restart:
+            log.warning("these keys take effect at the next start", keys=self.needs_restart)
+
+
+async def ask_relay(location: Location) -> Reloaded:
+    """Has the active relay take up its own file, and waits for its answer."""
+
+    def ask() -> int:
+        with transaction(location, create=False) as db:
+            running = has_active_relay(location, db)
+        if not running:
+            raise problems.NO_RELAY_TO_RELOAD.error()
+        # Apart, since SQLite refuses to write in a transaction that another's commit has outdated.
+        with transaction(location) as db:
+            return reloads.ask(db)
+
+    def look(key: int) -> Reloaded | Refusal | None:
+        with transaction(location) as db:
+            if (answer := reloads.answer_to(db, key)) is None and not has_active_relay(
+                location, db
+            ):
+                raise problems.STOPPED_IN_RELOAD.error()
+            return answer
+
+    key, loop = await asyncio.to_thread(ask), asyncio.get_running_loop()
+    deadline = loop.time() + WAIT_SECONDS
+    while (answer := await asyncio.to_thread(look, key)) is None:
+        if loop.time() > deadline:
+            raise problems.RELOAD_UNANSWERED.error(seconds=WAIT_SECONDS)
+        await asyncio.sleep(_LOOK_SECONDS)
+    if isinstance(answer, Reloaded):
+        return answer
+    raise ConfigError(answer.mistakes) if answer.mistakes else problems.TAKES_NO_RELOAD.error()

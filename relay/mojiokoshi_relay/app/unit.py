@@ -1,0 +1,93 @@
+"""A source with its destinations: what starts and stops together, and what a reload compares."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from mojiokoshi_relay.config import LINK_SOURCE, Config, Destination
+from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.delivery.worker import Worker
+from mojiokoshi_relay.meeting.meeting import Meeting
+from mojiokoshi_relay.source.source import Source
+from mojiokoshi_relay.util.waiting import Tasks, revealed
+
+
+@dataclass(frozen=True)
+class UnitConfig:
+    """All that a unit takes from the config. While it stays equal, the unit runs on."""
+
+    keys: SourceKeys
+    destinations: dict[str, Destination]
+    zone: tzinfo
+    secrets: dict[str, list[str | None]] = field(repr=False)
+    """By destination, since a secret's file can change under the same name."""
+    api_key: str | None = field(repr=False)
+
+
+def unit_configs(config: Config) -> dict[str, UnitConfig]:
+    """By source. With no destination at all, there is still a source to take links."""
+    names = dict.fromkeys(each.source for each in config.destinations.values()) or [LINK_SOURCE]
+    return {name: _unit_config(config, name) for name in names}
+
+
+def _unit_config(config: Config, name: str) -> UnitConfig:
+    keys = config.sources.get(name) or SourceKeys()
+    destinations = {each.name: each for each in config.destinations_of(name)}
+    return UnitConfig(
+        # Only the web server reads that one.
+        keys.model_copy(update={"webhook_secret": None}),
+        destinations,
+        config.zone,
+        {each.name: revealed(each.secrets) for each in destinations.values()},
+        revealed([keys.api_key])[0] if keys.api_key else None,
+    )
+
+
+class Unit:
+    def __init__(
+        self, config: UnitConfig, source: Source, workers: dict[str, Worker], tasks: Tasks
+    ) -> None:
+        self.name, self.config = source.health.record.name, config
+        self.source, self.workers = source, workers
+        self.spawn = tasks.spawn
+        """For whatever is to end with the unit."""
+        self.discovers = False
+        """It has started in full."""
+        self._tasks, self._discovery = tasks, Tasks()
+        self._last_requests: list[asyncio.Task[bool]] = []
+
+    def run_workers(self) -> None:
+        for worker in self.workers.values():
+            self.spawn(worker.run())
+
+    def run_discovery(self, lead: float) -> None:
+        self.discovers = True
+        if self.config.keys.api_key:
+            self._discovery.spawn(self.source.discovery.run(lead))
+        else:
+            self.source.health.ok()
+
+    def holds(self, meeting: Meeting) -> bool:
+        return self.source.meetings.get(meeting.session.session_id) is meeting or any(
+            meeting in worker.feeds for worker in self.workers.values()
+        )
+
+    def live_sessions(self) -> Iterator[int]:
+        return (each.session.key for each in self.source.slots.subscriptions.values())
+
+    async def stop_listening(self) -> None:
+        await self._discovery.cancel()
+        self.source.slots.suspend()
+
+    async def stop_sending(self) -> None:
+        """Returns when no request is in flight. None follows, even if this is cancelled."""
+        self._last_requests = self._last_requests or [
+            asyncio.create_task(each.in_flight.acquire()) for each in self.workers.values()
+        ]
+        if self._last_requests:
+            await asyncio.wait(self._last_requests)
+
+    async def abort(self) -> None:
+        await asyncio.gather(self._discovery.cancel(), self._tasks.cancel())
+        self.source.slots.suspend()
