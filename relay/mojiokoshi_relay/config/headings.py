@@ -15,7 +15,7 @@ MOST_WORD_CHARACTERS = 500
 
 Heading = tuple[str, ...]
 
-_TOKEN = regex.compile(
+TOKEN = regex.compile(
     r"""
       "{3} (?: [^"\\]++ | \\. | "(?!"") )*+ "{0,5}
     | '{3} (?: [^']++ | '(?!'') )*+ '{0,5}
@@ -34,7 +34,7 @@ def outline(text: str, file: object) -> list[str]:
     headings = []
     depth = dots = entries = opened = 0
     in_value = False
-    for token in _TOKEN.finditer(text):
+    for token in TOKEN.finditer(text):
         sign = (token["sign"] or " ")[0]
         if sign in "[{":
             opened = opened if depth else token.start()

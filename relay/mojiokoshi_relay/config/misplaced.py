@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple, get_args
 
-import tomli_w
+import tomlkit
 from pydantic import BaseModel
 
 from mojiokoshi_relay.config.headings import Heading
@@ -88,4 +88,4 @@ def written(heading: Heading) -> str:
 
 
 def written_key(key: str) -> str:
-    return tomli_w.dumps({key: 0}).removesuffix(" = 0\n")
+    return tomlkit.key(key).as_string()

@@ -129,6 +129,20 @@ CONFIG_NOT_SAVED = P(
     "cannot write {file} or its secrets ({why})",
     "run `moji-relay init` in a folder that you can write to",
 )
+CONFIG_LOCKED = P(
+    "the config is read-only, so nothing can be changed here",
+    "ask whoever looks after the relay to change it",
+)
+CONFIG_CHANGED = P(
+    "the config was changed elsewhere after this screen was opened, so nothing was saved",
+    "copy what you typed, load this screen again, and make the change once more",
+)
+CONFIG_NOT_CHANGED = P(
+    "cannot save {file} or its secrets ({why})",
+    "close any program that has it open, and check that its folder can be written to",
+)
+CONFIG_TOO_LARGE = P("the config would be over {most:,} characters", "remove some entries first")
+CONFIG_LAYOUT = P("this change does not fit the way {file} is written", "make it in that file")
 OUTPUT_IS_OURS = P("{file} is the relay's own file", "name another with --output")
 OUTPUT_NO_ROOM = P(
     "cannot write {file} ({why})", "free some space on that disk, or name a file on another"

@@ -1,0 +1,160 @@
+"""Changes a config that exists: checked first, whole or not at all, and never over another's."""
+
+import codecs
+import copy
+import hashlib
+import os
+import re
+import stat
+import tempfile
+import threading
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.headings import outline, paths
+from mojiokoshi_relay.config.load import MOST_CHARACTERS, load, parse
+from mojiokoshi_relay.config.misplaced import elsewhere
+from mojiokoshi_relay.config.rewrite import rewritten
+from mojiokoshi_relay.config.save import (
+    all_or_nothing,
+    secret_stem,
+    without_secrets,
+    write_through,
+)
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.disk import can_write
+
+Document = dict[str, Any]
+Change = Callable[[Document], object]
+"""Alters a document in place. It may put in a `Secret`, or None for a key that is to go."""
+
+_one_at_a_time = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The file as it was at one moment. It may be newer than what the relay runs with."""
+
+    data: bytes = field(repr=False)
+    document: Document = field(repr=False)
+    config: Config
+
+    @property
+    def version(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+
+def snapshot(file: Path) -> Snapshot:
+    """Raises `ConfigError` if the file is not sound."""
+    data = _bytes_of(file)
+    config = load(file)
+    if _bytes_of(file) != data:
+        raise problems.CONFIG_CHANGED.mistake()
+    return Snapshot(data, tomllib.loads(data.decode("utf-8-sig")), config)
+
+
+def is_read_only(file: Path) -> bool:
+    target = Path(os.path.realpath(file))
+    if not os.path.exists(target):
+        return not can_write(target)
+    # Root may write to anything, but a file that nobody may write to is meant to stay as it is.
+    protected = not target.stat().st_mode & 0o222
+    return protected or not (can_write(target) and os.access(target.parent, os.W_OK))
+
+
+def edit(file: Path, change: Change, version: str | None = None) -> list[Path]:
+    """`version` is that of the snapshot which the person saw.
+
+    Gives the secret files that it once made and no longer needs. A running relay still reads
+    them, so they are to be removed after its reload.
+    """
+    with _one_at_a_time, all_or_nothing(file, problems.CONFIG_NOT_CHANGED) as made:
+        if is_read_only(file):
+            raise problems.CONFIG_LOCKED.mistake()
+        before, folder = snapshot(file), file.absolute().parent
+        if version not in (None, before.version):
+            raise problems.CONFIG_CHANGED.mistake()
+        change(document := copy.deepcopy(before.document))
+        wanted = without_secrets(document, folder, made)
+        if wanted == before.document:
+            return []
+        text = _text(before, wanted)
+        _check(text, wanted, file)
+        mark = codecs.BOM_UTF8 if before.data.startswith(codecs.BOM_UTF8) else b""
+        _replace(file, before.data, mark + text.encode(), made)
+    return [folder / name for name in _own_secrets(before.document) if not _is_named(name, file)]
+
+
+def _text(before: Snapshot, wanted: Document) -> str:
+    text = before.data.decode("utf-8-sig")
+    # Under a heading of its own, a word such as "store" would be taken for a misplaced key.
+    for heading in list(paths(outline(text, ""))):
+        if len(heading) == 3 and heading[0] == "sources":
+            _, name, key = heading
+            words = wanted.get("sources", {}).get(name, {}).get(key, {})
+            if any(map(elsewhere, words.keys() - before.document["sources"][name][key].keys())):
+                without = tomllib.loads(text)
+                del without["sources"][name][key]
+                text = rewritten(text, without)
+    return rewritten(text, wanted)
+
+
+def _check(text: str, wanted: Document, file: Path) -> None:
+    if len(text) > MOST_CHARACTERS:
+        raise problems.CONFIG_TOO_LARGE.mistake(most=MOST_CHARACTERS)
+    headings = outline(text, file)
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        document = {}
+    if {"sources": {}} | document != {"sources": {}} | wanted:
+        raise problems.CONFIG_LAYOUT.mistake(file=file)
+    parse(document, file.absolute().parent, paths(headings))
+
+
+def _replace(file: Path, old: bytes, new: bytes, made: list[Path]) -> None:
+    target = Path(os.path.realpath(file))
+    handle, name = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
+    os.close(handle)
+    made.append(draft := Path(name))
+    write_through(draft, new)
+    status = target.stat()
+    if hasattr(os, "chown"):
+        # Only root may give a file away, but its owner may choose among their own groups.
+        for owner in (-1, status.st_uid):
+            with suppress(PermissionError):
+                os.chown(draft, owner, status.st_gid)
+    draft.chmod(stat.S_IMODE(status.st_mode))
+    if _bytes_of(target) != old:
+        raise problems.CONFIG_CHANGED.mistake()
+    draft.replace(target)
+
+
+def _bytes_of(file: Path) -> bytes:
+    """Empty if it cannot be read: `load` says why."""
+    try:
+        with file.open("rb") as stream:
+            return stream.read(4 * MOST_CHARACTERS + len(codecs.BOM_UTF8))
+    except OSError:
+        return b""
+
+
+def _own_secrets(table: Mapping[str, Any], name: str = "") -> Iterator[str]:
+    """The files that are named as `save` names them. Any other is a person's own."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            ours = re.escape(secret_stem(name, key)) + r"(-\d+)?\.txt"
+            if re.fullmatch(ours, str(value.get("file"))):
+                yield value["file"]
+            yield from _own_secrets(value, key)
+
+
+def _is_named(secret: str, file: Path) -> bool:
+    """By this config, or by another beside it."""
+    configs = {file, *file.absolute().parent.glob("*.toml")}
+    return any(Path(secret).name.encode() in _bytes_of(each) for each in configs)

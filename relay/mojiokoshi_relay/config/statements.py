@@ -1,0 +1,72 @@
+"""A config's text as a list of statements, which give the same text when they are joined."""
+
+import tomllib
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from mojiokoshi_relay.config.headings import TOKEN
+
+Keys = tuple[str, ...]
+
+
+class Statement(NamedTuple):
+    """A [heading], a key with its value, or a line with no more than a comment."""
+
+    kind: Literal["heading", "pair", "comment", "blank"]
+    table: Keys
+    """The heading that it stands under, or is."""
+    path: Keys
+    """From the top of the config. Empty for a comment or a blank line."""
+    start: str
+    """For a pair, all that comes before its value."""
+    value: str = ""
+    end: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.start + self.value + self.end
+
+
+def statements(text: str) -> Iterator[Statement]:
+    """`text` is sound TOML that ends with a line break."""
+    table: Keys = ()
+    for start, equals, comment, end in _spans(text):
+        line = text[start:end]
+        if equals is not None:
+            value = text[equals + 1 : comment].strip(" \t\r\n")
+            at = text.index(value, equals + 1)
+            path = table + _keys(f"{text[start:equals]}= 0")
+            yield Statement("pair", table, path, text[start:at], value, text[at + len(value) : end])
+        elif line.lstrip().startswith("["):
+            table = _keys(line)
+            yield Statement("heading", table, table, line)
+        else:
+            yield Statement("comment" if line.strip() else "blank", table, (), line)
+
+
+def _spans(text: str) -> Iterator[tuple[int, int | None, int, int]]:
+    """Where each statement starts, has its =, has its comment or line break, and ends."""
+    start = depth = 0
+    equals = comment = None
+    for token in TOKEN.finditer(text):
+        sign = token[0][0]
+        depth += (sign in "[{") - (sign in "]}")
+        if depth:
+            continue
+        if sign == "=":
+            equals = token.start()
+        elif sign == "#":
+            comment = token.start()
+        elif sign == "\n":
+            for at in range(*token.span()):
+                yield start, equals, comment or at, at + 1
+                start, equals, comment = at + 1, None, None
+
+
+def _keys(statement: str) -> Keys:
+    keys = []
+    inner: Any = tomllib.loads(statement)
+    while isinstance(inner, dict) and inner:
+        key, inner = inner.popitem()
+        keys.append(key)
+    return tuple(keys)
