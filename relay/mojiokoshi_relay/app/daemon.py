@@ -6,7 +6,7 @@ import functools
 import gc
 import signal
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
 import structlog
@@ -15,6 +15,7 @@ from mojiokoshi_relay.app import reload_requests
 from mojiokoshi_relay.app.connections import Connections, open_connections
 from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.reload_signal import hangups
 from mojiokoshi_relay.app.web.metrics import Metrics
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.service.clock import MACHINE
@@ -90,7 +91,8 @@ async def run_until_signal(
             connections = await stack.enter_async_context(open_connections())
             daemon = _Daemon(config, current, lock, connections, signalled)
             if current and hasattr(signal, "SIGHUP"):
-                await stack.enter_async_context(_hangups(current, signalled))
+                stop = functools.partial(_stop, signalled)
+                await stack.enter_async_context(hangups(current, stop))
             if current and (address := config.top.listen):
                 from mojiokoshi_relay.app.web.server import listening
 
@@ -211,31 +213,6 @@ def _stop(signalled: asyncio.Future[int], number: int) -> None:
     if not signalled.done():
         log.info("stopping")
         signalled.set_result(number)
-
-
-@contextlib.asynccontextmanager
-async def _hangups(current: CurrentConfig, signalled: asyncio.Future[int]) -> AsyncIterator[None]:
-    """SIGHUP reloads. But a terminal that closes sends it too, and then nobody sees us record."""
-    loop, tasks = asyncio.get_running_loop(), Tasks()
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    ends_with_terminal = reload_requests.has_terminal() and not under_nohup
-
-    async def stop_with_terminal() -> None:
-        if await reload_requests.terminal_closes():
-            _stop(signalled, signal.SIGHUP)
-
-    def hung_up() -> None:
-        if ends_with_terminal:
-            tasks.spawn(stop_with_terminal())
-        if not ends_with_terminal or reload_requests.has_terminal():
-            tasks.spawn(reload_requests.on_hangup(current))
-
-    before = signal.signal(signal.SIGHUP, lambda *_: loop.call_soon_threadsafe(hung_up))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGHUP, before)
-        await tasks.cancel()
 
 
 @contextlib.contextmanager

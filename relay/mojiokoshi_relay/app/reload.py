@@ -16,6 +16,8 @@ from mojiokoshi_relay.store.database import Location, transaction
 from mojiokoshi_relay.store.lock import has_active_relay
 from mojiokoshi_relay.store.reloads import Refusal, Reloaded
 from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.secret import Secret
+from mojiokoshi_relay.util.waiting import revealed
 
 if TYPE_CHECKING:
     from mojiokoshi_relay.app.relay import Relay
@@ -42,6 +44,7 @@ class CurrentConfig:
         self.relay: Relay | None = None
         """Set by the daemon while this process is the active one."""
         self._on_change, self._reading = on_change, asyncio.Lock()
+        self._at_start = _restart_values(config)
 
     async def reload(self) -> Reloaded:
         """Has every relay on the store take up its file, and waits for the active one.
@@ -49,32 +52,47 @@ class CurrentConfig:
         Raises `ConfigError` for a bad file, which changes nothing. Raises `NeedsOperator` if no
         relay could take it up, though this process then has.
         """
-        if (outcome := await self.take_up()) is None:
+        await self._read()
+        if self.relay is None:
             return await ask_relay(self.config.store_location())
-        if self.relay:
-            self.relay.store.submit(reloads.announce, outcome)
-        return outcome
+        self.relay.store.submit(reloads.announce)
+        return await self._apply(self.relay)
 
     async def take_up(self) -> Reloaded | None:
         """In this process alone. None if it is not the active one."""
-        async with self._reading:
-            self._put_in_force(await asyncio.to_thread(load, self.file))
-        if self.relay is None:
-            return None
-        needs_restart = self.needs_restart
-        outcome = await self.relay.reload(self.config)
-        log.info("reloaded", **{key: each for key, each in outcome._asdict().items() if each})
-        return outcome._replace(needs_restart=needs_restart)
+        await self._read()
+        return await self._apply(self.relay) if self.relay else None
 
-    def _put_in_force(self, read: Config) -> None:
-        running = {key: value for key, value in self.config.top if key in RESTART_KEYS}
-        self.needs_restart = [key for key in running if getattr(read.top, key) != running[key]]
+    async def _read(self) -> None:
+        # One at a time, or an older reading could be the last to be put in force.
+        async with self._reading:
+            try:
+                read = await asyncio.to_thread(load, self.file)
+            except ConfigError as error:
+                for mistake in error.mistakes:
+                    log.error("not reloaded; the config stays as it was", cause=mistake)
+                raise
+        running = {key: getattr(self.config.top, key) for key in self._at_start}
         self.config = replace(read, top=read.top.model_copy(update=running))
+        found = _restart_values(read)
+        self.needs_restart = [key for key in found if found[key] != self._at_start[key]]
         self._on_change(self.config)
         for warning in read.warnings:
             log.warning(warning)
         if self.needs_restart:
             log.warning("these keys take effect at the next start", keys=self.needs_restart)
+
+    async def _apply(self, relay: "Relay") -> Reloaded:
+        needs_restart = self.needs_restart
+        return (await relay.reload(self.config))._replace(needs_restart=needs_restart)
+
+
+def _restart_values(config: Config) -> dict[str, object]:
+    return {
+        key: revealed([value]) if isinstance(value, Secret) else value
+        for key, value in config.top
+        if key in RESTART_KEYS
+    }
 
 
 async def ask_relay(location: Location) -> Reloaded:

@@ -1,8 +1,7 @@
-"""The daemon's side of a reload that comes through the store or by SIGHUP."""
+"""The daemon's side of a reload that another process asks for through the store."""
 
 import asyncio
 import contextlib
-import os
 
 import structlog
 
@@ -15,13 +14,11 @@ from mojiokoshi_relay.store.reloads import Refusal, Reloaded
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
-from mojiokoshi_relay.util.translation import translated
+from mojiokoshi_relay.util.translation import clauses, translated
 
 log = structlog.get_logger()
 
-_STANDBY_SECONDS = 1
-# A terminal may send its SIGHUP a moment before it closes.
-_CLOSING_SECONDS = 10
+_LOOK_SECONDS = 1
 
 
 async def answer(relay: Relay, current: CurrentConfig | None) -> None:
@@ -39,67 +36,43 @@ class Standby:
 
     def __init__(self, current: CurrentConfig, lock: StoreLock) -> None:
         self._current, self._lock = current, lock
-        self._seen: int | None = None
+        self._seen, self._has_waited = 0, False
 
     async def take_store(self) -> Store:
-        taking = asyncio.ensure_future(self._lock.take(stands_by=True))
+        following = asyncio.create_task(self._follow())
         try:
-            while not (await asyncio.wait([taking], timeout=_STANDBY_SECONDS))[0]:
-                await self._catch_up()
-            if self._seen is not None:
-                await self._catch_up()
-            return taking.result()
+            store = await self._lock.take(stands_by=True)
         finally:
-            taking.cancel()
+            following.cancel()
+        if self._has_waited:
+            # Not for long, since nothing renews the lease yet.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._catch_up(), 3 * _LOOK_SECONDS)
+        return store
+
+    async def _follow(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            if self._lock.failure is None:
+                self._has_waited = True
+                await self._catch_up()
 
     async def _catch_up(self) -> None:
         with contextlib.suppress(NeedsOperator):
             if (newest := await self._lock.run(reloads.newest)) != self._seen:
-                # What it finds at first may have been asked for while it was starting.
-                if newest:
-                    await _taken_up(self._current)
+                await _taken_up(self._current)
                 self._seen = newest
-
-
-async def on_hangup(current: CurrentConfig) -> None:
-    try:
-        await current.reload()
-    except ConfigError as error:
-        _log_bad_file(error)
-    except NeedsOperator as error:
-        log.warning("no active relay has reloaded", cause=str(error), fix=error.fix)
-
-
-def has_terminal() -> bool:
-    try:
-        os.close(os.open("/dev/tty", os.O_RDONLY))
-    except OSError:
-        return False
-    return True
-
-
-async def terminal_closes() -> bool:
-    for _ in range(_CLOSING_SECONDS * 10):
-        if not has_terminal():
-            return True
-        await asyncio.sleep(0.1)
-    return False
 
 
 async def _taken_up(current: CurrentConfig) -> Reloaded | Refusal | None:
     """None if this process is not, or no longer, the one to answer."""
     try:
         return await current.take_up()
-    except ConfigError as error:
-        _log_bad_file(error)
-        return Refusal(translated(error, current.config.top.language))
     except NeedsOperator:
         return None
+    except ConfigError as error:
+        mistakes = str(error)
     except Exception as error:
         log.error("cannot reload", cause=unexpected(error), fix=REPORT_BUG)
-        return Refusal(f"{unexpected(error)}; {REPORT_BUG}")
-
-
-def _log_bad_file(error: ConfigError) -> None:
-    for mistake in str(error).splitlines():
-        log.error("not reloaded; the config stays as it was", cause=mistake)
+        mistakes = clauses([unexpected(error), REPORT_BUG])
+    return Refusal(translated(mistakes, current.config.top.language))

@@ -16,6 +16,7 @@ from mojiokoshi_relay.cli.commands import (
     join,
     lines,
     pause,
+    reload,
     run,
     sessions,
     status,
@@ -54,7 +55,7 @@ def options(
 for command in (
     *(init.init, demo.demo, check.check, run.run, join.join, sessions.sessions, status.status),
     *(pause.pause, pause.resume, export.export, lines.meetings, lines.lines),
-    *(correct.correct, correct.replace, correct.mark, erase.erase),
+    *(correct.correct, correct.replace, correct.mark, erase.erase, reload.reload),
 ):
     app.command()(command)
 

@@ -49,9 +49,9 @@ def answer(db: Connection, keys: Collection[int], outcome: Reloaded | Refusal) -
     db.execute(reloads.update().where(reloads.c.key.in_(keys)).values(answer=stored))
 
 
-def announce(db: Connection, outcome: Reloaded) -> None:
+def announce(db: Connection) -> None:
     """Tells the standbys of a reload that nobody asked for through the store."""
-    answer(db, [ask(db)], outcome)
+    answer(db, [ask(db)], Reloaded())
 
 
 def answer_to(db: Connection, key: int) -> Reloaded | Refusal | None:
