@@ -1,10 +1,11 @@
 """Keeps the Japanese catalogue in step with the source. `make messages` runs it."""
 
+import ast
 import io
 from pathlib import Path
 
 from babel.messages import Catalog
-from babel.messages.extract import extract_from_dir
+from babel.messages.extract import extract_from_file
 from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po, write_po
 
@@ -14,23 +15,38 @@ ROOT = Path(__file__).parents[1]
 WRITTEN = LOCALES / "ja/LC_MESSAGES/messages.po"
 COMPILED = WRITTEN.with_suffix(".mo")
 
-_READERS = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
-# Babel takes one argument of a call at a time, and a problem has a cause and a fix.
-_PASSES = [
-    dict.fromkeys(("Text", "_", "P", "Problem"), (1,)),
-    dict.fromkeys(("P", "Problem"), (2,)),
-]
+_STRICT = {"silent": "false"}
+# How many of a call's first arguments are templates. A problem has a cause and a fix.
+MAKERS = {"Text": 1, "_": 1, "P": 2, "Problem": 2}
+
+
+def sources(ending):
+    return sorted(
+        file for top in ("relay", "adapters") for file in (ROOT / top).rglob(f"*{ending}")
+    )
+
+
+def calls(source):
+    """Each with its function's name."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Call):
+            yield getattr(node.func, "id", None) or getattr(node.func, "attr", ""), node
 
 
 def templates():
     """Every one in the source."""
-    options = {"**.html": {"silent": "false"}}
-    return {
-        found[2]
-        for folder in ("relay", "adapters")
-        for keywords in _PASSES
-        for found in extract_from_dir(ROOT / folder, _READERS, options, keywords)
+    # Not Babel's reader of Python, which misses a call inside another.
+    found = {
+        argument.value
+        for file in sources(".py")
+        for name, call in calls(file.read_text("utf-8"))
+        for argument in call.args[: MAKERS.get(name, 0)]
+        if isinstance(argument, ast.Constant)
     }
+    for file in sources(".html"):
+        pages = extract_from_file("jinja2.ext:babel_extract", file, {"_": None}, (), _STRICT)
+        found |= {each[1] for each in pages}
+    return found - {""}
 
 
 def read():

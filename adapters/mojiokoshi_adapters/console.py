@@ -1,6 +1,7 @@
 """Prints the meeting: revised in place on a terminal, as plain lines anywhere else."""
 
 import asyncio
+import errno
 import io
 import re
 import sys
@@ -17,14 +18,23 @@ from rich.console import Console
 from rich.control import Control
 from rich.segment import ControlType, Segment, SegmentLines
 from rich.table import Table
-from rich.text import Text
+from rich.text import Text as Styled
 
-from mojiokoshi_relay.adapter import AdapterSettings, Channel, Content, NeedsOperator, Post, Receipt
+from mojiokoshi_relay.adapter import (
+    AdapterSettings,
+    Channel,
+    Content,
+    NeedsOperator,
+    Post,
+    Receipt,
+    Text,
+)
 
 REVISED = "✎"
 REMOVED = "✗"
 _REMEMBERED_MESSAGES = 500
 _REMEMBERED_SPEAKERS = 100
+_SYSTEM_WORDS = {errno.EPIPE: Text("Broken pipe"), errno.ENOSPC: Text("No space left on device")}
 _COLOURS = ("cyan", "green", "yellow", "magenta", "bright_blue", "bright_red")
 # Control characters drive a terminal, and direction overrides reorder what it shows.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -157,11 +167,13 @@ class _Terminal:
         # Terminals disagree on the width of "…" and "①": a margin keeps their rows from wrapping.
         width = max(self._size.width - 2, 1)
         style = {"title": "bold", "note": "dim", "line": ""}[entry.kind]
-        cells = [Text(" ").join(filter(None, (Text(entry.text, style), Text(printed.mark, "dim"))))]
+        cells = [
+            Styled(" ").join(filter(None, (Styled(entry.text, style), Styled(printed.mark, "dim"))))
+        ]
         grid = Table.grid(padding=(0, 1))
         if entry.kind == "line":
             colour = self._colour_of(entry.speaker)
-            cells[:0] = Text(entry.time, "dim"), Text(f"{entry.speaker}:", f"bold {colour}")
+            cells[:0] = Styled(entry.time, "dim"), Styled(f"{entry.speaker}:", f"bold {colour}")
             grid.add_column(no_wrap=True)
             grid.add_column(overflow="fold", max_width=max(width // 2, 2))
         grid.add_column(overflow="fold")
@@ -191,7 +203,7 @@ class ConsoleAdapter:
         console = Console()
         if sys.stdout.isatty() and console.is_terminal and not console.is_dumb_terminal:
             self._output = _Terminal(console)
-        return Channel("console", "standard output", attach_transcript=False)
+        return Channel("console", Text("standard output"), attach_transcript=False)
 
     def fullness(self, content: Content) -> float:
         return 0
@@ -230,7 +242,10 @@ class ConsoleAdapter:
             # A full pipe, or selected text on Windows, blocks: that must not stall the relay.
             await asyncio.to_thread(write)
         except OSError as error:
+            why = _SYSTEM_WORDS.get(error.errno or 0, error.strerror)
             raise NeedsOperator(
-                f"cannot write to standard output ({error.strerror})",
-                "start the relay again with its output going to a terminal, a file or a reader",
+                Text("cannot write to standard output ({why})", why=why),
+                Text(
+                    "start the relay again with its output going to a terminal, a file or a reader"
+                ),
             ) from None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import aiohttp
 
-from mojiokoshi_relay.adapter import NotSent, OutcomeUnknown
+from mojiokoshi_relay.adapter import NotSent, OutcomeUnknown, Text
 
 _BEFORE_SENDING = (
     aiohttp.ClientConnectorError,
@@ -34,9 +34,13 @@ async def attempt(
             raw = await response.read()
     # No cause is kept: aiohttp's errors quote the URL, which can be a secret.
     except _BEFORE_SENDING as error:
-        raise NotSent(f"cannot connect to {platform}: {_diagnosis(error)}") from None
+        raise NotSent(
+            Text("cannot connect to {platform}: {why}", platform=platform, why=_diagnosis(error))
+        ) from None
     except (aiohttp.ClientError, OSError) as error:
-        raise OutcomeUnknown(f"no reply from {platform}: {_diagnosis(error)}") from None
+        raise OutcomeUnknown(
+            Text("no reply from {platform}: {why}", platform=platform, why=_diagnosis(error))
+        ) from None
     try:
         body = json.loads(raw)
     except ValueError:
@@ -46,8 +50,9 @@ async def attempt(
 
 def _diagnosis(error: Exception) -> str:
     """The relay's session words the failures that it sees, up to the reply's headers."""
-    unseen = "it timed out" if isinstance(error, TimeoutError) else type(error).__name__
-    return getattr(error, "diagnosis", f"{unseen}; if it lasts, check the network and any proxy")
+    unseen = Text("it timed out") if isinstance(error, TimeoutError) else type(error).__name__
+    usual = Text("{cause}; if it lasts, check the network and any proxy", cause=unseen)
+    return getattr(error, "diagnosis", usual)
 
 
 def seconds(value: Any) -> float | None:

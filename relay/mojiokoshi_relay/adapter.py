@@ -277,7 +277,7 @@ class RateLimited(AdapterError):
     """
 
     def __init__(self, seconds: float | None = None, limit: str | None = None) -> None:
-        super().__init__("the platform asked us to slow down")
+        super().__init__(Text("the platform asked us to slow down"))
         self.seconds = seconds
         self.limit = limit
 

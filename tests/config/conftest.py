@@ -4,6 +4,7 @@ import pytest
 
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load
+from mojiokoshi_relay.util.translation import translated
 
 
 @pytest.fixture
@@ -21,9 +22,9 @@ def read(tmp_path, monkeypatch):
 
 @pytest.fixture
 def mistakes(read):
-    def mistakes(text, encoding="utf-8"):
+    def mistakes(text, encoding="utf-8", language="en"):
         with pytest.raises(ConfigError) as raised:
             read(text, encoding)
-        return str(raised.value).splitlines()
+        return translated(raised.value, language).splitlines()
 
     return mistakes

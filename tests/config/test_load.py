@@ -48,7 +48,8 @@ def test_a_bom_and_any_line_end_load(read, encoding, line_end):
 @pytest.mark.parametrize("encoding", ["shift_jis", "euc_jp", "utf-16"])
 def test_another_encoding_is_told_to_save_as_utf8(mistakes, encoding):
     (told,) = mistakes(JAPANESE, encoding)
-    assert "save it as UTF-8" in told and "UTF-8 にして保存" in told
+    assert "save it as UTF-8" in told
+    assert "UTF-8 にして保存" in "".join(mistakes(JAPANESE, encoding, language="ja"))
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ from mojiokoshi_relay.adapter import (
     RateLimited,
     Receipt,
     Secret,
+    Text,
 )
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class DiscordAdapter:
             self._webhook = parse_webhook(self._settings.webhook_url.reveal())
         except ValueError:
             raise NeedsOperator(
-                "webhook_url is not a Discord webhook URL", COPY_URL, retry=False
+                Text("webhook_url is not a Discord webhook URL"), COPY_URL, retry=False
             ) from None
         if self._webhook.url.scheme == "http" and not is_loopback(self._webhook.url.host or ""):
             log.warning("a Discord webhook_url uses plain http://, which others can read")
@@ -67,7 +68,7 @@ class DiscordAdapter:
         except OutcomeUnknown as error:
             raise NotSent(str(error)) from None
         if not (channel_id := found.get("channel_id")):
-            raise NeedsOperator("what answers at webhook_url is not Discord", COPY_URL)
+            raise NeedsOperator(Text("what answers at webhook_url is not Discord"), COPY_URL)
 
         self._channel_limit = f"discord:channel:{channel_id}"
         limits = (
@@ -78,10 +79,12 @@ class DiscordAdapter:
         )
         # Not the webhook's id: a replacement carries on the meeting, and does not repeat it.
         address = f"discord:{channel_id}"
-        name = f'webhook "{found.get("name")}" in channel {channel_id}'
+        name = Text(
+            'webhook "{name}" in channel {channel}', name=found.get("name"), channel=channel_id
+        )
         if self._given_thread:
             address += f"/{self._given_thread}"
-            name += f", thread {self._given_thread}"
+            name = Text("{name}, thread {thread}", name=name, thread=self._given_thread)
         return Channel(address, name, limits, limits, attach_transcript=False)
 
     def fullness(self, content: Content) -> float:
@@ -113,7 +116,7 @@ class DiscordAdapter:
                         stands |= await self._read(ref, ours)
         except TimeoutError:
             if not stands:
-                raise NotSent("Discord took too long to show a message") from None
+                raise NotSent(Text("Discord took too long to show a message")) from None
         except (RateLimited, NotSent, OutcomeUnknown):
             if not stands:
                 raise
@@ -185,7 +188,7 @@ class DiscordAdapter:
     async def _change(self, method: str, ref: str, **options: Any) -> Reply:
         webhook, thread, message = ref.split("/")
         if webhook != self._webhook.id:
-            raise MessageLocked("only the webhook that posted a message can change it")
+            raise MessageLocked(Text("only the webhook that posted a message can change it"))
         reply = await self._request(method, "messages", message, params=_in(thread), **options)
         return self._accepted(reply, method, thread)
 
@@ -216,7 +219,9 @@ def _in(thread: str | None) -> dict[str, str]:
 
 def _message_id(reply: Reply) -> str:
     if not reply.body.get("id"):
-        raise OutcomeUnknown(f"Discord's reply names no message (HTTP {reply.status})")
+        raise OutcomeUnknown(
+            Text("Discord's reply names no message (HTTP {status})", status=reply.status)
+        )
     return str(reply.body["id"])
 
 

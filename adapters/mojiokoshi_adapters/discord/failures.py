@@ -13,6 +13,7 @@ from mojiokoshi_relay.adapter import (
     NotSent,
     OutcomeUnknown,
     RateLimited,
+    Text,
 )
 
 FORUM_NEEDS_THREAD = 220001
@@ -55,26 +56,32 @@ def error_code(reply: Reply) -> int:
 
 def failure(reply: Reply, asked: Asked) -> AdapterError:
     code = error_code(reply)
-    answer = f"HTTP {reply.status}" + (f", code {code}" if code else "")
+    answer = f"HTTP {reply.status}"
+    if code:
+        answer = Text("{answer}, code {code}", answer=answer, code=code)
     if reply.status == 429 or code in _SLOW_DOWN:
         return _rate_limited(reply, asked)
     if known := _about_the_place(reply, asked):
         return known
     if reply.status >= 500:
-        return OutcomeUnknown(f"Discord failed ({answer})")
+        return OutcomeUnknown(Text("Discord failed ({answer})", answer=answer))
     if asked.method in ("POST", "PATCH"):
         if code in _AUTOMOD:
-            return ContentRefused(f"Discord's AutoMod blocked the message ({answer})")
+            return ContentRefused(
+                Text("Discord's AutoMod blocked the message ({answer})", answer=answer)
+            )
         if reply.status == 413 or code in _TOO_LARGE:
-            return ContentRefused(f"the file or message is too large for Discord ({answer})")
+            return ContentRefused(
+                Text("the file or message is too large for Discord ({answer})", answer=answer)
+            )
         if code in _BAD_CONTENT:
-            return ContentRefused(f"Discord refused the message ({answer})")
+            return ContentRefused(Text("Discord refused the message ({answer})", answer=answer))
     # A code that we do not know may have nothing to do with the content. Trying again loses none.
     if reply.status == 408 or code == NOT_A_FORUM or (reply.status == 400 and code):
-        return NotSent(f"Discord did not take the request ({answer})")
+        return NotSent(Text("Discord did not take the request ({answer})", answer=answer))
     return NeedsOperator(
-        f"the request was refused by Discord or on the way there ({answer})",
-        "check webhook_url, and that no proxy or firewall blocks Discord",
+        Text("the request was refused by Discord or on the way there ({answer})", answer=answer),
+        Text("check webhook_url, and that no proxy or firewall blocks Discord"),
     )
 
 
@@ -103,37 +110,46 @@ def _about_the_place(reply: Reply, asked: Asked) -> AdapterError | None:
     # Discord restricts an address that keeps calling a dead webhook, hence no retry.
     if code == _UNKNOWN_WEBHOOK:
         return NeedsOperator(
-            "the Discord webhook was deleted, or never existed",
-            "create one under Edit Channel > Integrations > Webhooks and set webhook_url to it",
+            Text("the Discord webhook was deleted, or never existed"),
+            Text(
+                "create one under Edit Channel > Integrations > Webhooks and set webhook_url to it"
+            ),
             retry=False,
         )
     # Code 0 is Discord's own answer to a path it lacks. A proxy's 404 has no code, and may pass.
     no_such_path = reply.status == 404 and reply.body.get("code") == 0
     if code == _WRONG_TOKEN or "webhook_id" in invalid or no_such_path:
-        return NeedsOperator("Discord says that webhook_url is wrong", COPY_URL, retry=False)
+        return NeedsOperator(Text("Discord says that webhook_url is wrong"), COPY_URL, retry=False)
     if code == _UNKNOWN_MESSAGE:
-        return MessageGone("the message was deleted")
+        return MessageGone(Text("the message was deleted"))
     if code == UNKNOWN_CHANNEL and asked.in_forum_post:
-        return MessageGone("the forum post was deleted")
+        return MessageGone(Text("the forum post was deleted"))
     if code == UNKNOWN_CHANNEL or "thread_id" in invalid:
         return NeedsOperator(
-            "the Discord thread was deleted, or is not in the webhook's channel",
-            "set thread_id to a thread of that channel, or remove it (from webhook_url too)",
+            Text("the Discord thread was deleted, or is not in the webhook's channel"),
+            Text("set thread_id to a thread of that channel, or remove it (from webhook_url too)"),
         )
     if code in _THREAD_CLOSED and (asked.method != "POST" or asked.in_forum_post):
-        return MessageLocked("the thread is archived or locked")
+        return MessageLocked(Text("the thread is archived or locked"))
     if code in _THREAD_CLOSED:
-        return NeedsOperator("the Discord thread is locked", "ask a moderator to unlock it")
+        return NeedsOperator(
+            Text("the Discord thread is locked"), Text("ask a moderator to unlock it")
+        )
     if code == _TOO_MANY_THREADS:
-        return NotSent("the Discord server has too many active threads: close some")
+        return NotSent(Text("the Discord server has too many active threads: close some"))
     if code == _TAG_REQUIRED:
         return NeedsOperator(
-            "the Discord forum requires a tag on every post",
-            "stop requiring tags in the forum's settings, or set thread_id to an existing post",
+            Text("the Discord forum requires a tag on every post"),
+            Text(
+                "stop requiring tags in the forum's settings, or set thread_id to an existing post"
+            ),
         )
     if code in _NO_ACCESS:
         return NeedsOperator(
-            "the Discord webhook may not write there",
-            "check the permissions of the channel and the thread, or use another channel's webhook",
+            Text("the Discord webhook may not write there"),
+            Text(
+                "check the permissions of the channel and the thread, or use another channel's "
+                "webhook"
+            ),
         )
     return None

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pydantic import ConfigDict, field_validator
 from yarl import URL
 
-from mojiokoshi_relay.adapter import AdapterSettings, Secret
+from mojiokoshi_relay.adapter import AdapterSettings, Secret, Text
 
-COPY_URL = "copy it from Edit Channel > Integrations > Webhooks > Copy Webhook URL"
+COPY_URL = Text("copy it from Edit Channel > Integrations > Webhooks > Copy Webhook URL")
 
 _DISCORD_HOST = re.compile(r"((canary|ptb|www)\.)?discord(app)?\.com")
 _PATH = re.compile(
@@ -37,7 +37,7 @@ def parse_webhook(pasted: str) -> Webhook:
         url = URL()
     path = _PATH.fullmatch(url.path)
     if not (path and url.host and url.scheme in ("http", "https")):
-        raise ValueError(f"this is not a Discord webhook URL: {COPY_URL}")
+        raise ValueError(Text("this is not a Discord webhook URL: {fix}", fix=COPY_URL))
     thread_id = parse_thread(url.query["thread_id"]) if "thread_id" in url.query else None
     # Without a version Discord answers as v6, which states its waits in milliseconds.
     if _DISCORD_HOST.fullmatch(url.host):
@@ -50,7 +50,9 @@ def parse_webhook(pasted: str) -> Webhook:
 def parse_thread(given: object) -> str:
     if thread := _THREAD.fullmatch(str(given).strip()):
         return thread["id"]
-    raise ValueError("thread_id takes a thread's number or link: right-click it, then Copy Link")
+    raise ValueError(
+        Text("thread_id takes a thread's number or link: right-click it, then Copy Link")
+    )
 
 
 class DiscordSettings(AdapterSettings):

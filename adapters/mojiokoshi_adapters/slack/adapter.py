@@ -37,6 +37,7 @@ from mojiokoshi_relay.adapter import (
     Questions,
     RateLimited,
     Receipt,
+    Text,
 )
 
 # Slack drops metadata whose type has a dot.
@@ -85,7 +86,7 @@ class SlackAdapter:
         self._post_limit, self._edit_limit = f"{place}:posts", f"slack:{workspace.id}:edits"
         return Channel(
             address=place,
-            name=f"#{channel.name} in {workspace.name}",
+            name=Text("#{channel} in {workspace}", channel=channel.name, workspace=workspace.name),
             post_limits=(
                 Limit(self._post_limit, per_second=1),
                 Limit(f"slack:{workspace.id}:posts", per_second=300 / 60, burst=20),
@@ -128,7 +129,7 @@ class SlackAdapter:
         # Slack does not refuse a post to a deleted header, but puts it in the channel itself.
         strayed = post.thread and isinstance(message, dict) and not message.get("thread_ts")
         if strayed and await self._take_back(post.key, receipt.ref):
-            raise MessageGone("the thread's header was deleted")
+            raise MessageGone(Text("the thread's header was deleted"))
         return receipt
 
     async def edit(self, key: str, ref: str, content: Content) -> Receipt:
@@ -168,12 +169,12 @@ class SlackAdapter:
                     stands = await self._history.standing(list(stands), thread)
                 return stands
         except TimeoutError:
-            raise NotSent("Slack took too long to list the messages") from None
+            raise NotSent(Text("Slack took too long to list the messages")) from None
 
     async def upload(self, post: Post, data: bytes) -> Receipt:
         # The reply would not tell that the file strayed, nor name a message to take back.
         if post.thread and await self._history.is_deleted(post.thread):
-            raise MessageGone("the thread's header was deleted")
+            raise MessageGone(Text("the thread's header was deleted"))
         name, oldest = post.titled_filename or post.filename, time.time() - _CLOCK_SKEW_SECONDS
         try:
             file = await self._store(name, data)
@@ -253,16 +254,17 @@ class SlackAdapter:
         if reply.status == 429:
             raise RateLimited(seconds(reply.headers.get("Retry-After")))
         if reply.status == 413:
-            raise ContentRefused(f"the file is too large for Slack (HTTP 413). Fix: {FILE_FIX}")
+            cause = Text("the file is too large for Slack (HTTP 413)")
+            raise ContentRefused(Text("{cause}. Fix: {fix}", cause=cause, fix=FILE_FIX))
         if reply.status != 200:
-            raise NotSent(f"Slack answered HTTP {reply.status} to the file")
+            raise NotSent(Text("Slack answered HTTP {status} to the file", status=reply.status))
         return file
 
 
 def _receipt(post: Post, message: dict[str, Any]) -> Receipt:
     ts = message.get("ts")
     if not ts or not isinstance(ts, str):
-        raise OutcomeUnknown("Slack's reply names no message")
+        raise OutcomeUnknown(Text("Slack's reply names no message"))
     return Receipt(ts, thread=ts if post.opens_thread else None)
 
 

@@ -11,7 +11,14 @@ from yarl import URL
 
 from mojiokoshi_adapters.http import Reply, attempt
 from mojiokoshi_adapters.slack.errors import extra_refusal, missing_scope, refusal
-from mojiokoshi_relay.adapter import ContentRefused, Extra, NeedsOperator, NotSent, OutcomeUnknown
+from mojiokoshi_relay.adapter import (
+    ContentRefused,
+    Extra,
+    NeedsOperator,
+    NotSent,
+    OutcomeUnknown,
+    Text,
+)
 
 _PAGE_SIZE = 500
 _MAX_PAGES = 100
@@ -79,7 +86,7 @@ class Api:
             cursor = (body.get("response_metadata") or {}).get("next_cursor") or ""
             items = [dict(item) for item in body[key]]
         if body.get("has_more") and not cursor:
-            raise NotSent(f"Slack's answer to {method} is incomplete")
+            raise NotSent(Text("Slack's answer to {method} is incomplete", method=method))
         return items, str(cursor)
 
     async def pages(self, method: str, key: str, **fields: str) -> AsyncIterator[dict[str, Any]]:
@@ -90,7 +97,7 @@ class Api:
                 yield item
             if not fields["cursor"]:
                 return
-        raise NotSent(f"Slack's answer to {method} has too many pages")
+        raise NotSent(Text("Slack's answer to {method} has too many pages", method=method))
 
     async def _send(self, method: str, fields: dict[str, str]) -> Reply:
         url = _url(self.url, method)
@@ -105,7 +112,7 @@ class Api:
             # One refused file does not show that the next will be.
             if extra == "search" or reply.body["error"] == "missing_scope":
                 self._off[extra] = problem
-            raise ContentRefused(f"{problem}. Fix: {problem.fix}")
+            raise ContentRefused(Text("{cause}. Fix: {fix}", cause=problem, fix=problem.fix))
 
     def _accepted(self, reply: Reply, limit: str | None = None, method: str = "") -> Reply:
         if reply.status != 200 or not reply.body.get("ok"):
@@ -131,7 +138,7 @@ def expected_shape() -> Iterator[None]:
     try:
         yield
     except (AttributeError, LookupError, TypeError, ValueError):
-        raise NotSent("Slack's reply could not be read") from None
+        raise NotSent(Text("Slack's reply could not be read")) from None
 
 
 @cache

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import aiohttp
 
 from mojiokoshi_adapters.slack.api import Api, expected_shape
-from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, NotSent, RateLimited
+from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, NotSent, RateLimited, Text
 
 # Slack promises only one apps.connections.open a minute.
 OPEN_EVERY_SECONDS = 60
@@ -59,9 +59,12 @@ class AppToken:
         if self._shared.refusal or (count := self._shared.connections) <= 1:
             return self._shared.refusal
         return NeedsOperator(
-            f"several relays use this Slack app (num_connections is {count}), "
-            "and each /minutes reaches only one of them",
-            "give each relay a Slack app of its own, and use one app_token for each app",
+            Text(
+                "several relays use this Slack app (num_connections is {count}), and each "
+                "/minutes reaches only one of them",
+                count=count,
+            ),
+            Text("give each relay a Slack app of its own, and use one app_token for each app"),
         )
 
     def greeted(self, connections: int, *, recount: bool) -> None:

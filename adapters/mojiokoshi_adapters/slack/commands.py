@@ -14,7 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from mojiokoshi_adapters.slack.app_token import OPEN_EVERY_SECONDS, AppToken, addresses
 from mojiokoshi_adapters.slack.render import INERT, escape
 from mojiokoshi_adapters.slack.workspace import address
-from mojiokoshi_relay.adapter import CommandHandler, NotSent
+from mojiokoshi_relay.adapter import CommandHandler, NotSent, Text
 
 log = logging.getLogger(__name__)
 # The SDK and Bolt log commands and the socket's secret URL.
@@ -42,7 +42,7 @@ async def listen(token: AppToken, handle: CommandHandler) -> None:
                 continue
             # Slack renews a socket every few hours. More often is a fault, to be waited out.
             if time.monotonic() - dropped_at < OPEN_EVERY_SECONDS:
-                raise NotSent("Slack keeps closing the connection for /minutes")
+                raise NotSent(Text("Slack keeps closing the connection for /minutes"))
             dropped_at = time.monotonic()
 
 
@@ -124,7 +124,7 @@ async def _serve(app: AsyncApp, token: AppToken, recount: bool) -> bool:
         await ended.wait()
         return timer.done()
     except TimeoutError:
-        raise NotSent("cannot open Slack's connection for /minutes") from None
+        raise NotSent(Text("cannot open Slack's connection for /minutes")) from None
     finally:
         timer.cancel()
         handler.client.aiohttp_client_session = own

@@ -15,6 +15,7 @@ from mojiokoshi_relay.adapter import (
     NotSent,
     OutcomeUnknown,
     RateLimited,
+    Text,
 )
 
 _PLAIN: dict[type[AdapterError], str] = {
@@ -55,32 +56,33 @@ _BARRED = {
 }
 
 _FILE_CAUSES = {
-    "the workspace does not allow this file": """file_type_not_allowed blocked_file_type
+    Text("the workspace does not allow this file"): """file_type_not_allowed blocked_file_type
         unable_to_share_files""",
-    "the file is larger than the workspace allows": "file_upload_size_restricted",
-    "the workspace's storage is full": "storage_limit_reached",
-    "files may not be shared in this channel": """posting_to_channel_denied
+    Text("the file is larger than the workspace allows"): "file_upload_size_restricted",
+    Text("the workspace's storage is full"): "storage_limit_reached",
+    Text("files may not be shared in this channel"): """posting_to_channel_denied
         slack_connect_file_upload_sharing_blocked slack_connect_blocked_file_type""",
 }
 _FILE_REFUSALS = {code: cause for cause, codes in _FILE_CAUSES.items() for code in codes.split()}
-FILE_FIX = "ask a Slack admin about it, or set attach_transcript = false"
+FILE_FIX = Text("ask a Slack admin about it, or set attach_transcript = false")
 _NO_SEARCH = {*_BARRED, "not_allowed_token_type", "method_not_supported_for_channel_type"}
 
-_APPS = "at api.slack.com/apps"
-BOT_TOKEN_FIX = (
-    f"set bot_token to the Bot User OAuth Token (xoxb-…) under OAuth & Permissions {_APPS}"
+BOT_TOKEN_FIX = Text(
+    "set bot_token to the Bot User OAuth Token (xoxb-…) under OAuth & Permissions at "
+    "api.slack.com/apps"
 )
-ROTATION_FIX = (
-    "token rotation cannot be turned off: create a new Slack app from the manifest, "
-    f"and {BOT_TOKEN_FIX}"
+ROTATION_FIX = Text(
+    "token rotation cannot be turned off: create a new Slack app from the manifest, and {fix}",
+    fix=BOT_TOKEN_FIX,
 )
-WILL_EXPIRE = (
+WILL_EXPIRE = Text(
     "bot_token will expire within 12 hours, because the Slack app has token rotation on and "
-    f"the relay cannot renew a token. Fix: {ROTATION_FIX}"
+    "the relay cannot renew a token. Fix: {fix}",
+    fix=ROTATION_FIX,
 )
-_APP_TOKEN_FIX = (
-    "set app_token to an App-Level Token (xapp-…) with the scope connections:write, "
-    f"made under Basic Information {_APPS}; or remove app_token"
+_APP_TOKEN_FIX = Text(
+    "set app_token to an App-Level Token (xapp-…) with the scope connections:write, made "
+    "under Basic Information at api.slack.com/apps; or remove app_token"
 )
 
 
@@ -92,13 +94,15 @@ def refusal(
     if reply.status == 429 or code in ("ratelimited", "rate_limited"):
         return RateLimited(seconds(reply.headers.get("Retry-After")), limit)
     if kind := _KINDS.get(code) or _OF_METHODS.get((method, code)):
-        return kind(f"Slack answered {code}")
+        return kind(Text("Slack answered {code}", code=code))
     if app_level and (code in _BAD_TOKEN or code == "missing_scope"):
-        return NeedsOperator(f"Slack refused the app token ({code})", _APP_TOKEN_FIX, retry=False)
+        return NeedsOperator(
+            Text("Slack refused the app token ({code})", code=code), _APP_TOKEN_FIX, retry=False
+        )
     if code == "missing_scope":
-        return missing_scope(_word(reply.body, "needed") or "that this request needs")
+        return missing_scope(_word(reply.body, "needed") or Text("that this request needs"))
     if problem := _for_operator(code, bot):
-        return NeedsOperator(f"{problem[0]} ({code})", problem[1])
+        return NeedsOperator(Text("{cause} ({why})", cause=problem[0], why=code), problem[1])
     return _unlisted(reply.status, code)
 
 
@@ -109,69 +113,71 @@ def extra_refusal(reply: Reply, extra: Extra, scope: str) -> NeedsOperator | Non
         return missing_scope(scope)
     if extra == "search" and (code in _NO_SEARCH or code.startswith("restricted_action")):
         return NeedsOperator(
-            f"Slack does not let the bot read the channel's history ({code})",
-            "ask a Slack admin to let the app read this channel",
+            Text("Slack does not let the bot read the channel's history ({code})", code=code),
+            Text("ask a Slack admin to let the app read this channel"),
         )
     if extra == "files" and (code in _FILE_REFUSALS or code.startswith("file_uploads_")):
-        cause = _FILE_REFUSALS.get(code, "the workspace does not allow this file")
-        return NeedsOperator(f"{cause} ({code})", FILE_FIX)
+        cause = _FILE_REFUSALS.get(code, Text("the workspace does not allow this file"))
+        return NeedsOperator(Text("{cause} ({why})", cause=cause, why=code), FILE_FIX)
     return None
 
 
 def invite(bot: str) -> str:
-    return f"invite the bot: /invite @{bot}"
+    return Text("invite the bot: /invite @{bot}", bot=bot)
 
 
 def missing_scope(scope: str) -> NeedsOperator:
     return NeedsOperator(
-        f"the Slack app lacks the scope {scope}",
-        f"add it under OAuth & Permissions {_APPS}, then reinstall the app",
+        Text("the Slack app lacks the scope {scope}", scope=scope),
+        Text("add it under OAuth & Permissions at api.slack.com/apps, then reinstall the app"),
     )
 
 
 def _for_operator(code: str, bot: str) -> tuple[str, str] | None:
     if code == "token_expired":
-        return "the bot token has expired, as the Slack app has token rotation on", ROTATION_FIX
+        return Text(
+            "the bot token has expired, as the Slack app has token rotation on"
+        ), ROTATION_FIX
     if code in _BAD_TOKEN:
-        return "Slack refused the bot token", BOT_TOKEN_FIX
+        return Text("Slack refused the bot token"), BOT_TOKEN_FIX
     match code:
         case "channel_not_found" | "invalid_channel":
             return (
-                "the bot cannot see the channel",
-                f"check `channel`; if it is private, {invite(bot)}",
+                Text("the bot cannot see the channel"),
+                Text("check `channel`; if it is private, {invite}", invite=invite(bot)),
             )
         case "not_in_channel":
-            return "the bot is not in the channel", invite(bot)
+            return Text("the bot is not in the channel"), invite(bot)
         case "is_archived" | "is_inactive":
-            return "the channel is archived", "unarchive it, or set another `channel`"
+            return Text("the channel is archived"), Text("unarchive it, or set another `channel`")
         case "message_limit_exceeded":
             return (
-                "the workspace has reached its plan's message limit",
-                "ask a workspace owner about the plan's limit",
+                Text("the workspace has reached its plan's message limit"),
+                Text("ask a workspace owner about the plan's limit"),
             )
         case "restricted_action_non_threadable_channel":
-            return "the channel allows no threads", "set thread = false"
+            return Text("the channel allows no threads"), Text("set thread = false")
     if code in _BARRED or code.startswith("restricted_action"):
         return (
-            "a workspace rule bars the bot",
-            "ask a Slack admin to let the app post in this channel, from this network",
+            Text("a workspace rule bars the bot"),
+            Text("ask a Slack admin to let the app post in this channel, from this network"),
         )
     return None
 
 
 def _unlisted(status: int, code: str) -> AdapterError:
-    answer = f"Slack answered {code or f'HTTP {status}'}"
+    answer = Text("Slack answered {code}", code=code or f"HTTP {status}")
     if status >= 500:
         return OutcomeUnknown(answer)
     if code:
         # Slack's lists of codes are incomplete. Trying again loses no speech.
         return NotSent(answer)
     if status < 400:
-        return OutcomeUnknown("Slack's reply could not be read")
+        return OutcomeUnknown(Text("Slack's reply could not be read"))
     if status in (401, 403, 404, 405, 407):
         return NeedsOperator(
-            f"HTTP {status} came from something other than Slack's API",
-            "check api_url, and any proxy or firewall on the way",
+            Text("HTTP {status} came from something other than Slack's API", status=status),
+            Text("check api_url, and any proxy or firewall on the way"),
         )
     return ContentRefused(answer) if status == 413 else NotSent(answer)
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from mojiokoshi_adapters.slack.api import Api
-from mojiokoshi_relay.adapter import AdapterError, MessageGone, NotSent, RateLimited
+from mojiokoshi_relay.adapter import AdapterError, MessageGone, NotSent, RateLimited, Text
 
 _TS = re.compile(r"[0-9]+\.[0-9]+")
 _CHANNEL, _THREAD = "conversations.history", "conversations.replies"
@@ -77,7 +77,7 @@ class History:
             )
             shown = {str(message.get("ts")): not _is_tombstone(message) for message in page}
             if not all(map(_TS.fullmatch, shown)):
-                raise NotSent("Slack's reply could not be read")
+                raise NotSent(Text("Slack's reply could not be read"))
             if reached := _reached(refs, list(shown), bool(thread)) if cursor else refs:
                 return {ref: shown.get(ref, False) for ref in reached}
             fields["cursor"] = cursor

@@ -5,7 +5,7 @@ import re
 from pydantic import field_validator
 from yarl import URL
 
-from mojiokoshi_relay.adapter import AdapterSettings, Secret
+from mojiokoshi_relay.adapter import AdapterSettings, Secret, Text
 
 API_URL = "https://slack.com/api/"
 
@@ -29,11 +29,13 @@ class SlackSettings(AdapterSettings):
         if "/" in given or given.startswith("<#"):
             if found := _ID_IN_LINK.search(given):
                 return found[1]
-            raise ValueError("this link names no channel: right-click the channel, then Copy link")
+            raise ValueError(
+                Text("this link names no channel: right-click the channel, then Copy link")
+            )
         name = given.lstrip("#＃").strip()
         # The name is shown in errors, so a token pasted here by mistake must not pass.
         if not name or re.match(r"xox[a-z][-.]|xapp-\d", name):
-            raise ValueError('give the channel\'s name, id or link, such as "#minutes"')
+            raise ValueError(Text('give the channel\'s name, id or link, such as "#minutes"'))
         return f"#{name}"
 
     @field_validator("api_url")
@@ -44,5 +46,7 @@ class SlackSettings(AdapterSettings):
         except ValueError:
             url = URL()
         if url.scheme not in ("http", "https") or not url.host or url.user or url.query_string:
-            raise ValueError(f'give an address like "{API_URL}", or leave this key out')
+            raise ValueError(
+                Text('give an address like "{example}", or leave this key out', example=API_URL)
+            )
         return given.rstrip("/") + "/"

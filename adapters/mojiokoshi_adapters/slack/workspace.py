@@ -8,7 +8,7 @@ from typing import Any
 
 from mojiokoshi_adapters.slack.api import Api, expected_shape
 from mojiokoshi_adapters.slack.errors import BOT_TOKEN_FIX, ROTATION_FIX, invite, missing_scope
-from mojiokoshi_relay.adapter import AdapterError, NeedsOperator
+from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, Text
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +35,11 @@ def address(team: str, channel: str) -> str:
 async def sign_in(api: Api) -> Workspace:
     # Slack would accept these, and with a user's token the minutes would be posted as that person.
     if api.token.startswith(("xapp-", "xoxp-")):
-        raise NeedsOperator("bot_token holds another kind of Slack token", BOT_TOKEN_FIX)
+        raise NeedsOperator(Text("bot_token holds another kind of Slack token"), BOT_TOKEN_FIX)
     if api.token.startswith("xoxe-"):
-        raise NeedsOperator("bot_token holds a refresh token, which cannot post", ROTATION_FIX)
+        raise NeedsOperator(
+            Text("bot_token holds a refresh token, which cannot post"), ROTATION_FIX
+        )
     found = (await api.read("auth.test")).body
     api.bot = found.get("user") or api.bot
     with expected_shape():
@@ -76,10 +78,11 @@ async def usable_channel(api: Api, workspace: Workspace, wanted: str) -> Convers
         channel = _conversation(reply.body.get("channel"))
     if channel.archived:
         raise NeedsOperator(
-            f"#{channel.name} is archived", "unarchive it, or set another `channel`"
+            Text("#{name} is archived", name=channel.name),
+            Text("unarchive it, or set another `channel`"),
         )
     if not channel.joined:
-        raise NeedsOperator(f"the bot is not in #{channel.name}", invite(api.bot))
+        raise NeedsOperator(Text("the bot is not in #{name}", name=channel.name), invite(api.bot))
     if api.scopes and "chat:write" not in api.scopes:
         raise missing_scope("chat:write")
     return channel
@@ -105,14 +108,16 @@ def _named(name: str, channels: list[Conversation], bot: str) -> Conversation:
     # Workspaces of one organisation can use the same name, and have different readers.
     if len(found) > 1:
         raise NeedsOperator(
-            f"the bot is in several channels named #{name}", "set `channel` to the link of one"
+            Text("the bot is in several channels named #{name}", name=name),
+            Text("set `channel` to the link of one"),
         )
     if found:
         return found[0]
     near = difflib.get_close_matches(_folded(name), by_name, n=1)
-    hint = f" (did you mean #{by_name[near[0]].name}?)" if near else ""
+    hint = Text(" (did you mean #{name}?)", name=by_name[near[0]].name) if near else ""
     raise NeedsOperator(
-        f"the bot is in no channel named #{name}", f"check the name{hint}, or {invite(bot)}"
+        Text("the bot is in no channel named #{name}", name=name),
+        Text("check the name{hint}, or {invite}", hint=hint, invite=invite(bot)),
     )
 
 

@@ -23,6 +23,7 @@ from mojiokoshi_relay.util.disk import can_write, shortage
 from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator, Problem, problem_of
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.system_words import system_words
+from mojiokoshi_relay.util.translation import Text, clauses
 
 _WELCOME_SECONDS, _LISTEN_SECONDS = 10, 3
 
@@ -51,20 +52,26 @@ def without_connecting(config: Config) -> Iterator[Finding]:
 async def findings(config: Config) -> AsyncIterator[Finding]:
     """All are tried at once, and given in the config's order."""
     if not config.sources:
-        yield Finding("warning", "sources", "there is none, so `join` works but `run` does not")
+        yield Finding(
+            "warning", Text("sources"), Text("there is none, so `join` works but `run` does not")
+        )
     async with open_connections() as connections:
         store = asyncio.ensure_future(asyncio.to_thread(_try_store, config))
-        trials: list[tuple[str, Remarks, Awaitable[str]]] = [("store", [], store)]
+        trials: list[tuple[str, Remarks, Awaitable[str]]] = [(Text("store"), [], store)]
         if address := config.top.listen:
-            trials.append(("listen", [], _try_listen(address, config, store)))
+            trials.append((Text("listen"), [], _try_listen(address, config, store)))
         remarks: Remarks
         for name, keys in config.sources.items():
             trials.append(
-                (f"source {name}", remarks := [], _try_source(keys, connections, remarks))
+                (
+                    Text("source {name}", name=name),
+                    remarks := [],
+                    _try_source(keys, connections, remarks),
+                )
             )
         for name, destination in config.destinations.items():
             trial = _try_destination(destination, connections, remarks := [])
-            trials.append((f"destination {name}", remarks, trial))
+            trials.append((Text("destination {name}", name=name), remarks, trial))
         for task in [asyncio.ensure_future(_judged(*each)) for each in trials]:
             for finding in await task:
                 yield finding
@@ -104,7 +111,7 @@ async def _try_listen(address: Address, config: Config, store: Awaitable[str]) -
         # Two that open a new store at once could get in each other's way.
         await asyncio.gather(store, return_exceptions=True)
         if await asyncio.to_thread(_may_be_running, config):
-            return f"{address} is in use, as it is while the relay runs"
+            return Text("{address} is in use, as it is while the relay runs", address=address)
         raise problems.PORT_IN_USE.error(place=address, why=system_words(error)) from None
     except UnicodeError:
         raise problems.BAD_HOST.error(place=address) from None
@@ -125,7 +132,7 @@ async def _try_destination(
 ) -> str:
     adapter = destination.adapter(connections.platforms)
     channel = await guarded(_opened(destination, adapter))
-    with contained(destination.adapter_name, "failed to report its problems"):
+    with contained(destination.adapter_name, Text("failed to report its problems")):
         remarks += map(str, channel.warnings)
         off = adapter.problems() if isinstance(adapter, Reporter) else {}
         for extra, error in off.items():
@@ -138,9 +145,9 @@ async def _opened(destination: Destination, adapter: Adapter) -> Channel:
     try:
         channel: object = await adapter.open()
     except SystemExit as error:
-        raise broken(destination.adapter_name, "failed to open", error) from None
+        raise broken(destination.adapter_name, Text("failed to open"), error) from None
     if not isinstance(channel, Channel):
-        raise broken(destination.adapter_name, "gave no Channel when it opened")
+        raise broken(destination.adapter_name, Text("gave no Channel when it opened"))
     return channel
 
 
@@ -151,7 +158,7 @@ async def _try_source(keys: SourceKeys, connections: Connections, remarks: Remar
     except NeedsOperator as error:
         remarks.append(problem_of(error))
     if keys.api_key is None:
-        return "it has no api_key, so only `join` can use it"
+        return Text("it has no api_key, so only `join` can use it")
     listener = _Listener()
     api = connections.api(keys, listener.rejected)
     live = [info async for info in api.sessions(active_only=True)]
@@ -159,11 +166,12 @@ async def _try_source(keys: SourceKeys, connections: Connections, remarks: Remar
     if live:
         heard = await _listen(api.listen(live[0].session_id, listener), listener)
     if listener.faults:
-        raise problems.UNREADABLE_MESSAGES.error(faults="; ".join(list(listener.faults)[:5]))
+        raise problems.UNREADABLE_MESSAGES.error(faults=clauses(list(listener.faults)[:5]))
     if not heard:
-        return "the key works; no session is live, so none was listened to"
-    return (
-        f"the key works; a live session's messages fit our models (lines heard: {listener.lines})"
+        return Text("the key works; no session is live, so none was listened to")
+    return Text(
+        "the key works; a live session's messages fit our models (lines heard: {count})",
+        count=listener.lines,
     )
 
 
@@ -177,7 +185,7 @@ async def _listen(subscription: Awaitable[Stop], listener: "_Listener") -> bool:
     if listening.cancel():
         await asyncio.wait([listening])
         if not (welcomed or listener.faults):
-            raise ServiceError("the key works, but no welcome came on the session's socket")
+            raise ServiceError(Text("the key works, but no welcome came on the session's socket"))
     elif (stop := listening.result()) is not Stop.ENDED:
         raise problems.SOCKET_STOPPED.error(code=stop.value, fix=stop.fix)
     return welcomed

@@ -14,6 +14,7 @@ from mojiokoshi_relay.store import retention
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util.errors import unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
+from mojiokoshi_relay.util.translation import Text
 
 log = structlog.get_logger()
 
@@ -53,12 +54,15 @@ class Housekeeping:
     def _give_up(self, session: Session, destinations: Sequence[str]) -> None:
         if source := self.sources.get(session.source):
             source.give_up(session)
-        cause = (
-            f"session {session.session_id} was still undelivered {retention.UNDELIVERED_DAYS} days "
-            "past retention_days, and is erased"
+        cause = Text(
+            "session {id} was still undelivered {days} days past retention_days, and is erased",
+            id=session.session_id,
+            days=retention.UNDELIVERED_DAYS,
         )
         for name in destinations:
             if worker := self.workers.get(name):
-                worker.health.problem("dropped speech", cause, "mend parked destinations sooner")
+                worker.health.problem(
+                    "dropped speech", cause, Text("mend parked destinations sooner")
+                )
             else:
                 log.error("dropped speech", destination=name, cause=cause)

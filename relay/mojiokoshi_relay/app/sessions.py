@@ -13,6 +13,7 @@ from mojiokoshi_relay.model.transcript import SessionInfo
 from mojiokoshi_relay.service.api import ServiceApi
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import AdapterError, Problem, problem_of
+from mojiokoshi_relay.util.translation import Text
 
 _RECENT = 20
 
@@ -30,7 +31,7 @@ async def by_source(config: Config, report: Callable[[str, str], None]) -> dict[
             return problem_of(error)
 
     if not (names := [name for name, keys in config.sources.items() if keys.api_key]):
-        raise problems.NEEDS_KEY.mistake(what="listing sessions")
+        raise problems.NEEDS_KEY.mistake(what=Text("listing sessions"))
     async with open_connections() as connections:
         found = await asyncio.gather(*(listed(name, connections) for name in names))
     return dict(zip(names, found, strict=True))

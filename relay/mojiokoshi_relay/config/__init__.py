@@ -18,6 +18,7 @@ from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.text import normalised
+from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.wording import Style
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ class Destination:
         """Raises `NeedsOperator`, and nothing else, if it cannot be made."""
         if isinstance(kind := self.adapter_class, NeedsOperator):
             raise NeedsOperator(str(kind), kind.fix, retry=False)
-        with contained(self.adapter_name, "failed to start"):
+        with contained(self.adapter_name, Text("failed to start")):
             return kind(self.settings, http)
 
 

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from mojiokoshi_relay.adapter import Adapter
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
+from mojiokoshi_relay.util.errors import NeedsOperator, type_and_place
+from mojiokoshi_relay.util.translation import Text, listed
 
 _METHODS = ("open", "fullness", "post", "edit", "delete")
 
@@ -21,16 +22,16 @@ def installed_adapters() -> dict[str, EntryPoint]:
 
 def load_adapter(name: str) -> type[Adapter]:
     """Raises `NeedsOperator` if it is installed but cannot be used."""
-    with contained(name, "cannot be imported"):
+    with contained(name, Text("cannot be imported")):
         adapter: type[Adapter] = installed_adapters()[name].load()
         settings = getattr(adapter, "Settings", None)
         lacks = [each for each in _METHODS if not callable(getattr(adapter, each, None))]
     if not (isinstance(settings, type) and issubclass(settings, BaseModel)):
         lacks.insert(0, "Settings")
     if not isinstance(adapter, type):
-        raise broken(name, "is not a class")
+        raise broken(name, Text("is not a class"))
     if lacks:
-        raise broken(name, f"is not an adapter: it lacks {', '.join(lacks)}")
+        raise broken(name, Text("is not an adapter: it lacks {names}", names=listed(lacks)))
     return adapter
 
 
@@ -55,7 +56,7 @@ def contained(name: str, failure: str) -> Iterator[None]:
 
 def broken(name: str, failure: str, error: BaseException | None = None) -> NeedsOperator:
     if isinstance(error, ModuleNotFoundError) and error.name:
-        failure += f" (there is no module {error.name})"
+        failure = Text("{failure} (there is no module {name})", failure=failure, name=error.name)
     elif error is not None:
-        failure += f" ({unexpected(error).removeprefix('unexpected ')})"
+        failure = Text("{cause} ({why})", cause=failure, why=type_and_place(error))
     return problems.BROKEN_ADAPTER.error(retry=False, name=name, failure=failure)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import regex
 
 from mojiokoshi_relay.config.errors import ConfigError
+from mojiokoshi_relay.util.translation import Text
 
 # The TOML reader recurses into brackets, and needs memory by the square of a key's parts.
 MOST_DEPTH = 16
@@ -50,7 +51,14 @@ def outline(text: str, file: object) -> list[str]:
             entries += sign in "[{.,="
         if excess := _excess(depth, dots + 1, entries, len(token["word"] or "")):
             line = text.count("\n", 0, token.start()) + 1
-            raise ConfigError(f"{file}: {excess} (at line {line}); see config.example.toml")
+            raise ConfigError(
+                Text(
+                    "{file}: {excess} (at line {line}); see config.example.toml",
+                    file=file,
+                    excess=excess,
+                    line=line,
+                )
+            )
     return headings
 
 
@@ -66,11 +74,11 @@ def paths(headings: list[str]) -> Iterator[Heading]:
 
 def _excess(depth: int, parts: int, entries: int, word: int) -> str | None:
     if depth > MOST_DEPTH:
-        return f"brackets are nested more than {MOST_DEPTH} deep"
+        return Text("brackets are nested more than {most} deep", most=MOST_DEPTH)
     if parts > MOST_KEY_PARTS:
-        return f"a key has more than {MOST_KEY_PARTS} dotted parts"
+        return Text("a key has more than {most} dotted parts", most=MOST_KEY_PARTS)
     if entries > MOST_ENTRIES:
-        return f"there are more than {MOST_ENTRIES:,} keys, tables and list items"
+        return Text("there are more than {most:,} keys, tables and list items", most=MOST_ENTRIES)
     if word > MOST_WORD_CHARACTERS:
-        return f"a key or a number is over {MOST_WORD_CHARACTERS} characters"
+        return Text("a key or a number is over {most} characters", most=MOST_WORD_CHARACTERS)
     return None

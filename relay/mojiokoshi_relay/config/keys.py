@@ -42,13 +42,15 @@ def _zone(given: object) -> ZoneInfo:
         return ZoneInfo(known[name])
     close = [each for each in known if each.endswith(f"/{name}")] or get_close_matches(name, known)
     example = known[close[0]] if close else "Asia/Tokyo"
-    raise ValueError(f'no such time zone; name a region and a city, like "{example}"')
+    raise ValueError(
+        Text('no such time zone; name a region and a city, like "{example}"', example=example)
+    )
 
 
 def _address(given: object) -> Address:
     found = re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]:|([\w.-]+):|:?)(\d{1,5})", normalised(str(given)))
     if not found or not 0 < int(found[3]) < 65536:
-        raise ValueError('write an address and a port, like "127.0.0.1:8080"')
+        raise ValueError(Text('write an address and a port, like "127.0.0.1:8080"'))
     return Address(found[1] or found[2] or "127.0.0.1", int(found[3]))
 
 
@@ -56,11 +58,13 @@ def _store(given: object) -> str | Secret:
     if isinstance(given, Secret):
         return given
     if not isinstance(given, str) or not given.strip():
-        raise ValueError('give a file name, like "relay.db", or a postgresql:// URL')
+        raise ValueError(Text('give a file name, like "relay.db", or a postgresql:// URL'))
     if re.search(r"[\x00-\x1f]", given.strip()):
-        raise ValueError("write a Windows path in single quotes, or with / in place of \\")
+        raise ValueError(Text("write a Windows path in single quotes, or with / in place of \\"))
     if "://" in given and not given.strip().startswith(("postgresql://", "postgres://")):
-        raise ValueError("a URL must begin with postgresql://; for SQLite give a file name alone")
+        raise ValueError(
+            Text("a URL must begin with postgresql://; for SQLite give a file name alone")
+        )
     return given.strip()
 
 
@@ -72,7 +76,12 @@ def _url(*schemes: str) -> AfterValidator:
         except ValueError:
             sound = False
         if not sound or not url.hostname or "@" in url.netloc or url.query or url.fragment:
-            raise ValueError(f"give an address that begins with {schemes[0]}://, and has no ? or #")
+            raise ValueError(
+                Text(
+                    "give an address that begins with {scheme}://, and has no ? or #",
+                    scheme=schemes[0],
+                )
+            )
         return given.rstrip("/")
 
     return AfterValidator(check)
@@ -95,7 +104,7 @@ def _word(given: object) -> object:
 
 def _number(given: object) -> object:
     if isinstance(given, bool):
-        raise ValueError("give a number")
+        raise ValueError(Text("give a number"))
     return _word(given)
 
 

@@ -24,15 +24,23 @@ from mojiokoshi_relay.config.adapters import (
     load_adapter,
     usable_adapters,
 )
-from mojiokoshi_relay.config.errors import ConfigError, invalid_keys, invalid_syntax, suggestion
+from mojiokoshi_relay.config.errors import (
+    ConfigError,
+    at,
+    invalid_keys,
+    invalid_syntax,
+    suggestion,
+    unknown_key,
+)
 from mojiokoshi_relay.config.headings import Heading, outline, paths
 from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
 from mojiokoshi_relay.config.misplaced import elsewhere, take_strays
 from mojiokoshi_relay.config.selection import Selection
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.secret import Secret, unquoted
+from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.text import normalised
-from mojiokoshi_relay.util.translation import Text
+from mojiokoshi_relay.util.translation import Text, listed
 from mojiokoshi_relay.util.wording import WORDS, Style
 
 T = TypeVar("T")
@@ -45,7 +53,11 @@ _SECTIONS = ("sources", "destinations")
 def refuse_quotes(file: Path) -> None:
     if unquoted(str(file)) != str(file).strip() and not os.path.exists(file):
         raise ConfigError(
-            f"the name {file} includes its quotes; remove them from MOJI_RELAY_CONFIG or --config"
+            Text(
+                "the name {file} includes its quotes; remove them from MOJI_RELAY_CONFIG or "
+                "--config",
+                file=file,
+            )
         )
 
 
@@ -55,22 +67,31 @@ def load(file: Path) -> Config:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(MOST_CHARACTERS + 1)
         if len(text) > MOST_CHARACTERS:
-            raise ConfigError(f"{file} is over {MOST_CHARACTERS:,} characters, too large")
+            raise ConfigError(
+                Text(
+                    "{file} is over {most:,} characters, too large", file=file, most=MOST_CHARACTERS
+                )
+            )
         headings = outline(text, file)
         document = tomllib.loads(text)
     except FileNotFoundError:
         raise ConfigError(
-            f"there is no {file}; run `moji-relay init` to make one, or name yours with --config"
+            Text(
+                "there is no {file}; run `moji-relay init` to make one, or name yours with "
+                "--config",
+                file=file,
+            )
         ) from None
     except OSError as error:
-        raise ConfigError(f"cannot read {file} ({error.strerror})") from None
+        raise ConfigError(
+            Text("cannot read {file} ({why})", file=file, why=system_words(error))
+        ) from None
     except UnicodeDecodeError:
         raise ConfigError(
-            f"{file} is not UTF-8 (Shift_JIS or UTF-16, perhaps); save it as UTF-8 "
-            "/ 文字コードを UTF-8 にして保存し直してください"
+            Text("{file} is not UTF-8 (Shift_JIS or UTF-16, perhaps); save it as UTF-8", file=file)
         ) from None
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{file}: {invalid_syntax(error, text)}") from None
+        raise ConfigError(at(file, invalid_syntax(error, text))) from None
     return parse(document, file.absolute().parent, paths(headings))
 
 
@@ -90,7 +111,9 @@ def parse(document: Mapping[str, Any], folder: Path, headings: Iterable[Heading]
         if (destination := reading.destination(name, table, source_tables, style))
     }
     if not document.get("destinations"):
-        reading.mistakes.append("destinations: there is none; add a [destinations.NAME] table")
+        reading.mistakes.append(
+            at("destinations", Text("there is none; add a [destinations.NAME] table"))
+        )
     if top.web and top.listen and top.web.port == top.listen.port:
         reading.mistakes.append(Text("web: `listen` has this port; give the page another"))
     if reading.mistakes:
@@ -126,7 +149,7 @@ class _Reading:
             # [source.team] is a misspelt heading, not a destination's `source`.
             headed = any(heading[0] == key for heading in self._headings[()])
             home = None if headed else self._home(key)
-            self.mistakes.append(f"{key}: {home or f'unknown key; {suggestion(key, known)}'}")
+            self.mistakes.append(at(key, home or unknown_key(key, known)))
             del table[key]
         if isinstance(table.get("store"), dict):
             # Settings are validated without a context, which a secret's file needs.
@@ -134,9 +157,13 @@ class _Reading:
             table["store"] = secret or Secret()
         before = len(self.mistakes)
         top = self._checked(lambda: TopKeys(**table), "", known)
-        for at, mistake in enumerate(self.mistakes[before:], before):
+        for number, mistake in enumerate(self.mistakes[before:], before):
             if os.environ.get(variable := f"MOJI_RELAY_{mistake.partition(':')[0].upper()}"):
-                self.mistakes[at] += f" (it is set by the environment variable {variable})"
+                self.mistakes[number] = Text(
+                    "{mistake} (it is set by the environment variable {variable})",
+                    mistake=mistake,
+                    variable=variable,
+                )
         return top or TopKeys.model_construct()
 
     def section(self, document: Mapping[str, Any], name: str) -> dict[str, dict[str, Any]]:
@@ -144,7 +171,9 @@ class _Reading:
         entries = section if isinstance(section, dict) else {name: None}
         tables = {key: each for key, each in entries.items() if isinstance(each, dict)}
         if len(tables) < len(entries):
-            self.mistakes.append(f"{name}: give each a name and a table of its own: [{name}.NAME]")
+            self.mistakes.append(
+                at(name, Text("give each a name and a table of its own: [{name}.NAME]", name=name))
+            )
         return tables
 
     def source(self, name: str, table: dict[str, Any]) -> SourceKeys | None:
@@ -161,7 +190,7 @@ class _Reading:
         if model.model_config.get("extra") != "forbid":
             taken |= table.keys() - TopKeys.model_fields.keys()
         homes = {key: home(key) for key in table if key not in taken}
-        self.mistakes += [f"{place}.{key}: {where}" for key, where in homes.items() if where]
+        self.mistakes += [at(f"{place}.{key}", where) for key, where in homes.items() if where]
         rest = {key: value for key, value in table.items() if not homes.get(key)}
         known = [*model.model_fields, *also]
         return self._checked(
@@ -185,7 +214,7 @@ class _Reading:
         settings: AdapterSettings | None = AdapterSettings()
         if not isinstance(adapter, NeedsOperator):
             try:
-                with contained(adapter_name, "failed to read its settings"):
+                with contained(adapter_name, Text("failed to read its settings")):
                     settings = self.table(adapter.Settings, own, place, common)
             except NeedsOperator as fault:
                 adapter = fault
@@ -209,23 +238,26 @@ class _Reading:
     def _source(self, place: str, given: object, sources: Collection[str]) -> str:
         if given is None:
             if len(sources) > 1:
-                self.mistakes.append(f"{place}.source: say which: {', '.join(sources)}")
+                self.mistakes.append(
+                    at(f"{place}.source", Text("say which: {names}", names=listed(sources)))
+                )
             return next(iter(sources), LINK_SOURCE)
         if (name := str(given).strip()) not in sources:
-            self.mistakes.append(f"{place}.source: no such source; {suggestion(name, sources)}")
+            hint = suggestion(name, sources)
+            self.mistakes.append(at(f"{place}.source", Text("no such source; {hint}", hint=hint)))
         return name
 
     def _without_adapter(self, place: str, name: str | None, own: Iterable[str]) -> None:
         """Tells what can be told without knowing which keys the table takes."""
         if name is not None:
             hint = suggestion(name, installed_adapters())
-            self.mistakes.append(f"{place}.adapter: no such adapter; {hint}")
+            self.mistakes.append(at(f"{place}.adapter", Text("no such adapter; {hint}", hint=hint)))
         known = [*DestinationKeys.model_fields, *self._adapter_keys]
         for key in (key for key in own if key not in known):
             if home := elsewhere(key):
-                self.mistakes.append(f"{place}.{key}: {home}")
+                self.mistakes.append(at(f"{place}.{key}", home))
             elif get_close_matches(key.lower(), known, cutoff=0.75):
-                self.mistakes.append(f"{place}.{key}: unknown key; {suggestion(key, known)}")
+                self.mistakes.append(at(f"{place}.{key}", unknown_key(key, known)))
 
     def _strays(self, owner: Heading, table: dict[str, Any], *models: type[BaseModel]) -> None:
         for stray in take_strays(owner, table, models, self._headings[owner]):
@@ -280,10 +312,12 @@ def is_exposed(url: object) -> bool:
 def _warnings(config: Config) -> Iterator[str]:
     for place, value in config.values():
         if is_exposed(value):
-            yield f"{place}: this is not encrypted, so others can read secrets and speech"
+            yield at(place, Text("this is not encrypted, so others can read secrets and speech"))
     used = {destination.source for destination in config.destinations.values()}
     for name, source in config.sources.items():
         if source.webhook_secret and not config.top.listen:
-            yield f"sources.{name}.webhook_secret: webhooks arrive only when `listen` is set"
+            yield at(
+                f"sources.{name}.webhook_secret", Text("webhooks arrive only when `listen` is set")
+            )
         if name not in used:
-            yield f"sources.{name}: no destination takes from it"
+            yield at(f"sources.{name}", Text("no destination takes from it"))

@@ -6,13 +6,19 @@ from typing import Any, NamedTuple, get_args
 import tomlkit
 from pydantic import BaseModel
 
+from mojiokoshi_relay.config.errors import at
 from mojiokoshi_relay.config.headings import Heading
 from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
 from mojiokoshi_relay.util.secret import Secret
+from mojiokoshi_relay.util.translation import Text
 
 _TOP, _SOURCE, _DESTINATION = (each.model_fields for each in (TopKeys, SourceKeys, DestinationKeys))
 # Their keys are the user's own: session fields, speakers and words.
-_FREE_TABLES = {"match": "a session's field", "speaker_names": "a speaker", "glossary": "a word"}
+_FREE_TABLES = {
+    "match": Text("a session's field"),
+    "speaker_names": Text("a speaker"),
+    "glossary": Text("a word"),
+}
 _EVERYDAY_WORDS = ("language", "timezone", "source")
 
 
@@ -25,11 +31,11 @@ class Stray(NamedTuple):
 def elsewhere(key: str) -> str | None:
     """Where a key goes, if it is one of the relay's own."""
     if key in _TOP:
-        return "move this key up, above the first [table]"
+        return Text("move this key up, above the first [table]")
     if key in _SOURCE:
-        return "move this key under [sources.NAME]"
+        return Text("move this key under [sources.NAME]")
     if key in _DESTINATION:
-        return "move this key under [destinations.NAME]"
+        return Text("move this key under [destinations.NAME]")
     return None
 
 
@@ -49,7 +55,7 @@ def take_strays(
             home = _move_up(owner, heading) if key in fields else elsewhere(key)
             if home is None or (*heading, key) in headings:
                 continue
-            text = f"{'.'.join(heading)}.{key}: {home}"
+            text = at(".".join((*heading, key)), home)
             ours = elsewhere(key) is not None and key not in _EVERYDAY_WORDS
             if key == "thread":
                 ours = isinstance(value, bool)
@@ -58,7 +64,12 @@ def take_strays(
                 certain = key not in ("env", "file")
             elif meaning := _FREE_TABLES.get(steps[0]):
                 certain = ours or needed or key in secrets
-                text += f"; if it is {meaning}, write {steps[0]} = {{ … }} with no heading"
+                text = Text(
+                    "{mistake}; if it is {meaning}, write {key} = {{ … }} with no heading",
+                    mistake=text,
+                    meaning=meaning,
+                    key=steps[0],
+                )
                 if not (certain or key in table or isinstance(value, list)):
                     yield Stray(text, False)
             else:
@@ -79,8 +90,12 @@ def _table_at(table: Any, steps: Heading) -> dict[str, Any]:
 
 def _move_up(owner: Heading, heading: Heading) -> str:
     if not owner:
-        return "move this key up, above the first [table]"
-    return f"move this key up: it belongs under {written(owner)}, above {written(heading)}"
+        return Text("move this key up, above the first [table]")
+    return Text(
+        "move this key up: it belongs under {table}, above {heading}",
+        table=written(owner),
+        heading=written(heading),
+    )
 
 
 def written(heading: Heading) -> str:

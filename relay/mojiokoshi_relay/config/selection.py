@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from mojiokoshi_relay.model.transcript import SessionInfo
 from mojiokoshi_relay.util.text import normalised
-from mojiokoshi_relay.util.translation import Text
+from mojiokoshi_relay.util.translation import Text, joined
 
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAYS = {
@@ -52,19 +52,19 @@ def parse_hours(given: object) -> Hours:
     text = " ".join(normalised(str(given)).lower().split())
     found = _HOURS.fullmatch(_DASH.sub("-", text))
     if not found or not found[0]:
-        raise ValueError('write hours like "Mon-Fri 09:25-10:00", "Sat,Sun" or "22:00-02:00"')
+        raise ValueError(Text('write hours like "Mon-Fri 09:25-10:00", "Sat,Sun" or "22:00-02:00"'))
     days = frozenset(_days(found["days"]) if found["days"] else range(7))
     if found[2] is None:
         return Hours(days, 0, _DAY_MINUTES)
     start, end = (int(found[at]) * 60 + int(found[at + 1]) for at in (2, 4))
     if start >= _DAY_MINUTES or end > start + _DAY_MINUTES or start == end:
-        raise ValueError("the start must be before 24:00, and the end within a day after it")
+        raise ValueError(Text("the start must be before 24:00, and the end within a day after it"))
     return Hours(days, start, end if end > start else end + _DAY_MINUTES)
 
 
 def parse_match(given: object) -> dict[str, list[str]]:
     if not isinstance(given, Mapping):
-        raise ValueError('write it as a table, like { title = ["Weekly*"] }')
+        raise ValueError(Text('write it as a table, like {{ title = ["Weekly*"] }}'))
     patterns, wrong = {}, []
     for path, value in flattened(given):
         values = value if isinstance(value, list) else [value]
@@ -72,8 +72,10 @@ def parse_match(given: object) -> dict[str, list[str]]:
             wrong.append(path)
         # Only * is special.
         patterns[path] = [re.sub(r"[\[?]", r"[\g<0>]", _spelled(each)) for each in values]
-    if names := " and ".join(wrong):
-        raise ValueError(f'give {names} one value or a list of them, like ["Weekly*"]')
+    if names := joined(Text(" and "), wrong):
+        raise ValueError(
+            Text('give {names} one value or a list of them, like ["Weekly*"]', names=names)
+        )
     return patterns
 
 
@@ -116,6 +118,8 @@ def _days(text: str) -> Iterator[int]:
     for span in re.findall(r"[^\s,、・]+", text):
         first, dash, last = span.partition("-")
         if first not in _DAYS or (dash and last not in _DAYS):
-            raise ValueError("name the days as Mon, Tue, Wed, Thu, Fri, Sat, Sun, or 月 to 日")
+            raise ValueError(
+                Text("name the days as Mon, Tue, Wed, Thu, Fri, Sat, Sun, or 月 to 日")
+            )
         length = (_DAYS[last or first] - _DAYS[first]) % 7 + 1
         yield from ((_DAYS[first] + step) % 7 for step in range(length))

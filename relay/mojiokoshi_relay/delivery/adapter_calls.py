@@ -7,6 +7,7 @@ from typing import TypeVar
 from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, OutcomeUnknown, Receipt
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import unexpected
+from mojiokoshi_relay.util.translation import Text
 
 T = TypeVar("T")
 
@@ -20,7 +21,7 @@ async def guarded(call: Awaitable[T]) -> T:
     except AdapterError:
         raise
     except TimeoutError:
-        raise OutcomeUnknown("the platform did not answer in time") from None
+        raise OutcomeUnknown(Text("the platform did not answer in time")) from None
     except Exception as error:
         raise OutcomeUnknown(unexpected(error)) from None
 
@@ -35,7 +36,7 @@ def checked(receipt: object) -> Receipt:
         and isinstance(receipt.requests, int)
     ):
         return receipt
-    raise broken("gave something other than a Receipt with a text as its ref")
+    raise broken(Text("gave something other than a Receipt with a text as its ref"))
 
 
 def is_storable(value: object) -> bool:

@@ -28,6 +28,7 @@ from mojiokoshi_relay.delivery.platform_history import History, SearchIsOff
 from mojiokoshi_relay.model.messages import FILE, Action, Request
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.translation import Text
 
 # A platform's history can trail its posts.
 FIND_DELAY_SECONDS = 3
@@ -153,7 +154,7 @@ class Sender:
                 return await adapter.edit(key, message.ref or "", content_of(request.body))
             case Action.DELETE:
                 if message.subject.startswith(FILE) and not message.ref:
-                    raise MessageLocked("the adapter gave no ref for the file")
+                    raise MessageLocked(Text("the adapter gave no ref for the file"))
                 return await adapter.delete(key, message.ref or "")
             case Action.UPLOAD:
                 assert isinstance(adapter, Uploader)

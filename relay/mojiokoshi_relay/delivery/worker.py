@@ -31,6 +31,7 @@ from mojiokoshi_relay.model.messages import Action, FeedRecord, Request
 from mojiokoshi_relay.model.transcript import Clock, Pause
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util.errors import described, unexpected
+from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.waiting import Wakeup, backoff, until_worth_retrying
 
 # While no request can be made, we plan no more often than this.
@@ -140,7 +141,7 @@ class Worker:
 
     async def _deliver(self, adapter: Adapter, opened: Channel) -> None:
         if not (isinstance(opened, Channel) and is_storable(opened.address)):
-            raise broken("opened something other than a Channel with a text as its address")
+            raise broken(Text("opened something other than a Channel with a text as its address"))
         for warning in opened.warnings:
             if not (self.channel and warning in self.channel.warnings):
                 self.health.log.warning(warning)

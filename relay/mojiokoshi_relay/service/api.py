@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from mojiokoshi_relay.model.transcript import SessionInfo, Utterance
 from mojiokoshi_relay.service import wire
 from mojiokoshi_relay.service.clock import ServiceClock
-from mojiokoshi_relay.service.errors import ServiceError, ShapeError, refusal
+from mojiokoshi_relay.service.errors import ServiceError, ShapeError, about, refusal
 from mojiokoshi_relay.service.frames import SpeakerNames
 from mojiokoshi_relay.service.link import subscribe_url
 from mojiokoshi_relay.service.network import Network, Socket
@@ -20,6 +20,7 @@ from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import Listener, Tokens, subscribe
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.network_errors import diagnosis
+from mojiokoshi_relay.util.translation import Text
 
 _PAGE_SIZE = 100
 _MOST_PAGES = 1_000
@@ -53,7 +54,7 @@ class ServiceApi:
 
     async def sessions(self, active_only: bool) -> AsyncGenerator[SessionInfo, None]:
         """Newest first, we assume. A page is fetched only when it is reached."""
-        what = "session list"
+        what = Text("session list")
         query = {"status": "active"} if active_only else {}
         query["limit"] = str(_PAGE_SIZE)
         cursors: set[str] = set()
@@ -73,7 +74,7 @@ class ServiceApi:
             if not page.next_cursor:
                 return
             if page.next_cursor in cursors or len(cursors) + 1 >= _MOST_PAGES:
-                raise ShapeError(f"{what}: nextCursor never comes to an end")
+                raise ShapeError(about(what, Text("nextCursor never comes to an end")))
             cursors.add(page.next_cursor)
             query["cursor"] = page.next_cursor
 
@@ -93,7 +94,7 @@ class ServiceApi:
         return socket
 
     async def export(self, session_id: str) -> list[Utterance]:
-        what = "export"
+        what = Text("export")
         reply = await self._call(what, "GET", _path(session_id, "transcript?format=json"))
         report = at_most_a_few(self._report)
         export = read(
@@ -114,28 +115,28 @@ class ServiceApi:
                 await asyncio.sleep(0)
         if export.utterances and not readable:
             # An empty list would pass for proof that nothing was said.
-            raise ShapeError.of(what, "no utterance is readable", export.utterances[0])
+            raise ShapeError.of(what, Text("no utterance is readable"), export.utterances[0])
         if nameless := sum(
             not (utterance.speaker_id or utterance.speaker) for utterance in utterances
         ):
-            fault = f"missing speakerId or displayName in {nameless:,}"
+            fault = Text("missing speakerId or displayName in {count:,}", count=nameless)
             report(str(ShapeError.of(f"{what}.utterances", fault, export.utterances[0])))
         return utterances
 
     async def download_links(self, session_id: str) -> dict[str, str]:
         """By `csv`, `json`, `text` and `chatgpt`. They need no login and cannot be revoked."""
-        what = "download links"
+        what = Text("download links")
         path = _path(session_id, "downloads")
         reply = await _needing_the_key(
             self._call(what, "POST", path, json={"ttlSeconds": LINK_SECONDS}),
-            needs=" with the transcripts:read permission",
+            needs=Text(" with the transcripts:read permission"),
         )
         found = read(wire.Downloads, reply, what, self._report)
         links = {"csv": found.urls.csv, "json": found.urls.json_, "text": found.urls.text}
         return links | ({"chatgpt": found.chatgpt_url} if found.chatgpt_url else {})
 
     async def _mint(self, session_id: str, request_id: str) -> str:
-        what = "session token"
+        what = Text("session token")
         body = {"scope": "transcript:read", "ttlSeconds": _TOKEN_SECONDS}
         path = _path(session_id, "tokens")
         reply = await _needing_the_key(
@@ -162,10 +163,11 @@ class ServiceApi:
         except OSError as error:
             # No cause: its text can quote a header or a proxy's URL.
             raise ServiceError(
-                f"{what}: no reply from the service: {diagnosis(error)}", transient=True
+                about(what, Text("no reply from the service: {why}", why=diagnosis(error))),
+                transient=True,
             ) from None
         if len(body) > wire.MOST_REPLY_BYTES:
-            raise ShapeError(f"{what}: over {wire.MOST_REPLY_BYTES:,} bytes")
+            raise ShapeError(about(what, Text("over {most:,} bytes", most=wire.MOST_REPLY_BYTES)))
         if 200 <= status < 300:
             # A reply from a cache bears the date of its first sending.
             await self.clock.compare(None if "Age" in answered else answered.get("Date"), asked_at)
@@ -225,7 +227,7 @@ async def _needing_the_key(call: Awaitable[Any], needs: str = "") -> Any:
 def _session(entry: Any, listed_as_active: bool, report: Report) -> SessionInfo:
     session = read(wire.Session, entry, "session", report)
     if session.status is None and not listed_as_active:
-        raise ShapeError.of("session", "missing status (active or ended)", entry)
+        raise ShapeError.of("session", Text("missing status (active or ended)"), entry)
     return SessionInfo(
         session_id=session.session_id,
         active=session.status != "ended",

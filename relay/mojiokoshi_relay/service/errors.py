@@ -10,6 +10,7 @@ from typing import Self
 from yarl import URL
 
 from mojiokoshi_relay.util.errors import AdapterError
+from mojiokoshi_relay.util.translation import Text
 
 _UNSTATED_WAIT_SECONDS = 10
 _LONGEST_WAIT_SECONDS = 3600
@@ -44,7 +45,13 @@ class ShapeError(AdapterError):
 
     @classmethod
     def of(cls, what: str, fault: str, arrived: object) -> Self:
-        return cls(f"{what}: {fault}; got {_outline(arrived)}")
+        return cls(
+            about(what, Text("{fault}; got {outline}", fault=fault, outline=_outline(arrived)))
+        )
+
+
+def about(what: str, fault: str) -> Text:
+    return Text("{what}: {fault}", what=what, fault=fault)
 
 
 def word(text: object) -> str:
@@ -67,16 +74,17 @@ def refusal(
 ) -> ServiceError:
     """Only the code of an RFC 9457 problem is kept: its prose may quote the request."""
     code = _code(body)
-    text = f"{what}: the service answered {status}" + (f" {code}" if code else "")
+    answer = f"{status} {code}" if code else status
+    text = about(what, Text("the service answered {answer}", answer=answer))
     if code == "quota_exceeded":
         return ServiceError(
-            f"{text}; its daily limit lasts until 00:00 UTC",
+            Text("{answer}; its daily limit lasts until 00:00 UTC", answer=text),
             code=code,
             status=status,
             retry_after=_DAY_SECONDS - time.time() % _DAY_SECONDS,
         )
     if 300 <= status < 400:
-        text += redirect(location, "base_url", cut_at="/v1/sessions")
+        text = redirected(text, location, "base_url", cut_at="/v1/sessions")
     limited = code == "rate_limited" or status == 429
     transient = limited or status == 408 or status >= 500
     wait = stated_wait(retry_after) or (_UNSTATED_WAIT_SECONDS if limited else None)
@@ -85,8 +93,8 @@ def refusal(
     )
 
 
-def redirect(location: str | None, setting: str, cut_at: str = "") -> str:
-    """How to end the text for a 3xx. A log-in, query or fragment could hold a secret."""
+def redirected(answer: str, location: str | None, setting: str, cut_at: str = "") -> Text:
+    """The whole text for a 3xx. A log-in, query or fragment could hold a secret."""
     try:
         url = URL(location or "")
         path = url.raw_path.partition(";")[0]
@@ -94,8 +102,13 @@ def redirect(location: str | None, setting: str, cut_at: str = "") -> str:
     except ValueError:
         address = ""
     if len(address) > _LONGEST_ADDRESS or not re.fullmatch(r"(http|ws)s?://[!-~]+", address):
-        return f"; check {setting}"
-    return f" and redirects to {address}; if that is its new address, correct {setting}"
+        return Text("{answer}; check {setting}", answer=answer, setting=setting)
+    return Text(
+        "{answer} and redirects to {address}; if that is its new address, correct {setting}",
+        answer=answer,
+        address=address,
+        setting=setting,
+    )
 
 
 def stated_wait(header: str | None) -> float | None:

@@ -8,6 +8,7 @@ from mojiokoshi_relay.model.transcript import Utterance
 from mojiokoshi_relay.service import wire
 from mojiokoshi_relay.service.errors import ShapeError, word
 from mojiokoshi_relay.service.parsing import Report, at_most_a_few, decode, read, read_each
+from mojiokoshi_relay.util.translation import Text
 
 MOST_PARTIALS = 128
 MOST_SPEAKERS = 1_000
@@ -118,7 +119,7 @@ class FrameReader:
     def _event(self, message: Any, now: float) -> Event | None:
         report = self._report
         if not isinstance(message, dict):
-            raise ShapeError.of("message", "not an object", message)
+            raise ShapeError.of("message", Text("not an object"), message)
         match kind := message.get("type"):
             case "utterance":
                 if not self._noted_partial(message.get("utterance"), now):
@@ -137,9 +138,9 @@ class FrameReader:
             case "error":
                 return read(wire.SocketError, message, kind, report)
             case None:
-                raise ShapeError.of("message", "missing type", message)
+                raise ShapeError.of("message", Text("missing type"), message)
             case _:
-                raise ShapeError.of(word(kind), "unknown message type", message)
+                raise ShapeError.of(word(kind), Text("unknown message type"), message)
         return None
 
     def _noted_partial(self, sent: Any, now: float) -> bool:
@@ -160,14 +161,14 @@ class FrameReader:
             return None
         utterance = self._names.utterance(sent, self._first_seen.get(sent.utterance_id))
         if not (utterance.speaker_id or utterance.speaker):
-            report(str(ShapeError.of(what, "missing speakerId or a known trackId", arrived)))
+            report(str(ShapeError.of(what, Text("missing speakerId or a known trackId"), arrived)))
         return utterance
 
     def _welcomed(self, message: dict[str, Any], now: float) -> Welcomed:
         report = at_most_a_few(self._report)
         welcome = read(wire.Welcome, message, "welcome", report)
         if not _SNAPSHOT_FIELDS & (welcome.model_fields_set | message.keys()):
-            report(str(ShapeError.of("welcome", "missing speakers, tracks, recent", message)))
+            report(str(ShapeError.of("welcome", Text("missing speakers, tracks, recent"), message)))
         self._names.add_all(welcome.speakers, welcome.tracks, "welcome", report)
         recent = []
         for entry in welcome.recent or ():

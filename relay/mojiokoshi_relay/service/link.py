@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-_FIX = (
-    "run /link in Discord during a transcription, press the overlay button, and copy the whole "
-    "address from the browser"
+from mojiokoshi_relay.util.translation import Text
+
+_FIX = Text(
+    "run /link in Discord during a transcription, press the overlay button, and copy the "
+    "whole address from the browser"
 )
 # Ends at a space, at Japanese text, or at what chat and shells put around an address.
 _ADDRESS = re.compile(r"(?:(?![<>\"'`()|])[!-~])+")
@@ -36,10 +38,14 @@ class Link:
         # Full-width letters come from an input method, and backslashes from a shell's paste.
         text = unicodedata.normalize("NFKC", text).replace("\\", "")
         if "mjk_live_" in text:
-            raise ValueError(f"this is an API key, which belongs in the config. For a link, {_FIX}")
+            raise ValueError(
+                Text("this is an API key, which belongs in the config. For a link, {fix}", fix=_FIX)
+            )
         found = [address for address in _ADDRESS.findall(text) if _TOKEN.search(address)]
         if not found:
-            raise ValueError(f"this is not an overlay link, which has #token= in it: {_FIX}")
+            raise ValueError(
+                Text("this is not an overlay link, which has #token= in it: {fix}", fix=_FIX)
+            )
         # In Markdown's [label](address), the address comes last.
         address = found[-1]
         scheme = _SCHEME.search(address.partition("token=")[0])
@@ -65,9 +71,11 @@ def _base_url(address: str) -> str:
     except ValueError:
         usable = False
     if not usable:
-        raise ValueError(f"the link does not begin with the service's address: {_FIX}")
+        raise ValueError(
+            Text("the link does not begin with the service's address: {fix}", fix=_FIX)
+        )
     if parts.path.startswith("/v1/"):
-        raise ValueError(f"this is a download link, not an overlay link: {_FIX}")
+        raise ValueError(Text("this is a download link, not an overlay link: {fix}", fix=_FIX))
     return f"{parts.scheme}://{parts.netloc.lower()}"
 
 
@@ -75,5 +83,5 @@ def _token(address: str) -> str:
     # Not parse_qs, which would turn a base64 token's + into a space.
     token = unquote(_TOKEN.findall(address)[-1].rstrip(".,;!]"))
     if not re.fullmatch(r"[!-~]+", token):
-        raise ValueError(f"the link's token is missing or damaged: {_FIX}")
+        raise ValueError(Text("the link's token is missing or damaged: {fix}", fix=_FIX))
     return token

@@ -17,7 +17,8 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import from_json
 
-from mojiokoshi_relay.service.errors import ShapeError, word
+from mojiokoshi_relay.service.errors import ShapeError, about, word
+from mojiokoshi_relay.util.translation import Text, listed
 
 Report = Callable[[str], None]
 """Takes a problem that cost a part of a message, or nothing. Its text is safe to keep."""
@@ -38,9 +39,9 @@ def decode(raw: bytes | str, what: str, report: Report) -> Any:
         text = _SURROGATE.sub("\ufffd", json.dumps(lenient, ensure_ascii=False))
         value = from_json(text, cache_strings="keys")
     except (ValueError, RecursionError):
-        raise ShapeError(f"{what}: not JSON ({len(raw):,} bytes)") from None
+        raise ShapeError(about(what, Text("not JSON ({size:,} bytes)", size=len(raw)))) from None
     if "\ufffd" in text:
-        report(f"{what}: a lone surrogate or invalid UTF-8 was replaced with U+FFFD")
+        report(about(what, Text("a lone surrogate or invalid UTF-8 was replaced with U+FFFD")))
     return value
 
 
@@ -79,7 +80,13 @@ def read(model: type[M], arrived: object, what: str, report: Report) -> M:
     except ValidationError as error:
         raise ShapeError.of(what, _faults(error), arrived) from None
     if ignored:
-        report(str(ShapeError.of(what, f"ignored unreadable {', '.join(ignored)}", arrived)))
+        report(
+            str(
+                ShapeError.of(
+                    what, Text("ignored unreadable {fields}", fields=listed(ignored)), arrived
+                )
+            )
+        )
     return found
 
 
@@ -112,11 +119,17 @@ def _faults(error: ValidationError) -> str:
     for detail in error.errors(include_url=False, include_input=False):
         place = ".".join(map(word, detail["loc"]))
         if not place:
-            faults.append("not an object")
+            faults.append(Text("not an object"))
         elif detail["type"] == "missing":
-            faults.append(f"missing {place}")
+            faults.append(Text("missing {field}", field=place))
         elif detail["type"] == "string_too_long":
-            faults.append(f"{place} is over {detail['ctx']['max_length']:,} characters")
+            faults.append(
+                Text(
+                    "{field} is over {most:,} characters",
+                    field=place,
+                    most=detail["ctx"]["max_length"],
+                )
+            )
         else:
-            faults.append(f"unreadable {place}")
-    return ", ".join(faults)
+            faults.append(Text("unreadable {field}", field=place))
+    return listed(faults)

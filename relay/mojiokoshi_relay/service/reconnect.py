@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.waiting import backoff
 
 PING_SECONDS = 15
@@ -34,14 +35,16 @@ class Stop(StrEnum):
 
 _FIXES = {
     Stop.UNAUTHORIZED: (
-        "check that the API key may read this session, and start the relay again; "
-        "or, for a link, join with a new one"
+        Text(
+            "check that the API key may read this session, and start the relay again; or, for a "
+            "link, join with a new one"
+        )
     ),
-    Stop.QUOTA_EXCEEDED: "wait: the service's daily limit resets at 00:00 UTC",
-    Stop.SUPERSEDED: "if the meeting is still going on, start the relay again",
-    Stop.PROTOCOL_VERSION_UNSUPPORTED: "upgrade mojiokoshi-relay",
-    Stop.INVALID_MESSAGE: "upgrade mojiokoshi-relay",
-    Stop.REFUSED: "run `moji-relay check`",
+    Stop.QUOTA_EXCEEDED: Text("wait: the service's daily limit resets at 00:00 UTC"),
+    Stop.SUPERSEDED: Text("if the meeting is still going on, start the relay again"),
+    Stop.PROTOCOL_VERSION_UNSUPPORTED: Text("upgrade mojiokoshi-relay"),
+    Stop.INVALID_MESSAGE: Text("upgrade mojiokoshi-relay"),
+    Stop.REFUSED: Text("run `moji-relay check`"),
 }
 
 

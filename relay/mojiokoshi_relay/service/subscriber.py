@@ -13,11 +13,19 @@ from websockets.frames import CloseCode
 
 from mojiokoshi_relay.model.transcript import Utterance
 from mojiokoshi_relay.service import reconnect, wire
-from mojiokoshi_relay.service.errors import ServiceError, ShapeError, redirect, stated_wait, word
+from mojiokoshi_relay.service.errors import (
+    ServiceError,
+    ShapeError,
+    about,
+    redirected,
+    stated_wait,
+    word,
+)
 from mojiokoshi_relay.service.frames import Ended, Event, FrameReader, Welcomed
 from mojiokoshi_relay.service.network import Socket
 from mojiokoshi_relay.service.reconnect import Backoff, Retry, Stop
 from mojiokoshi_relay.util.network_errors import diagnosis
+from mojiokoshi_relay.util.translation import Text
 
 log = structlog.get_logger()
 
@@ -156,7 +164,7 @@ class _Connection:
             case Utterance() if self._welcome.is_set():
                 await self._listener.heard(event)
             case Utterance():
-                self._listener.rejected("utterance: it came before welcome")
+                self._listener.rejected(about("utterance", Text("it came before welcome")))
             case Welcomed(session_id, recent):
                 if not self._welcome.is_set():
                     self._welcomed_at = self._loop_time()
@@ -174,7 +182,8 @@ class _Connection:
         sent = error.sent if isinstance(error, ConnectionClosed) else None
         echoed = isinstance(error, ConnectionClosed) and error.rcvd_then_sent
         if sent and sent.code == CloseCode.MESSAGE_TOO_BIG and not echoed:
-            self._listener.rejected(f"message: over {wire.MOST_FRAME_BYTES:,} bytes")
+            fault = Text("over {most:,} bytes", most=wire.MOST_FRAME_BYTES)
+            self._listener.rejected(about("message", fault))
         return self._given_up or Retry("the socket closed")
 
     async def _watch(self, socket: Socket) -> None:
@@ -207,6 +216,6 @@ def _failed_connect(error: Exception) -> Retry:
         text = f"the service answered {error.response.status_code}"
         if 300 <= error.response.status_code < 400:
             location = next(iter(error.response.headers.get_all("Location")), None)
-            text += redirect(location, "subscribe_url")
+            text = redirected(text, location, "subscribe_url")
         return Retry(text, stated_wait(header) or 0)
     return Retry(f"cannot connect: {diagnosis(error)}")

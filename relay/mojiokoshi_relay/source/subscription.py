@@ -19,6 +19,7 @@ from mojiokoshi_relay.source.usage import Usage, next_midnight
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
+from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.waiting import backoff
 
 _HOLDING = SessionState.CONNECTING, SessionState.CONNECTED, SessionState.DETACHED
@@ -223,14 +224,19 @@ class Subscription:
             if stop is Stop.ENDED:
                 self.task = None
                 return self.end(self.meeting.clock() if self.connected else None)
-            state, cause, fix = stop.value, f"the service said {stop.value}", stop.fix
+            state, cause, fix = (
+                stop.value,
+                Text("the service said {code}", code=stop.value),
+                stop.fix,
+            )
         self.task, now = None, self.meeting.clock()
         self._failures += stop is Stop.REFUSED
         self._not_before = {
             Stop.REFUSED: now + backoff(self._failures, 2, 120),
             Stop.QUOTA_EXCEEDED: next_midnight(now, UTC),
         }.get(stop, math.inf)
-        self._health.problem("stopped listening", f"session {session_id}: {cause}", fix)
+        cause = Text("session {id}: {cause}", id=session_id, cause=cause)
+        self._health.problem("stopped listening", cause, fix)
         self.stop(state)
 
     @property

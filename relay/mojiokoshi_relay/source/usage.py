@@ -7,6 +7,7 @@ from mojiokoshi_relay.model.transcript import Clock, Pause
 from mojiokoshi_relay.store import controls
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.util.translation import Text
 
 
 def day_of(at: float, zone: tzinfo) -> str:
@@ -65,8 +66,8 @@ class DailyLimit:
         self._until = next_midnight(now, self._zone)
         self._health.problem(
             "the daily limit is reached",
-            "max_hours_per_day is used up, so nothing is relayed until midnight",
-            "to go on today, raise it and start the relay again",
+            Text("max_hours_per_day is used up, so nothing is relayed until midnight"),
+            Text("to go on today, raise it and start the relay again"),
         )
         await self._save(now, self._until)
 

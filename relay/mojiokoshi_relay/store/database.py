@@ -23,6 +23,8 @@ from mojiokoshi_relay.store import tables
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import is_lack_of_room, shortage
 from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.system_words import system_words
+from mojiokoshi_relay.util.translation import Text
 
 Location = Path | str
 """A SQLite file, or a PostgreSQL URL."""
@@ -119,11 +121,15 @@ def bytes_to_rebuild(db: Connection) -> int:
 
 def name_of(location: Location) -> str:
     # A URL holds a password.
-    return f"the store {location}" if isinstance(location, Path) else "the PostgreSQL store"
+    return (
+        Text("the store {file}", file=location)
+        if isinstance(location, Path)
+        else Text("the PostgreSQL store")
+    )
 
 
 def unusable(location: Location, error: DBAPIError | OSError) -> NeedsOperator:
-    cause = cause_of(error) if isinstance(error, DBAPIError) else error.strerror
+    cause = cause_of(error) if isinstance(error, DBAPIError) else system_words(error)
     if words := _lack_of_room(location, error):
         return problems.NO_ROOM.error(subject=name_of(location), why=words)
     damaged = _sqlite_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -140,12 +146,14 @@ def may_pass(error: DBAPIError) -> bool:
 
 def cause_of(error: DBAPIError) -> str:
     """The driver's first line. Later ones may quote a row."""
+    if isinstance(error.orig, sqlite3.Error) and "\n" not in str(error.orig):
+        return system_words(error.orig)
     return str(error.orig).partition("\n")[0] or type(error.orig).__name__
 
 
 def _lack_of_room(location: Location, error: DBAPIError | OSError) -> str | None:
     if isinstance(error, OSError):
-        return error.strerror if is_lack_of_room(error) else None
+        return system_words(error) if is_lack_of_room(error) else None
     code = _sqlite_code(error)
     if code == sqlite3.SQLITE_FULL or getattr(error.orig, "sqlstate", "") == _POSTGRES_DISK_FULL:
         return cause_of(error)
@@ -189,7 +197,7 @@ def _sqlite(file: Path) -> Engine:
     except OSError as error:
         if is_lack_of_room(error):
             raise unusable(file, error) from None
-        raise problems.STORE_NOT_CREATED.error(file=file, why=error.strerror) from None
+        raise problems.STORE_NOT_CREATED.error(file=file, why=system_words(error)) from None
     url = URL.create("sqlite", database=str(file))
     engine = create_engine(url, connect_args={"timeout": 2, "isolation_level": None}, **_OPTIONS)
 

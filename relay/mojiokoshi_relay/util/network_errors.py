@@ -8,6 +8,8 @@ import ssl
 import aiohttp
 from websockets.exceptions import InvalidProxyStatus, ProxyError
 
+from mojiokoshi_relay.util.translation import Text, clauses
+
 # OpenSSL's verification codes.
 _NOT_YET_VALID, _EXPIRED, _OTHER_HOST, _OTHER_ADDRESS = 9, 10, 62, 64
 
@@ -42,53 +44,83 @@ def _diagnosis(error: BaseException, proxied: bool) -> str:
         case ssl.SSLCertVerificationError():
             return _bad_certificate(error)
         case ssl.SSLError():
-            return "TLS failed; check that the address and its port are meant for https"
+            return Text("TLS failed; check that the address and its port are meant for https")
         case aiohttp.ClientHttpProxyError() | ProxyRefused():
             return _proxy_refusal(error.status)
         case InvalidProxyStatus():
             return _proxy_refusal(error.response.status_code)
         case ProxyError():
-            return "the proxy's reply cannot be read; check HTTPS_PROXY and HTTP_PROXY"
+            return Text("the proxy's reply cannot be read; check HTTPS_PROXY and HTTP_PROXY")
         case TimeoutError() if proxied:
-            return "it timed out; check the proxy in HTTPS_PROXY or HTTP_PROXY, and the network"
+            return Text(
+                "it timed out; check the proxy in HTTPS_PROXY or HTTP_PROXY, and the network"
+            )
         case TimeoutError():
-            return "it timed out; check the network, and whether it needs HTTPS_PROXY"
+            return Text("it timed out; check the network, and whether it needs HTTPS_PROXY")
         case aiohttp.ServerDisconnectedError() | ConnectionResetError() | BrokenPipeError():
-            return "the connection was closed; if it lasts, check the network"
+            return Text("the connection was closed; if it lasts, check the network")
         case socket.gaierror():
-            cause, fix = "the host name does not resolve", "check its spelling, and DNS"
+            cause, fix = Text("the host name does not resolve"), Text("check its spelling, and DNS")
         case OSError(errno=errno.ECONNREFUSED) | ConnectionRefusedError():
-            cause, fix = "the connection was refused", "check the address, and that the server runs"
+            cause, fix = (
+                Text("the connection was refused"),
+                Text("check the address, and that the server runs"),
+            )
         case OSError(errno=number) if connecting or number in (
             errno.ENETUNREACH,
             errno.EHOSTUNREACH,
         ):
-            cause, fix = "the host cannot be reached", "check the address and the network"
+            cause, fix = (
+                Text("the host cannot be reached"),
+                Text("check the address and the network"),
+            )
         case _:
-            return f"the connection failed ({type(error).__name__}); if it lasts, check the network"
+            return Text(
+                "the connection failed ({error}); if it lasts, check the network",
+                error=type(error).__name__,
+            )
     # The proxy is the only host that we look up or connect to.
     if proxied:
-        return f"the proxy cannot be reached ({cause}); check HTTPS_PROXY and HTTP_PROXY"
-    return f"{cause}; {fix}"
+        return Text(
+            "the proxy cannot be reached ({cause}); check HTTPS_PROXY and HTTP_PROXY", cause=cause
+        )
+    return clauses([cause, fix])
 
 
 def _bad_certificate(error: ssl.SSLCertVerificationError) -> str:
     code = getattr(error, "verify_code", None)
     if code in (_EXPIRED, _NOT_YET_VALID):
-        state = "has expired" if code == _EXPIRED else "is not valid yet"
-        return f"the certificate {state}; check this machine's clock, or have the server's renewed"
+        expired = Text("the certificate has expired")
+        cause = expired if code == _EXPIRED else Text("the certificate is not valid yet")
+        return Text(
+            "{cause}; check this machine's clock, or have the server's renewed", cause=cause
+        )
     if code in (_OTHER_HOST, _OTHER_ADDRESS):
-        return "the certificate is for another host; use the name that it was issued for"
+        return Text("the certificate is for another host; use the name that it was issued for")
     # OpenSSL's own fixed words.
-    cause = f"the certificate is not trusted ({getattr(error, 'verify_message', 'no reason')})"
+    why = getattr(error, "verify_message", "no reason")
+    cause = Text("the certificate is not trusted ({why})", why=why)
     if (file := os.environ.get("SSL_CERT_FILE")) and not os.access(file, os.R_OK):
-        return f"{cause}; SSL_CERT_FILE names no readable file: correct it and start again"
-    return f"{cause}; to trust a private CA, set SSL_CERT_FILE to its PEM file and start again"
+        return Text(
+            "{cause}; SSL_CERT_FILE names no readable file: correct it and start again", cause=cause
+        )
+    return Text(
+        "{cause}; to trust a private CA, set SSL_CERT_FILE to its PEM file and start again",
+        cause=cause,
+    )
 
 
 def _proxy_refusal(status: int) -> str:
     if status == 407:
-        return "the proxy answered 407; check the user and password in HTTPS_PROXY and HTTP_PROXY"
+        return Text(
+            "the proxy answered 407; check the user and password in HTTPS_PROXY and HTTP_PROXY"
+        )
     if status >= 500:
-        return f"the proxy answered {status}; check the address, or add its host to NO_PROXY"
-    return f"the proxy answered {status}; have its admin allow the host, or add it to NO_PROXY"
+        return Text(
+            "the proxy answered {status}; check the address, or add its host to NO_PROXY",
+            status=status,
+        )
+    return Text(
+        "the proxy answered {status}; have its admin allow the host, or add it to NO_PROXY",
+        status=status,
+    )

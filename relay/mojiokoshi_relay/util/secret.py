@@ -13,6 +13,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.system_words import system_words
+from mojiokoshi_relay.util.translation import Text
 
 _QUOTES = ('""', "''", "“”", "‘’")
 _PASTED_SECRET = re.compile(
@@ -46,11 +47,14 @@ class Secret:
     def reveal(self) -> str:
         """The value, trimmed and unquoted. Raises `NeedsOperator` if it cannot be had."""
         if self._file is not None:
-            value, place = _read(self._file), f"the file {self._file}"
+            value, place = _read(self._file), Text("the file {file}", file=self._file)
         elif self._env is not None:
-            value, place = os.environ.get(self._env, ""), f"the environment variable {self._env}"
+            value, place = (
+                os.environ.get(self._env, ""),
+                Text("the environment variable {name}", name=self._env),
+            )
         else:
-            value, place = self._value, "the config"
+            value, place = self._value, Text("the config")
         given, value = value.strip(), unquoted(value)
         if not value:
             raise (problems.EMPTY_SECRET_FILE if self._file else problems.NO_SECRET).error(
@@ -92,15 +96,21 @@ def _from_config(given: object, info: ValidationInfo) -> Secret:
             # Its name is shown in errors, so a secret pasted here by mistake must not pass.
             name = name.strip()
             if not name.isidentifier() or (_is_pasted(name) and name not in os.environ):
-                raise ValueError("env takes the name of an environment variable, not the secret")
+                raise ValueError(
+                    Text("env takes the name of an environment variable, not the secret")
+                )
             return Secret(_env=name)
         case {"file": str(path), **rest} if not rest:
             folder = (info.context or {}).get("folder", Path())
             if _is_pasted(path) and not os.path.exists(folder / os.path.expanduser(path.strip())):
-                raise ValueError("file takes the name of a file that holds the secret")
+                raise ValueError(Text("file takes the name of a file that holds the secret"))
             if re.search(r"[\x00-\x1f]", path):
-                raise ValueError("write a Windows path in single quotes, or with / in place of \\")
+                raise ValueError(
+                    Text("write a Windows path in single quotes, or with / in place of \\")
+                )
             return Secret(_file=folder / os.path.expanduser(path.strip()))
         case {"env": _} | {"file": _} if isinstance(given, dict) and given.keys() - {"env", "file"}:
-            raise ValueError("a secret takes only env or file; move the other keys above it")
-    raise ValueError('write the secret in quotes, or as { env = "NAME" } or { file = "path" }')
+            raise ValueError(Text("a secret takes only env or file; move the other keys above it"))
+    raise ValueError(
+        Text('write the secret in quotes, or as {{ env = "NAME" }} or {{ file = "path" }}')
+    )
