@@ -1,6 +1,7 @@
 """Setting up: a first config, built from answers that any front end may collect."""
 
 import os.path
+from collections.abc import Container
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from mojiokoshi_relay.service.parsing import Report
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import can_write, shortage
 from mojiokoshi_relay.util.secret import Secret
+
+FIRST_SOURCE = "team"
 
 _FIRST = ("slack", "discord", "matrix")
 
@@ -41,28 +44,40 @@ class NewConfig:
         """Gives the titles of its recent sessions. The key stays set even if that raises."""
         self.source = {"api_key": Secret(key), "base_url": None if url == DEFAULT_BASE_URL else url}
         keys = SourceKeys(api_key=Secret(key), base_url=url)
-        sessions = await recent(connections.api(keys, report))
-        return list(dict.fromkeys(info.title for info in sessions if info.title.strip()))
+        return await recent_titles(keys, connections, report)
 
     def add_destination(self, table: dict[str, Any], title: str | None) -> None:
-        names = (f"{table['adapter']}{n if n > 1 else ''}" for n in count(1))
-        name = next(name for name in names if name not in self.destinations)
+        name = free_name(table["adapter"], self.destinations)
         self.destinations[name] = table | ({"match": {"title": [title]}} if title else {})
 
     def save(self, language: str) -> None:
         # The zone is written down, so that the config means the same on a server that keeps UTC.
         zone = name if (name := str(local_zone())) in available_timezones() else None
-        sources = {"team": self.source} if self.source else {}
+        sources = {FIRST_SOURCE: self.source} if self.source else {}
         top = {"language": language, "timezone": zone}
         save(top | {"sources": sources, "destinations": self.destinations}, self.file)
 
 
+async def recent_titles(keys: SourceKeys, connections: Connections, report: Report) -> list[str]:
+    """Raises `AdapterError` if the key does not work."""
+    sessions = await recent(connections.api(keys, report))
+    return list(dict.fromkeys(info.title for info in sessions if info.title.strip()))
+
+
+def free_name(adapter: str, taken: Container[str]) -> str:
+    names = (f"{adapter}{n if n > 1 else ''}" for n in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def ordered_adapters() -> dict[str, type[Adapter]]:
+    usable = usable_adapters()
+    return {name: usable[name] for name in (*_FIRST, *usable) if name in usable}
+
+
 def offered_adapters() -> dict[str, type[Adapter]]:
     """Those that can ask for their settings, or need none."""
-    usable = usable_adapters()
-    ordered = {name: usable[name] for name in (*_FIRST, *usable) if name in usable}
     return {
         name: each
-        for name, each in ordered.items()
+        for name, each in ordered_adapters().items()
         if issubclass(each, Interviewer) or not each.Settings.model_fields
     }

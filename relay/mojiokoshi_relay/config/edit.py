@@ -31,7 +31,7 @@ from mojiokoshi_relay.util.disk import can_write
 
 Document = dict[str, Any]
 Change = Callable[[Document], object]
-"""Alters a document in place. It may put in a `Secret`, or None for a key that is to go."""
+"""Alters a document in place. It may put in a `Secret`."""
 
 _one_at_a_time = threading.Lock()
 
@@ -58,6 +58,16 @@ def snapshot(file: Path) -> Snapshot:
     return Snapshot(data, tomllib.loads(data.decode("utf-8-sig")), config)
 
 
+def snapshot_to_change(file: Path, version: str | None) -> Snapshot:
+    """`version` is that of the snapshot which the person saw."""
+    if is_read_only(file):
+        raise problems.CONFIG_LOCKED.mistake()
+    found = snapshot(file)
+    if version not in (None, found.version):
+        raise problems.CONFIG_CHANGED.mistake()
+    return found
+
+
 def is_read_only(file: Path) -> bool:
     target = Path(os.path.realpath(file))
     if not os.path.exists(target):
@@ -68,17 +78,12 @@ def is_read_only(file: Path) -> bool:
 
 
 def edit(file: Path, change: Change, version: str | None = None) -> list[Path]:
-    """`version` is that of the snapshot which the person saw.
+    """Gives the secret files that it once made and no longer needs.
 
-    Gives the secret files that it once made and no longer needs. A running relay still reads
-    them, so they are to be removed after its reload.
+    A running relay still reads those, so they are to be removed after its reload.
     """
     with _one_at_a_time, all_or_nothing(file, problems.CONFIG_NOT_CHANGED) as made:
-        if is_read_only(file):
-            raise problems.CONFIG_LOCKED.mistake()
-        before, folder = snapshot(file), file.absolute().parent
-        if version not in (None, before.version):
-            raise problems.CONFIG_CHANGED.mistake()
+        before, folder = snapshot_to_change(file, version), file.absolute().parent
         change(document := copy.deepcopy(before.document))
         wanted = without_secrets(document, folder, made)
         if wanted == before.document:

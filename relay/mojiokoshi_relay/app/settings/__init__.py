@@ -1,0 +1,46 @@
+"""Changing the config while the relay runs. Each module here makes the `Change`s of one subject."""
+
+import asyncio
+from contextlib import suppress
+
+from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.settings import problems, words
+from mojiokoshi_relay.config import edit
+from mojiokoshi_relay.util.errors import AdapterError, explained
+
+
+def is_read_only(current: CurrentConfig) -> bool:
+    return edit.is_read_only(current.file)
+
+
+async def read(current: CurrentConfig) -> edit.Snapshot:
+    return await asyncio.to_thread(edit.snapshot, current.file)
+
+
+async def read_to_change(current: CurrentConfig, version: str | None) -> edit.Snapshot:
+    """Refuses as `save` would, so that nothing is tried out in vain."""
+    return await asyncio.to_thread(edit.snapshot_to_change, current.file, version)
+
+
+async def save(current: CurrentConfig, change: edit.Change, version: str | None) -> list[str]:
+    """Saves and reloads. Gives the keys that wait for a restart."""
+    unused = await asyncio.to_thread(edit.edit, current.file, change, version)
+    needs_restart = await take_up(current)
+    for secret in unused:
+        with suppress(OSError):
+            secret.unlink()
+    return needs_restart
+
+
+async def take_up(current: CurrentConfig) -> list[str]:
+    """After a save. Gives the keys that wait for a restart."""
+    try:
+        return list((await current.reload()).needs_restart)
+    except AdapterError as error:
+        raise problems.NOT_TAKEN_UP.mistake(why=explained(error)) from None
+
+
+async def add_to_glossary(current: CurrentConfig, source: str, old: str, new: str) -> None:
+    if not current.file.exists():
+        raise problems.NOT_SET_UP.mistake()
+    await save(current, words.add_to_glossary(source, {old: new}), None)

@@ -1,0 +1,123 @@
+"""Adding, changing, trying and removing a destination, and choosing its meetings."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+
+from mojiokoshi_relay.app import check
+from mojiokoshi_relay.app.settings import adapter_form, problems, typed
+from mojiokoshi_relay.app.settings.adapter_fields import Field, fields_of, spelled
+from mojiokoshi_relay.app.settings.tables import Table, destination_table, listed_values, put
+from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.config.edit import Change, Document, Snapshot
+from mojiokoshi_relay.config.keys import DestinationKeys
+from mojiokoshi_relay.config.load import parse
+from mojiokoshi_relay.config.selection import parse_hours
+from mojiokoshi_relay.util.errors import Problem, explained
+from mojiokoshi_relay.util.translation import Text, clauses
+
+_SWITCHES = {"true": True, "false": False}
+
+
+def fields(destination: Destination) -> list[Field]:
+    """An adapter that is broken has none."""
+    adapter = destination.adapter_class
+    return fields_of(destination.adapter_name, adapter) if isinstance(adapter, type) else []
+
+
+def selection(table: Table) -> dict[str, str]:
+    """As the form of `select` shows it."""
+    match = table.get("match", {})
+    return {
+        "titles": spelled(listed_values(match.get("title"))),
+        "hours": spelled(listed_values(table.get("hours"))),
+        "other_keys": ", ".join(key for key in match if key != "title"),
+    }
+
+
+def select(name: str, form: Mapping[str, str]) -> Change:
+    """Sets what `form` has of source, titles, hours, thread and attach_transcript."""
+    titles = typed.lines(form.get("titles", ""), Text("Titles"))
+    hours = typed.lines(form.get("hours", ""), Text("Days and hours"))
+    for each in hours:
+        try:
+            parse_hours(each)
+        except ValueError:
+            raise problems.BAD_HOURS.mistake(hours=each) from None
+
+    def apply(document: Document) -> None:
+        table = destination_table(document, name)
+        if "source" in form and len(document.get("sources", {})) > 1:
+            table["source"] = form["source"]
+        if "titles" in form:
+            put(table.setdefault("match", {}), "title", titles)
+            put(table, "match", table["match"])
+        if "hours" in form:
+            put(table, "hours", hours)
+        for key in form.keys() & {"thread", "attach_transcript"}:
+            value = _SWITCHES.get(form[key])
+            if key in table or value != DestinationKeys.model_fields[key].default:
+                put(table, key, value)
+
+    return apply
+
+
+def add(name: str, table: Table, form: Mapping[str, str]) -> Change:
+    """`form` is as for `select`."""
+    selected = select(name, form)
+
+    def apply(document: Document) -> None:
+        if name in document["destinations"]:
+            raise problems.NAME_TAKEN.mistake(name=name)
+        document["destinations"][name] = dict(table)
+        selected(document)
+
+    return apply
+
+
+def connect_anew(name: str, table: Table) -> Change:
+    """Of its adapter's old settings only the switches stay, so no secret follows a new address."""
+
+    def apply(document: Document) -> None:
+        old = destination_table(document, name)
+        common = DestinationKeys.model_fields
+        kept = {k: v for k, v in old.items() if k in common or isinstance(v, bool)}
+        document["destinations"][name] = kept | table
+
+    return apply
+
+
+async def typed_settings(
+    seen: Snapshot, name: str, form: Mapping[str, str], checked: bool
+) -> Change:
+    """Its adapter's own. Checked first, since a wrong token would take a working one's place."""
+    old = destination_table(seen.document, name)
+    table = adapter_form.applied(fields(seen.config.destinations[name]), old, form)
+    if checked and table != old:
+        found = await trial(name, table, seen.config)
+        if failures := [explained(x.detail) for x in found if isinstance(x.detail, Problem)]:
+            raise problems.UNCHECKED.mistake(why=clauses(failures))
+    return lambda document: document["destinations"].update({name: table})
+
+
+def remove(name: str) -> Change:
+    def apply(document: Document) -> None:
+        destination_table(document, name)
+        if len(document["destinations"]) == 1:
+            raise problems.LAST_DESTINATION.mistake()
+        del document["destinations"][name]
+
+    return apply
+
+
+async def trial(name: str, table: Table, config: Config) -> list[check.Finding]:
+    """Of a table that has not been saved. Raises `ConfigError` if it is not sound."""
+    alone = {"destinations": {name: {k: v for k, v in table.items() if k != "source"}}}
+    destinations = (await asyncio.to_thread(parse, alone, config.folder)).destinations
+    return await findings(replace(config, sources={}, destinations=destinations), name)
+
+
+async def findings(config: Config, name: str) -> list[check.Finding]:
+    """What `check` says of this one."""
+    alone = replace(config, sources={}, destinations={name: config.destination(name)})
+    return [each async for each in check.findings(alone) if each.subject == f"destination {name}"]

@@ -1,0 +1,109 @@
+"""A source's glossary, mark words and speakers."""
+
+from collections.abc import Callable, Mapping
+
+from mojiokoshi_relay.app.settings import problems, typed
+from mojiokoshi_relay.app.settings.tables import Table, listed_values, put, source_table
+from mojiokoshi_relay.config.edit import Change, Document
+from mojiokoshi_relay.config.glossary import MOST_ENTRIES
+from mojiokoshi_relay.meeting.speakers import folded_name
+from mojiokoshi_relay.model.transcript import MARKS
+from mojiokoshi_relay.util.text import clean, folded, one_line
+from mojiokoshi_relay.util.translation import Text
+
+_LONGEST_NAME = 100
+
+
+def add_to_glossary(source: str, entries: Mapping[str, str]) -> Change:
+    """A word that it has already gets the new meaning. An empty meaning drops the word."""
+    heard, meant = Text("As it is heard"), Text("As it is meant")
+    cleaned = {
+        typed.word(old, heard): typed.word(new, meant, optional=True)
+        for old, new in entries.items()
+    }
+
+    def apply(document: Document) -> None:
+        glossary = source_table(document, source).setdefault("glossary", {})
+        _merge(glossary, cleaned, _folded_word)
+        if len(glossary) > MOST_ENTRIES:
+            raise problems.TOO_MANY.mistake(what=Text("Glossary"), most=MOST_ENTRIES)
+
+    return apply
+
+
+def remove_from_glossary(source: str, old: str) -> Change:
+    return lambda document: _remove(source_table(document, source), "glossary", old, _folded_word)
+
+
+def found_in(glossary: Mapping[str, str], sought: str) -> list[tuple[str, str]]:
+    """The newest first."""
+    part = folded(sought.strip())
+    return [each for each in reversed(list(glossary.items())) if part in folded("\n".join(each))]
+
+
+def set_mark_words(source: str, form: Mapping[str, str]) -> Change:
+    """`form` has each mark's words, one a line."""
+    marks: dict[str, str] = {}
+    words: dict[str, list[str]] = {mark: [] for mark in MARKS}
+    for mark in MARKS:
+        for word in typed.lines(form.get(mark, ""), Text("Mark words"), MOST_ENTRIES):
+            if folded(word) not in marks:
+                words[mark].append(word)
+            if marks.setdefault(folded(word), mark) != mark:
+                raise problems.TWO_MARKS.mistake(word=word)
+
+    def apply(document: Document) -> None:
+        table = source_table(document, source)
+        for mark in MARKS:
+            put(table.setdefault("mark_words", {}), mark, words[mark])
+        put(table, "mark_words", table["mark_words"])
+
+    return apply
+
+
+def name_speaker(source: str, known: str, shown: str) -> Change:
+    speaker = typed.word(known, Text("Name or id in Discord"), _LONGEST_NAME)
+    entry = {speaker: typed.word(shown, Text("Name to show"), _LONGEST_NAME)}
+
+    def apply(document: Document) -> None:
+        _merge(source_table(document, source).setdefault("speaker_names", {}), entry, folded_name)
+
+    return apply
+
+
+def unname_speaker(source: str, known: str) -> Change:
+    def apply(document: Document) -> None:
+        _remove(source_table(document, source), "speaker_names", known, folded_name)
+
+    return apply
+
+
+def exclude_speaker(source: str, known: str, excluded: bool = True) -> Change:
+    speaker = typed.word(known, Text("Name or id in Discord"), _LONGEST_NAME) if excluded else known
+
+    def apply(document: Document) -> None:
+        table = source_table(document, source)
+        listed = listed_values(table.get("exclude_speakers"))
+        others = [each for each in listed if folded_name(str(each)) != folded_name(speaker)]
+        if not excluded:
+            put(table, "exclude_speakers", others)
+        elif others == listed:
+            table["exclude_speakers"] = [*listed, speaker]
+
+    return apply
+
+
+def _merge(table: Table, entries: Mapping[str, str], same: Callable[[str], str]) -> None:
+    """An entry keeps the spelling and the place that it has."""
+    spellings = {same(key): key for key in table}
+    for key, value in entries.items():
+        table[spellings.setdefault(same(key), key)] = value
+
+
+def _remove(source: Table, key: str, entry: str, same: Callable[[str], str]) -> None:
+    gone = same(entry)
+    put(source, key, {k: v for k, v in source.get(key, {}).items() if same(k) != gone})
+
+
+def _folded_word(word: str) -> str:
+    return folded(one_line(clean(word)))

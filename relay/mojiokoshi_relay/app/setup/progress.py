@@ -1,0 +1,58 @@
+"""The one set-up that is under way. It is kept here, so that a browser's reload loses nothing."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from mojiokoshi_relay.app.setup.draft import Draft
+from mojiokoshi_relay.util.errors import Problem
+
+IDLE_SECONDS = 3600
+
+_MOVED_ON = Problem(
+    "this set-up has moved on in another window, or was left for over an hour",
+    "load this screen again",
+)
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._draft: Draft | None = None
+        self._busy = asyncio.Lock()
+        self._expiry: asyncio.TimerHandle | None = None
+        self.stamp = ""
+        """New at every step, so that a password is never taken as another question's answer."""
+
+    async def settled(self) -> Draft | None:
+        """Waits for the step that is being taken."""
+        async with self._busy:
+            return self._draft
+
+    async def begin(self, draft: Draft) -> None:
+        async with self._busy:
+            self.drop()
+            await draft.start()
+            self._draft = draft
+            self._moved()
+
+    @asynccontextmanager
+    async def step(self, stamp: str) -> AsyncIterator[Draft]:
+        """One that raises has not been taken."""
+        async with self._busy:
+            if self._draft is None or stamp != self.stamp:
+                raise _MOVED_ON.mistake()
+            yield self._draft
+            self._moved()
+
+    def drop(self) -> None:
+        """Forgets all that was typed."""
+        if self._draft:
+            self._draft.close()
+        self._draft = None
+
+    def _moved(self) -> None:
+        self.stamp = secrets.token_hex(8)
+        if self._expiry:
+            self._expiry.cancel()
+        self._expiry = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.drop)
