@@ -7,6 +7,7 @@ import jsonschema
 import pytest
 import yaml
 from pydantic import ValidationError
+from yarl import URL
 
 from mojiokoshi_adapters.slack import SlackAdapter
 from mojiokoshi_relay.adapter import NeedsOperator, NotSent, Post, Secret
@@ -230,7 +231,7 @@ class Person:
 
     def choose(self, question, options):
         self.options = list(options)
-        return self.options.index(self.text(question))
+        return self.options.index(self.text(question) or options[0])
 
 
 @pytest.fixture
@@ -270,6 +271,18 @@ async def test_the_interview_waits_for_an_invitation(slack, http, api_url):
 async def test_the_interview_gives_up_after_three_wrong_tokens(http, api_url):
     with pytest.raises(NeedsOperator):
         await SlackAdapter.interview(Person(*["xoxb-wrong"] * 3), http)
+
+
+async def test_the_interview_links_to_slacks_form_filled_from_the_manifest(slack, http, api_url):
+    room = slack.room(name="minutes")
+    await SlackAdapter.interview(person := Person(room.token, "#minutes", ""), http)
+    (link,) = [URL(text) for text in person.heard if text.startswith("https://")]
+    assert (link.with_query(None), link.query["new_app"]) == (
+        URL("https://api.slack.com/apps"),
+        "1",
+    )
+    manifest = (ROOT / "deploy/slack-app-manifest.yaml").read_text(encoding="utf-8")
+    assert yaml.safe_load(link.query["manifest_yaml"]) == yaml.safe_load(manifest)
 
 
 def test_the_manifest():

@@ -40,7 +40,7 @@ async def test_from_nothing_to_a_meeting_in_a_matrix_room(command, service, syna
 
     assert done.status == 0 and "FAILED" not in done.out
     assert "ユーザー名かパスワードが違います" in done.out
-    assert done.out.endswith("配信を始めるには: moji-relay run\n")
+    assert done.out.endswith("記録を始めるには: moji-relay run\n")
     assert saved(command)["destinations"]["matrix"]["match"] == {"title": ["朝会"]}
     header, *rest = await room.shown()
     assert "14行" in header.text and {message.thread for message in rest} == {header.id}

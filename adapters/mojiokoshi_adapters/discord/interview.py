@@ -1,75 +1,59 @@
-"""The questions that `moji-relay init` asks about a Discord destination."""
+"""The questions that set a Discord destination up, at a terminal or on the page."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from mojiokoshi_adapters.discord.settings import parse_thread, parse_webhook
-from mojiokoshi_relay.adapter import AdapterError, Channel, NeedsOperator, Questions, Secret
-
-_WORDS = {
-    "en": {
-        "how": "In Discord, open Edit Channel > Integrations > Webhooks, create a webhook"
-        " and press Copy Webhook URL.",
-        "url": "Webhook URL",
-        "malformed": "That is not a webhook URL. It starts with https://discord.com/api/webhooks/",
-        "refused": "That URL does not work ({reason}). Copy it again.",
-        "unchecked": "The URL could not be checked ({reason}). Run `moji-relay check` later.",
-        "found": "Found it: {name}",
-        "thread": "To post in an existing thread, paste its link (or just press Enter)",
-        "no thread": "That is not a thread's link. Right-click the thread, then Copy Link.",
-    },
-    "ja": {
-        "how": "Discord で「チャンネルの編集」→「連携サービス」→「ウェブフック」を開き、"
-        "ウェブフックを作って「ウェブフックURLをコピー」を押してください。",
-        "url": "ウェブフックの URL",
-        "malformed": "ウェブフックの URL ではないようです。"
-        "https://discord.com/api/webhooks/ で始まるものを貼り付けてください。",
-        "refused": "この URL は使えません（{reason}）。もう一度コピーしてください。",
-        "unchecked": "URL を確認できませんでした（{reason}）。"
-        "あとで `moji-relay check` を実行してください。",
-        "found": "確認できました: {name}",
-        "thread": "既存のスレッドに投稿する場合はそのリンク（不要ならそのまま Enter）",
-        "no thread": "スレッドのリンクではないようです。"
-        "スレッドを右クリックして「リンクをコピー」を選んでください。",
-    },
-}
+from mojiokoshi_relay.adapter import AdapterError, Channel, NeedsOperator, Questions, Secret, Text
 
 TryOut = Callable[[Secret], Awaitable[Channel]]
 
 
 async def interview(ask: Questions, try_out: TryOut) -> dict[str, Any]:
-    words = _WORDS[ask.language]
-    ask.say(words["how"])
-    url = await _ask_url(ask, words, try_out)
+    _say(
+        ask,
+        Text("The relay posts through a webhook. You need the Manage Webhooks permission."),
+        Text("1. In Discord, open Edit Channel for the channel that should get the minutes."),
+        Text("2. Under Integrations, open Webhooks and press New Webhook."),
+        Text("3. Press Copy Webhook URL, and paste it below."),
+    )
+    url = await _ask_url(ask, try_out)
     settings: dict[str, Any] = {"webhook_url": url}
-    if not parse_webhook(url.reveal()).thread_id and (thread := _ask_thread(ask, words)):
+    if not parse_webhook(url.reveal()).thread_id and (thread := _ask_thread(ask)):
         settings["thread_id"] = thread
     return settings
 
 
-async def _ask_url(ask: Questions, words: dict[str, str], try_out: TryOut) -> Secret:
+async def _ask_url(ask: Questions, try_out: TryOut) -> Secret:
     while True:
-        url = Secret(ask.secret(words["url"]))
+        url = Secret(ask.secret(Text("Webhook URL").translated(ask.language)))
         try:
             parse_webhook(url.reveal())
         except (ValueError, NeedsOperator):
-            ask.say(words["malformed"])
+            start = "https://discord.com/api/webhooks/"
+            _say(ask, Text("That is not a webhook URL. It starts with {start}", start=start))
             continue
         try:
-            ask.say(words["found"].format(name=(await try_out(url)).name))
+            _say(ask, Text("Found it: {name}", name=(await try_out(url)).name))
         except AdapterError as error:
             # Typing it again mends a dead URL, but not a network that is down.
             if isinstance(error, NeedsOperator) and not error.retry:
-                ask.say(words["refused"].format(reason=error))
+                _say(ask, Text("That URL does not work ({why}). Copy it again.", why=str(error)))
                 continue
-            ask.say(words["unchecked"].format(reason=error))
+            _say(ask, Text("The URL could not be checked just now ({why}).", why=str(error)))
         return url
 
 
-def _ask_thread(ask: Questions, words: dict[str, str]) -> str | None:
-    while answer := ask.text(words["thread"], default=""):
+def _ask_thread(ask: Questions) -> str | None:
+    question = Text("Link to a thread to post in (leave it blank for the channel itself)")
+    while answer := ask.text(question.translated(ask.language), default=""):
         try:
             return parse_thread(answer)
         except ValueError:
-            ask.say(words["no thread"])
+            _say(ask, Text("That is not a thread's link. Right-click the thread, then Copy Link."))
     return None
+
+
+def _say(ask: Questions, *texts: Text) -> None:
+    for text in texts:
+        ask.say(text.translated(ask.language))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from mojiokoshi_relay.util.text import normalised, short_name
+from mojiokoshi_relay.util.translation import Text, translated
 
 _YES = ("y", "yes", "はい")
 
@@ -50,41 +51,43 @@ class Prompts:
     def __init__(self) -> None:
         self.language = "ja"
 
-    def pick(self, japanese: str, english: str) -> str:
-        return japanese if self.language == "ja" else english
-
     def say(self, text: str) -> None:
-        print(text)
+        print(self._words(text))
 
     def text(self, question: str, default: str | None = None) -> str:
         return self._ask(question, default, hidden=False)
 
     def secret(self, question: str, optional: bool = False) -> str:
-        question += self.pick("（入力は表示されません）", " (it will not show)")
+        question = Text("{question} (it will not show)", question=question)
         return self._ask(question, "" if optional else None, hidden=sys.stdin.isatty())
 
     def choose(self, question: str, options: Sequence[str]) -> int:
-        print(f"\n{question}")
+        print(f"\n{self._words(question)}")
+        options = list(map(self._words, options))
         for number, option in enumerate(options, 1):
             print(f"  {number}) {short_name(option, 200)}")
         answers = {normalised(option).lower(): index for index, option in enumerate(options)}
         answers |= {str(index + 1): index for index in range(len(options))}
-        while (answer := self._word(self.pick("番号", "Number"), "1")) not in answers:
-            last = len(options)
-            print(self.pick(f"1 から {last} の番号を入力してください。", f"Type 1 to {last}."))
+        while (answer := self._word(Text("Number"), "1")) not in answers:
+            self.say(Text("Type 1 to {last}.", last=len(options)))
         return answers[answer]
 
     def confirm(self, question: str, default: bool) -> bool:
         answers = dict.fromkeys(_YES, True)
         answers |= dict.fromkeys(("n", "no", "いいえ"), False)
-        while (answer := self._word(f"{question} (y/n)", "y" if default else "n")) not in answers:
-            print(self.pick("y か n を入力してください。", "Type y or n."))
+        question = f"{self._words(question)} (y/n)"
+        while (answer := self._word(question, "y" if default else "n")) not in answers:
+            self.say(Text("Type y or n."))
         return answers[answer]
+
+    def _words(self, text: str) -> str:
+        return translated(text, self.language)
 
     def _word(self, question: str, default: str) -> str:
         return normalised(self.text(question, default)).lower()
 
     def _ask(self, question: str, default: str | None, hidden: bool) -> str:
+        question = self._words(question)
         while True:
             given = typer.prompt(question, default, hide_input=hidden, show_default=bool(default))
             if (answer := str(given).strip() or default) is not None:

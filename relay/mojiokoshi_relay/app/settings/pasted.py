@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 
 from mojiokoshi_relay.app.settings import problems
@@ -11,8 +12,12 @@ from mojiokoshi_relay.util.translation import Text
 
 # A spreadsheet gives tabs. The others are for a CSV file, and for rows that were typed.
 _SEPARATORS = "\t→,，"
-_OLD_HEADINGS = ["heard", "as it is heard", "misheard", "wrong", "old", "from", "before", "word", "term", "誤", "誤り", "誤変換", "誤認識", "誤表記", "間違い", "聞き間違い", "変換前", "置換前", "修正前", "訂正前", "読み", "よみ", "用語", "単語"]
-_NEW_HEADINGS = ["meant", "as it is meant", "right", "correct", "new", "to", "after", "replacement", "正", "正解", "正しい", "正しい表記", "正しい言葉", "正式名称", "表記", "変換後", "置換後", "修正後", "訂正後"]
+_HEADINGS = re.compile(
+    r"(heard|as it is heard|misheard|wrong|old|from|before|word|term"
+    r"|誤り?|誤変換|誤認識|誤表記|(聞き)?間違い|(変換|置換|修正|訂正)前|読み|よみ|用語|単語)\t"
+    r"(meant|as it is meant|right|correct|new|to|after|replacement"
+    r"|正解?|正しい(表記|言葉)?|正式名称|表記|(変換|置換|修正|訂正)後)"
+)
 # Room for a full glossary with blank rows between its entries.
 _MOST_ROWS = 10 * MOST_ENTRIES
 
@@ -28,7 +33,7 @@ def glossary_rows(pasted: str) -> dict[str, str]:
             shown = short_name(" | ".join(filter(None, row))[:200], 40)
             raise problems.BAD_ROW.mistake(number=number, row=shown)
         old, new = cells
-        if number == rows[0][0] and folded(old) in _OLD_HEADINGS and folded(new) in _NEW_HEADINGS:
+        if number == rows[0][0] and _HEADINGS.fullmatch(folded(f"{old}\t{new}")):
             continue
         if max(map(len, cells)) > LONGEST_WORD:
             raise problems.OVERLONG_ROW.mistake(number=number, most=LONGEST_WORD)
