@@ -43,6 +43,7 @@ __all__ = [
     "Finder",
     "Inspector",
     "Interviewer",
+    "KeepSecret",
     "Limit",
     "Line",
     "MessageGone",
@@ -57,6 +58,7 @@ __all__ = [
     "Reporter",
     "Rewriter",
     "Secret",
+    "SecretKeeper",
     "Text",
     "Uploader",
 ]
@@ -113,6 +115,8 @@ class Receipt:
     """Seconds until the next request may be made, if the reply said that the budget is spent."""
     requests: int = 1
     """How many requests the call took from the budget."""
+    channel: Channel | None = None
+    """Set if its `name`, `warnings` or `appends` have changed since they were last given."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,6 +149,8 @@ class Channel:
     """Set if `listen` should run. It runs once for all destinations that give the same value."""
     warnings: tuple[str, ...] = ()
     """What works now but will not last, each with its fix. `check` and the log show them."""
+    appends: bool = True
+    """False if new speech must never be added to an earlier message by an edit."""
 
 
 class AdapterSettings(BaseModel):
@@ -229,6 +235,21 @@ class Reporter(Protocol):
 
     def problems(self) -> Mapping[Extra, NeedsOperator]:
         """As known now, without a request. Asked after `open`, and every few seconds."""
+
+
+KeepSecret = Callable[[str, str], Awaitable[str | None]]
+"""Takes a name and a new value; gives the first value ever stored under that name, once it is safe.
+
+None means that there is none and that this process may not store one, as in `check`.
+"""
+
+
+@runtime_checkable
+class SecretKeeper(Protocol):
+    """Optional: keeps secrets of its own making, which all its destinations and replicas share."""
+
+    def keep_secrets_with(self, keep: KeepSecret) -> None:
+        """Called once, before `open`."""
 
 
 CommandHandler = Callable[[str, str], Awaitable[str]]

@@ -3,20 +3,21 @@
 import asyncio
 import errno
 from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mojiokoshi_relay.adapter import Adapter, Channel, Reporter
 from mojiokoshi_relay.app.connections import Connections, open_connections
 from mojiokoshi_relay.app.web.server import verifier
-from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.config import Config, Destination, KeepFor
 from mojiokoshi_relay.config.adapters import broken, contained
 from mojiokoshi_relay.config.keys import Address, SourceKeys
 from mojiokoshi_relay.delivery.adapter_calls import guarded
 from mojiokoshi_relay.model.transcript import Utterance
 from mojiokoshi_relay.service.errors import ServiceError
 from mojiokoshi_relay.service.reconnect import Stop
-from mojiokoshi_relay.store import database
+from mojiokoshi_relay.store import adapter_state, database
 from mojiokoshi_relay.store.lock import has_active_relay, lock_file
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import can_write, shortage
@@ -60,6 +61,7 @@ async def findings(config: Config) -> AsyncIterator[Finding]:
         trials: list[tuple[str, Remarks, Awaitable[str]]] = [(Text("store"), [], store)]
         if address := config.top.listen:
             trials.append((Text("listen"), [], _try_listen(address, config, store)))
+        kept_secret = partial(_kept_secret, config, store)
         remarks: Remarks
         for name, keys in config.sources.items():
             trials.append(
@@ -70,7 +72,7 @@ async def findings(config: Config) -> AsyncIterator[Finding]:
                 )
             )
         for name, destination in config.destinations.items():
-            trial = _try_destination(destination, connections, remarks := [])
+            trial = _try_destination(destination, connections, kept_secret, remarks := [])
             trials.append((Text("destination {name}", name=name), remarks, trial))
         for task in [asyncio.ensure_future(_judged(*each)) for each in trials]:
             for finding in await task:
@@ -127,10 +129,18 @@ def _may_be_running(config: Config) -> bool:
         return True
 
 
+async def _kept_secret(
+    config: Config, store: Awaitable[str], adapter: str, name: str, new: str
+) -> str | None:
+    """A check stores nothing: the relay may run on another store than the one seen from here."""
+    await asyncio.shield(store)
+    return await adapter_state.look_up(config.store_location(), adapter, name)
+
+
 async def _try_destination(
-    destination: Destination, connections: Connections, remarks: Remarks
+    destination: Destination, connections: Connections, keep: KeepFor, remarks: Remarks
 ) -> str:
-    adapter = destination.adapter(connections.platforms)
+    adapter = destination.adapter(connections.platforms, keep)
     channel = await guarded(_opened(destination, adapter))
     with contained(destination.adapter_name, Text("failed to report its problems")):
         remarks += map(str, channel.warnings)

@@ -15,7 +15,7 @@ from mojiokoshi_relay.app.reader_commands import ReaderCommands
 from mojiokoshi_relay.app.reload_plan import to_stop
 from mojiokoshi_relay.app.renames import Renames
 from mojiokoshi_relay.app.unit import Unit, UnitConfig, unit_configs
-from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.config import Config, Destination, KeepFor
 from mojiokoshi_relay.delivery.destinations import Destinations
 from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
@@ -26,7 +26,7 @@ from mojiokoshi_relay.source.meetings import SourceContext
 from mojiokoshi_relay.source.pauses import Pauses
 from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.source.usage import Usage, day_of
-from mojiokoshi_relay.store import controls, health, transcripts
+from mojiokoshi_relay.store import adapter_state, controls, health, transcripts
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.reloads import Reloaded
 from mojiokoshi_relay.store.writer import Store
@@ -48,6 +48,7 @@ class Relay:
         observe_lag: Callable[[Destination, bool, float], None] = lambda *_: None,
     ) -> None:
         self.store = store
+        self.keep_secret: KeepFor = partial(store.run, adapter_state.keep)
         self.units: dict[str, Unit] = {}
         self.sources: dict[str, Source] = {}
         self.workers: dict[str, Worker] = {}
@@ -251,7 +252,7 @@ class Relay:
     def _worker(self, destination: Destination, clock: Clock) -> Worker:
         return Worker(
             destination,
-            partial(destination.adapter, self.connections.platforms),
+            partial(destination.adapter, self.connections.platforms, self.keep_secret),
             self._health("destination", destination.name, clock),
             partial(self._pauses.of, "destination", destination.name),
             clock,

@@ -62,6 +62,7 @@ def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
                 "name": name,
                 "adapter": destination.adapter_name,
                 "source": destination.source,
+                "channel": record.channel if record else None,
                 **_health(record, running, config),
                 "paused": name in paused,
                 "extras_off": _extras_off(record) if running else [],

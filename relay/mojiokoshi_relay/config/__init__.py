@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os.path
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mojiokoshi_relay.adapter import Adapter, AdapterSettings, Channel, Uploader
+from mojiokoshi_relay.adapter import Adapter, AdapterSettings, Channel, SecretKeeper, Uploader
 from mojiokoshi_relay.config.adapters import contained
 from mojiokoshi_relay.config.errors import suggestion
 from mojiokoshi_relay.config.keys import SourceKeys, TopKeys
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 
 LINK_SOURCE = "(link)"
 """The source of a destination in a config that has none: its sessions come from `join`."""
+
+KeepFor = Callable[[str, str, str], Awaitable[str | None]]
+"""A `KeepSecret` that takes the adapter's name first."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +56,15 @@ class Destination:
         wanted = channel.attach_transcript if chosen is None else chosen
         return wanted and isinstance(adapter, Uploader)
 
-    def adapter(self, http: aiohttp.ClientSession) -> Adapter:
+    def adapter(self, http: aiohttp.ClientSession, keep: KeepFor | None = None) -> Adapter:
         """Raises `NeedsOperator`, and nothing else, if it cannot be made."""
         if isinstance(kind := self.adapter_class, NeedsOperator):
             raise NeedsOperator(str(kind), kind.fix, retry=False)
         with contained(self.adapter_name, Text("failed to start")):
-            return kind(self.settings, http)
+            adapter = kind(self.settings, http)
+            if keep and isinstance(adapter, SecretKeeper):
+                adapter.keep_secrets_with(partial(keep, self.adapter_name))
+            return adapter
 
 
 @dataclass(frozen=True)

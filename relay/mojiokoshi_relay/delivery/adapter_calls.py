@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, OutcomeUnknown, Receipt
+from mojiokoshi_relay.adapter import AdapterError, Channel, NeedsOperator, OutcomeUnknown, Receipt
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import unexpected
 from mojiokoshi_relay.util.translation import Text
@@ -34,6 +34,7 @@ def checked(receipt: object) -> Receipt:
         and (receipt.thread is None or is_storable(receipt.thread))
         and isinstance(receipt.wait, int | float)
         and isinstance(receipt.requests, int)
+        and isinstance(receipt.channel, Channel | None)
     ):
         return receipt
     raise broken(Text("gave something other than a Receipt with a text as its ref"))

@@ -30,6 +30,7 @@ class Outcomes:
     ) -> None:
         self.notices = {message.subject: message for message in state.notices}
         self.newest: Message | None = None
+        """The message to which speech may be added."""
         self._feed, self._backlog, self._meeting = feed, backlog, meeting
         self._store, self._clock = meeting.store, meeting.clock
         self._last_number = state.last_number

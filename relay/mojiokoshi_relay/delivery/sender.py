@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 
 from mojiokoshi_relay.adapter import (
     Adapter,
@@ -58,9 +59,11 @@ class Sender:
         health: Health,
         in_flight: asyncio.Lock,
         observe_lag: Callable[[bool, float], None],
+        note_channel: Callable[[Channel], None],
     ) -> None:
         self._adapter, self._channel, self._pacer = adapter, channel, pacer
         self._health, self._in_flight, self._observe_lag = health, in_flight, observe_lag
+        self._note_channel = note_channel
         self._history = History(adapter, health)
 
     async def send(self, feed: Feed, request: Request) -> bool:
@@ -164,6 +167,13 @@ class Sender:
         now = feed.meeting.clock()
         for entry in feed.outcomes.succeeded(receipt):
             self._observe_lag(entry.difference.message is not None, now - entry.since)
+        if new := receipt.channel:
+            self._channel = replace(
+                self._channel, name=new.name, warnings=new.warnings, appends=new.appends
+            )
+            self._note_channel(self._channel)
+        if not self._channel.appends:
+            feed.outcomes.newest = None
         if request.action.creates and request.thread is None:
             feed.channel.shared.last_poster = feed.record.key
         if request.message.subject:

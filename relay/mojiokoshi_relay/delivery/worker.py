@@ -142,10 +142,8 @@ class Worker:
     async def _deliver(self, adapter: Adapter, opened: Channel) -> None:
         if not (isinstance(opened, Channel) and is_storable(opened.address)):
             raise broken(Text("opened something other than a Channel with a text as its address"))
-        for warning in opened.warnings:
-            if not (self.channel and warning in self.channel.warnings):
-                self.health.log.warning(warning)
-        self.channel, destination = opened, self.destination
+        self._note_channel(opened)
+        destination = self.destination
         channel = OpenChannel(
             opened.address,
             self._context.channels[opened.address],
@@ -158,7 +156,9 @@ class Worker:
         )
         pacer = Pacer(self._context.buckets, opened, destination.requests_per_minute)
         observe_lag = partial(self._context.observe_lag, destination)
-        sender = Sender(adapter, opened, pacer, self.health, self.in_flight, observe_lag)
+        sender = Sender(
+            adapter, opened, pacer, self.health, self.in_flight, observe_lag, self._note_channel
+        )
         scheduler = Scheduler(pacer)
         self.note_extras()
         await self._context.on_open(self, opened)
@@ -167,6 +167,13 @@ class Worker:
                 await self._turn(channel, scheduler, sender)
         finally:
             pacer.rest()
+
+    def _note_channel(self, channel: Channel) -> None:
+        for warning in channel.warnings:
+            if not (self.channel and warning in self.channel.warnings):
+                self.health.log.warning(warning)
+        self.channel = channel
+        self.health.opened(channel.name)
 
     async def _turn(self, channel: OpenChannel, scheduler: Scheduler, sender: Sender) -> None:
         self._wakeup.clear()

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +17,7 @@ from mojiokoshi_relay.config.selection import Selection
 from mojiokoshi_relay.demo import sample
 from mojiokoshi_relay.demo.service import StandIn
 from mojiokoshi_relay.demo.session import StandInSession
+from mojiokoshi_relay.store import adapter_state
 from mojiokoshi_relay.util import proxies
 from mojiokoshi_relay.util.secret import Secret
 
@@ -31,6 +33,7 @@ async def show(config: Config, speed: float) -> None:
     async with StandIn() as service:
 
         async def play(relay: Relay) -> None:
+            relay.keep_secret = partial(_keep_in_real_store, config)
             session = StandInSession(_SOURCE, time.time(), {"title": sample.TITLE})
             service.sessions[session.id] = session
             # A running daemon may be listening for /minutes, and must not lose commands to us.
@@ -44,6 +47,11 @@ async def show(config: Config, speed: float) -> None:
 
         with TemporaryDirectory(prefix="moji-relay-") as folder:
             await run_until_signal(_staged(config, service, Path(folder)), play)
+
+
+async def _keep_in_real_store(config: Config, adapter: str, name: str, value: str) -> str | None:
+    """What an adapter publishes with a secret outlasts the demo's own store."""
+    return await adapter_state.keep_beside(config.store_location(), adapter, name, value)
 
 
 async def _while_anyone_listens(relay: Relay, speaking: Awaitable[None]) -> None:

@@ -33,6 +33,8 @@ class HealthRecord:
     address: str | None = None
     former_address: str | None = None
     """A destination's channel, and the one that it had before."""
+    channel: str | None = None
+    """How its adapter last described the channel. It may be a `Text`."""
     extras: str | None = None
     """A destination's extras that do not work, as JSON: a cause and a fix for each."""
     stopped_by_hand: bool | None = None

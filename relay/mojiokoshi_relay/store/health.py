@@ -39,6 +39,10 @@ class Health:
             self.record.state = "ok"
             self.save()
 
+    def opened(self, channel: str) -> None:
+        self.record.channel = _kept(channel)
+        self.save()
+
     def retrying(self, cause: str) -> None:
         self.record.state = "retrying"
         self.problem("failed; trying again", cause)

@@ -75,7 +75,7 @@ WITHHELD = Form(Withheld, "line revision spoken_at change")
 HEALTH = Form(
     HealthRecord,
     "kind name since state error fix error_at skipped rejected possible_duplicates swept_at ahead "
-    "address former_address extras stopped_by_hand",
+    "address former_address channel extras stopped_by_hand",
 )
 USAGE = Form(DayUsage, "source day held_seconds connected_seconds")
 
@@ -96,13 +96,15 @@ def session_of(row: Any) -> Session:
 
 def health_row(record: HealthRecord) -> Row:
     wording = json.dumps([to_stored(record.error), to_stored(record.fix)])
-    return HEALTH.row(record, wording=wording)
+    channel = record.channel and json.dumps(to_stored(record.channel))
+    return HEALTH.row(record, wording=wording, channel=channel)
 
 
 def health_of(row: Any) -> HealthRecord:
     english = [row["error"], row["fix"]]
     error, fix = map(from_stored, json.loads(row["wording"]) if row["wording"] else english)
-    return HEALTH.record(row, error=error, fix=fix)
+    channel = row["channel"] and from_stored(json.loads(row["channel"]))
+    return HEALTH.record(row, error=error, fix=fix, channel=channel)
 
 
 def pause_row(pause: Pause) -> Row:

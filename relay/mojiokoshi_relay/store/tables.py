@@ -131,6 +131,7 @@ endpoints = Table(
     Column("address", Text),
     Column("former_address", Text),
     Column("extras", Text),
+    Column("channel", Text),
     Column("wording", Text),
     Column("stopped_by_hand", Boolean),
 )
@@ -153,6 +154,14 @@ page = Table("page", metadata, _key("key"), *_required(Text, "secret", "address"
 
 # Requests to reload the config. The answer is null until the active relay gives it.
 reloads = Table("reloads", metadata, _key("key"), Column("answer", Text))
+
+adapter_secrets = Table(
+    "adapter_secrets",
+    metadata,
+    _key("adapter", Text),
+    _key("name", Text),
+    *_required(Text, "value"),
+)
 
 # Webhooks that reached a standby.
 cues = Table("cues", metadata, _key("source", Text), *_required(Double, "at"))

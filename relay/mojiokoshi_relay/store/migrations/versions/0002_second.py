@@ -11,7 +11,7 @@ def upgrade() -> None:
     op.add_column("feeds", Column("last_line", BigInteger))
     op.add_column("endpoints", Column("ahead", Double))
     op.add_column("endpoints", Column("stopped_by_hand", Boolean))
-    for name in ("address", "former_address", "extras", "wording"):
+    for name in ("address", "former_address", "channel", "extras", "wording"):
         op.add_column("endpoints", Column(name, Text))
     op.execute(
         """
@@ -46,6 +46,12 @@ def upgrade() -> None:
     op.drop_table("pauses")
     op.rename_table("keyed_pauses", "pauses")
     _make_room_for_changes()
+    op.create_table(
+        "adapter_secrets",
+        Column("adapter", Text, primary_key=True),
+        Column("name", Text, primary_key=True),
+        Column("value", Text, nullable=False),
+    )
     op.create_table(
         "reloads",
         Column("key", BigInteger, primary_key=True, autoincrement=False),
