@@ -3,6 +3,7 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 RUN := $(UV) run --quiet --locked --all-extras
 SYNAPSE := .tools/synapse/bin/synapse_homeserver
+MATRIX_CLIENT := .tools/matrix-client/node_modules/@matrix-org/matrix-sdk-crypto-wasm/package.json
 
 # Tests start many processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -12,7 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(UV)
 	@$(UV) run --quiet --locked --no-dev moji-relay demo
 
-test: $(UV) $(SYNAPSE)
+test: $(UV) $(SYNAPSE) $(MATRIX_CLIENT)
 	$(RUN) pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(UV)
@@ -25,7 +26,7 @@ lint: $(UV)
 messages: $(UV)
 	$(RUN) python -m tests.catalogue
 
-bench: $(UV) $(SYNAPSE)
+bench: $(UV) $(SYNAPSE) $(MATRIX_CLIENT)
 	$(RUN) --group bench python -m bench $(ARGS)
 
 $(UV):
@@ -36,3 +37,8 @@ $(UV):
 $(SYNAPSE): | $(UV)
 	$(UV) venv --quiet --clear --python .tools/uv/bin/python .tools/synapse
 	$(UV) pip install --quiet --python .tools/synapse matrix-synapse==1.163.2
+
+# Element's crypto engine reads our encrypted rooms in the tests. It needs Node.js 18+ and npm.
+$(MATRIX_CLIENT):
+	npm install --silent --ignore-scripts --no-audit --no-fund --prefix .tools/matrix-client \
+		@matrix-org/matrix-sdk-crypto-wasm@18.9.0
