@@ -14,9 +14,8 @@ def main(count=10_000, first=0):
         story, found = in_virtual_time(judged(seed))
         if found:
             print(f"seed {seed} ({story.world.platform.kind}): {found}", flush=True)
-        totals.update(
-            seeds=1, failed=bool(found), lines=len(story.utterances), crashes=story.crashes
-        )
+        totals.update(seeds=1, failed=bool(found), lines=len(story.utterances))
+        totals.update(crashes=story.crashes, reloads=story.reloads)
     print(dict(totals))
     return bool(totals["failed"])
 

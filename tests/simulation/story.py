@@ -1,10 +1,13 @@
 """A seeded meeting with all that can go wrong, and a record of what really happened."""
 
 import asyncio
+import contextlib
 import itertools
 import math
+import random
 from dataclasses import dataclass, field
 
+from mojiokoshi_relay.adapter import NeedsOperator
 from mojiokoshi_relay.store import changes, controls, transcripts
 from mojiokoshi_relay.util.wording import ENGLISH
 from tests.simulation.people import People
@@ -59,7 +62,8 @@ class Story:
         """By how many seconds the machine's clock is set, once."""
         self.stepped_at = math.inf
         self.ended_at = {}
-        self.crashes = 0
+        self.crashes = self.reloads = 0
+        self._editor = random.Random(f"editor {seed}")
         world.service.recent_size = rng.choice([2, 5, 20])
         world.service.stores_transcripts = rng.random() < 0.85
         world.service.exports_live = rng.random() < 0.7
@@ -78,6 +82,7 @@ class Story:
             *(self._meeting() for _ in range(rng.choice([1, 1, 2]))),
             *(self._later(each) for each in troubles if rng.random() < 0.35),
             *self.people.doings(SECONDS),
+            *(self._reload() for _ in range(self._editor.choice([0, 0, 1, 3]))),
         )
 
     async def play_briefly(self, dies_at_step):
@@ -173,6 +178,13 @@ class Story:
     async def _later(self, trouble):
         await asyncio.sleep(self.rng.uniform(0, SECONDS + 10))
         await trouble()
+
+    async def _reload(self):
+        await asyncio.sleep(self._editor.uniform(0, SECONDS + 20))
+        glossary = {"言われない語": f"言い換え{self._editor.random()}"}
+        # If the process dies first, its next start reads the new config.
+        with contextlib.suppress(NeedsOperator):
+            self.reloads += len((await self.world.reload({"glossary": glossary})).restarted)
 
     async def _outage(self):
         self.world.platform.outage = self.rng.choice(OUTAGES)

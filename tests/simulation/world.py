@@ -6,7 +6,6 @@ import inspect
 import json
 import random
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import looptime
@@ -102,34 +101,45 @@ class World:
     async def start(self, source=None, destinations=None, from_now=False, **top):
         """Without arguments, with the config of the last start."""
         if source is not None or destinations or top or not self.config:
-            tables = destinations or {"out": {}}
-            document = {
-                "language": "en",
-                "timezone": "UTC",
-                "sources": {"team": {"api_key": "key", **(source or {})}},
-                "destinations": {n: {"adapter": "console", **t} for n, t in tables.items()},
-            }
-            self.config = _parsed(json.dumps(document | top))
+            self.configure(source, destinations, **top)
         await self.boot()
         await self.relay.start(from_now=from_now)
         await self.relay.discover()
+
+    def configure(self, source=None, destinations=None, **top):
+        tables = destinations or {"out": {}}
+        document = {
+            "language": "en",
+            "timezone": "UTC",
+            "sources": {"team": {"api_key": "key", **(source or {})}},
+            "destinations": {n: {"adapter": "console", **t} for n, t in tables.items()},
+        }
+        self.config = _parsed(json.dumps(document | top))
+
+    async def reload(self, source=None, destinations=None, **top):
+        self.configure(source, destinations, **top)
+        return await self.relay.reload(self._on_our_platforms())
 
     async def boot(self):
         self.life = life = Life(self)
         kind = ADAPTERS[self.platform.kind]
 
-        def adapter(name, *_):
-            return kind(self.elsewhere.get(name, self.platform), life)
+        @functools.cache
+        def adapter_class(name):
+            return lambda *_: kind(self.elsewhere.get(name, self.platform), life)
 
-        destinations = {
-            name: replace(each, adapter_class=partial(adapter, name))
-            for name, each in self.config.destinations.items()
-        }
+        self._adapter_class = adapter_class
         store = Store(self.engine, self.query(lease.take, True), life.in_thread)
         self._writing = asyncio.create_task(store.serve())
-        connections = Connections(None, self.service)
-        config = replace(self.config, destinations=destinations)
-        self.relay = Relay(config, store, connections, MachineClocks(self.wall, clock))
+        connections, machine = Connections(None, self.service), MachineClocks(self.wall, clock)
+        self.relay = Relay(self._on_our_platforms(), store, connections, machine)
+
+    def _on_our_platforms(self):
+        destinations = {
+            name: replace(each, adapter_class=self._adapter_class(name))
+            for name, each in self.config.destinations.items()
+        }
+        return replace(self.config, destinations=destinations)
 
     async def join(self, session, *options):
         """Starts a relay on the session's link, and gives its task."""
