@@ -23,7 +23,7 @@ class Terminal:
     def __init__(self, child, keyboard):
         self._child, self._keyboard = child, keyboard
         self._received = b""
-        self._answered = 0
+        self._answered, self.pid = 0, child.pid
 
     @property
     def written(self):
@@ -55,6 +55,12 @@ class Terminal:
         await eventually(asked)
         self._answered = len(self.written)
         os.write(self._keyboard, keys.encode())
+
+    async def close(self):
+        """As its window does. Returns when the process has ended."""
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), self._keyboard)
+        await asyncio.wait_for(self._child.wait(), 30)
 
     async def status(self):
         # A terminal that nobody reads fills up, and stops its writer.
