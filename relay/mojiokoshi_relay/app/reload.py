@@ -84,7 +84,9 @@ class CurrentConfig:
 
     async def _apply(self, relay: "Relay") -> Reloaded:
         needs_restart = self.needs_restart
-        return (await relay.reload(self.config))._replace(needs_restart=needs_restart)
+        done = await relay.reload(self.config)
+        log.info("reloaded", **{key: names for key, names in done._asdict().items() if names})
+        return done._replace(needs_restart=needs_restart)
 
 
 def _restart_values(config: Config) -> dict[str, object]:
