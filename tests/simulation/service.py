@@ -20,6 +20,10 @@ class Service:
         self.stores_transcripts, self.exports_live = stores_transcripts, exports_live
         self.sessions = {}
         self.unlisted = set()
+        self.links = {}
+        """By token: the session, or None once it has expired."""
+        self.asked = []
+        """Each HTTP request's URL and credential."""
         self.reachable = self.takes_sockets = True
         self.connections = self.ahead = 0
         self.refuses = lambda url: None
@@ -33,6 +37,13 @@ class Service:
         self.sessions[name] = StandInSession(name, self.clock() + self.ahead, {"title": title})
         return self.sessions[name]
 
+    def link(self, session, host="moji.kaitoranma.com"):
+        self.links[token := f"TOKEN{len(self.links)}"] = session
+        return f"https://{host}/#token={token}&overlay=1"
+
+    def expire_links(self):
+        self.links = dict.fromkeys(self.links)
+
     def drop_sockets(self):
         for session in self.sessions.values():
             session.close_sockets()
@@ -42,7 +53,7 @@ class Service:
             outbox.put_nowait(error_frame(code, fatal=True))
         session.close_sockets()
 
-    async def connect(self, url):
+    async def connect(self, url, direct=False):
         if not (self.reachable and self.takes_sockets):
             raise OSError
         await asyncio.sleep(self.held_until - self.clock())
@@ -52,6 +63,7 @@ class Service:
     async def request(self, method, url, headers, body=None):
         if not self.reachable:
             raise ConnectionRefusedError
+        self.asked.append((url, headers["Authorization"]))
         if status := self.refuses(url := URL(url)):
             return Reply(status, {}, b'{"code": "invalid_request"}')
         status, answer = self._answer(url)
@@ -88,8 +100,10 @@ class _Socket:
         if message["type"] == "ping":
             self._outbox.put_nowait('{"type":"pong"}')
             return
-        self._session = self._service.sessions[message["token"]]
-        if self._session.active:
+        self._session = (self._service.sessions | self._service.links)[message["token"]]
+        if self._session is None:
+            self._outbox.put_nowait(error_frame("unauthorized", fatal=True))
+        elif self._session.active:
             self._session.attach(self._outbox, self._service.recent_size)
         else:
             self._outbox.put_nowait(error_frame("session_ended", fatal=True))

@@ -191,6 +191,8 @@ def _frame_faults(story, messages):
         yield "a header is doubled"
     if any("live" in header.content.note and not header.locked for header in headers):
         yield "a header still says live"
+    if any("PAUSED" in header.content.note and not header.locked for header in headers):
+        yield "a header still says paused"
     if sum(bool(each.file and not each.locked) for each in messages) > len(
         story.world.service.sessions
     ):

@@ -12,13 +12,15 @@ import looptime
 import structlog
 from sqlalchemy import StaticPool, create_engine
 
-from mojiokoshi_relay.app import change_progress, corrections, join, pause, status
+from mojiokoshi_relay.app import change_progress, corrections, join, links, pause, status
 from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.config.load import parse
+from mojiokoshi_relay.model.links import StoredLink
 from mojiokoshi_relay.service.clock import MachineClocks
 from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.store import controls, database, lease, tables
+from mojiokoshi_relay.store import links as stored_links
 from mojiokoshi_relay.store.writer import Store
 from tests.simulation.platform import ADAPTERS, Faults, Platform
 from tests.simulation.service import Service
@@ -146,6 +148,29 @@ class World:
         await self.boot()
         link = Link("https://service.invalid", session.id)
         return asyncio.create_task(join.join(self.relay, link, *options))
+
+    def give_link(self, url, title="", source=None, to=None, seconds=60):
+        """As the page does. Gives the request's key."""
+        link = Link.parse(url)
+        asked = links.planned(self.config, StoredLink(link.base_url, link.token), title, source, to)
+        return self.query(stored_links.ask, asked, seconds)
+
+    async def answer(self, key):
+        """The link's session. Raises if it was refused, and gives None if nobody answers."""
+        for _ in range(200):
+            if any(self.query(stored_links.answer_to, key)):
+                break
+            await asyncio.sleep(0.1)
+        session, failure = self.query(stored_links.withdraw, key)
+        if failure:
+            raise failure
+        return session
+
+    async def relay_link(self, url, *options, **named):
+        return await self.answer(self.give_link(url, *options, **named))
+
+    def stop_meeting(self, key):
+        self.query(links.ask_to_stop, key, self.wall)
 
     def move(self, name):
         """From the next start, this destination has a channel of its own."""

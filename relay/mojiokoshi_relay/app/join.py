@@ -4,8 +4,6 @@ import asyncio
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
 
 import structlog
 
@@ -15,82 +13,17 @@ from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.load import is_exposed
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
-from mojiokoshi_relay.model.transcript import (
-    UNNAMED_PREFIX,
-    Clock,
-    SessionInfo,
-    SessionState,
-    Utterance,
-    key_of,
-)
-from mojiokoshi_relay.service.api import ServiceApi
+from mojiokoshi_relay.model.transcript import SessionInfo, SessionState
 from mojiokoshi_relay.service.link import Link
-from mojiokoshi_relay.service.parsing import Report
 from mojiokoshi_relay.service.reconnect import Stop
-from mojiokoshi_relay.service.subscriber import Connect, Listener, subscribe
+from mojiokoshi_relay.source.link_intake import stored_sessions
+from mojiokoshi_relay.source.link_service import FirstSocket, LinkService, Welcome, failure_of
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.translation import Text, clauses
 
 _LOOK_SECONDS = 0.1
 _FILE_SECONDS = 30
-_STOPS = {
-    Stop.ENDED: problems.SESSION_ENDED,
-    Stop.UNAUTHORIZED: problems.LINK_EXPIRED,
-    Stop.SUPERSEDED: problems.LINK_SUPERSEDED,
-    Stop.QUOTA_EXCEEDED: problems.QUOTA_SPENT,
-}
-
-
-class _FirstWelcome(NamedTuple):
-    session_id: str
-    named: bool
-    """False if the service gave no id, so that this one is made from the token."""
-    first_spoken_at: float
-
-
-class _LinkListener:
-    """A `Listener` that holds the first welcome until it is told whom to pass everything to."""
-
-    def __init__(self, link: Link, connect: Connect, report: Report, clock: Clock) -> None:
-        loop = asyncio.get_running_loop()
-        self.link, self.rejected, self._clock = link, report, clock
-        self._names: list[tuple[str, str]] = []
-        self._welcome: asyncio.Future[_FirstWelcome] = loop.create_future()
-        self._listener: asyncio.Future[Listener] = loop.create_future()
-        listening = subscribe(link.subscribe_url, link, self, connect, clock)
-        self.task = loop.create_task(listening)
-
-    async def welcome(self) -> _FirstWelcome | Stop:
-        either: list[asyncio.Future[_FirstWelcome] | asyncio.Future[Stop]]
-        either = [self._welcome, self.task]
-        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        return self._welcome.result() if self._welcome.done() else self.task.result()
-
-    async def hand_over(self, listener: Listener) -> Stop:
-        for name in self._names:
-            listener.named(*name)
-        self._listener.set_result(listener)
-        return await self.task
-
-    async def welcomed(self, session_id: str | None, recent: Sequence[Utterance]) -> None:
-        if not self._welcome.done():
-            starts = (utterance.started_at for utterance in recent if not utterance.relative)
-            name = session_id or f"{UNNAMED_PREFIX}{key_of(self.link.token):x}"
-            first = min([self._clock(), *starts])
-            self._welcome.set_result(_FirstWelcome(name, bool(session_id), first))
-        await (await self._listener).welcomed(session_id, recent)
-
-    async def heard(self, utterance: Utterance) -> None:
-        await self._listener.result().heard(utterance)
-
-    def named(self, speaker_id: str, display_name: str) -> None:
-        if self._listener.done():
-            self._listener.result().named(speaker_id, display_name)
-        else:
-            self._names.append((speaker_id, display_name))
-
-    def dropped(self, last_heard_at: float) -> None:
-        self._listener.result().dropped(last_heard_at)
 
 
 def narrowed(config: Config, names: Sequence[str]) -> Config:
@@ -104,11 +37,11 @@ def narrowed(config: Config, names: Sequence[str]) -> Config:
     return replace(config, destinations=destinations, left_out=left_out)
 
 
-async def run(config: Config, link: Link, from_now: bool, skips_start: bool) -> bool:
+async def run(config: Config, link: Link, from_now: bool, skips_start: bool, title: str) -> bool:
     """False if a signal stopped it."""
 
     async def relay_one(relay: Relay) -> bool:
-        await join(relay, link, from_now, skips_start)
+        await join(relay, link, from_now, skips_start, title)
         return True
 
     if is_exposed(link.base_url):
@@ -116,34 +49,36 @@ async def run(config: Config, link: Link, from_now: bool, skips_start: bool) -> 
     return bool(await run_until_signal(config, relay_one))
 
 
-async def join(relay: Relay, link: Link, from_now: bool = False, skips_start: bool = False) -> None:
+async def join(
+    relay: Relay, link: Link, from_now: bool = False, skips_start: bool = False, title: str = ""
+) -> None:
     """Returns when the link's session has ended and is delivered.
 
     `from_now` gives up all that the source has not heard, and `skips_start` only this session's.
     """
-    await relay.start(from_now=from_now)
+    await relay.start(from_now=from_now, all_sources=False)
     (source,) = relay.sources.values()
     await asyncio.sleep(0)
     if all(worker.adapter is None for worker in relay.workers.values()):
         raise _undelivered(relay.workers.values())
     report, network = source.health.rejected, relay.connections.service
-    api = ServiceApi(network, link.base_url, lambda: link.token, report, source.clock)
-    began = source.clock.steady()
-    listener = _LinkListener(link, api.connect, report, source.clock)
+    socket = FirstSocket(LinkService(link, network, report, source.clock, sets_clock=True))
     try:
-        if isinstance(welcome := await listener.welcome(), Stop):
+        try:
+            if isinstance(welcome := await socket.welcome(), Stop):
+                raise failure_of(welcome)
+            await stored_sessions(relay.store, welcome.session_id)
+        except NeedsOperator:
             # What an earlier run left unsent goes out all the same.
             await delivered(relay, None)
-            raise _stopped(welcome)
+            raise
         source.health.ok()
-        # Counted back from now, since the welcome may have set the clock.
-        joined_at = source.clock() - (source.clock.steady() - began)
-        skips_until = joined_at if from_now or skips_start else 0
-        meeting = await _relay_session(relay, listener, welcome, api, skips_until)
-        if meeting.session.state == SessionState.CONNECTING:
-            await asyncio.wait([listener.task])
+        meeting = await _relay_session(relay, socket, welcome, from_now or skips_start, title)
+        subscription = source.slots.subscriptions.get(welcome.session_id)
+        if subscription and subscription.task:
+            await asyncio.wait([subscription.task])
     finally:
-        listener.task.cancel()
+        socket.task.cancel()
     await relay.store.flush()
     if meeting.session.ended_at is not None:
         await delivered(relay, meeting)
@@ -153,31 +88,28 @@ async def join(relay: Relay, link: Link, from_now: bool = False, skips_start: bo
         raise problems.HOURS_SPENT.error()
     source.interrupt(meeting.session.session_id)
     await delivered(relay, meeting)
-    raise _stopped(listener.task.result())
+    raise failure_of(socket.task.result())
 
 
 async def _relay_session(
-    relay: Relay,
-    listener: _LinkListener,
-    welcome: _FirstWelcome,
-    api: ServiceApi,
-    skips_until: float,
+    relay: Relay, socket: FirstSocket, welcome: Welcome, skips_start: bool, title: str
 ) -> Meeting:
     """To every destination, whatever its `match` and `hours`."""
     (source,), session_id = relay.sources.values(), welcome.session_id
-    if others := source.slots.subscriptions.keys() - {session_id}:
-        # No link to them is open any more.
-        for other in others:
+    for other, each in list(source.slots.subscriptions.items()):
+        # No link to it is open any more. One whose link is stored waits for the next `run`.
+        if other != session_id and not each.by_link:
             source.interrupt(other)
-        await relay.store.flush()
-    info = SessionInfo(session_id, True, welcome.first_spoken_at, None, "", {})
+    await relay.store.flush()
+    info = SessionInfo(session_id, True, welcome.first_spoken_at, None, title, {})
     meeting = await source.meetings.find(info) or source.meetings.begin(info, False)
-    if await source.meetings.reopen(meeting):
+    if source.meetings.reopen(meeting):
+        if not (meeting.session.title or meeting.session.all_erased):
+            meeting.session.title = title
         source.destinations.assign(meeting, relay.workers.keys())
-        subscription = source.subscription(meeting)
-        subscription.listen, subscription.by_link = listener.hand_over, True
-        subscription.backfill.export = partial(api.export, session_id) if welcome.named else None
-        subscription.skips_until = skips_until
+        subscription = source.link_subscription(meeting, socket.service)
+        subscription.listen, subscription.on_lost = socket.hand_over, None
+        subscription.skips_until = welcome.asked_at if skips_start else 0
         source.slots.add(subscription)
         source.slots.admit(session_id, new=True)
     return meeting
@@ -204,14 +136,10 @@ async def delivered(relay: Relay, meeting: Meeting | None, patience: float = mat
 def _undelivered(workers: Collection[Worker]) -> NeedsOperator:
     records = [worker.health.record for worker in workers]
     return NeedsOperator(
-        "; ".join(f"not delivered to {each.name}: {each.error}" for each in records),
-        "; ".join(each.fix or "run `moji-relay check`" for each in records),
+        clauses(Text("not delivered to {name}: {why}", name=x.name, why=x.error) for x in records),
+        clauses(each.fix or Text("run `moji-relay check`") for each in records),
     )
 
 
 def _is_behind(worker: Worker, meeting: Meeting | None) -> bool:
     return meeting in worker.feeds if meeting else not worker.idle
-
-
-def _stopped(stop: Stop) -> NeedsOperator:
-    return _STOPS.get(stop, problems.UNKNOWN_STOP).error(code=stop.value)

@@ -1,8 +1,8 @@
 """Going off the record and back. It goes through the store, so it needs no running relay."""
 
 import time
-from collections.abc import Callable, Collection
-from typing import Any, Literal
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
 
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.changes import Change
@@ -46,27 +46,51 @@ def how_long(db: Transaction, current: Pause) -> Outcome:
     return "now_paused" if controls.live_meetings(db, current.name) else "paused_ahead"
 
 
-def from_outside(config: Config, name: str, change: Callable[..., Outcome], *more: Any) -> Outcome:
-    """Makes that change in a process that is not the relay."""
+def paused(db: Transaction) -> dict[str, Outcome]:
+    """The destinations that are paused, each with for how long."""
+    return {name: how_long(db, current) for name, current in controls.open_pauses(db).items()}
+
+
+class Switched(NamedTuple):
+    outcomes: dict[str, Outcome]
+    """By destination."""
+    asked: dict[int, Change]
+    """The changes that take out earlier lines."""
+
+
+def switch(
+    config: Config,
+    names: Sequence[str] | None,
+    pauses: bool,
+    until_resumed: bool = False,
+    minutes_back: float | None = None,
+) -> Switched:
+    """Pauses or resumes these destinations, or with None all, in one transaction of any process."""
+    if minutes_back is not None and not 0 < minutes_back <= MOST_MINUTES_BACK:
+        raise problems.TOO_FAR_BACK.mistake(minutes=minutes_back, most=MOST_MINUTES_BACK)
+    chosen = config.destinations if names is None else [config.destination(x).name for x in names]
+    done = Switched({}, {})
+
+    def change(db: Transaction, name: str, former: Collection[str]) -> Outcome:
+        if not pauses:
+            return resume(db, name, time.time)
+        if minutes_back is None:
+            return pause(db, name, until_resumed, time.time)
+        outcome, asked = pause_back(db, name, until_resumed, minutes_back, former, time.time)
+        done.asked.update(asked)
+        return outcome
+
     with transaction(location := config.store_location()) as db:
         # First, since a SQLite transaction that has read cannot wait for its turn to write.
         lease.raise_signal(db)
-        if has_active_relay(location, db):
-            for former in health.former_names(db, name, config.destinations):
-                change(db, former, *more, time.time)
-        return change(db, name, *more, time.time)
-
-
-def back_from_outside(
-    config: Config, name: str, until_resumed: bool, minutes: float
-) -> tuple[Outcome, dict[int, Change]]:
-    if not 0 < minutes <= MOST_MINUTES_BACK:
-        raise problems.TOO_FAR_BACK.mistake(minutes=minutes, most=MOST_MINUTES_BACK)
-    with transaction(location := config.store_location()) as db:
-        lease.raise_signal(db)
-        former = health.former_names(db, name, config.destinations)
-        asked: dict[int, Change] = {}
-        for each in [*(former if has_active_relay(location, db) else ()), name]:
-            outcome, more = pause_back(db, each, until_resumed, minutes, former, time.time)
-            asked |= more
-        return outcome, asked
+        formers = {name: health.former_names(db, name, config.destinations) for name in chosen}
+        others = {each for former in formers.values() for each in former}
+        if names is None:
+            others.update(health.running_destinations(db).difference(chosen))
+        # The running relay may have read an older config.
+        if others and has_active_relay(location, db):
+            for name in sorted(others):
+                change(db, name, others)
+        for name, former in formers.items():
+            done.outcomes[name] = change(db, name, former)
+    return done

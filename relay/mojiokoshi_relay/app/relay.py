@@ -11,6 +11,7 @@ from mojiokoshi_relay.adapter import Channel
 from mojiokoshi_relay.app.change_queue import ChangeQueue
 from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.app.housekeeping import Housekeeping
+from mojiokoshi_relay.app.link_queue import LinkQueue
 from mojiokoshi_relay.app.reader_commands import ReaderCommands
 from mojiokoshi_relay.app.reload_plan import to_stop
 from mojiokoshi_relay.app.renames import Renames
@@ -59,6 +60,7 @@ class Relay:
         self._listeners, self._upkeep, self._reloads = Tasks(), Tasks(), Tasks()
         self._pauses = Pauses(store, ())
         self._commands: ReaderCommands | None = None
+        self._links: LinkQueue | None = None
         self._polls_asked: dict[str, float] = {}
         self._records: dict[tuple[Kind, str], HealthRecord] = {}
         self._source_names: set[str] = set()
@@ -69,17 +71,22 @@ class Relay:
         store.on_controls, store.steady = self._controlled, machine.steady
 
     async def start(
-        self, takes_commands: bool = True, from_now: bool = False, waited: float = 0
+        self,
+        takes_commands: bool = True,
+        from_now: bool = False,
+        waited: float = 0,
+        all_sources: bool = True,
     ) -> None:
         """Takes up what the store says is unfinished. Sessions come by `discover`, or a link.
 
-        "Now" was `waited` seconds ago, when the process began to wait for the store.
+        "Now" was `waited` seconds ago, when the process began to wait for the store. Without
+        `all_sources`, only those that have a destination run.
         """
         if takes_commands:
             self._commands = ReaderCommands(
                 self.workers.values(), self.store, self._machine.wall, self._listeners.spawn
             )
-        await self._start(unit_configs(self._config), waited if from_now else None)
+        await self._start(unit_configs(self._config, all_sources), waited if from_now else None)
 
     async def discover(self) -> None:
         self.note_stop_by_hand(False)
@@ -213,6 +220,9 @@ class Relay:
         await self._renames.start()
 
     async def _start_upkeep(self, context: SourceContext) -> None:
+        self._links = LinkQueue(self.sources, context)
+        await self._links.make_stops()
+        self._upkeep.spawn(self._links.run())
         queue = ChangeQueue(self._config, self.sources, self.workers, context)
         self._changes_asked.clear()
         if await queue.has_work() and not await queue.make_all():
@@ -231,6 +241,8 @@ class Relay:
             if not unit.discovers:
                 await unit.source.restore(strays)
                 unit.run_discovery(lead=index / len(self.units))
+        if self._links:
+            await self._links.take_links()
 
     async def _add(self, name: str, config: UnitConfig, context: SourceContext) -> Unit:
         stored, tasks = self._records.get(("source", name)), Tasks()
@@ -278,6 +290,12 @@ class Relay:
             if at != self._polls_asked.get(name) and name in self.sources:
                 self.sources[name].discovery.poll_now()
         self._polls_asked = changed.polls_asked
+        for key, stop in changed.stops.items():
+            # At once, before any line of the same commit is offered to a feed.
+            if meeting := self._loaded.get(key):
+                meeting.stop_after(stop.last_line)
+        if self._links:
+            self._links.controlled(changed)
         if changed.has_changes:
             self._changes_asked.set()
         if changed.reload_asked:

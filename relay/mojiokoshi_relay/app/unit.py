@@ -25,10 +25,11 @@ class UnitConfig:
     api_key: str | None = field(repr=False)
 
 
-def unit_configs(config: Config) -> dict[str, UnitConfig]:
-    """By source. With no destination at all, there is still a source to take links."""
-    names = dict.fromkeys(each.source for each in config.destinations.values()) or [LINK_SOURCE]
-    return {name: _unit_config(config, name) for name in names}
+def unit_configs(config: Config, all_sources: bool = True) -> dict[str, UnitConfig]:
+    """By source. One without a destination takes links too, and so does a config with none."""
+    posting = [each.source for each in config.destinations.values()]
+    names = [*posting, *(config.sources if all_sources else ())] or [LINK_SOURCE]
+    return {name: _unit_config(config, name) for name in dict.fromkeys(names)}
 
 
 def _unit_config(config: Config, name: str) -> UnitConfig:
@@ -63,9 +64,10 @@ class Unit:
 
     def run_discovery(self, lead: float) -> None:
         self.discovers = True
-        if self.config.keys.api_key:
+        if self.config.keys.api_key and self.workers:
             self._discovery.spawn(self.source.discovery.run(lead))
         else:
+            self.source.health.record.swept_at = None
             self.source.health.ok()
 
     def holds(self, meeting: Meeting) -> bool:

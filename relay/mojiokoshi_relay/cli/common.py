@@ -14,7 +14,6 @@ ConfigFile = Annotated[
     typer.Option("--config", envvar="MOJI_RELAY_CONFIG", metavar="FILE", help="The config file."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-DestinationName = Annotated[str, typer.Argument(metavar="DESTINATION", help="Its name.")]
 SessionId = Annotated[
     str | None, typer.Option("--session", metavar="ID", help="The meeting. By default, the latest.")
 ]

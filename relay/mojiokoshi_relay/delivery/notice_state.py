@@ -181,15 +181,15 @@ class NoticeState:
         elif session.corrections and self._has_ended and HEADER in self._outcomes.notices:
             # It keeps its summary while a change is on its way.
             return []
-        again = self._outcomes.lost_threads > 0
-        headers = [notices.header(session, title, summary, again, self._style)]
+        again, pauses = self._outcomes.lost_threads > 0, self._channel.pauses()
+        headers = [notices.header(session, title, summary, again, pauses, self._style)]
         # That of a locked thread still stands, and must not go on saying "live".
         lost = [
             each for name, each in self._outcomes.notices.items() if name.startswith(LOST_HEADER)
         ]
         for index, message in enumerate(sorted(lost, key=lambda each: each.number)):
-            if summary and message.state is State.OPEN:
-                header = notices.header(session, title, summary, index > 0, self._style)
+            if message.state is State.OPEN:
+                header = notices.header(session, title, summary, index > 0, pauses, self._style)
                 headers.append(header._replace(subject=message.subject))
         return headers
 

@@ -30,10 +30,15 @@ class Due(NamedTuple):
     """The message to edit, or None to post."""
 
 
-def header(session: Session, title: str, summary: str, again: bool, style: Style) -> Notice:
+def header(
+    session: Session, title: str, summary: str, again: bool, pauses: Iterable[Pause], style: Style
+) -> Notice:
     """`summary` is empty until the whole transcript is shown."""
     words, start = style.words, style.date(session.started_at)
-    state = summary or (start if session.late else words.live.format(start=start))
+    # A pause that ended with the meeting still counts, or it would say "live" before its summary.
+    paused = any(each.touches(session) and each.end_for(session) == math.inf for each in pauses)
+    live = words.live_but_paused if paused else words.live
+    state = summary or (start if session.late else live.format(start=start))
     note = joined(state, words.relayed_late * session.late, words.header_again * again)
     return Notice(HEADER, -math.inf, Body(title, note))
 

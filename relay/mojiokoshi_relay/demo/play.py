@@ -1,13 +1,16 @@
-"""Plays the sample meeting through the real pipeline, with a store that is then thrown away."""
+"""Plays the sample meeting: to a relay whose store is then thrown away, or to the running one."""
 
 import asyncio
+import secrets
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mojiokoshi_relay.app import links
 from mojiokoshi_relay.app.daemon import run_until_signal
 from mojiokoshi_relay.app.join import delivered
 from mojiokoshi_relay.app.relay import Relay
@@ -17,12 +20,57 @@ from mojiokoshi_relay.config.selection import Selection
 from mojiokoshi_relay.demo import sample
 from mojiokoshi_relay.demo.service import StandIn
 from mojiokoshi_relay.demo.session import StandInSession
+from mojiokoshi_relay.model.links import StoredLink
+from mojiokoshi_relay.model.transcript import SAMPLE_PREFIX, Session
 from mojiokoshi_relay.store import adapter_state
-from mojiokoshi_relay.util import proxies
+from mojiokoshi_relay.util import problems, proxies
 from mojiokoshi_relay.util.secret import Secret
+from mojiokoshi_relay.util.translation import Text
+from mojiokoshi_relay.util.waiting import Tasks
 
 _SOURCE = "demo"
 _PATIENCE_SECONDS = 20
+_MOST_SAMPLES = 3
+
+
+class Samples:
+    """Plays the sample to the running relay, as a meeting that came by link."""
+
+    def __init__(self, speed: float = 1) -> None:
+        self._speed, self._tasks, self._playing = speed, Tasks(), 0
+
+    async def relay(self, config: Config, source: str | None, to: Sequence[str]) -> Session:
+        """Returns once the meeting is stored, while it plays on."""
+        if self._playing >= _MOST_SAMPLES:
+            raise problems.TOO_MANY_SAMPLES.error(most=_MOST_SAMPLES)
+        self._playing += 1
+        async with AsyncExitStack() as stack:
+            stack.callback(self._played)
+            service = await stack.enter_async_context(StandIn())
+            session = StandInSession(SAMPLE_PREFIX + secrets.token_hex(6), time.time(), {})
+            service.sessions[session.id] = session
+            link = StoredLink(service.base_url, session.id, is_sample=True)
+            title = Text("Sample meeting: {title}", title=sample.TITLE)
+            asked = links.planned(config, link, title.translated(config.top.language), source, to)
+            stored = await links.until_taken(config, asked)
+            self._tasks.spawn(self._play(session, stack.pop_all()))
+        # So that the task owns the stand-in before anything can cancel it.
+        await asyncio.sleep(0)
+        return stored
+
+    async def aclose(self) -> None:
+        """Cuts short those that are playing. Their meetings end."""
+        await self._tasks.cancel()
+
+    async def _play(self, session: StandInSession, stand_in: AsyncExitStack) -> None:
+        async with stand_in:
+            await sample.play(session, sample.SAMPLE, self._speed)
+            session.end()
+            # The end has yet to be written to the socket.
+            await asyncio.sleep(1 / self._speed)
+
+    def _played(self) -> None:
+        self._playing -= 1
 
 
 async def show(config: Config, speed: float) -> None:

@@ -12,9 +12,10 @@ from typing import Protocol
 from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers, erased
 from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.links import StoredLink
 from mojiokoshi_relay.model.messages import Erasure, FeedRecord
-from mojiokoshi_relay.model.transcript import Clock, Line, Pause, Session, Utterance
-from mojiokoshi_relay.store import messages, transcripts
+from mojiokoshi_relay.model.transcript import Clock, Line, Pause, Session, SessionState, Utterance
+from mojiokoshi_relay.store import messages, stops, transcripts
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util.text import clean, short_name
 
@@ -78,7 +79,10 @@ class Meeting:
         self._corrector = Corrector(session, words)
         self.feeds: dict[str, FeedRecord] = {}
         """By destination, the finished ones too."""
+        self.link: StoredLink | None = None
+        """The link that the store held for it when it was last loaded."""
         self.open_feeds: list[OpenFeed] = []
+        self._last_line = math.inf
         self.last_change = self.committed_change = progress.last_change
         self.spoken = progress.spoken
         self._ids = set(progress.utterance_ids)
@@ -176,6 +180,16 @@ class Meeting:
             self.session.closed = True
             self.changed()
 
+    def stop_after(self, last_line: int) -> None:
+        """Nothing more is taken. Later lines, which no feed has been offered, leave the store."""
+        if self._last_line > last_line:
+            self._last_line = last_line
+            self.store.submit(stops.drop_later_lines, self.session.key)
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._last_line < math.inf or self.session.state == SessionState.STOPPED
+
     def may_be_excluded(self, utterance: Utterance) -> bool:
         unknown, own = not (utterance.speaker_id or utterance.speaker), self.session.corrections
         if unknown and own and own.erased_speakers:
@@ -227,6 +241,8 @@ class Meeting:
     ) -> Line | None:
         utterance_id, revision = utterance.utterance_id, utterance.revision
         assert utterance_id is not None and revision is not None
+        if self.is_stopped:
+            return None
         self.note_name(utterance.speaker_id, utterance.speaker)
         same_speaker = earlier and utterance.speaker_id in ("", earlier.speaker_id)
         if self.may_be_excluded(utterance) and not same_speaker:
@@ -313,6 +329,8 @@ class Meeting:
         self.store.after_commit(partial(self._committed, line))
 
     def _committed(self, line: Line) -> None:
+        if line.number > self._last_line:
+            return
         self.committed_change = line.change
         self.spoken |= bool(line.text)
         # Not before now, or revising it while the store fails would hold up the socket.

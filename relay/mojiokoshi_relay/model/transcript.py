@@ -14,6 +14,8 @@ ERASED = 2**63 - 1
 """The revision of a line that must not be kept. None is higher, so it can never come back."""
 UNNAMED_PREFIX = "link-"
 """Begins the id that we make up for a link's session, if the service gives none."""
+SAMPLE_PREFIX = "sample-"
+"""Begins the id of a sample meeting that is played to a running relay."""
 
 MARKS = ("agenda", "decision", "action")
 
@@ -139,6 +141,8 @@ class SessionState(StrEnum):
     """Taken to have ended, since the service no longer lists it. It may yet come back."""
     INTERRUPTED = "interrupted"
     """We can no longer hear it, though it may be going on."""
+    STOPPED = "stopped"
+    """A person has ended it for us, though it may be going on."""
 
 
 REOPENABLE = SessionState.VANISHED.value, SessionState.INTERRUPTED.value
@@ -187,6 +191,10 @@ class Session:
     @property
     def all_erased(self) -> bool:
         return self.corrections is not None and self.corrections.all_erased
+
+    @property
+    def may_go_on(self) -> bool:
+        return not self.erased and (self.ended_at is None or self.state in REOPENABLE)
 
     @property
     def last_correction(self) -> int:

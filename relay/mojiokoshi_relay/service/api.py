@@ -85,10 +85,10 @@ class ServiceApi:
         tokens, connect = self.tokens(session_id), self._network.connect
         return await subscribe(self._socket_url, tokens, listener, connect, self.clock)
 
-    async def connect(self, url: str) -> Socket:
+    async def connect(self, url: str, direct: bool) -> Socket:
         """For one who has no key, and so no other reply to set the clock by."""
         asked_at = self.clock.steady()
-        socket = await self._network.connect(url)
+        socket = await self._network.connect(url, direct)
         dates = socket.response.headers.get_all("Date") if socket.response else ()
         await self.clock.compare(next(iter(dates), None), asked_at)
         return socket

@@ -91,9 +91,9 @@ class Network:
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
         )
 
-    async def connect(self, url: str) -> Socket:
+    async def connect(self, url: str, direct: bool = False) -> Socket:
         address = URL(url, encoded=True)
-        proxy = self._proxies.choose(address)
+        proxy = None if direct else self._proxies.choose(address)
         opening = _Connect(
             url,
             ssl=self._tls if address.scheme == "wss" else None,

@@ -40,7 +40,9 @@ class Backfill:
     async def fill(self, patience: _Patience = _BRIEF) -> bool:
         """Whether the export was had and merged. If so, no gap is missing anything."""
         export, live = await self._fetch(patience), self._session.ended_at is None
-        if export is None or (live and not export_matching.can_revise_live(export)):
+        if export is None or self._meeting.is_stopped:
+            return False
+        if live and not export_matching.can_revise_live(export):
             return False
         # We have heard speech, so an empty export is a server that keeps none.
         if not export and self._meeting.spoken:
@@ -67,12 +69,16 @@ class Backfill:
     def _fillable(self) -> list[Gap]:
         return [gap for gap in self._session.gaps if not gap.skipped]
 
+    @property
+    def _end_was_seen(self) -> bool:
+        return self._session.state in (SessionState.ENDED, SessionState.STOPPED)
+
     async def _reconcile(self, grace: float) -> None:
         session, store = self._session, self._meeting.store
         # An open gap at the end is filled like any other.
         unfilled = [gap for gap in self._fillable if gap.missing or gap.end is None]
         filled = await self.fill(_LAST_CHANCE if unfilled else _BRIEF)
-        if session.state != SessionState.ENDED:
+        if not self._end_was_seen:
             # Its end was not seen, so its last word is the best guess.
             lines = await store.run(transcripts.all_lines, session.key)
             session.ended_at = max([session.ended_at or 0, *(line.ended_at for line in lines)])
@@ -82,16 +88,12 @@ class Backfill:
     def _close(self, gap: Gap, filled: bool, grace: float) -> None:
         gap.missing = not filled
         if gap.end is None:
-            known_end = (
-                self._session.ended_at
-                if filled or self._session.state == SessionState.ENDED
-                else None
-            )
+            known_end = self._session.ended_at if filled or self._end_was_seen else None
             gap.end = max(known_end or self._meeting.clock(), gap.start or 0)
             gap.interrupted |= gap.missing and gap.end - (gap.start or 0) > grace
 
     async def _fetch(self, patience: _Patience) -> list[Utterance] | None:
-        if self.export is None:
+        if self.export is None or self._meeting.is_stopped:
             return None
         for failures in count(1):
             try:

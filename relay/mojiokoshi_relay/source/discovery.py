@@ -117,7 +117,8 @@ class Discovery:
         asleep = began - self._polled_at > self._keys.poll_seconds + _SLEEP_SECONDS
         absent = {}
         for session_id, subscription in self._slots.subscriptions.items():
-            if session_id not in live:
+            # A link may be for another server, whose sessions this key does not list.
+            if session_id not in live and not subscription.by_link:
                 if asleep and subscription.connected:
                     subscription.disconnect(self._polled_at)
                 if not subscription.connected:
@@ -139,7 +140,8 @@ class Discovery:
         self._absences = {key: self._absences.get(key, 0) + 1 for key in absent}
         for session_id, subscription in absent.items():
             info = ended.get(session_id)
-            if session_id in self._slots.subscriptions and not subscription.connected:
+            is_current = self._slots.subscriptions.get(session_id) is subscription
+            if is_current and not subscription.connected:
                 if not info and self._absences[session_id] < _ABSENCES:
                     continue
                 ended_at = info.ended_at if info else None
@@ -163,6 +165,10 @@ class Discovery:
 
     async def _decide(self, info: SessionInfo) -> None:
         current = self._slots.subscriptions.get(info.session_id)
+        if current and current.by_link:
+            # It goes where the person said.
+            self._skipped.pop(info.session_id, None)
+            return
         # A meeting that was retitled after it was chosen is still wanted after a restart.
         versions = [info, _as_chosen(info, current.session)] if current else [info]
         objections = {
@@ -174,12 +180,12 @@ class Discovery:
         if subscription and not current:
             self._slots.add(subscription)
         if wanted:
-            if subscription:
+            if subscription and not subscription.by_link:
                 self._decided.add(info.session_id)
             self._skipped.pop(info.session_id, None)
             return
         # It is looked at again at each poll, since its title may be set after it starts.
-        if current and current.session.ended_at is None:
+        if current and current is subscription and current.session.ended_at is None:
             current.abandon()
         reason = clauses(Text("{name}: {why}", name=k, why=why) for k, why in objections.items())
         if info.session_id not in self._skipped:

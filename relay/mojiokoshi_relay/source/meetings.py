@@ -10,7 +10,6 @@ from mojiokoshi_relay.meeting.corrections import SourceWords
 from mojiokoshi_relay.meeting.meeting import Meeting, RefinementTimes
 from mojiokoshi_relay.meeting.speakers import SpeakerRules
 from mojiokoshi_relay.model.transcript import (
-    REOPENABLE,
     Clock,
     Gap,
     Session,
@@ -18,7 +17,7 @@ from mojiokoshi_relay.model.transcript import (
 )
 from mojiokoshi_relay.service.network import Network
 from mojiokoshi_relay.source.pauses import Pauses, SourcePauses
-from mojiokoshi_relay.store import controls, messages, transcripts
+from mojiokoshi_relay.store import controls, links, messages, stops, transcripts
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.waiting import Spawn
@@ -74,7 +73,8 @@ class Meetings:
             return None
         others = set(self._all_sources) - {self._source}
         session = await self._store.run(transcripts.session_for, self._source, session_id, others)
-        return await self.load(session) if session else None
+        # A link and a poll may meet the same new session together.
+        return await self.load(session) if session else self._meetings.get(session_id)
 
     def begin(self, info: SessionInfo, start_is_known: bool = True) -> Meeting:
         """Nothing is stored until it is subscribed to or given a destination."""
@@ -88,20 +88,21 @@ class Meetings:
             session.gaps.append(Gap(None))
         return self._meeting(session, transcripts.Progress())
 
-    async def reopen(self, meeting: Meeting) -> bool:
+    def reopen(self, meeting: Meeting) -> bool:
         """For a session that is going on. False if ours has ended, and that was no mistake."""
         session = meeting.session
-        unsure = session.state in REOPENABLE
-        if unsure and session.closed and not session.erased:
+        if session.closed and session.may_go_on:
             session.ended_at, session.closed = None, False
             meeting.changed()
-            await self._store.run(controls.revive, session.key)
+            self._store.submit(controls.revive, session.key)
         if session.ended_at is None:
             session.source = self._source
         return session.ended_at is None
 
     async def load(self, session: Session) -> Meeting:
-        progress, records = await asyncio.gather(
+        last_line, link, progress, records = await asyncio.gather(
+            self._store.run(stops.drop_later_lines, session.key),
+            self._store.run(links.held_for, session.key),
             self._store.run(transcripts.progress, session.key),
             self._store.run(messages.feeds_of, session.key),
         )
@@ -110,6 +111,9 @@ class Meetings:
         else:
             meeting = self._meeting(session, progress)
             meeting.feeds = {record.destination: record for record in records}
+        meeting.link = link
+        if last_line is not None:
+            meeting.stop_after(last_line)
         await meeting.review()
         return meeting
 

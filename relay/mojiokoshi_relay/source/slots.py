@@ -6,6 +6,7 @@ from itertools import count
 from mojiokoshi_relay.model.transcript import SessionState
 from mojiokoshi_relay.source.subscription import Subscription
 from mojiokoshi_relay.source.usage import DailyLimit
+from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.waiting import Wakeup
 
 _SAVE_EVERY_TICKS = 5
@@ -30,10 +31,18 @@ class Slots:
             return
         if self._limit.in_force:
             subscription.stop(SessionState.LIMITED)
-        elif self._make_room(new):
+        elif subscription.is_sample or self._make_room(new):
             subscription.start()
         elif new:
             subscription.log.warning("the session waits for a free slot")
+
+    def require_room(self, session_id: str, is_sample: bool) -> None:
+        """For a link, which cannot wait. Raises `NeedsOperator` if it may not start now."""
+        if self._limit.in_force:
+            raise problems.HOURS_SPENT.error()
+        current = self.subscriptions.get(session_id)
+        if not (is_sample or (current and current.task) or self._make_room(new=True)):
+            raise problems.NO_FREE_SLOT.error(most=self._most)
 
     async def keep_time(self) -> None:
         """Counts the sessions' time for the store and, each second, for a daily limit."""
@@ -62,7 +71,7 @@ class Slots:
     def _make_room(self, new: bool) -> bool:
         if self._most is None:
             return True
-        taken = [each for each in self.subscriptions.values() if each.task]
+        taken = [each for each in self.subscriptions.values() if each.task and not each.is_sample]
         if len(taken) < self._most:
             return True
         for each in sorted(taken, key=lambda each: each.holding):

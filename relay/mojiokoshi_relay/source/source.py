@@ -4,22 +4,29 @@ import asyncio
 from collections.abc import Collection, Sequence
 from functools import partial
 
+from yarl import URL
+
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.meeting.meeting import Meeting
+from mojiokoshi_relay.model.links import StoredLink
 from mojiokoshi_relay.model.transcript import Session, SessionInfo, SessionState
 from mojiokoshi_relay.service.api import ServiceApi
 from mojiokoshi_relay.service.clock import ServiceClock
+from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.source.discovery import Destinations, Discovery
+from mojiokoshi_relay.source.link_service import LinkService
 from mojiokoshi_relay.source.meetings import Meetings, SourceContext
 from mojiokoshi_relay.source.pauses import SourcePauses
 from mojiokoshi_relay.source.slots import Slots
 from mojiokoshi_relay.source.subscription import Subscription
 from mojiokoshi_relay.source.usage import DailyLimit, Usage
-from mojiokoshi_relay.store import messages
+from mojiokoshi_relay.store import links, messages
 from mojiokoshi_relay.store.health import Health
 
 # Without a working key nothing tells us that a session has ended, so we wait only this long.
 _UNHEARD_SECONDS = 3600
+# Stated: no token lasts longer.
+_LINK_SECONDS = 86_400
 _DRIFT_SECONDS = 0.1
 
 
@@ -44,10 +51,16 @@ class Source:
         self._limit = DailyLimit(keys.max_hours_per_day, usage, health)
         self.slots = Slots(keys.max_concurrent_sessions, self._limit)
         self.discovery = Discovery(keys, destinations, self._api, self.slots, self, health)
+        self._hears_links = False
+        self._stopped: set[str] = set()
         clock.on_set = self._clock_set
 
     async def start(self, unfinished: Sequence[Session]) -> None:
         await self.restore(unfinished)
+        for session in await self._context.store.run(links.open_sessions):
+            # Also one that no destination is waiting for.
+            if session.source == self.health.record.name:
+                await self.meeting(session)
         await self._limit.restore()
         self._context.spawn(self.slots.keep_time())
 
@@ -74,12 +87,46 @@ class Source:
             meeting, listen, export, self.usage, self.health, self.pauses, self._context
         )
 
+    def link_service(self, stored: StoredLink) -> LinkService:
+        link, report = Link(stored.base_url, stored.token), self.health.rejected
+        is_ours = _address(link.base_url) == _address(self._keys.base_url)
+        network = self._context.network
+        return LinkService(link, network, report, self.clock, is_ours, stored.is_sample)
+
+    def link_subscription(self, meeting: Meeting, service: LinkService) -> Subscription:
+        subscription, session_id = self.subscription(meeting), meeting.session.session_id
+        subscription.listen = service.listen
+        subscription.backfill.export = service.export_of(session_id)
+        subscription.by_link, subscription.is_sample = True, service.is_sample
+        subscription.on_lost = partial(self._lose_link, session_id)
+        if not (service.sets_clock or self._keys.api_key or self.clock.known):
+            # Nothing else may ever set it, and a pause ends only on a clock that is known.
+            self._context.spawn(self.clock.compare(None, self.clock.steady()))
+        return subscription
+
+    def hear_links(self) -> None:
+        """Until now, those in the store were only kept."""
+        self._hears_links = True
+        self._tend_links()
+
+    def stop(self, meeting: Meeting, asked_at: float) -> None:
+        """For good. `asked_at` is on this machine's clock."""
+        session = meeting.session
+        if subscription := self.slots.subscriptions.get(session.session_id):
+            ended_at = min(self.clock(), max(asked_at + self.clock.ahead, session.heard_at))
+            subscription.end(ended_at, SessionState.STOPPED)
+        else:
+            session.state = SessionState.STOPPED
+            meeting.changed()
+
     def interrupt(self, session_id: str) -> None:
         subscription = self.slots.subscriptions[session_id]
         self.discovery.interrupted[session_id] = subscription.session.started_at
         subscription.interrupt()
 
     def keep_house(self) -> None:
+        if self._hears_links:
+            self._tend_links()
         self.pauses.end_lapsed(self.health.record.swept_at or self.clock())
         if self.clock.known:
             self._save_clock()
@@ -98,19 +145,27 @@ class Source:
             self.destinations.finish(meeting)
 
     async def open(self, info: SessionInfo, wanted: Collection[str]) -> Subscription | None:
+        if info.session_id in self._stopped:
+            return None
         meeting = await self.meetings.find(info) or self.meetings.begin(info)
+        if meeting.is_stopped:
+            # It may be listed for hours, and is not to be loaded at every poll.
+            self._stopped.add(info.session_id)
+            return None
         if info.active:
-            await self.meetings.reopen(meeting)
+            self.meetings.reopen(meeting)
         if meeting.session.ended_at is not None:
             return None
-        self.destinations.assign(meeting, wanted)
-        return self.slots.subscriptions.get(info.session_id) or self.subscription(meeting)
+        current = self.slots.subscriptions.get(info.session_id)
+        if not (current and current.by_link):
+            self.destinations.assign(meeting, wanted)
+        return current or self.subscription(meeting)
 
     async def finish_late(self, info: SessionInfo, wanted: Collection[str]) -> None:
         if info.session_id in self.slots.subscriptions:
             return
         if info.session_id in self.discovery.interrupted:
-            if (meeting := await self.meetings.find(info)) and await self.meetings.reopen(meeting):
+            if (meeting := await self.meetings.find(info)) and self.meetings.reopen(meeting):
                 fed = [name for name, feed in meeting.feeds.items() if feed.last_line is None]
                 self.destinations.assign(meeting, fed)
                 self.subscription(meeting).end(info.ended_at)
@@ -132,8 +187,13 @@ class Source:
         session = meeting.session
         if session.closed:
             return
-        subscription, ours = self.subscription(meeting), session.source == self.health.record.name
-        if not ours:
+        if meeting.link:
+            # If its source has left the config, it goes on under that of its destinations.
+            session.source = self.health.record.name
+            subscription = self.link_subscription(meeting, self.link_service(meeting.link))
+        else:
+            subscription = self.subscription(meeting)
+        if not (ours := session.source == self.health.record.name):
             subscription.backfill.export = None
         if session.ended_at is not None:
             subscription.finish()
@@ -141,6 +201,21 @@ class Source:
             self.slots.add(subscription)
         else:
             subscription.end(None, SessionState.VANISHED)
+
+    def _tend_links(self) -> None:
+        """No poll admits them, or tells that they have ended."""
+        for session_id, each in list(self.slots.subscriptions.items()):
+            if each.by_link:
+                self.slots.admit(session_id, new=False)
+                unheard = self.clock() - each.session.heard_at > _LINK_SECONDS
+                if each.session.state == SessionState.LIMITED or (unheard and not each.connected):
+                    self._lose_link(session_id)
+
+    def _lose_link(self, session_id: str) -> None:
+        if (subscription := self.slots.subscriptions[session_id]).is_sample:
+            subscription.end(None)
+        else:
+            self.interrupt(session_id)
 
     async def _clock_set(self, shift: float) -> None:
         now = self.clock()
@@ -161,3 +236,8 @@ class Source:
             if abs(ahead - (health.record.ahead or 0)) > _DRIFT_SECONDS:
                 health.record.ahead = ahead
                 health.save()
+
+
+def _address(base_url: str) -> tuple[str | None, int | None]:
+    url = URL(base_url)
+    return url.raw_host, url.port

@@ -16,6 +16,7 @@ from mojiokoshi_relay.source.backfill import Backfill, Export
 from mojiokoshi_relay.source.meetings import SourceContext
 from mojiokoshi_relay.source.pauses import SourcePauses
 from mojiokoshi_relay.source.usage import Usage, next_midnight
+from mojiokoshi_relay.store import links
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
@@ -45,7 +46,9 @@ class Subscription:
         self.log = health.log.bind(session=self.session.session_id)
         self.task: asyncio.Task[None] | None = None
         self.on_over: Callable[[], object] = lambda: None
-        self.by_link = False
+        self.by_link = self.is_sample = False
+        self.on_lost: Callable[[], object] | None = None
+        """For a link that cannot be used any more, which is no fault of the source."""
         self.skips_until = 0.0
         """What was not heard of this session before then is never posted."""
         self._usage, self._health, self._pauses = usage, health, pauses
@@ -75,12 +78,13 @@ class Subscription:
     def may_start(self) -> bool:
         return self.task is None and self.meeting.clock() >= self._not_before
 
-    def start(self) -> None:
+    def start(self) -> asyncio.Task[None]:
         self._open_gap_after_limit()
         self._skip_unheard()
         self._enter(SessionState.CONNECTING)
         self._start_grace()
         self.task = self._spawn(self._run())
+        return self.task
 
     async def welcomed(self, session_id: str | None, recent: Sequence[Utterance]) -> None:
         self._cancel_waits()
@@ -201,9 +205,11 @@ class Subscription:
             return
         now, connected = asyncio.get_running_loop().time(), self.connected
         elapsed, self._counted_at = now - self._counted_at, now
-        for total in (self.session, self._usage.today):
-            total.held_seconds += elapsed
-            total.connected_seconds += elapsed * connected
+        self.session.held_seconds += elapsed
+        self.session.connected_seconds += elapsed * connected
+        if not self.is_sample:
+            self._usage.today.held_seconds += elapsed
+            self._usage.today.connected_seconds += elapsed * connected
         if connected:
             self.session.heard_at = self.meeting.clock()
         if saving:
@@ -230,6 +236,10 @@ class Subscription:
                 stop.fix,
             )
         self.task, now = None, self.meeting.clock()
+        if self.on_lost:
+            self.log.warning("the link no longer works", cause=cause)
+            self.on_lost()
+            return
         self._failures += stop is Stop.REFUSED
         self._not_before = {
             Stop.REFUSED: now + backoff(self._failures, 2, 120),
@@ -296,10 +306,14 @@ class Subscription:
     async def _finish(self) -> None:
         for failures in count(1):
             try:
-                return await self.backfill.finish(self._grace)
+                await self.backfill.finish(self._grace)
+                break
             except Exception as error:
                 self._health.problem("cannot close a session; trying again", unexpected(error))
                 await asyncio.sleep(backoff(failures, 1, 600))
+        if self.by_link:
+            await self.meeting.store.submit(links.forget_closed)
+            self.meeting.store.needs_scrub = True
 
     def _start_grace(self) -> None:
         if self._timer:

@@ -6,8 +6,15 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Executable, func, select
 
-from mojiokoshi_relay.model.transcript import UNNAMED_PREFIX, Clock, Pause, SessionState
-from mojiokoshi_relay.store import changes, lease, reloads, rows
+from mojiokoshi_relay.model.links import AskedStop
+from mojiokoshi_relay.model.transcript import (
+    SAMPLE_PREFIX,
+    UNNAMED_PREFIX,
+    Clock,
+    Pause,
+    SessionState,
+)
+from mojiokoshi_relay.store import changes, lease, links, reloads, rows, stops
 from mojiokoshi_relay.store.tables import cues, endpoints, feeds, lines, pauses, sessions
 from mojiokoshi_relay.store.upsert import upsert
 
@@ -27,6 +34,8 @@ class Controls(NamedTuple):
     polls_asked: dict[str, float]
     has_changes: bool
     reload_asked: bool
+    links_asked: bool
+    stops: dict[int, AskedStop]
 
 
 def read(db: Connection, signal: int) -> Controls:
@@ -37,6 +46,8 @@ def read(db: Connection, signal: int) -> Controls:
         polls_asked,
         changes.any_waiting(db),
         bool(reloads.waiting(db)),
+        links.any_asked(db),
+        stops.waiting(db),
     )
 
 
@@ -168,7 +179,13 @@ def _lapsed(current: Pause, meetings: Sequence[Any], now: float, seen_until: flo
         if meeting.state == SessionState.INTERRUPTED
         and meeting.session_id.startswith(UNNAMED_PREFIX)
     ]
-    meetings = [meeting for meeting in meetings if meeting not in cut_off]
+    # The sample must not use up a pause that was given ahead of a real meeting.
+    samples = [
+        meeting
+        for meeting in meetings
+        if meeting.session_id.startswith(SAMPLE_PREFIX) and meeting.started_at > current.start
+    ]
+    meetings = [meeting for meeting in meetings if meeting not in (*cut_off, *samples)]
     reach = max([current.start, *(meeting.ended_at for meeting in cut_off)]) + REACH_SECONDS
     earlier = [meeting for meeting in meetings if meeting.started_at <= current.start]
     # One that was last heard well before the pause was only left open by a relay that stopped.

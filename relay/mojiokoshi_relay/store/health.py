@@ -123,11 +123,16 @@ def forget_other_sources(db: Connection, names: Collection[str]) -> None:
     db.execute(endpoints.delete().where(*others))
 
 
+def running_destinations(db: Connection) -> set[str]:
+    """Those of the last relay that started."""
+    running = endpoints.c.kind == "destination", endpoints.c.state != REMOVED
+    return set(db.scalars(select(endpoints.c.name).where(*running)))
+
+
 def former_names(db: Connection, name: str, known: Collection[str]) -> list[str]:
     """What a relay that started before the config was changed may be calling this destination."""
-    running = endpoints.c.kind == "destination", endpoints.c.state != REMOVED
-    names = db.scalars(select(endpoints.c.name).where(*running)).all()
-    return [] if name in names else [each for each in names if each not in known]
+    names = running_destinations(db)
+    return [] if name in names else sorted(names.difference(known))
 
 
 def stopped_by_hand(db: Connection) -> bool:

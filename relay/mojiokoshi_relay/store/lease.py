@@ -50,6 +50,11 @@ def release(db: Connection, epoch: int) -> None:
     db.execute(lease.update().where(lease.c.epoch == epoch).values(expires_at=0))
 
 
+def now(db: Connection) -> ColumnElement[float]:
+    """The one clock that all processes share."""
+    return _NOW[db.dialect.name]
+
+
 def is_held(db: Connection) -> bool:
     return bool(db.scalar(select(lease.c.expires_at > _NOW[db.dialect.name])))
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from mojiokoshi_relay.model.health import REMOVED
 from mojiokoshi_relay.model.transcript import Session, SessionState
 from mojiokoshi_relay.store import controls, transcripts
-from mojiokoshi_relay.store.tables import endpoints, feeds, sessions
+from mojiokoshi_relay.store.tables import endpoints, feeds, links, sessions
 
 
 def pass_on_pauses(db: Connection, giver: str, taker: str, keeps_them: bool) -> None:
@@ -56,6 +56,8 @@ def let_go_of_others(db: Connection, known: Collection[str]) -> None:
     db.execute(
         sessions.update()
         .where(~sessions.c.closed, sessions.c.key.not_in(wanted))
+        # One that came by link needs no destination.
+        .where(sessions.c.key.not_in(select(links.c.session)))
         .values(closed=True, ended_at=sessions.c.heard_at, state=SessionState.VANISHED.value)
     )
 

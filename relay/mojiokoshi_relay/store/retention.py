@@ -10,10 +10,12 @@ from mojiokoshi_relay.store.tables import (
     endpoints,
     feeds,
     lines,
+    links,
     messages,
     pauses,
     placements,
     sessions,
+    stops,
     withheld,
 )
 
@@ -54,7 +56,7 @@ def erase(db: Connection, session: int, now: float) -> None:
     own = select(feeds.c.key).where(feeds.c.session == session)
     for table in (messages, placements, withheld):
         db.execute(table.delete().where(table.c.feed.in_(own)))
-    for table in (feeds, lines, changes):
+    for table in (feeds, lines, changes, links, stops):
         db.execute(table.delete().where(table.c.session == session))
     ended_at = func.coalesce(sessions.c.ended_at, sessions.c.heard_at)
     emptied = sessions.update().where(sessions.c.key == session)

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.health import DayUsage, HealthRecord
+from mojiokoshi_relay.model.links import AskedStop, StoredLink
 from mojiokoshi_relay.model.messages import (
     Action,
     Body,
@@ -77,6 +78,8 @@ HEALTH = Form(
     "kind name since state error fix error_at skipped rejected possible_duplicates swept_at ahead "
     "address former_address channel extras stopped_by_hand",
 )
+LINK = Form(StoredLink, "base_url token is_sample")
+STOP = Form(AskedStop, "session last_line at")
 USAGE = Form(DayUsage, "source day held_seconds connected_seconds")
 
 

@@ -163,6 +163,36 @@ adapter_secrets = Table(
     *_required(Text, "value"),
 )
 
+# The link of each meeting that came by one, until that meeting is closed.
+links = Table(
+    "links",
+    metadata,
+    _key("session"),
+    *_required(Text, "base_url", "token"),
+    *_required(Boolean, "is_sample"),
+)
+
+# Links that wait for the active relay. Its answer, a session or a failure, empties the token.
+asked_links = Table(
+    "asked_links",
+    metadata,
+    _key("key"),
+    *_required(Text, "base_url", "token", "source", "title", "destinations"),
+    *_required(Boolean, "is_sample"),
+    *_required(Double, "until"),
+    Column("session", BigInteger),
+    Column("failure", Text),
+)
+
+# Meetings that a person has stopped, and that the active relay has yet to end.
+stops = Table(
+    "stops",
+    metadata,
+    _key("session"),
+    *_required(BigInteger, "last_line"),
+    *_required(Double, "at"),
+)
+
 # Webhooks that reached a standby.
 cues = Table("cues", metadata, _key("source", Text), *_required(Double, "at"))
 

@@ -91,6 +91,10 @@ def sessions_titled(db: Connection, title: str) -> list[Session]:
     return [each for each in stored if normalised(title).lower() in normalised(each.title).lower()]
 
 
+def sessions_with_id(db: Connection, session_id: str) -> list[Session]:
+    return find_sessions(db, sessions.c.session_id == session_id)
+
+
 def session_for(
     db: Connection, source: str, session_id: str, others: Collection[str]
 ) -> Session | None:

@@ -154,6 +154,7 @@ OUTPUT_NOT_SAVED = P(
 
 # What was asked for
 NO_DESTINATION = P("no destination is named {name}", "{hint}")
+NAME_OR_ALL = P("say which destination", "give either its name or --all")
 MIXED_SOURCES = P("these destinations have different sources", "name those of one with --to")
 RUN_NEEDS_KEY = P(
     "`run` finds sessions with an API key: add [sources.NAME] with an api_key, "
@@ -220,3 +221,37 @@ RELOAD_UNANSWERED = P(
     "the relay has not answered in {seconds} seconds, and may yet reload",
     "see `moji-relay status` and the relay's log",
 )
+
+# Links that are given to a running relay
+NO_SOURCE = P("no source is named {name}", "choose one of those in the settings")
+WHICH_SOURCE = P("there are several sources", "choose the one that this meeting belongs to")
+OTHER_SOURCE = P(
+    "a meeting goes only to the destinations of its own source", "choose those of one source"
+)
+NO_RELAY_FOR_LINK = P("no relay is running", "start one with `moji-relay open`, and try again")
+LINK_NOT_TAKEN = P(
+    "no relay took the link in time, so it was withdrawn",
+    "try again; if `moji-relay join` is running, stop that first",
+)
+NOT_LOADED = P("the running relay does not know {name}", "reload the config, and try again")
+LINK_UNREACHABLE = P(
+    "the link's address cannot be reached ({why})",
+    "check that the whole link was copied and that this computer is online, then try again",
+)
+NO_FREE_SLOT = P(
+    "this source is relaying as many meetings as max_concurrent_sessions allows ({most})",
+    "stop one of them, or raise it",
+)
+OTHER_DESTINATIONS = P(
+    "that meeting is recorded already, and cannot be given another destination (its own: {names})",
+    "leave out the others; its minutes can be sent to them afterwards",
+)
+MEETING_STOPPED = P(
+    "that meeting was stopped for good, so nothing more of it is recorded",
+    "to record again, start a new transcription in Discord, and use its link",
+)
+LINK_TO_ERASED = P(
+    "that meeting has been erased",
+    "to record again, start a new transcription in Discord, and use its link",
+)
+TOO_MANY_SAMPLES = P("{most} sample meetings are playing already", "wait a minute, and try again")

@@ -15,6 +15,10 @@ class Words:
         self.untitled = pick("ボイスチャンネルの文字起こし", "Voice channel transcript")
         self.unnamed = pick("（名前なし）", "(no name)")
         self.live = pick("{start} 開始 · ライブ配信中", "Started {start} · live")
+        self.live_but_paused = pick(
+            "【一時停止中】{start} 開始 · いまの発言は投稿されません",
+            "[PAUSED] Started {start} · what is said now is not posted",
+        )
         self.relayed_late = pick("終了後に遅れて配信", "relayed late, after it ended")
         self.header_again = pick("続き", "continued")
         self.summary = pick(

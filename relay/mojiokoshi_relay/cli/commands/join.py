@@ -8,13 +8,11 @@ import typer
 
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, FromNow, configured, note
 from mojiokoshi_relay.cli.prompts import at_a_terminal, confirmed
-from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.util.errors import NeedsOperator, UsageError, explained
+from mojiokoshi_relay.util.translation import Text, translated
 
 if TYPE_CHECKING:
     from mojiokoshi_relay.config import Config
-
-_PROMPT = "/link のオーバーレイ URL を貼り付け / Paste the overlay link (Enter to quit): "
 
 
 def join(
@@ -22,45 +20,47 @@ def join(
     to: Annotated[
         list[str] | None, typer.Option(metavar="DESTINATION", help="Only here. May be repeated.")
     ] = None,
+    title: Annotated[str, typer.Option(metavar="TEXT", help="The meeting's name.")] = "",
     from_now: FromNow = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Relay one session from its overlay link. Needs no API key."""
     from mojiokoshi_relay.app.join import narrowed
+    from mojiokoshi_relay.app.links import checked_title
 
     loaded = narrowed(configured(config, level=None), to or [])
+    title, language = checked_title(title), loaded.top.language
     if url is not None:
-        _join(loaded, url, from_now)
+        _join(loaded, url, from_now, title)
         return
     failed = False
-    while pasted := _ask():
+    while pasted := _ask(language):
         try:
-            if not _join(loaded, pasted, from_now):
+            if not _join(loaded, pasted, from_now, title):
                 return
             failed = False
         except UsageError as error:
-            note(f"error: {error}")
+            note(translated(Text("error: {why}", why=error), language))
         except NeedsOperator as error:
-            note(f"error: {explained(error)}")
+            note(translated(Text("error: {why}", why=explained(error)), language))
             failed = True
     if failed:
         sys.exit(1)
 
 
-def _join(config: "Config", pasted: str, from_now: bool) -> bool:
+def _join(config: "Config", pasted: str, from_now: bool, title: str) -> bool:
     from mojiokoshi_relay.app.join import run
+    from mojiokoshi_relay.app.links import parsed
 
-    try:
-        link = Link.parse(pasted)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    link = parsed(pasted)
     asks = not from_now and at_a_terminal()
     skips_start = asks and not confirmed(config.style.words.ask_before_join)
-    return asyncio.run(run(config, link, from_now, skips_start))
+    return asyncio.run(run(config, link, from_now, skips_start, title))
 
 
-def _ask() -> str:
-    print(_PROMPT, end="", file=sys.stderr, flush=True)
+def _ask(language: str) -> str:
+    prompt = Text("Paste the overlay link (Enter to quit): ")
+    print(translated(prompt, language), end="", file=sys.stderr, flush=True)
     try:
         return input().strip()
     except (EOFError, KeyboardInterrupt):

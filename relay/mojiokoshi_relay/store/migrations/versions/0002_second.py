@@ -46,6 +46,7 @@ def upgrade() -> None:
     op.drop_table("pauses")
     op.rename_table("keyed_pauses", "pauses")
     _make_room_for_changes()
+    _make_room_for_links()
     op.create_table(
         "adapter_secrets",
         Column("adapter", Text, primary_key=True),
@@ -62,6 +63,31 @@ def upgrade() -> None:
         Column("key", BigInteger, primary_key=True, autoincrement=False),
         Column("secret", Text, nullable=False),
         Column("address", Text, nullable=False),
+    )
+
+
+def _make_room_for_links() -> None:
+    op.create_table(
+        "links",
+        Column("session", BigInteger, primary_key=True, autoincrement=False),
+        *(Column(name, Text, nullable=False) for name in ("base_url", "token")),
+        Column("is_sample", Boolean, nullable=False),
+    )
+    texts = "base_url", "token", "source", "title", "destinations"
+    op.create_table(
+        "asked_links",
+        Column("key", BigInteger, primary_key=True, autoincrement=False),
+        *(Column(name, Text, nullable=False) for name in texts),
+        Column("is_sample", Boolean, nullable=False),
+        Column("until", Double, nullable=False),
+        Column("session", BigInteger),
+        Column("failure", Text),
+    )
+    op.create_table(
+        "stops",
+        Column("session", BigInteger, primary_key=True, autoincrement=False),
+        Column("last_line", BigInteger, nullable=False),
+        Column("at", Double, nullable=False),
     )
 
 

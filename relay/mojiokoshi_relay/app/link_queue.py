@@ -1,0 +1,114 @@
+"""The active relay's side of links and stops: takes each from the store, and carries it out."""
+
+from collections.abc import Mapping
+
+import structlog
+
+from mojiokoshi_relay.config import LINK_SOURCE
+from mojiokoshi_relay.model.links import AskedLink, AskedStop, StoredLink
+from mojiokoshi_relay.model.transcript import Session, SessionState
+from mojiokoshi_relay.source.link_intake import LinkIntake
+from mojiokoshi_relay.source.meetings import SourceContext
+from mojiokoshi_relay.source.source import Source
+from mojiokoshi_relay.store import links, stops, transcripts
+from mojiokoshi_relay.store.controls import Controls
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
+from mojiokoshi_relay.util.waiting import Wakeup
+
+log = structlog.get_logger()
+
+_RETRY_SECONDS = 30
+
+
+class LinkQueue:
+    def __init__(self, sources: Mapping[str, Source], context: SourceContext) -> None:
+        self._sources, self._context, self._store = sources, context, context.store
+        self._takes_links = False
+        self._taking: set[StoredLink] = set()
+        self._wakeup = Wakeup()
+
+    def controlled(self, changed: Controls) -> None:
+        if changed.stops or changed.links_asked:
+            self._wakeup.set()
+
+    async def take_links(self) -> None:
+        """From now on. For when each source has taken up the meetings that its destinations had."""
+        for session in await self._store.run(links.open_sessions):
+            if session.source == LINK_SOURCE and session.source not in self._sources:
+                await next(iter(self._sources.values())).meeting(session)
+            elif session.source not in self._sources:
+                # Nothing says any more whom its source excluded.
+                self._close_alone(session, SessionState.INTERRUPTED)
+        await self._store.run(links.forget_closed)
+        for source in self._sources.values():
+            source.hear_links()
+        self._takes_links = True
+        self._wakeup.set()
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self.make_stops()
+                has_more = await self._begin_links()
+            except Exception as error:
+                cause = unexpected(error)
+                log.error("cannot take a link or a stop", cause=cause, fix=problems.REPORT_BUG)
+                has_more = True
+            await self._wakeup.wait(_RETRY_SECONDS if has_more else None)
+
+    async def make_stops(self) -> None:
+        for stop in (await self._store.run(stops.waiting)).values():
+            if session := await self._store.run(transcripts.session_by_key, stop.session):
+                await self._stop(session, stop)
+                log.info("stopped a meeting for good", session=session.session_id)
+            await self._store.submit(stops.remove, stop.session)
+            self._store.needs_scrub = True
+
+    async def _stop(self, session: Session, stop: AskedStop) -> None:
+        loaded = self._context.loaded.get(session.key)
+        holders = (
+            source
+            for source in self._sources.values()
+            if loaded and source.meetings.get(session.session_id) is loaded
+        )
+        if source := next(holders, self._sources.get(session.source)):
+            source.stop(await source.meeting(session), stop.at)
+        else:
+            self._close_alone(session, SessionState.STOPPED)
+            self._store.submit(links.forget_closed)
+
+    def _close_alone(self, session: Session, state: SessionState) -> None:
+        """For one whose source is not running here."""
+        if loaded := self._context.loaded.get(session.key):
+            session = loaded.session
+        session.ended_at = session.ended_at or session.heard_at
+        session.state = session.state if session.state == SessionState.STOPPED else state
+        session.closed = True
+        self._store.save(session)
+
+    async def _begin_links(self) -> bool:
+        """Whether any is still in the store."""
+        await self._store.run(links.forget_overdue)
+        if self._takes_links:
+            for key, asked in (await self._store.run(links.waiting)).items():
+                # The same link given twice waits its turn, and then finds its meeting.
+                if asked.link not in self._taking:
+                    self._taking.add(asked.link)
+                    self._context.spawn(self._take(key, asked))
+        return await self._store.run(links.any_asked)
+
+    async def _take(self, key: int, asked: AskedLink) -> None:
+        try:
+            if (source := self._sources.get(asked.source)) is None:
+                raise problems.NOT_LOADED.error(name=asked.source)
+            await LinkIntake(key, asked, source, self._store).run()
+        except Exception as error:
+            bug = NeedsOperator(unexpected(error), problems.REPORT_BUG)
+            failure = error if isinstance(error, NeedsOperator) else bug
+            log.warning("did not take a link", cause=str(failure), fix=failure.fix)
+            self._store.submit(links.refuse, key, failure)
+        await self._store.flush()
+        self._store.needs_scrub = True
+        self._taking.remove(asked.link)
+        self._wakeup.set()

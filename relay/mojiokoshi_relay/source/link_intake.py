@@ -1,0 +1,156 @@
+"""Makes a meeting of an overlay link that was given to a running relay."""
+
+import asyncio
+from collections.abc import Collection
+
+from mojiokoshi_relay.meeting.meeting import Meeting
+from mojiokoshi_relay.model.links import AskedLink
+from mojiokoshi_relay.model.transcript import Session, SessionInfo, SessionState
+from mojiokoshi_relay.service.reconnect import Stop
+from mojiokoshi_relay.service.subscriber import Listener
+from mojiokoshi_relay.source.link_service import FirstSocket, Welcome, failure_of
+from mojiokoshi_relay.source.source import Source
+from mojiokoshi_relay.store import links, messages, stops, transcripts
+from mojiokoshi_relay.store.writer import Store
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.translation import Text, listed
+
+TAKING_SECONDS = 12
+_LOOK_SECONDS = 0.1
+
+
+async def stored_sessions(store: Store, session_id: str) -> list[Session]:
+    """Every source's with this id. Raises if a person has stopped it."""
+    stopping, found = await asyncio.gather(
+        store.run(stops.waiting), store.run(transcripts.sessions_with_id, session_id)
+    )
+    if any(each.state == SessionState.STOPPED or each.key in stopping for each in found):
+        raise problems.MEETING_STOPPED.error()
+    return found
+
+
+class LinkIntake:
+    def __init__(self, key: int, asked: AskedLink, source: Source, store: Store) -> None:
+        self._key, self._asked, self._source, self._store = key, asked, source, store
+
+    async def run(self) -> None:
+        """Answers the request with its meeting, or raises `NeedsOperator`."""
+        for name in set(self._asked.destinations or ()) - self._source.destinations.healths.keys():
+            raise problems.NOT_LOADED.error(name=name)
+        for session in await self._store.run(links.open_sessions, self._asked.link):
+            if session.ended_at is None:
+                # No second socket, for which the service might close the first.
+                await stored_sessions(self._store, session.session_id)
+                return await self._point_to(session)
+        service = self._source.link_service(self._asked.link)
+        # A person is waiting, and can try again.
+        retries, service.retries = service.retries, False
+        socket, is_kept = FirstSocket(service), False
+        try:
+            async with asyncio.timeout(TAKING_SECONDS):
+                if isinstance(welcome := await socket.welcome(), Stop):
+                    raise failure_of(welcome)
+                service.retries = retries
+                is_kept = await self._take(socket, welcome)
+        except TimeoutError:
+            raise problems.LINK_UNREACHABLE.error(why=Text("no answer came in time")) from None
+        finally:
+            if not is_kept:
+                socket.task.cancel()
+
+    async def _take(self, socket: FirstSocket, welcome: Welcome) -> bool:
+        """Whether the socket is kept."""
+        source, session_id = self._source, welcome.session_id
+        for session in await stored_sessions(self._store, session_id):
+            if session.ended_at is None and session.source != self._asked.source:
+                await self._point_to(session)
+                return False
+        if meeting := await source.meetings.find(SessionInfo(session_id, True, None, None, "", {})):
+            self._check_destinations(meeting.feeds.keys())
+            # One that was interrupted a moment ago is still being closed.
+            session = meeting.session
+            while session.ended_at is not None and session.may_go_on and not session.closed:
+                await asyncio.sleep(_LOOK_SECONDS)
+        if self._key not in await self._store.run(links.waiting):
+            return False
+        # Nothing else is waited for, since discovery may meet the same session at any time.
+        meeting = source.meetings.get(session_id)
+        current = source.slots.subscriptions.get(session_id)
+        if current and current.holding and not current.by_link:
+            await self._point_to(current.session)
+            return False
+        if meeting:
+            self._check_destinations(meeting.feeds.keys())
+            _check_may_go_on(meeting)
+        source.slots.require_room(session_id, socket.service.is_sample)
+        self._listen(self._continued(meeting) if meeting else self._begun(welcome), socket, welcome)
+        return True
+
+    def _begun(self, welcome: Welcome) -> Meeting:
+        asked, source = self._asked, self._source
+        info = SessionInfo(welcome.session_id, True, welcome.first_spoken_at, None, asked.title, {})
+        meeting = source.meetings.begin(info, start_is_known=asked.link.is_sample)
+        everywhere = source.destinations.healths.keys()
+        source.destinations.assign(
+            meeting, everywhere if asked.destinations is None else asked.destinations
+        )
+        return meeting
+
+    def _continued(self, meeting: Meeting) -> Meeting:
+        session, names = meeting.session, self._asked.destinations
+        session.title = session.title or self._asked.title
+        if session.ended_at is not None:
+            self._source.meetings.reopen(meeting)
+            if names is None:
+                names = tuple(name for name, x in meeting.feeds.items() if x.last_line is None)
+            for name, record in meeting.feeds.items():
+                # Or a later correction would open its feed again, and bring it all the rest.
+                if name not in names and record.last_line is None:
+                    record.last_line = meeting.last_change
+                    self._store.save(record)
+            self._source.destinations.assign(meeting, names)
+        return meeting
+
+    def _listen(self, meeting: Meeting, socket: FirstSocket, welcome: Welcome) -> None:
+        slots, service, session = self._source.slots, socket.service, meeting.session
+        current = slots.subscriptions.get(session.session_id)
+        is_unbroken = bool(current and current.holding)
+        if current:
+            # The newer link lasts longer.
+            current.suspend()
+        subscription = self._source.link_subscription(meeting, service)
+        if not (is_unbroken or service.is_sample):
+            subscription.skips_until = welcome.asked_at
+
+        async def listen_first(listener: Listener) -> Stop:
+            subscription.listen = service.listen
+            if not await asyncio.shield(held):
+                raise problems.LINK_NOT_TAKEN.error()
+            return await socket.hand_over(listener)
+
+        subscription.listen = listen_first
+        slots.add(subscription)
+        subscription.start().add_done_callback(lambda _: socket.task.cancel())
+        # In the same commit as the meeting, its feeds and the time before which nothing is posted.
+        held = self._store.submit(links.hold, self._key, session.key, self._asked.link)
+
+    async def _point_to(self, session: Session) -> None:
+        """It is being relayed already."""
+        feeds = await self._store.run(messages.feeds_of, session.key)
+        self._check_destinations([each.destination for each in feeds if each.last_line is None])
+        await self._store.run(links.point_to, self._key, session.key)
+
+    def _check_destinations(self, own: Collection[str]) -> None:
+        """Another one would be sent what was said before this link."""
+        if not set(self._asked.destinations or ()) <= set(own):
+            raise problems.OTHER_DESTINATIONS.error(names=listed(own) or Text("none"))
+
+
+def _check_may_go_on(meeting: Meeting) -> None:
+    session = meeting.session
+    if meeting.is_stopped:
+        raise problems.MEETING_STOPPED.error()
+    if session.erased or session.all_erased:
+        raise problems.LINK_TO_ERASED.error()
+    if not (session.ended_at is None or (session.closed and session.may_go_on)):
+        raise problems.SESSION_ENDED.error()

@@ -1,0 +1,159 @@
+"""Stopping a meeting for good, and a paused channel's header, in virtual time."""
+
+import asyncio
+
+import pytest
+
+from mojiokoshi_relay.app import corrections
+from mojiokoshi_relay.model.transcript import key_of
+from mojiokoshi_relay.util.errors import NeedsOperator
+from tests.simulation.world import World, simulated, until
+from tests.source.test_links import headers, linked
+
+
+async def heard(world, by):
+    """A session of which "u1" has been heard, and its key."""
+    if by == "link":
+        session, meeting = await linked(world)
+        return session, meeting.key
+    world.say(session := await world.meeting(), "u1")
+    await asyncio.sleep(5)
+    return session, key_of("team", session.id)
+
+
+def assert_ended_with_u1(world):
+    assert world.spoken() == ["u1"] and "u1" in str(world.attachment())
+    assert ["ended after" in note for note in headers(world)] == [True]
+    assert "secret" not in world.dump() + repr(world.platform.ever_sent)
+
+
+@pytest.mark.parametrize("by", ["key", "link"])
+@pytest.mark.parametrize("running", [True, False])
+@simulated
+async def test_nothing_said_after_a_stop_is_ever_stored_or_posted(by, running):
+    world = World()
+    await world.start()
+    session, key = await heard(world, by)
+    if not running:
+        await world.crash()
+    world.stop_meeting(key)
+    world.say(session, "secret, before the relay knows")
+    if not running:
+        await world.start()
+    await until(40)
+    assert_ended_with_u1(world)
+    assert not session.outboxes
+
+    world.say(session, "secret")
+    await world.crash()
+    await world.start()
+    with pytest.raises(NeedsOperator, match="stopped for good"):
+        await world.relay_link(world.service.link(session))
+    await world.stop()
+    with pytest.raises(NeedsOperator, match="stopped for good"):
+        await (await world.join(session))
+    await world.stop()
+    session.end()
+    await world.start()
+    await until(200)
+    assert_ended_with_u1(world)
+    assert "TOKEN" not in world.dump()
+    await world.stop()
+
+
+@pytest.mark.parametrize("steps", range(1, 20))
+@simulated
+async def test_a_stop_outlasts_a_crash_at_any_step_and_the_meeting_can_be_corrected(steps):
+    world = World("matrix")
+    await world.start()
+    session, key = await heard(world, "key")
+    left = iter(range(steps, -1000, -1))
+    world.dies_now = lambda: next(left) == 0
+    world.stop_meeting(key)
+    for _ in range(3):
+        world.say(session, "secret")
+        await asyncio.sleep(0.01)
+    await world.life.died.wait()
+    await world.crash()
+    world.dies_now = lambda: False
+    await world.start()
+    await until(40)
+    assert_ended_with_u1(world)
+    await world.stop()
+    await world.start()
+    world.change(corrections.correct, None, "utt_000001", "corrected")
+    await until(60)
+    assert world.spoken() == ["corrected ✎"]
+    await world.stop()
+
+
+@simulated
+async def test_a_stop_outlasts_the_meetings_retention():
+    world = World()
+    await world.start(retention_days=0)
+    session, key = await heard(world, "key")
+    world.stop_meeting(key)
+    await until(60)
+    assert "u1" not in world.dump()
+    await world.stop()
+    await world.start()
+    world.say(session, "secret")
+    await until(90)
+    assert_ended_with_u1(world)
+    await world.stop()
+
+
+@simulated
+async def test_an_interrupted_meeting_that_is_stopped_is_not_continued_by_the_key():
+    world = World()
+    await world.start()
+    session, key = await heard(world, "link")
+    world.service.send_error(session, "unauthorized")
+    await until(30)
+    world.stop_meeting(key)
+    world.service.unlisted.clear()
+    world.say(session, "secret")
+    await until(120)
+    assert world.spoken() == ["u1"] and "secret" not in world.dump()
+    await world.stop()
+
+
+@simulated
+async def test_a_stop_ends_a_running_join():
+    world = World()
+    await world.start({"api_key": None})
+    await world.stop()
+    joined = await world.join(session := world.service.start_session())
+    await until(2)
+    world.say(session, "u1")
+    await until(5)
+    world.stop_meeting(key_of("team", session.id))
+    world.say(session, "secret")
+    await asyncio.wait_for(joined, 30)
+    assert_ended_with_u1(world)
+    await world.stop()
+
+
+@pytest.mark.parametrize("kind", ["slack", "discord", "matrix"])
+@simulated
+async def test_a_paused_destinations_headers_say_so_promptly(kind):
+    world = World(kind)
+    world.move("other")
+    await world.start(destinations={"out": {}, "other": {}})
+    sessions = [(await heard(world, "key"))[0] for _ in range(2)]
+    await until(60)
+    for switch, word in [(world.pause, "[PAUSED]"), (world.resume, "live")]:
+        switch()
+        await asyncio.sleep(5)
+        assert [word in note for note in headers(world)] == [True, True]
+        await asyncio.sleep(30)
+    world.pause()
+    await asyncio.sleep(30)
+    sent = len(world.platform.ever_sent)
+    for session in sessions:
+        session.end()
+    await asyncio.sleep(60)
+    assert "live" not in repr(world.platform.ever_sent[sent:])
+    assert ["ended after" in note for note in headers(world)] == [True, True]
+    assert "PAUSED" not in repr(world.elsewhere["other"].ever_sent)
+    await world.stop()
