@@ -1,8 +1,9 @@
-# Needs only Python 3.11+ and make: uv and everything else is installed inside this folder.
+# Needs Python 3.11+ and make, and for the tests npm and Chromium. The rest is installed in here.
 PYTHON ?= python3
 UV := .tools/uv/bin/uv
 RUN := $(UV) run --quiet --locked --all-extras
 SYNAPSE := .tools/synapse/bin/synapse_homeserver
+AXE := .tools/axe/node_modules/axe-core/axe.min.js
 MATRIX_CLIENT := .tools/matrix-client/node_modules/@matrix-org/matrix-sdk-crypto-wasm/package.json
 
 # Tests start many processes, and each would compile every library again.
@@ -13,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(UV)
 	@$(UV) run --quiet --locked --no-dev moji-relay demo
 
-test: $(UV) $(SYNAPSE) $(MATRIX_CLIENT)
+test: $(UV) $(SYNAPSE) $(MATRIX_CLIENT) $(AXE)
 	$(RUN) pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(UV)
@@ -42,3 +43,7 @@ $(SYNAPSE): | $(UV)
 $(MATRIX_CLIENT):
 	npm install --silent --ignore-scripts --no-audit --no-fund --prefix .tools/matrix-client \
 		@matrix-org/matrix-sdk-crypto-wasm@18.9.0
+
+# It checks the page's accessibility in the tests.
+$(AXE):
+	npm install --silent --ignore-scripts --no-audit --no-fund --prefix .tools/axe axe-core@4.14.1

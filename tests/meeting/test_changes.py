@@ -483,3 +483,15 @@ async def test_a_file_that_can_never_be_deleted_does_not_keep_the_line_standing(
     await asyncio.sleep(50)
     assert world.outcomes(asked) == ["file"] and world.spoken() == ["残る"]
     await world.stop()
+
+
+@simulated
+async def test_a_word_is_replaced_in_an_old_meeting_though_the_glossary_has_gained_it():
+    world, session = await begun()
+    await said(world, session, "文字起こし君とサーバ", "サーバだけ")
+    await ended(session)
+    await world.stop()
+    await world.start({"glossary": {"文字起こし君": "文字おこしくん", "サーバ": "サーバー"}})
+    assert await changed(world, replace, "文字起こし君", "文字おこしくん") == ["done"]
+    assert "文字おこしくんと" in world.attachment() and "サーバだけ" in world.attachment()
+    await world.stop()

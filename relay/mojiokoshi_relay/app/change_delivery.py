@@ -28,6 +28,16 @@ class Report(NamedTuple):
     def done(self) -> bool:
         return self.store == "done" and all(each.done for each in self.destinations.values())
 
+    @property
+    def waits(self) -> bool:
+        outcomes = (each.outcomes for each in self.destinations.values())
+        return self.store == "waiting" or any("waiting" in each for each in outcomes)
+
+
+def progress(db: database.Transaction, config: Config, asked: Mapping[int, Change]) -> Report:
+    unmade = changes.any_waiting(db, asked)
+    return Report(by_destination(db, config, asked), "waiting" if unmade else "done")
+
 
 async def until_shown(config: Config, asked: Mapping[int, Change]) -> Report:
     """Returns when nothing is left to wait for, or after `WAIT_SECONDS`."""
@@ -36,17 +46,14 @@ async def until_shown(config: Config, asked: Mapping[int, Change]) -> Report:
 
     def look() -> Report:
         with database.transaction(location) as db:
-            unmade = changes.any_waiting(db, asked)
-            return Report(by_destination(db, config, asked), "waiting" if unmade else "done")
+            return progress(db, config, asked)
 
     def is_running() -> bool:
         with database.transaction(location) as db:
             return has_active_relay(location, db)
 
     async def settled() -> bool:
-        report = await asyncio.to_thread(look)
-        waits = any("waiting" in each.outcomes for each in report.destinations.values())
-        return loop.time() > deadline or not (waits or report.store == "waiting")
+        return not (await asyncio.to_thread(look)).waits or loop.time() > deadline
 
     async def deliver(relay: "Relay") -> None:
         # Neither a session nor a reader's command is taken: only what is stored goes out.
@@ -69,7 +76,13 @@ async def until_shown(config: Config, asked: Mapping[int, Change]) -> Report:
         if await settled():
             break
         await asyncio.sleep(_LOOK_SECONDS)
-    report = await asyncio.to_thread(look)
+    return await with_clean_store(await asyncio.to_thread(look), location, asked)
+
+
+async def with_clean_store(
+    report: Report, location: database.Location, asked: Mapping[int, Change]
+) -> Report:
+    """An erasure is done only when its words have left the store's files too."""
     erases = report.store == "done" and any(each.kind == "erase" for each in asked.values())
     if erases and not await asyncio.to_thread(_scrubbed, location):
         return report._replace(store="store")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from typing import NamedTuple
 
-from mojiokoshi_relay.app.meetings import StoredMeeting, checked_text, named
+from mojiokoshi_relay.app.meetings import StoredMeeting, Which, checked_text, named
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.glossary import LONGEST_WORD
 from mojiokoshi_relay.meeting.speakers import folded_name, speaker_key
@@ -14,6 +14,7 @@ from mojiokoshi_relay.store import changes, transcripts
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.text import clean, folded, one_line, short_name
+from mojiokoshi_relay.util.translation import Text
 
 LONGEST_CORRECTION, MOST_REPLACEMENTS = 2000, 1000
 
@@ -27,72 +28,66 @@ class Plan(NamedTuple):
     """Those that it changes, as they are now."""
 
 
-def correct(
-    db: Transaction, config: Config, session_id: str | None, line_id: str, text: str | None
-) -> Plan:
+def correct(db: Transaction, config: Config, which: Which, line_id: str, text: str | None) -> Plan:
     """Without a `text`, the line returns to what was heard."""
     if text is not None:
-        text = one_line(clean(checked_text("the text", text, LONGEST_CORRECTION)))
+        text = one_line(clean(checked_text(Text("the text"), text, LONGEST_CORRECTION)))
         if not text:
             raise problems.BLANK_TEXT.mistake()
-    meeting = named(db, config, session_id)
+    meeting = named(db, config, which)
     return _plan(meeting, Change(0, "correct", [_standing(meeting, line_id)], text))
 
 
-def mark(db: Transaction, config: Config, session_id: str | None, line_id: str, typed: str) -> Plan:
+def mark(db: Transaction, config: Config, which: Which, line_id: str, typed: str) -> Plan:
     if (kind := folded(typed).strip()) not in (*MARKS, "none"):
         raise problems.NO_MARK.mistake(mark=short_name(typed))
-    meeting = named(db, config, session_id)
+    meeting = named(db, config, which)
     lines = [_standing(meeting, line_id)]
     return _plan(meeting, Change(0, "mark", lines, kind if kind in MARKS else None))
 
 
-def replace(
-    db: Transaction, config: Config, session_id: str | None, old: str, new: str | None
-) -> Plan:
+def replace(db: Transaction, config: Config, which: Which, old: str, new: str | None) -> Plan:
     """Without `new`, the replacement of `old` is undone."""
-    if not (old := _word("OLD", old)):
+    if not (old := _word(Text("the word to replace"), old)):
         raise problems.BLANK_OLD.mistake()
-    if new and not (new := _word("NEW", new)):
+    if new and not (new := _word(Text("the new word"), new)):
         raise problems.BLANK_NEW.mistake()
-    meeting = named(db, config, session_id)
+    meeting = named(db, config, which)
     if meeting.session.all_erased:
         raise problems.MEETING_ERASED.mistake()
     known = meeting.session.corrections.replacements if meeting.session.corrections else {}
     if folded(old) not in map(folded, known):
         if new is None:
-            listed = short_name(", ".join(known), 500) or "none"
+            listed = short_name(", ".join(known), 500) or Text("none at all")
             raise problems.NO_REPLACEMENT.mistake(old=old, known=listed)
         if len(known) >= MOST_REPLACEMENTS:
             raise problems.TOO_MANY_REPLACEMENTS.mistake(most=MOST_REPLACEMENTS)
     return _plan(meeting, Change(0, "replace", text=new, old=old))
 
 
-def erase_lines(
-    db: Transaction, config: Config, session_id: str | None, line_ids: Sequence[str]
-) -> Plan:
-    meeting = named(db, config, session_id)
+def erase_lines(db: Transaction, config: Config, which: Which, line_ids: Sequence[str]) -> Plan:
+    meeting = named(db, config, which)
     return _plan(meeting, Change(0, "erase", [meeting.line(x).utterance_id for x in line_ids]))
 
 
-def erase_meeting(db: Transaction, config: Config, session_id: str | None) -> Plan:
-    return _plan(named(db, config, session_id), Change(0, "erase", whole=True))
+def erase_meeting(db: Transaction, config: Config, which: Which) -> Plan:
+    return _plan(named(db, config, which), Change(0, "erase", whole=True))
 
 
 def erase_speaker(
-    db: Transaction, config: Config, session_id: str | None, typed: str, everywhere: bool
+    db: Transaction, config: Config, which: Which, typed: str, everywhere: bool
 ) -> list[Plan]:
     """`everywhere` is in every stored meeting, and from now on in those that are live."""
 
     def meetings() -> Iterator[StoredMeeting]:
         # One at a time, since all the lines of a store may not fit in memory.
         if not everywhere:
-            yield named(db, config, session_id)
+            yield named(db, config, which)
             return
         for session in transcripts.stored_sessions(db):
             yield StoredMeeting(db, config, session)
 
-    typed = checked_text("the speaker", typed).strip()
+    typed = checked_text(Text("the speaker"), typed).strip()
     found = {key: None for meeting in meetings() for key in _keys_of(typed, meeting)}
     if not found:
         raise problems.NO_SPEAKER.mistake(name=short_name(typed))
@@ -104,6 +99,15 @@ def erase_speaker(
         if plan.lines or again or plan.session.ended_at is None:
             plans.append(plan)
     return plans
+
+
+def erase_speaker_of(
+    db: Transaction, config: Config, which: Which, line_id: str, everywhere: bool
+) -> list[Plan]:
+    """Whoever spoke that line."""
+    meeting = named(db, config, which)
+    line = meeting.line(_standing(meeting, line_id))
+    return erase_speaker(db, config, which, line.speaker_id or line.display_name, everywhere)
 
 
 def ask(db: Transaction, plans: Iterable[Plan]) -> dict[int, Change]:

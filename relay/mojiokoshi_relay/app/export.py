@@ -4,7 +4,7 @@ from contextlib import aclosing
 from typing import NamedTuple
 
 from mojiokoshi_relay.app.connections import open_connections
-from mojiokoshi_relay.app.meetings import StoredMeeting
+from mojiokoshi_relay.app.meetings import StoredMeeting, Which, session_named
 from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.meeting.export import DOCUMENTS, Withheld, written
 from mojiokoshi_relay.model.transcript import Session
@@ -24,11 +24,9 @@ class Transcript(NamedTuple):
     """The lines that some destination withheld. Markdown and Word leave them out."""
 
 
-def transcript(
-    config: Config, session_id: str | None, form: str, shown_at: Destination | None
-) -> Transcript:
+def transcript(config: Config, which: Which, form: str, shown_at: Destination | None) -> Transcript:
     with transaction(config.store_location(), create=False) as db:
-        session = stored_session(db, config, session_id)
+        session = stored_session(db, config, which)
         lines = StoredMeeting(db, config, session).spoken()
         if session.all_erased:
             raise problems.MEETING_ERASED.error()
@@ -47,8 +45,9 @@ def transcript(
     return Transcript(written(form, session, lines, withheld, config.style), withheld)
 
 
-def stored_session(db: Transaction, config: Config, asked: str | None) -> Session:
-    """With that id or, without one, the latest."""
+def stored_session(db: Transaction, config: Config, asked: Which) -> Session:
+    if isinstance(asked, int):
+        return session_named(db, asked)
     if session := transcripts.latest_session(db, asked):
         if session.erased:
             raise problems.EXPIRED.error()

@@ -13,6 +13,10 @@ from mojiokoshi_relay.store import changes, counts, transcripts
 from mojiokoshi_relay.store.database import Transaction, transaction
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.text import folded, normalised, short_name
+from mojiokoshi_relay.util.translation import Text
+
+Which = str | int | None
+"""A meeting: its id as a person types it, its key, or None for the latest."""
 
 
 class StoredMeeting:
@@ -56,17 +60,23 @@ class Listed(NamedTuple):
     """From some destination."""
 
 
-def named(db: Transaction, config: Config, session_id: str | None) -> StoredMeeting:
-    """With that id or, without one, the latest."""
-    typed = session_id and checked_text("the id", session_id).strip()
-    if session_id is not None and not typed:
-        raise problems.NO_MEETING.mistake(id='""')
-    if (session := transcripts.latest_session(db, typed)) is None:
-        problem = problems.NO_MEETING if typed else problems.NO_MEETINGS
-        raise problem.mistake(id=short_name(typed or ""))
-    if session.erased:
+def named(db: Transaction, config: Config, which: Which) -> StoredMeeting:
+    return StoredMeeting(db, config, session_named(db, which))
+
+
+def session_named(db: Transaction, which: Which) -> Session:
+    if isinstance(which, int):
+        session = transcripts.session_by_key(db, which)
+    else:
+        typed = which and checked_text(Text("the id"), which).strip()
+        if which is not None and not typed:
+            raise problems.NO_MEETING.mistake(id='""')
+        if (session := transcripts.latest_session(db, typed)) is None:
+            problem = problems.NO_MEETING if typed else problems.NO_MEETINGS
+            raise problem.mistake(id=short_name(typed or ""))
+    if session is None or session.erased:
         raise problems.MEETING_ERASED.mistake()
-    return StoredMeeting(db, config, session)
+    return session
 
 
 def checked_text(what: str, typed: str, most: int = 1000) -> str:

@@ -15,6 +15,7 @@ from mojiokoshi_relay.cli.commands import (
     init,
     join,
     lines,
+    open,
     pause,
     reload,
     run,
@@ -53,6 +54,7 @@ def options(
 
 
 for command in (
+    open.open,
     *(init.init, demo.demo, check.check, run.run, join.join, sessions.sessions, status.status),
     *(pause.pause, pause.resume, export.export, lines.meetings, lines.lines),
     *(correct.correct, correct.replace, correct.mark, erase.erase, reload.reload),

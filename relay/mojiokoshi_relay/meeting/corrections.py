@@ -101,11 +101,13 @@ class Corrector:
         self, change: Change, lines: Sequence[Line], before: Replacements
     ) -> Iterator[Line]:
         """The config may have changed since the meeting, and must change no other line now."""
-        mark_of = self._words.mark_words.opening
+        mark_of, old = self._words.mark_words.opening, Vocabulary({change.old: ""})
         for line in lines:
             heard = line.heard_text
             if change.kind == "replace":
-                concerned = before.applied(heard) != self._replacements.applied(heard)
+                # The glossary may have gained the same entry since this line was stored.
+                missed = change.text is not None and any(old.matches(heard))
+                concerned = missed or before.applied(heard) != self._replacements.applied(heard)
             else:
                 concerned = line.utterance_id in change.lines
             if line.erased or not concerned:

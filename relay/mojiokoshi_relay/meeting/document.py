@@ -1,8 +1,8 @@
-"""Minutes that can be sent round as they are: one outline, written as Markdown or for Word."""
+"""Minutes that can be sent round as they are: one outline, as plain text, Markdown or Word."""
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -59,13 +59,19 @@ def outline(session: Session, lines: Sequence[Line], style: Style) -> Iterator[B
 
 def as_markdown(session: Session, lines: Sequence[Line], style: Style) -> bytes:
     starts = {"title": "# ", "heading": "## ", "agenda": "### ", "item": "- ", "paragraph": ""}
-    rows: list[str] = []
-    before = "title"
-    for kind, text, label in outline(session, lines, style):
-        rows += [""] * bool(rows and not kind == before == "item")
-        rows.append(starts[kind] + (label and f"**{_escaped(label)}**: ") + _escaped(text))
-        before = kind
-    return "\n".join([*rows, ""]).encode()
+    return _spaced(
+        (kind, starts[kind] + (label and f"**{_escaped(label)}**: ") + _escaped(text))
+        for kind, text, label in outline(session, lines, style)
+    )
+
+
+def as_plain(session: Session, lines: Sequence[Line], style: Style) -> bytes:
+    """For pasting into a mail, where Markdown's backslashes would show."""
+    starts = {"heading": "■ ", "item": "・" if style.words is JAPANESE else "• "}
+    return _spaced(
+        (kind, starts.get(kind, "") + (label and f"{label}: ") + text)
+        for kind, text, label in outline(session, lines, style)
+    )
 
 
 def as_docx(session: Session, lines: Sequence[Line], style: Style) -> bytes:
@@ -104,6 +110,16 @@ def as_docx(session: Session, lines: Sequence[Line], style: Style) -> bytes:
         paragraph.add_run(_NOT_XML.sub("", text))
     document.save(file)
     return file.getvalue()
+
+
+def _spaced(blocks: Iterable[tuple[str, str]]) -> bytes:
+    rows: list[str] = []
+    before = "title"
+    for kind, text in blocks:
+        rows += [""] * bool(rows and not kind == before == "item")
+        rows.append(text)
+        before = kind
+    return "\n".join([*rows, ""]).encode()
 
 
 def _escaped(text: str) -> str:

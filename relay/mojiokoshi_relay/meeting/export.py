@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from operator import itemgetter
 
-from mojiokoshi_relay.meeting.document import as_docx, as_markdown
+from mojiokoshi_relay.meeting.document import as_docx, as_markdown, as_plain
 from mojiokoshi_relay.meeting.minutes import as_shown, in_one_line
 from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.util.text import normalised
@@ -16,7 +16,7 @@ from mojiokoshi_relay.util.wording import Style
 
 Withheld = Mapping[int, Sequence[str]]
 """By line number, the destinations that withheld it."""
-DOCUMENTS = {"markdown": as_markdown, "docx": as_docx}
+DOCUMENTS = {"markdown": as_markdown, "docx": as_docx, "plain": as_plain}
 """The formats that are made to be sent round."""
 
 

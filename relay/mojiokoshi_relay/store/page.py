@@ -10,12 +10,14 @@ from mojiokoshi_relay.store.upsert import upsert
 
 
 def secret(db: Connection) -> str | None:
-    return db.scalar(select(page.c.secret))
+    found: str | None = db.scalar(select(page.c.secret))
+    return found
 
 
 def address(db: Connection) -> str | None:
     """Where it was last served, as a URL."""
-    return db.scalar(select(page.c.address))
+    found: str | None = db.scalar(select(page.c.address))
+    return found
 
 
 def note_served(db: Connection, url: str) -> str:

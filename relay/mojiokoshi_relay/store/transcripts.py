@@ -80,6 +80,13 @@ def stored_sessions(db: Connection) -> list[Session]:
     return [each for each in find_sessions(db, ~sessions.c.erased) if not each.all_erased]
 
 
+def newest_sessions(db: Connection, count: int, skipped: int = 0) -> list[Session]:
+    """Live ones first."""
+    order = sessions.c.ended_at.is_not(None), sessions.c.started_at.desc()
+    query = select(sessions).where(~sessions.c.erased).order_by(*order)
+    return _sessions(db, query.limit(count).offset(skipped))
+
+
 def sessions_since(db: Connection, destinations: Collection[str], start: float) -> list[Session]:
     """Those that went to one of `destinations`, and had not ended by `start`."""
     fed = sessions.c.key.in_(select(feeds.c.session).where(feeds.c.destination.in_(destinations)))

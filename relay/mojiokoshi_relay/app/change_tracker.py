@@ -1,0 +1,71 @@
+"""Follows the changes that were asked for on the page, until every destination has them."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mojiokoshi_relay.app import corrections
+from mojiokoshi_relay.app.change_delivery import WAIT_SECONDS, Report, progress, with_clean_store
+from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.store.side_connection import SideConnection
+from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.waiting import Spawn
+
+_MOST_KEPT = 100
+_LOOK_SECONDS, _LATER_LOOK_SECONDS = 0.3, 5
+
+
+@dataclass
+class Tracked:
+    label: str
+    """It holds no speech and no name, since either may be erased next."""
+    sessions: set[int]
+    is_pause: bool
+    report: Report
+    task: asyncio.Task[None] = field(init=False)
+
+
+class ChangeTracker:
+    def __init__(self, current: CurrentConfig, store: SideConnection, spawn: Spawn) -> None:
+        self._current, self._store, self._spawn = current, store, spawn
+        self._tracked: list[Tracked] = []
+
+    async def ask(self, label: str, plans: Sequence[corrections.Plan]) -> None:
+        """Returns once they are safe in the store."""
+        self.follow(label, await self._store.run(corrections.ask, plans))
+
+    def follow(self, label: str, asked: Mapping[int, Change]) -> None:
+        sessions = {each.session for each in asked.values()}
+        is_pause = any(each.kind == "pause" for each in asked.values())
+        tracked = Tracked(label, sessions, is_pause, Report({}, "waiting"))
+        tracked.task = self._spawn(self._follow(tracked, asked))
+        self._tracked.append(tracked)
+        if len(self._tracked) > _MOST_KEPT:
+            self._tracked.pop(0).task.cancel()
+
+    def of(self, session: int) -> list[Tracked]:
+        """Newest first."""
+        return [each for each in reversed(self._tracked) if session in each.sessions]
+
+    def pauses(self) -> list[Tracked]:
+        return [each for each in reversed(self._tracked) if each.is_pause]
+
+    async def _follow(self, tracked: Tracked, asked: Mapping[int, Change]) -> None:
+        now = asyncio.get_running_loop().time
+        soon = now() + WAIT_SECONDS
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS if now() < soon else _LATER_LOOK_SECONDS)
+            with contextlib.suppress(NeedsOperator):
+                report = await self._store.run(progress, self._current.config, asked)
+                if not (report.waits or _is_held_up(report)):
+                    tracked.report = await with_clean_store(report, self._store.location, asked)
+                    return
+                tracked.report = report
+
+
+def _is_held_up(report: Report) -> bool:
+    """A command gives up on these, but the page is still there when they are mended."""
+    outcomes = {outcome for each in report.destinations.values() for outcome in each.outcomes}
+    return not outcomes.isdisjoint(("parked", "stopped"))

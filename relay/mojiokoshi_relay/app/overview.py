@@ -1,0 +1,81 @@
+"""Is it working, and if not, what is to be done: one sentence, and what it rests on."""
+
+import time
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from mojiokoshi_relay.app import status, status_words
+from mojiokoshi_relay.app.status import Json
+from mojiokoshi_relay.app.status_words import Trouble
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.model.transcript import Session
+from mojiokoshi_relay.store import transcripts
+from mojiokoshi_relay.store.database import Transaction
+from mojiokoshi_relay.store.lock import has_active_relay
+from mojiokoshi_relay.util.translation import Text, listed
+
+MEETINGS_A_PAGE = 20
+LATE_SECONDS = 30
+"""A busy meeting always has a backlog. One older than this is worth a word."""
+
+
+class Headline(NamedTuple):
+    tone: Literal["good", "warn", "bad"]
+    sentence: str
+    trouble: Trouble | None = None
+
+
+class Overview(NamedTuple):
+    headline: Headline
+    found: Json
+    """As `status` reports it."""
+    other_troubles: list[Trouble]
+
+
+def overview(db: Transaction, config: Config, is_active: bool) -> Overview:
+    """`is_active` if this very process is the relay."""
+    running = is_active or has_active_relay(config.store_location(), db)
+    found = status.report(db, config, running, time.time())
+    troubles = [each for each in status_words.troubles(found) if each.present]
+    first = headline(found, troubles, any(each.api_key for each in config.sources.values()))
+    return Overview(first, found, [each for each in troubles if each is not first.trouble])
+
+
+def meetings(db: Transaction, page: int) -> tuple[list[Session], bool]:
+    """Live ones first, then the newest; and whether there are more. Pages count from 1."""
+    found = transcripts.newest_sessions(db, MEETINGS_A_PAGE + 1, (page - 1) * MEETINGS_A_PAGE)
+    kept = [each for each in found[:MEETINGS_A_PAGE] if not each.all_erased]
+    return kept, len(found) > MEETINGS_A_PAGE
+
+
+def headline(found: Json, troubles: Sequence[Trouble], has_key: bool) -> Headline:
+    """Of all that is true, what a person most needs to know."""
+    if not found["running"]:
+        return Headline("bad", Text("The relay is not running: start it with moji-relay open."))
+    if found["store_stalled"]:
+        stalled = Text("The relay cannot write to its store: check the disk or the database.")
+        return Headline("bad", stalled)
+    if troubles:
+        only_extras = all(each.at is None for each in troubles)
+        return Headline("warn" if only_extras else "bad", troubles[0].title, troubles[0])
+    if unheard := next(filter(status_words.is_unheard, found["sessions"]), None):
+        why = status_words.session_state(unheard)
+        return Headline("warn", Text("A meeting is not being recorded now ({why}).", why=why))
+    return _untroubled(found, has_key)
+
+
+def _untroubled(found: Json, has_key: bool) -> Headline:
+    destinations = found["destinations"]
+    if not destinations:
+        return Headline("warn", Text("Nothing is posted yet: set up a destination."))
+    if paused := [each["name"] for each in destinations if each["paused"]]:
+        text = Text("Posting to {names} is paused: resume it when ready.", names=listed(paused))
+        return Headline("warn", text)
+    if late := [x["name"] for x in destinations if x["backlog_age_seconds"] > LATE_SECONDS]:
+        text = Text("Posts to {names} are late, and will catch up.", names=listed(late))
+        return Headline("warn", text)
+    if count := sum(each["state"] == "connected" for each in found["sessions"]):
+        return Headline("good", Text("All is well. Meetings being recorded: {count}.", count=count))
+    if has_key:
+        return Headline("good", Text("Ready: a meeting is recorded as soon as it begins."))
+    return Headline("good", Text("Ready: when a meeting begins, paste its link below."))

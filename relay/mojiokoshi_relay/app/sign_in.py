@@ -1,0 +1,61 @@
+"""The one secret that opens the web page, and all that is derived from it."""
+
+import asyncio
+import contextlib
+import hmac
+
+from mojiokoshi_relay.store import page
+from mojiokoshi_relay.store.side_connection import SideConnection
+from mojiokoshi_relay.util.errors import NeedsOperator
+
+_LOOK_SECONDS = 1
+
+
+def sign_in_url(secret: str, address: str, web_url: str | None) -> str:
+    # A proxy would log a query, but is never sent what follows a #.
+    return f"{web_url}/sign-in#token={secret}" if web_url else f"{address}/sign-in?token={secret}"
+
+
+def derived(secret: str, purpose: str) -> str:
+    """It tells nothing of the secret, and changes with it."""
+    return hmac.new(secret.encode(), purpose.encode(), "sha256").hexdigest()
+
+
+def is_same(given: str, expected: str) -> bool:
+    return bool(expected) and given.isascii() and hmac.compare_digest(given, expected)
+
+
+class SignIn:
+    def __init__(self, store: SideConnection, address: str, web_url: str | None) -> None:
+        self.address, self.web_url, self._store = address, web_url, store
+        self.secret = ""
+        """Empty until the store has answered. Nobody can sign in before that."""
+
+    @property
+    def url(self) -> str:
+        return sign_in_url(self.secret, self.address, self.web_url)
+
+    def token(self, purpose: str) -> str:
+        return self.secret and derived(self.secret, purpose)
+
+    async def start(self) -> None:
+        self.secret = await self._store.run(page.note_served, self.address)
+
+    async def renew(self) -> None:
+        """Every browser is signed out, and the old URL is void."""
+        self.secret = await self._store.run(page.renew)
+
+    async def refresh(self) -> None:
+        """Another process may have renewed it. While the store fails, the last one holds."""
+        with contextlib.suppress(NeedsOperator):
+            if not (before := self.secret):
+                return await self.start()
+            stored = await self._store.run(page.secret)
+            # A renewal in this process may have overtaken the reading.
+            if self.secret == before:
+                self.secret = stored or ""
+
+    async def keep_fresh(self) -> None:
+        while True:
+            await self.refresh()
+            await asyncio.sleep(_LOOK_SECONDS)

@@ -1,0 +1,101 @@
+"""A meeting, live or stored: its lines as they change, and its exports."""
+
+import asyncio
+from typing import Any
+from urllib.parse import quote
+
+from aiohttp import web
+
+from mojiokoshi_relay.app import export, links, settings
+from mojiokoshi_relay.app.meetings import session_named
+from mojiokoshi_relay.app.watch import Seen, Watch
+from mojiokoshi_relay.app.web.page.context import Page, answer, page_of
+from mojiokoshi_relay.app.web.page.screens import screen, stream
+from mojiokoshi_relay.model.transcript import Line
+
+routes = web.RouteTableDef()
+
+PATH = "/meetings/{key:[0-9]{1,19}}"
+
+_LOOK_SECONDS = 0.2
+_FILES = {
+    "docx": ("docx", "application/vnd.openxmlformats-officedocument.wordprocessingml.document"),
+    "markdown": ("md", "text/markdown; charset=utf-8"),
+    "plain": ("txt", "text/plain; charset=utf-8"),
+    "text": ("txt", "text/plain; charset=utf-8"),
+    "csv": ("csv", "text/csv; charset=utf-8"),
+    "json": ("json", "application/json"),
+}
+
+
+def key_of(request: web.Request) -> int:
+    if (key := int(request.match_info["key"])) >= 2**63:
+        raise web.HTTPNotFound
+    return key
+
+
+@routes.get(PATH)
+async def show(request: web.Request) -> web.Response:
+    page = page_of(request)
+    session = await page.store.run(session_named, key_of(request))
+    read_only = not page.is_set_up or settings.is_read_only(page.current)
+    return await screen(request, "meeting.html", session=session, read_only=read_only)
+
+
+@routes.get(f"{PATH}/events", allow_head=False)
+async def events(request: web.Request) -> web.StreamResponse:
+    page, watch = page_of(request), Watch(key_of(request))
+
+    async def look() -> dict[str, Any]:
+        seen = await page.store.run(watch.look, page.config)
+        news: dict[str, Any] = {"regions": _regions(page, seen)}
+        if seen.lines or seen.is_whole:
+            rows = [_row(page, line, line.number in seen.withheld) for line in seen.lines]
+            news |= {"lines": rows, "whole": seen.is_whole}
+        return news
+
+    return await stream(request, look, _LOOK_SECONDS)
+
+
+@routes.get(f"{PATH}/export/{{form:{'|'.join(_FILES)}}}")
+async def download(request: web.Request) -> web.Response:
+    page, key, form = page_of(request), key_of(request), request.match_info["form"]
+    session = await page.store.run(session_named, key)
+    data, _ = await asyncio.to_thread(export.transcript, page.config, key, form, None)
+    (extension, kind), date = _FILES[form], page.config.style.date(session.started_at, "%Y%m%d")
+    # The browser takes out what its system does not allow in a file's name.
+    name = quote(f"{date} {session.title or page.config.style.words.untitled}.{extension}", safe="")
+    disposition = f"attachment; filename={date}.{extension}; filename*=UTF-8''{name}"
+    return web.Response(
+        body=data, headers={"Content-Type": kind, "Content-Disposition": disposition}
+    )
+
+
+@routes.post(f"{PATH}/stop")
+async def stop(request: web.Request) -> web.Response:
+    await links.stop(page_of(request).config, key_of(request))
+    return answer()
+
+
+def _regions(page: Page, seen: Seen) -> dict[str, str]:
+    values = {"session": seen.session, "destinations": seen.destinations}
+    return {
+        "heading": page.html("meeting_heading.html", **values),
+        "replacements": page.html("meeting_replacements.html", **values),
+        "progress": page.html("progress.html", tracked=page.changes.of(seen.session.key)),
+    }
+
+
+def _row(page: Page, line: Line, withheld: bool) -> dict[str, object]:
+    if not line.text:
+        return {"id": line.utterance_id}
+    return {
+        "id": line.utterance_id,
+        "position": line.position,
+        "time": page.config.style.time(line.started_at),
+        "speaker": line.speaker or page.config.style.words.unnamed,
+        "text": line.text,
+        "mark": line.mark,
+        "corrected": line.corrected,
+        "withheld": withheld,
+    }

@@ -1,0 +1,124 @@
+// Sends every form without leaving the screen, so that a refusal loses nothing that was typed.
+//   data-confirm="…"  on a form or its button: asks first
+//   data-stays        on a form: its dialog stays open
+//   data-opens="id", data-closes  on a button: opens that dialog, or closes its own
+// A form that was taken gets a "done" event.
+import { showRegions } from "./regions.js";
+
+const NOTICE_MS = 6000;
+const notice = document.getElementById("notice");
+let noticeTimer = null;
+
+export function notify(text, kind = "") {
+  notice.className = kind;
+  notice.textContent = text;
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => notice.replaceChildren(), NOTICE_MS + 100 * text.length);
+}
+
+// Gives the server's answer, or throws what to tell the person.
+export async function post(path, fields) {
+  const send = (token) =>
+    fetch(path, {
+      method: "POST",
+      headers: { "X-CSRF-Token": token },
+      body: new URLSearchParams(fields),
+    });
+  const meta = document.querySelector("meta[name=csrf-token]");
+  let reply;
+  try {
+    reply = await send(meta.content);
+    // A new sign-in URL, made here or in another tab, changes the token.
+    if (reply.status === 403) {
+      meta.content = await (await fetch("/sign-in/token")).text();
+      reply = await send(meta.content);
+    }
+  } catch {
+    throw new Error(document.body.dataset.unsent);
+  }
+  if (reply.ok) return reply.json();
+  // A proxy's own error page is not for reading here.
+  const isOurs = reply.headers.get("Content-Type")?.startsWith("text/plain");
+  throw new Error(isOurs ? await reply.text() : document.body.dataset.unsent);
+}
+
+// Enter and Escape belong to the input method while it converts. Safari says so only by the code.
+export function isComposing(event) {
+  return event.isComposing || event.keyCode === 229;
+}
+
+async function submit(form, button) {
+  const fields = new FormData(form, button);
+  const question = button?.dataset.confirm ?? form.dataset.confirm;
+  if (question && !(await confirmed(question, button ?? form.querySelector("button")))) return;
+  form.querySelector(".problem[role=alert]")?.remove();
+  form.ariaBusy = "true";
+  try {
+    const path = button?.getAttribute("formaction") ?? form.getAttribute("action");
+    taken(form, await post(path, fields));
+  } catch (error) {
+    refused(form, error.message);
+  } finally {
+    form.ariaBusy = null;
+  }
+}
+
+function taken(form, answer) {
+  if (!("stays" in form.dataset)) form.closest("dialog")?.close();
+  form.dispatchEvent(new CustomEvent("done", { bubbles: true, detail: answer }));
+  showRegions(answer.regions);
+  if (answer.go) {
+    sessionStorage.setItem("notice", answer.notice);
+    const target = new URL(answer.go, location);
+    const isHere = target.pathname + target.search === location.pathname + location.search;
+    location.assign(target);
+    // To go to a part of this same page would only scroll.
+    if (isHere && target.hash) location.reload();
+  } else if (answer.notice) {
+    notify(answer.notice);
+  }
+}
+
+function refused(form, text) {
+  // A lone button has no room for it, and the stream may replace it at any moment.
+  const hasRoom = form.closest("dialog") || form.querySelector("input:not([type=hidden]), textarea, select");
+  if (!form.isConnected || !hasRoom) return notify(text, "bad");
+  const problem = Object.assign(document.createElement("p"), { className: "problem", textContent: text });
+  problem.setAttribute("role", "alert");
+  const buttons = [...form.querySelectorAll(".buttons")].at(-1);
+  buttons ? buttons.before(problem) : form.append(problem);
+  problem.scrollIntoView({ block: "nearest" });
+}
+
+function confirmed(question, button) {
+  const dialog = document.getElementById("confirm");
+  document.getElementById("confirm-text").textContent = question;
+  document.getElementById("confirm-yes").textContent = button.textContent;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+  });
+}
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.getAttribute("method") !== "post") return;
+  event.preventDefault();
+  if (!form.ariaBusy) submit(form, event.submitter);
+});
+
+document.addEventListener("keydown", (event) => {
+  // Or the Enter that confirms a conversion would send the form, in Safari.
+  if (event.key === "Enter" && isComposing(event) && !event.isComposing) event.preventDefault();
+});
+
+document.addEventListener("click", ({ target }) => {
+  const { opens, closes } = target.closest("button")?.dataset ?? {};
+  if (opens) document.getElementById(opens).showModal();
+  if (closes !== undefined) target.closest("dialog").close();
+});
+
+const carried = sessionStorage.getItem("notice");
+sessionStorage.removeItem("notice");
+if (carried) notify(carried);

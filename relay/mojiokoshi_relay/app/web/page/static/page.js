@@ -1,0 +1,3 @@
+// What every screen loads.
+import "./forms.js";
+import "./stream.js";

@@ -1,0 +1,13 @@
+// Behind a proxy the secret comes after a #, where no server's log can see it.
+function signIn() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token) {
+    history.replaceState(null, "", location.pathname);
+    const field = document.getElementById("token");
+    field.value = token;
+    field.form.submit();
+  }
+}
+
+addEventListener("hashchange", signIn);
+signIn();

@@ -1,0 +1,72 @@
+"""`open`."""
+
+import asyncio
+import os.path
+import threading
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, note, start_logging
+from mojiokoshi_relay.util.translation import Text
+
+if TYPE_CHECKING:
+    from mojiokoshi_relay.config import Config
+
+_BROWSER_SECONDS = 5
+
+
+def open(
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help="Serve it on this port.")
+    ] = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the URL.")] = False,
+    renew: Annotated[
+        bool, typer.Option("--renew", help="Make a new URL, and sign everyone out.")
+    ] = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Open the web page: set up, watch and correct. Starts the relay if none is running."""
+    from mojiokoshi_relay.app import open as opening
+    from mojiokoshi_relay.cli import relaying
+
+    loaded = _config_if_any(config)
+    if renew:
+        opening.renew_sign_in(loaded)
+    beside = opening.has_relay(loaded)
+    if beside and (url := asyncio.run(opening.served_already(loaded))):
+        advice = Text("The relay is running. This URL opens its page:")
+        _announce(advice, not no_browser, url).join(_BROWSER_SECONDS)
+        return
+    advice = (
+        Text("Another process is the relay. While this stays open, this URL opens its page:")
+        if beside
+        else Text("Leave this window open: it is the relay. This URL opens its page:")
+    )
+    from_now = not beside and relaying.declines_to_catch_up(loaded)
+    current, choices = relaying.in_force(config, loaded), opening.addresses(loaded, port)
+    announce = partial(_announce, advice, not no_browser)
+    relaying.run_to_the_end(relaying.with_page(current, choices, from_now, announce, beside))
+
+
+def _config_if_any(file: Path) -> "Config":
+    from mojiokoshi_relay.config.load import refuse_quotes, unconfigured
+
+    if os.path.lexists(file):
+        return configured(file, level=None)
+    refuse_quotes(file)
+    start_logging(config := unconfigured(file.absolute().parent), None)
+    return config
+
+
+def _announce(advice: str, browses: bool, url: str) -> threading.Thread:
+    import webbrowser
+
+    note(advice)
+    print(url, flush=True)
+    # Some browsers return only when they are closed.
+    browser = threading.Thread(target=lambda: browses and webbrowser.open(url), daemon=True)
+    browser.start()
+    return browser

@@ -1,0 +1,51 @@
+"""What `run` and `open` share: starting the relay, with or without its page."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any
+
+from mojiokoshi_relay.app import daemon
+from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.cli.common import start_logging
+from mojiokoshi_relay.cli.prompts import at_a_terminal, confirmed
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.keys import Address
+
+# A relay that starts at log-in has a terminal, but perhaps nobody to answer.
+_ANSWER_SECONDS = 60
+
+
+def in_force(file: Path, config: Config) -> CurrentConfig:
+    return CurrentConfig(file, config, lambda new: start_logging(new, None))
+
+
+def declines_to_catch_up(config: Config) -> bool:
+    asks = at_a_terminal() and daemon.was_stopped_by_hand(config)
+    return asks and not confirmed(config.style.words.ask_after_stop, _ANSWER_SECONDS)
+
+
+async def with_page(
+    current: CurrentConfig,
+    choices: Sequence[Address],
+    from_now: bool,
+    announce: Callable[[str], object] | None = None,
+    page_alone: bool = False,
+) -> None:
+    # Slow to import, and needless for a relay without the page.
+    from mojiokoshi_relay.app import open as opening
+    from mojiokoshi_relay.demo.play import Samples
+
+    async with aclosing(Samples()) as samples:
+        await opening.run(current, choices, samples.relay, from_now, announce, page_alone)
+
+
+def run_to_the_end(work: Coroutine[Any, Any, None]) -> None:
+    if sys.platform == "win32":
+        asyncio.run(work)
+    else:
+        import uvloop
+
+        uvloop.run(work)
