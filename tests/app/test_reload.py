@@ -185,7 +185,10 @@ async def test_a_rename_keeps_the_messages_and_the_pause(renamed):
     world.say(session, "after")
     await finish(world, session)
     assert world.spoken() == ["before", "after"]
-    paused, resumed = ENGLISH.paused.format(start="10:00:10"), ENGLISH.resumed.format(end="10:00:30")
+    paused, resumed = (
+        ENGLISH.paused.format(start="10:00:10"),
+        ENGLISH.resumed.format(end="10:00:30"),
+    )
     assert notes(world.platform) == [paused, resumed, ENGLISH.attached]
     assert len([each for _, each, _ in world.platform.ever_sent if each.title]) == 2
     assert "secret" not in repr(world.platform.ever_sent)

@@ -14,7 +14,7 @@ from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.lock import has_active_relay
 from mojiokoshi_relay.util.translation import Text, listed
 
-MEETINGS_A_PAGE = 20
+MEETINGS_A_PAGE, _FEW_MEETINGS = 50, 3
 LATE_SECONDS = 30
 """A busy meeting always has a backlog. One older than this is worth a word."""
 
@@ -46,6 +46,13 @@ def meetings(db: Transaction, page: int) -> tuple[list[Session], bool]:
     found = transcripts.newest_sessions(db, MEETINGS_A_PAGE + 1, (page - 1) * MEETINGS_A_PAGE)
     kept = [each for each in found[:MEETINGS_A_PAGE] if not each.all_erased]
     return kept, len(found) > MEETINGS_A_PAGE
+
+
+def latest_meetings(db: Transaction) -> tuple[list[Session], bool]:
+    """The live ones and the last few, and whether there are more."""
+    found, more = meetings(db, 1)
+    count = sum(each.ended_at is None for each in found) + _FEW_MEETINGS
+    return found[:count], more or len(found) > count
 
 
 def headline(found: Json, troubles: Sequence[Trouble], has_key: bool) -> Headline:

@@ -188,10 +188,8 @@ async def test_streams_are_bounded_and_one_that_is_not_read_holds_up_nothing(
         deaf.connect(("127.0.0.1", visitor.http._base_url.port))
         cookie = visitor.headers["Cookie"]
         deaf.send(f"GET {path} HTTP/1.1\r\nHost: localhost\r\nCookie: {cookie}\r\n\r\n".encode())
-        (request,) = await eventually(lambda: list(streams))
-        request.transport.get_extra_info("socket").setsockopt(
-            socket.SOL_SOCKET, socket.SO_SNDBUF, 1
-        )
+        (transport,) = await eventually(lambda: list(streams))
+        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1)
         async with visitor.http.get(path, headers=visitor.headers) as stream:
             assert (await visitor.ask("GET", "/events")).status == 429
             for _ in range(60):
@@ -201,5 +199,5 @@ async def test_streams_are_bounded_and_one_that_is_not_read_holds_up_nothing(
             while "おわり".encode() not in received:
                 received += await asyncio.wait_for(stream.content.readany(), 30)
             await shows(slack_room, *[f"佐藤: {'あ' * 1000}"] * 60, "佐藤: おわり")
-            await eventually(lambda: request not in streams)
+            await eventually(lambda: transport not in streams)
     await eventually(lambda: len(streams), 0)

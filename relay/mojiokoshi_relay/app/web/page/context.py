@@ -1,5 +1,6 @@
 """What every route works with, and the answers that it can give."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,7 +43,7 @@ class Page:
     """They are cancelled when the page closes."""
     chosen_language: Language | None = None
     """It holds until there is a config."""
-    streams: set[web.Request] = field(default_factory=set)
+    streams: set[asyncio.Transport] = field(default_factory=set)
 
     @property
     def config(self) -> Config:

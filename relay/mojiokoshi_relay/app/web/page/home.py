@@ -18,7 +18,7 @@ routes = web.RouteTableDef()
 @routes.get("/")
 async def show(request: web.Request) -> web.Response:
     page = page_of(request)
-    if not (page.is_set_up or (await page.store.run(overview.meetings, 1))[0]):
+    if not (page.is_set_up or (await page.store.run(overview.latest_meetings))[0]):
         raise web.HTTPSeeOther("/setup")
     return await screen(request, "home.html", regions=await _regions(page))
 
@@ -32,7 +32,7 @@ async def events(request: web.Request) -> web.StreamResponse:
 
 
 @routes.get("/meetings/page/{number:[1-9][0-9]{0,5}}")
-async def older_meetings(request: web.Request) -> web.Response:
+async def all_meetings(request: web.Request) -> web.Response:
     number = int(request.match_info["number"])
     sessions, more = await page_of(request).store.run(overview.meetings, number)
     return await screen(request, "meetings.html", sessions=sessions, more=more, number=number)
@@ -79,7 +79,7 @@ async def resume(request: web.Request) -> web.Response:
 async def _regions(page: Page) -> dict[str, str]:
     config, run = page.config, page.store.run
     seen = await run(overview.overview, config, page.current.relay is not None)
-    sessions, more = await run(overview.meetings, 1)
+    sessions, more = await run(overview.latest_meetings)
     values = {"found": seen.found, "state": status_words.state}
     return {
         "headline": page.html("home_headline.html", seen=seen),

@@ -49,21 +49,20 @@ async def stream(
 ) -> web.StreamResponse:
     """Server-sent events. Each stream reads the store for itself, so a slow one delays no other."""
     page = page_of(request)
-    if len(page.streams) >= MOST_STREAMS:
+    if len(page.streams) >= MOST_STREAMS or (transport := request.transport) is None:
         return web.Response(status=429)
     # The second tells nginx not to hold events back.
     headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
     response = web.StreamResponse(headers=headers)
-    page.streams.add(request)
+    page.streams.add(transport)
     try:
         with contextlib.suppress(ConnectionError):
             await response.prepare(request)
             await _send_news(request, response, look, every)
     except TimeoutError:
-        if request.transport:
-            request.transport.abort()
+        transport.abort()
     finally:
-        page.streams.remove(request)
+        page.streams.remove(transport)
     return response
 
 
