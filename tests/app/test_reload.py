@@ -1,12 +1,17 @@
 """A reload in virtual time: nothing lost, doubled or announced, and the rest left alone."""
 
 import asyncio
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from mojiokoshi_relay.adapter import NeedsOperator, NotSent
 from mojiokoshi_relay.app import corrections
 from mojiokoshi_relay.app.reload import Reloaded
+from mojiokoshi_relay.app.reload_plan import renamed
+from mojiokoshi_relay.app.unit import unit_configs
+from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.store import changes
 from mojiokoshi_relay.util.wording import ENGLISH
 from tests.simulation.platform import BlindAdapter
@@ -163,7 +168,7 @@ async def test_a_destination_is_added_to_a_live_meeting_and_removed_again():
 
 
 @pytest.mark.parametrize(
-    "renamed",
+    "names",
     [
         {"destinations": {"new": {}}},
         {"sources": {"office": KEY}},
@@ -173,11 +178,11 @@ async def test_a_destination_is_added_to_a_live_meeting_and_removed_again():
     ids=["destination", "source", "both", "source and key"],
 )
 @simulated
-async def test_a_rename_keeps_the_messages_and_the_pause(renamed):
+async def test_a_rename_keeps_the_messages_and_the_pause(names):
     world, session = await begun(reconnect_grace_seconds=0)
     world.pause()
     await until(15)
-    await world.reload(reconnect_grace_seconds=0, **renamed)
+    await world.reload(reconnect_grace_seconds=0, **names)
     world.say(session, "secret")
     await until(30)
     world.resume(*world.config.destinations)
@@ -190,7 +195,8 @@ async def test_a_rename_keeps_the_messages_and_the_pause(renamed):
         ENGLISH.resumed.format(end="10:00:30"),
     )
     assert notes(world.platform) == [paused, resumed, ENGLISH.attached]
-    assert len([each for _, each, _ in world.platform.ever_sent if each.title]) == 2
+    *earlier, last = (each.note for _, each, _ in world.platform.ever_sent if each.title)
+    assert "ended" in last and "ended" not in repr(earlier) and len(headers(world.platform)) == 1
     assert "secret" not in repr(world.platform.ever_sent)
 
 
@@ -334,3 +340,45 @@ async def test_a_stop_cuts_a_reload_short_and_costs_nothing(monkeypatch, text, a
     world.say(session, "after")
     await finish(world, session)
     assert_seamless(world, "before", text, "after")
+
+
+def config_of(sources):
+    """Each source is its key, or None, and then its destinations."""
+    document = {
+        "sources": {name: {"api_key": key} if key else {} for name, (key, *_) in sources.items()},
+        "destinations": {
+            name: {"adapter": "console", "source": source}
+            for source, (_, *names) in sources.items()
+            for name in names
+        },
+    }
+    return parse(document, Path())
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (
+            {"a": ["1", "x"], "b": ["2", "y"]},
+            {"c": ["2", "x"], "d": ["1", "y"]},
+            {"a": "d", "b": "c"},
+        ),
+        ({"a": ["1", "x"]}, {"b": ["2", "y"]}, {}),
+        ({"a": ["1", "x"]}, {"b": ["2", "x", "y"]}, {}),
+        ({"a": ["1", "x"], "b": ["1", "y"]}, {"b": ["1", "x", "y"]}, {}),
+        ({"a": [None, "x"]}, {"b": ["1", "y"], "c": ["2", "x", "z"]}, {"a": "c"}),
+        ({"a": [None, "x"]}, {"b": ["1", "y"]}, {"a": "b"}),
+        ({"a": [None, "x"]}, {"b": [None, "y"], "c": [None, "z"]}, {}),
+    ],
+)
+def test_a_source_passes_its_meetings_only_to_one_that_is_the_same(before, after, expected):
+    assert renamed(unit_configs(config_of(before)), unit_configs(config_of(after))) == expected
+
+
+def test_an_adapter_that_stays_broken_restarts_nothing():
+    def broken(cause):
+        config = config_of({"a": ["1", "x"]})
+        table = replace(config.destinations["x"], adapter_class=NeedsOperator(cause, "mend it"))
+        return unit_configs(replace(config, destinations={"x": table}))
+
+    assert broken("no module") == broken("no module") != broken("no class")

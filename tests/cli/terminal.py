@@ -58,7 +58,7 @@ class Terminal:
 
     async def close(self):
         """As its window does. Returns when the process has ended."""
-        with open(os.devnull) as nothing:
+        with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), self._keyboard)
         await asyncio.wait_for(self._child.wait(), 30)
 

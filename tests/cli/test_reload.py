@@ -4,14 +4,16 @@ import asyncio
 import os
 import signal
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
-from mojiokoshi_relay.app import daemon, status
+from mojiokoshi_relay.app import daemon, links, status
 from mojiokoshi_relay.app.reload import CurrentConfig, Reloaded
 from mojiokoshi_relay.config import LINK_SOURCE
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load
+from mojiokoshi_relay.store import transcripts
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.cli.terminal import on_a_terminal
 from tests.harness import attachments, document, eventually, free_port, lines, shows, text, unpaced
@@ -113,7 +115,7 @@ async def test_a_bad_or_missing_file_changes_nothing(shell, service, start, file
     current = await start()
     config, unit = current.config, current.relay.units["team"]
     file.write_text("language = ", encoding="utf-8")
-    with pytest.raises(ConfigError, match="config.toml"):
+    with pytest.raises(ConfigError, match=r"config\.toml"):
         await current.reload()
     file.unlink()
     with pytest.raises(ConfigError, match="there is no"):
@@ -203,6 +205,8 @@ async def test_a_relay_with_no_config_takes_the_first_one_up(
     empty = replace(load(file), sources={}, destinations={})
     file.unlink()
     current = await start(empty)
+    linked = service.start_session("Linked")
+    meeting = await links.relay(current.config, linked.overlay_url(), "Linked", None, None)
     shell.write(full | {"sources": {}})
     assert (await current.reload()).restarted == [LINK_SOURCE]
     await eventually(lambda: states(current), {LINK_SOURCE: "ok", "out": "ok"})
@@ -212,7 +216,12 @@ async def test_a_relay_with_no_config_takes_the_first_one_up(
     await eventually(lambda: states(current), {"team": "ok", "out": "ok"})
     shell.write(full)
     service.start_session("Weekly").say("佐藤", "hello")
+    linked.say("佐藤", "by link")
     assert await current.reload() == RESTARTED
+    relay.config = current.config
+    stored = partial(relay.query, transcripts.all_lines, meeting.key)
+    await eventually(lambda: [line.text for line in stored()], ["by link"])
+    assert relay.query(transcripts.session_by_key, meeting.key).source == "team"
     await shows(slack_room, "佐藤: hello")
     assert [each for each in relay.logs if each["log_level"] in ("warning", "error")] == []
 

@@ -59,7 +59,7 @@ class ChangeQueue:
     async def _make(self, key: int, change: Change) -> None:
         session = await self._store.run(transcripts.session_by_key, change.session)
         if session and not session.erased:
-            meeting = await self._meeting(session)
+            meeting = await self.meeting(session)
             pauses = self._context.pauses.of("destination", change.destination)
             if await meeting.make(change, pauses):
                 self._open_feeds_again(meeting, change.destination)
@@ -75,7 +75,8 @@ class ChangeQueue:
                 if worker := self._workers.get(name):
                     worker.add(meeting, record)
 
-    async def _meeting(self, session: Session) -> Meeting:
+    async def meeting(self, session: Session) -> Meeting:
+        """A stored session's, whether or not its source runs."""
         if meeting := self._context.loaded.get(session.key):
             return meeting
         name = session.source

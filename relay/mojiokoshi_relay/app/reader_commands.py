@@ -82,7 +82,7 @@ class ReaderCommands:
             await asyncio.wait([listening])
 
     async def answer(self, listener: Worker, address: str, typed: str) -> str:
-        here = [each for each in self._workers if each.channel and each.channel.address == address]
+        here = [each for each in self._workers if _address(each) == address]
         replies = [await self._obey(worker, normalised(typed).lower().split()) for worker in here]
         if not replies:
             words, adapter = listener.destination.style.words, listener.adapter
@@ -126,6 +126,11 @@ def _status(db: Transaction, name: str, words: Words) -> str:
         return str(getattr(words, how_long(db, current)))
     live = controls.live_meetings(db, name)
     return words.relaying.format(count=live) if live else words.idle
+
+
+def _address(worker: Worker) -> str | None:
+    """Until it has opened, as just after a reload, the one that it had."""
+    return worker.channel.address if worker.channel else worker.health.record.address
 
 
 def _connection(worker: Worker) -> str | None:

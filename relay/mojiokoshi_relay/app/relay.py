@@ -13,7 +13,7 @@ from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.app.housekeeping import Housekeeping
 from mojiokoshi_relay.app.link_queue import LinkQueue
 from mojiokoshi_relay.app.reader_commands import ReaderCommands
-from mojiokoshi_relay.app.reload_plan import to_stop
+from mojiokoshi_relay.app.reload_plan import renamed, to_stop
 from mojiokoshi_relay.app.renames import Renames
 from mojiokoshi_relay.app.unit import Unit, UnitConfig, unit_configs
 from mojiokoshi_relay.config import Config, Destination, KeepFor
@@ -27,7 +27,7 @@ from mojiokoshi_relay.source.meetings import SourceContext
 from mojiokoshi_relay.source.pauses import Pauses
 from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.source.usage import Usage, day_of
-from mojiokoshi_relay.store import adapter_state, controls, health, transcripts
+from mojiokoshi_relay.store import adapter_state, controls, health, renames, transcripts
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.reloads import Reloaded
 from mojiokoshi_relay.store.writer import Store
@@ -126,7 +126,10 @@ class Relay:
     async def _reload(self, config: Config) -> Reloaded:
         async with self._reloading:
             await self._discovering.wait()
-            wanted, before = unit_configs(config), set(self.units)
+            wanted, before = (
+                unit_configs(config),
+                {name: x.config for name, x in self.units.items()},
+            )
             # First, so that speech is still heard while a slow request ends.
             await asyncio.gather(*(each.stop_sending() for each in self._outdated(wanted)))
             await self._upkeep.cancel()
@@ -135,6 +138,8 @@ class Relay:
             await asyncio.gather(*(each.stop_sending() for each in stopping))
             await self._remove(stopping)
             self._config = config
+            for former, name in renamed(before, wanted).items():
+                await self.store.run(renames.pass_on_source, former, name)
             starting = {name: each for name, each in wanted.items() if name not in self.units}
             await self._start(starting)
             await self._discover()
@@ -160,8 +165,6 @@ class Relay:
         for key, meeting in list(self._loaded.items()):
             if not any(unit.holds(meeting) for unit in self.units.values()):
                 del self._loaded[key]
-        # Also commits what the units have queued, and what a cancelled scrub left is made up for.
-        self.store.needs_scrub = True
         await self.store.flush()
 
     async def _start(
@@ -224,6 +227,7 @@ class Relay:
         await self._links.make_stops()
         self._upkeep.spawn(self._links.run())
         queue = ChangeQueue(self._config, self.sources, self.workers, context)
+        await self._renames.finish_moved(queue.meeting)
         self._changes_asked.clear()
         if await queue.has_work() and not await queue.make_all():
             self._changes_asked.set()

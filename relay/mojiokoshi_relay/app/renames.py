@@ -1,13 +1,15 @@
 """A destination is its channel: under a new name it keeps its pauses and its messages."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.delivery.worker import Worker
+from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.health import REMOVED, HealthRecord
+from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.source.source import Source
-from mojiokoshi_relay.store import renames
+from mojiokoshi_relay.store import renames, transcripts
 from mojiokoshi_relay.store.writer import Store
 
 _OPENING_SECONDS, _UNDECIDED_SECONDS = 10, 600
@@ -48,6 +50,22 @@ class Renames:
         own.address, own.former_address = address, own.address
         self._records[own.name] = own
         worker.health.save()
+
+    async def finish_moved(self, meeting_of: Callable[[Session], Awaitable[Meeting]]) -> None:
+        """A destination that has moved to another source ends its meetings with what was heard."""
+        for key, source, name in await self._store.run(renames.unfinished_feeds):
+            worker = self._workers.get(name)
+            if not worker or source not in self._config.sources.keys() - {
+                worker.destination.source
+            }:
+                continue
+            if session := await self._store.run(transcripts.session_by_key, key):
+                meeting = await meeting_of(session)
+                if (record := meeting.feeds[name]).done_at is None:
+                    if record.last_line is None and not meeting.session.closed:
+                        record.last_line = meeting.last_change
+                        self._store.save(record)
+                    worker.add(meeting, record)
 
     async def until_told_apart(self) -> None:
         """If a destination has left, waits a little to see whether another is the same."""

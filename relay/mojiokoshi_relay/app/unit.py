@@ -10,6 +10,7 @@ from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.source.source import Source
+from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.waiting import Tasks, revealed
 
 
@@ -18,10 +19,10 @@ class UnitConfig:
     """All that a unit takes from the config. While it stays equal, the unit runs on."""
 
     keys: SourceKeys
-    destinations: dict[str, Destination]
+    destinations: dict[str, Destination] = field(compare=False)
+    settings: dict[str, object] = field(repr=False)
+    """By destination: what is compared of it."""
     zone: tzinfo
-    secrets: dict[str, list[str | None]] = field(repr=False)
-    """By destination, since a secret's file can change under the same name."""
     api_key: str | None = field(repr=False)
 
 
@@ -39,10 +40,18 @@ def _unit_config(config: Config, name: str) -> UnitConfig:
         # Only the web server reads that one.
         keys.model_copy(update={"webhook_secret": None}),
         destinations,
+        {name: _compared(each) for name, each in destinations.items()},
         config.zone,
-        {each.name: revealed(each.secrets) for each in destinations.values()},
         revealed([keys.api_key])[0] if keys.api_key else None,
     )
+
+
+def _compared(destination: Destination) -> object:
+    if isinstance(fault := destination.adapter_class, NeedsOperator):
+        # An error equals no other.
+        return destination.adapter_name, str(fault)
+    # A secret's file can change under the same name.
+    return destination, revealed(destination.secrets)
 
 
 class Unit:

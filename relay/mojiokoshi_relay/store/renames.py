@@ -1,14 +1,22 @@
-"""Passes what is stored under one destination's name to another that has its channel."""
+"""Passes what is stored under a destination's or a source's name to its new one."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, true
 
 from mojiokoshi_relay.model.health import REMOVED
 from mojiokoshi_relay.model.transcript import Session, SessionState
-from mojiokoshi_relay.store import controls, transcripts
-from mojiokoshi_relay.store.tables import endpoints, feeds, links, sessions
+from mojiokoshi_relay.store import controls, lease, transcripts
+from mojiokoshi_relay.store.tables import (
+    asked_links,
+    endpoints,
+    feeds,
+    links,
+    pauses,
+    sessions,
+    usage,
+)
 
 
 def pass_on_pauses(db: Connection, giver: str, taker: str, keeps_them: bool) -> None:
@@ -44,6 +52,28 @@ def pass_on_finished_feeds(
     return transcripts.find_sessions(
         db, allowed, sessions.c.key.in_(select(feeds.c.session).where(own))
     )
+
+
+def pass_on_source(db: Connection, giver: str, taker: str) -> None:
+    """What an earlier source left under the taker's name gives way."""
+    lease.raise_signal(db)
+    for column in (sessions.c.source, asked_links.c.source):
+        db.execute(column.table.update().where(column == giver).values({column: taker}))
+    for column, of_sources in (
+        (usage.c.source, true()),
+        (endpoints.c.name, endpoints.c.kind == "source"),
+        (pauses.c.name, pauses.c.scope != "destination"),
+    ):
+        db.execute(column.table.delete().where(of_sources, column == taker))
+        db.execute(column.table.update().where(of_sources, column == giver).values({column: taker}))
+
+
+def unfinished_feeds(db: Connection) -> list[tuple[int, str, str]]:
+    """Each one's session, that session's source, and its destination."""
+    query = select(sessions.c.key, sessions.c.source, feeds.c.destination)
+    query = query.join(feeds, feeds.c.session == sessions.c.key)
+    found = db.execute(query.where(feeds.c.done_at.is_(None), ~sessions.c.erased))
+    return [(row.key, row.source, row.destination) for row in found]
 
 
 def let_go_of_others(db: Connection, known: Collection[str]) -> None:

@@ -153,8 +153,12 @@ class Store:
         if rebuilds:
             self._needs_rebuild, self._rebuilt_at = False, now
         if erased or rebuilds:
-            done = await self._in_thread(lambda: database.scrub(self._engine, rebuilds))
-            self.needs_scrub |= not done
+            done = False
+            try:
+                done = await self._in_thread(lambda: database.scrub(self._engine, rebuilds))
+            finally:
+                # Also if a reload cancels it.
+                self.needs_scrub |= not done
 
     async def serve(self) -> None:
         """Runs until cancelled, or until it raises `LeaseLost` or `StoreBroken`."""
