@@ -26,6 +26,9 @@ from mojiokoshi_relay.service.clock import MACHINE
 from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lock import StoreLock
 
+IN_ENGLISH = {"MOJI_RELAY_LANGUAGE": "en"}
+"""For a command that has no config to say so."""
+
 _LINE = re.compile(r"^\d\d:\d\d:\d\d (.*?: .*)$", re.MULTILINE)
 
 
@@ -247,7 +250,9 @@ async def shell(tmp_path):
     for process in opened.processes:
         await process.kill()
     assert [
-        each.err for each in opened.processes if re.search("unexpected |Traceback", each.err)
+        each.err
+        for each in opened.processes
+        if re.search("unexpected |予期しない|Traceback", each.err)
     ] == []
 
 

@@ -114,7 +114,7 @@ async def test_times_and_notices_follow_each_destination(relay, service, slack):
     await says(utc, "01:02:03 佐藤")
     await says(tokyo, "10:02:03 佐藤")
     assert "01:02 · live" in await text(utc)
-    assert "10:02 開始 · ライブ配信中" in await text(tokyo)
+    assert "10:02 開始 · 記録中" in await text(tokyo)
 
 
 async def test_nobody_is_pinged_by_a_post_an_edit_or_a_header(relay, service, room):

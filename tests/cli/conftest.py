@@ -4,6 +4,7 @@ import asyncio
 import io
 import logging
 import os
+import re
 import signal
 import sys
 from unittest import mock
@@ -32,7 +33,7 @@ class Command(Shell):
             status = await asyncio.to_thread(_status_of_main)
         structlog.reset_defaults()
         outcome = Outcome(status, *(stream.buffer.getvalue().decode() for stream in (out, err)))
-        assert "unexpected " not in outcome.out + outcome.err
+        assert not re.search("unexpected |予期しない", outcome.out + outcome.err)
         return outcome
 
 

@@ -120,7 +120,9 @@ async def test_a_typo_stops_it_before_any_call(command, service):
 
 
 async def test_a_config_past_a_limit_is_a_usage_error(command):
-    (command.folder / "config.toml").write_text("a = " + "[" * 500_000, encoding="utf-8")
+    (command.folder / "config.toml").write_text(
+        'language = "en"\na = ' + "[" * 500_000, encoding="utf-8"
+    )
     done = await command.run("check")
     assert done.status == 2 and "nested more than 16 deep" in done.err
 
@@ -133,7 +135,7 @@ async def test_a_bad_webhook_secret_does_not_hide_a_bad_key(command, service):
 
 
 async def test_a_config_that_only_join_can_use_says_so(command):
-    command.write({"destinations": {"out": CONSOLE}})
+    command.write({"language": "en", "destinations": {"out": CONSOLE}})
     done = await command.run("check")
     assert done.status == 0 and "`join` works but `run` does not" in done.out
 

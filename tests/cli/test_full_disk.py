@@ -13,7 +13,7 @@ from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.secret import Secret
 from tests.cli.test_check import CONSOLE
-from tests.harness import document
+from tests.harness import IN_ENGLISH, document
 
 NO_SPACE = re.compile(r"there is no space left for .*\. Fix: free some space")
 COMMANDS = ["check", "pause out", "resume out", "init --config disk/new.toml"]
@@ -28,7 +28,7 @@ async def test_on_a_file_system_that_is_really_full(command, has_store):
         pytest.skip("this user cannot mount a file system of their own")
     command.write({"store": "disk/relay.db", "destinations": {"out": CONSOLE}})
     commands = [*COMMANDS, "status", "export"] if has_store else COMMANDS
-    relay = '"$0" -m mojiokoshi_relay'
+    relay = 'MOJI_RELAY_LANGUAGE=en "$0" -m mojiokoshi_relay'
     script = [
         f"{mount} || exit",
         f"{relay} resume out >/dev/null" if has_store else "",
@@ -60,7 +60,7 @@ async def test_when_no_file_can_grow(command, service, line):
     command.write(document(service, CONSOLE))
     assert (await command.run("resume", "out")).status == 0
     with files_of_at_most(0):
-        done = await command.run(*line.split())
+        done = await command.run(*line.split(), env=IN_ENGLISH)
     assert done.status == 1 and NO_SPACE.search(done.out + done.err)
 
 

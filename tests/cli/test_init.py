@@ -11,7 +11,7 @@ import pytest
 from mojiokoshi_relay.cli import interview
 from mojiokoshi_relay.config.load import load
 from tests.cli.terminal import on_a_terminal
-from tests.harness import attachments, lines
+from tests.harness import IN_ENGLISH, attachments, lines
 
 JAPANESE, ENGLISH = "1", "2"
 SLACK, DISCORD, MATRIX, CONSOLE = "1234"
@@ -119,7 +119,7 @@ async def test_the_end_of_input_after_saving_only_declines_the_rest(command):
 )
 async def test_nothing_is_asked_if_it_could_not_be_saved(command, file, cause):
     (command.folder / "mine.toml").write_text("mine", encoding="utf-8")
-    done = await command.run("init", "--config", file)
+    done = await command.run("init", "--config", file, env=IN_ENGLISH)
     assert (done.status, done.out) == (2, "") and cause in done.err
     assert (command.folder / "mine.toml").read_text(encoding="utf-8") == "mine"
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import mojiokoshi_relay
+from tests.harness import IN_ENGLISH
 
 CONSOLE_ONLY = {"destinations": {"here": {"adapter": "console"}}}
 
@@ -40,7 +41,7 @@ def test_the_relay_names_no_adapter_module():
 )
 async def test_wrong_usage_exits_with_2(command, typed, cause):
     command.write(CONSOLE_ONLY)
-    done = await command.run(*typed.split())
+    done = await command.run(*typed.split(), env=IN_ENGLISH)
     assert (done.status, done.out) == (2, "") and cause in done.err
 
 

@@ -226,14 +226,17 @@ async def test_a_readers_pause_begins_at_once_while_the_store_fails():
     await until(10)
     world.store_failure = OperationalError("", {}, Exception("disk full"))
     await until(12)
-    commands = ReaderCommands(world.relay.workers.values(), world.relay.store, clock, None)
+    commands = ReaderCommands(
+        world.relay.workers.values(), world.relay.store, clock, asyncio.create_task
+    )
     reply = asyncio.create_task(commands.answer(world.relay.workers["out"], "slack", "pause"))
     await until(20)
     world.say(session, "secret")
     await until(40)
     world.store_failure = None
-    assert "Paused" in await reply
+    assert await reply == "Still working; check /minutes status."
     await until(60)
+    assert "Paused" in await commands.answer(world.relay.workers["out"], "slack", "status")
     assert "secret" not in repr(world.platform.ever_sent)
     assert spoken(world) == ["before"]
 

@@ -27,7 +27,7 @@ _ANSWER_SECONDS = 2.0
 RECOUNT_AFTER_SECONDS: float = OPEN_EVERY_SECONDS
 RECOUNT_GAP_SECONDS = 1.0
 
-# An adapter is not told the readers' language.
+# A last resort: the relay says both sooner, and in the readers' language.
 _SLOW = "処理中です。/minutes status で確認してください。 Still working; check /minutes status."
 _FAILED = "実行できませんでした。もう一度お試しください。 That did not work; please try again."
 

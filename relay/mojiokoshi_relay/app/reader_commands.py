@@ -15,11 +15,14 @@ from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util.errors import unexpected
 from mojiokoshi_relay.util.text import normalised
+from mojiokoshi_relay.util.translation import translated
 from mojiokoshi_relay.util.waiting import Spawn, backoff
 from mojiokoshi_relay.util.wording import Words
 
 # A listener that has not failed for this long has connected.
 _WORKS_AFTER_SECONDS = 20
+# Sooner than an adapter gives up, since it does not know the readers' language.
+_ANSWER_SECONDS = 1.8
 
 
 class ReaderCommands:
@@ -83,13 +86,25 @@ class ReaderCommands:
 
     async def answer(self, listener: Worker, address: str, typed: str) -> str:
         here = [each for each in self._workers if _address(each) == address]
-        replies = [await self._obey(worker, normalised(typed).lower().split()) for worker in here]
-        if not replies:
-            words, adapter = listener.destination.style.words, listener.adapter
-            replies = [words.unknown_channel]
-            if isinstance(adapter, Reporter) and (problem := adapter.problems().get("commands")):
-                replies.append(words.commands_fail.format(cause=problem))
-        return " ".join(dict.fromkeys(replies))
+        if not here:
+            return _not_a_destination(listener)
+        # A slow pause must still happen, so it goes on after its reply.
+        reply: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._spawn(self._obey_all(here, normalised(typed).lower().split(), reply))
+        await asyncio.wait([reply], timeout=_ANSWER_SECONDS)
+        return reply.result() if reply.done() else here[0].destination.style.words.command_slow
+
+    async def _obey_all(
+        self, workers: list[Worker], typed: list[str], reply: asyncio.Future[str]
+    ) -> None:
+        replies = []
+        for worker in workers:
+            try:
+                replies.append(await self._obey(worker, typed))
+            except Exception as error:
+                worker.health.log.error("a reader's command failed", cause=unexpected(error))
+                replies.append(worker.destination.style.words.command_failed)
+        reply.set_result(" ".join(dict.fromkeys(replies)))
 
     async def _obey(self, worker: Worker, typed: list[str]) -> str:
         name, words, run = (
@@ -119,6 +134,14 @@ class ReaderCommands:
             case ["status" | "状態"]:
                 return await run(_status, name, words)
         return words.usage
+
+
+def _not_a_destination(listener: Worker) -> str:
+    words, adapter = listener.destination.style.words, listener.adapter
+    if isinstance(adapter, Reporter) and (problem := adapter.problems().get("commands")):
+        cause = words.commands_fail.format(cause=translated(problem, words.language))
+        return f"{words.unknown_channel} {cause}"
+    return words.unknown_channel
 
 
 def _status(db: Transaction, name: str, words: Words) -> str:

@@ -22,7 +22,16 @@ from mojiokoshi_relay.cli.commands import (
     sessions,
     status,
 )
-from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained, unexpected
+from mojiokoshi_relay.cli.common import note, worded
+from mojiokoshi_relay.util.errors import (
+    AdapterError,
+    NeedsOperator,
+    UsageError,
+    explained,
+    unexpected,
+)
+from mojiokoshi_relay.util.problems import REPORT_BUG
+from mojiokoshi_relay.util.translation import Text
 
 app = typer.Typer(
     help="Relays live transcripts from mojiokoshi-kun to Slack, Discord and Matrix.",
@@ -70,10 +79,11 @@ def main() -> None:
     try:
         app()
     except UsageError as error:
-        print(error, file=sys.stderr)
+        note(error)
         sys.exit(2)
     except AdapterError as error:
-        sys.exit(f"error: {explained(error)}")
+        sys.exit(worded(Text("error: {why}", why=explained(error))))
     except Exception as error:
         # No traceback: its messages could quote a secret or speech.
-        sys.exit(f"error: {unexpected(error)}. Fix: report this as a bug")
+        bug = NeedsOperator(unexpected(error), REPORT_BUG)
+        sys.exit(worded(Text("error: {why}", why=explained(bug))))

@@ -5,9 +5,11 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from mojiokoshi_relay.cli.common import worded
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.util.errors import NeedsOperator, explained
 from mojiokoshi_relay.util.text import short_name
+from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
     from mojiokoshi_relay.app.corrections import Plan
@@ -47,9 +49,9 @@ def report(config: "Config", asked: Mapping[int, Change]) -> None:
                 and outcome in ("waiting", "parked")
                 and health.state in ("retrying", "parked")
             ):
-                print(f"  {explained(NeedsOperator(health.error, health.fix))}")
+                print(f"  {worded(explained(NeedsOperator(health.error, health.fix)))}")
     if found.store != "done":
-        print(f"store: {words.outcomes[found.store]}")
+        print(worded(Text("store")), words.outcomes[found.store], sep=": ")
     if any(change.kind == "erase" for change in asked.values()):
         print(words.beyond_erasure)
     if not found.done:

@@ -1,17 +1,42 @@
 """The options that commands share, and what each does first."""
 
 import sys
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mojiokoshi_relay.util.translation import DEFAULT_LANGUAGE, translated
+
 if TYPE_CHECKING:
     from mojiokoshi_relay.config import Config
 
+_language: ContextVar[str] = ContextVar("language", default=DEFAULT_LANGUAGE)
+
+
+def speak(language: str) -> None:
+    """From now on, whatever this command says to the person is in that language."""
+    _language.set(language)
+
+
+def _speak_as_in(file: Path) -> Path:
+    from mojiokoshi_relay.config.language import language_of
+
+    speak(language_of(file))
+    return file
+
+
 ConfigFile = Annotated[
     Path,
-    typer.Option("--config", envvar="MOJI_RELAY_CONFIG", metavar="FILE", help="The config file."),
+    typer.Option(
+        "--config",
+        envvar="MOJI_RELAY_CONFIG",
+        metavar="FILE",
+        help="The config file.",
+        # A command may refuse its arguments before it reads the config.
+        callback=_speak_as_in,
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SessionId = Annotated[
@@ -31,7 +56,8 @@ def configured(file: Path, level: str | None = "error") -> "Config":
 
     from mojiokoshi_relay.config.load import load
 
-    start_logging(config := load(file), level)
+    start_logging(config := load(_speak_as_in(file)), level)
+    speak(config.top.language)
     for warning in () if level else config.warnings:
         structlog.get_logger().warning(warning)
     return config
@@ -53,6 +79,15 @@ def _level(config: "Config") -> str:
     return "warning" if shares_screen and not chosen else config.top.log_level
 
 
-def note(text: str) -> None:
+def worded(text: object) -> str:
+    """In the person's language."""
+    return translated(text, _language.get())
+
+
+def say(text: object) -> None:
+    print(worded(text), flush=True)
+
+
+def note(text: object) -> None:
     """For the person, and not for whatever reads the output."""
-    print(text, file=sys.stderr)
+    print(worded(text), file=sys.stderr)

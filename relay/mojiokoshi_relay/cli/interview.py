@@ -14,7 +14,7 @@ from mojiokoshi_relay.app.connections import Connections, open_connections
 from mojiokoshi_relay.app.init import NewConfig, offered_adapters
 from mojiokoshi_relay.cli.commands.check import try_all, warn
 from mojiokoshi_relay.cli.commands.demo import demo
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, configured
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, configured, speak
 from mojiokoshi_relay.cli.prompts import Prompts
 from mojiokoshi_relay.config.adapters import broken
 from mojiokoshi_relay.config.keys import DEFAULT_BASE_URL
@@ -32,6 +32,7 @@ def interview(file: Path) -> None:
     # asyncio's own handler would put off Ctrl-C until the question had been answered.
     signal.signal(signal.SIGINT, lambda *frame: signal.default_int_handler(*frame))
     asyncio.run(_fill_in(ask, new))
+    speak(ask.language)
     new.save(ask.language)
     _paragraph(ask, Text("Saved {file}.", file=file))
     option = "" if file == DEFAULT_CONFIG else f' --config "{file}"'

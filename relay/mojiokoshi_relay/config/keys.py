@@ -20,8 +20,7 @@ from mojiokoshi_relay.config.selection import Hours, parse_hours, parse_match
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.secret import Secret, unquoted
 from mojiokoshi_relay.util.text import normalised
-from mojiokoshi_relay.util.translation import Text
-from mojiokoshi_relay.util.wording import Language
+from mojiokoshi_relay.util.translation import DEFAULT_LANGUAGE, Language, Text
 
 DEFAULT_BASE_URL = "https://moji.kaitoranma.com"
 
@@ -125,7 +124,7 @@ class TopKeys(BaseSettings):
         env_prefix="MOJI_RELAY_", env_ignore_empty=True, extra="forbid", enable_decoding=False
     )
 
-    language: Annotated[Language, Word] = "ja"
+    language: Annotated[Language, Word] = DEFAULT_LANGUAGE
     timezone: Zone | None = None
     store: Annotated[str | Secret, PlainValidator(_store)] = Field("relay.db", repr=False)
     listen: Annotated[Address, PlainValidator(_address)] | None = None

@@ -8,7 +8,7 @@ from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.meeting.minutes import marked, speakers
 from mojiokoshi_relay.model.messages import HEADER, MINUTES, REFUSED, Body, Message, State, Withheld
 from mojiokoshi_relay.model.transcript import Gap, Line, Pause, Session, SessionState
-from mojiokoshi_relay.util.wording import Style
+from mojiokoshi_relay.util.wording import Style, reworded
 
 _SPEAKERS_LENGTH = 400
 # Stands for a notice whose words a filter refused.
@@ -88,7 +88,7 @@ def due(
     for notice in map(sayable, wanted):
         message = shown.get(notice.subject)
         # What a locked notice should now say goes in a new one.
-        while message and message.state is State.LOCKED and message.body[1:] != notice.body[1:]:
+        while message and message.state is State.LOCKED and not _says(message, notice):
             body = Body("", joined(notice.body.title, notice.body.note), notice.body.parts)
             notice = sayable(Notice(f"{notice.subject}+", math.inf, body))
             message = shown.get(notice.subject)
@@ -96,9 +96,17 @@ def due(
             if not notice.only_as_edit:
                 yield Due(notice, None)
         elif message.state is State.OPEN and (
-            message.body != notice.body or (message.in_history and message.deletable)
+            message.body.title != notice.body.title
+            or not _says(message, notice)
+            or (message.in_history and message.deletable)
         ):
             yield Due(notice, message)
+
+
+def _says(message: Message, notice: Notice) -> bool:
+    """An earlier release's words will do, or an upgrade would repeat each notice that is locked."""
+    shown, wanted = message.body, notice.body
+    return shown.parts == wanted.parts and wanted.note in (shown.note, reworded(shown.note))
 
 
 def labelled(notice: Notice, label: str) -> Notice:

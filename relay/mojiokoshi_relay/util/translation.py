@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 Language = Literal["ja", "en"]
+DEFAULT_LANGUAGE: Language = "ja"
 
 LOCALES = Path(__file__).with_name("locale")
 

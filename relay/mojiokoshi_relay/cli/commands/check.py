@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, worded
 from mojiokoshi_relay.util.errors import Problem, UsageError, explained
 from mojiokoshi_relay.util.text import short_name
+from mojiokoshi_relay.util.translation import Text, joined
 
 if TYPE_CHECKING:
     from mojiokoshi_relay.app.check import Finding
@@ -24,15 +25,15 @@ def check(
 
     warn(loaded := configured(config))
     if offline and (faults := list(without_connecting(loaded))):
-        raise UsageError("\n".join(map(_worded, faults)))
-    print(f"ok       config {config}")
+        raise UsageError(joined("\n", map(_row, faults)))
+    print(f"{'ok':9}" + worded(Text("config {file}", file=config)))
     if not (offline or asyncio.run(try_all(loaded))):
         sys.exit(1)
 
 
 def warn(config: "Config") -> None:
     for warning in config.warnings:
-        print(f"warning  {warning}")
+        print(f"warning  {worded(warning)}")
 
 
 async def try_all(config: "Config") -> bool:
@@ -40,11 +41,12 @@ async def try_all(config: "Config") -> bool:
 
     passed = True
     async for finding in findings(config):
-        print(f"{finding.verdict:9}{_worded(finding)}", flush=True)
+        print(f"{finding.verdict:9}{_row(finding)}", flush=True)
         passed &= finding.verdict != "FAILED"
     return passed
 
 
-def _worded(finding: "Finding") -> str:
+def _row(finding: "Finding") -> str:
     text = explained(finding.detail) if isinstance(finding.detail, Problem) else finding.detail
-    return f"{finding.subject}: {short_name(text, 500 if finding.verdict == 'ok' else 2000)}"
+    most = 500 if finding.verdict == "ok" else 2000
+    return f"{worded(finding.subject)}: {short_name(worded(text), most)}"

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.common import configured, start_logging
+from mojiokoshi_relay.cli.common import configured, speak, start_logging
 
 
 def demo(
@@ -23,5 +23,6 @@ def demo(
         loaded = configured(config, level=None)
     else:
         loaded = parse({"destinations": {"terminal": {"adapter": "console"}}}, Path())
+        speak(loaded.top.language)
         start_logging(loaded, "warning")
     asyncio.run(show(loaded, speed))

@@ -13,12 +13,8 @@ from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import is_lack_of_room
 from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.text import short_name
+from mojiokoshi_relay.util.translation import Text
 
-_WARNING = (
-    "warning: for {minutes} minutes anyone who has these links can read everything "
-    "that was said, in pauses and by excluded speakers too. They cannot be revoked. / "
-    "このリンクは取り消せません。一時停止中や除外した話者の発言も含め、すべて読めます。"
-)
 _BY_EXTENSION = {"txt": "text", "text": "text", "csv": "csv", "json": "json"}
 _BY_EXTENSION |= {"md": "markdown", "markdown": "markdown", "docx": "docx"}
 
@@ -60,7 +56,13 @@ def export(
         if shown_at is not None:
             raise problems.LINKS_HOLD_ALL.mistake()
         found = asyncio.run(exports.links(loaded, session_id, note))
-        note(_WARNING.format(minutes=LINK_SECONDS // 60))
+        note(
+            Text(
+                "warning: for {minutes} minutes anyone who has these links can read everything "
+                "that was said, in pauses and by excluded speakers too. They cannot be revoked.",
+                minutes=LINK_SECONDS // 60,
+            )
+        )
         rows = (f"{name}: {short_name(url, 10_000)}\n" for name, url in found.items())
         return _write("".join(rows).encode(), output)
     extension = output.suffix.lower().removeprefix(".") if output else ""
@@ -71,7 +73,11 @@ def export(
     data, withheld = exports.transcript(loaded, session_id, chosen, destination)
     if names := sorted({name for each in withheld.values() for name in each}):
         mark = "withheldFrom" if chosen == "json" else words.withheld.strip()
-        values = {"count": len(withheld), "destinations": ", ".join(names), "first": names[0]}
+        values = {
+            "count": len(withheld),
+            "destinations": words.comma.join(names),
+            "first": names[0],
+        }
         note(
             (words.left_out if chosen in DOCUMENTS else words.warn_withheld).format(
                 mark=mark, **values
@@ -80,8 +86,12 @@ def export(
     _write(data, output)
     if extension and _BY_EXTENSION.get(extension) != chosen:
         note(
-            f"wrote {'plain text' if chosen == 'text' else chosen} to {output}, whatever its name "
-            "says; the formats are text (.txt), csv, json, markdown (.md) and docx"
+            Text(
+                "wrote {format} to {file}, whatever its name says; "
+                "the formats are text (.txt), csv, json, markdown (.md) and docx",
+                format=Text("plain text") if chosen == "text" else chosen,
+                file=output,
+            )
         )
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, say
 
 
 def reload(config: ConfigFile = DEFAULT_CONFIG) -> None:
@@ -12,4 +12,4 @@ def reload(config: ConfigFile = DEFAULT_CONFIG) -> None:
 
     loaded = configured(config)
     for sentence in report(asyncio.run(ask_relay(loaded.store_location()))):
-        print(sentence.translated(loaded.top.language))
+        say(sentence)

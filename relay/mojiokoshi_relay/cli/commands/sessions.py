@@ -5,9 +5,18 @@ import json
 import sys
 from typing import Any
 
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, configured, note
+from mojiokoshi_relay.cli.common import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigFile,
+    configured,
+    note,
+    say,
+    worded,
+)
 from mojiokoshi_relay.util.errors import Problem, explained
 from mojiokoshi_relay.util.text import short_name
+from mojiokoshi_relay.util.translation import Text, listed
 
 
 def sessions(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
@@ -15,19 +24,19 @@ def sessions(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> No
     from mojiokoshi_relay.app.sessions import by_source
 
     def report(source: str, fault: str) -> None:
-        note(f"source {source}: {fault}")
+        note(Text("source {name}: {fault}", name=source, fault=fault))
 
     entries, failed = [], False
-    for source, listed in asyncio.run(by_source(configured(config), report)).items():
-        if isinstance(listed, Problem):
+    for source, found in asyncio.run(by_source(configured(config), report)).items():
+        if isinstance(found, Problem):
             failed = True
-            report(source, explained(listed))
+            report(source, explained(found))
         else:
-            entries += listed
+            entries += found
     if as_json:
         print(json.dumps(entries, ensure_ascii=False, indent=2))
     elif entries or not failed:
-        print("\n\n".join(map(_described, entries)) or "The service lists no session yet.")
+        say("\n\n".join(map(_described, entries)) or Text("The service lists no session yet."))
     if failed:
         sys.exit(1)
 
@@ -39,7 +48,12 @@ def _described(entry: dict[str, Any]) -> str:
         f"{path} = {json.dumps(value, ensure_ascii=False)}"
         for path, value in flattened(entry["fields"])
     ]
-    rows.append(f"goes to: {', '.join(entry['destinations']) or 'nowhere'}")
-    rows += [f"not to {name}: {why}" for name, why in entry["skipped_by"].items()]
-    head = f"{entry['session_id']} ({entry['source']}, {'live' if entry['live'] else 'ended'})"
-    return "\n  ".join(short_name(row, 300) for row in [head, *rows])
+    rows.append(Text("goes to: {names}", names=listed(entry["destinations"]) or Text("nowhere")))
+    rows += [
+        Text("not to {name}: {why}", name=k, why=why) for k, why in entry["skipped_by"].items()
+    ]
+    state = Text("live") if entry["live"] else Text("ended")
+    head = Text(
+        "{id} ({source}, {state})", id=entry["session_id"], source=entry["source"], state=state
+    )
+    return "\n  ".join(short_name(worded(row), 300) for row in [head, *rows])
