@@ -39,10 +39,16 @@ def waiting_links(relay):
     return relay.query(lambda db: db.execute(tables.asked_links.select()).all())
 
 
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request):
+    is_file = request.param == "sqlite"
+    return "relay.db" if is_file else request.getfixturevalue("postgres").database()
+
+
 async def test_a_link_to_another_address_is_relayed_and_stopped_and_leaves_no_token(
-    relay, service, slack_room
+    relay, service, slack_room, store
 ):
-    await relay.start(document(service, unpaced(slack_room)))
+    await relay.start(document(service, unpaced(slack_room), store=store))
     async with ScriptedService() as other:
         session = other.start_session("Theirs")
         session.say("佐藤", "before")
@@ -60,6 +66,7 @@ async def test_a_link_to_another_address_is_relayed_and_stopped_and_leaves_no_to
     assert "記録を終了" in translated(explained(refused.value), "ja")
     assert meeting.title == "定例" and "during" in file and said(relay, meeting) == ["during"]
     token = url.partition("token=")[2].partition("&")[0]
+    await eventually(lambda: relay.query(lambda db: db.execute(tables.links.select()).all()), [])
     await relay.relay.store.scrub()
     await eventually(lambda: token.encode() not in relay.stored_bytes())
     assert token not in repr(relay.logs)

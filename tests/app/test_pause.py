@@ -1,6 +1,22 @@
 """Going off the record from another shell, and from Slack."""
 
-from tests.harness import attachments, document, eventually, lines, says, shows, unpaced
+from mojiokoshi_relay.app import pause
+from tests.harness import attachments, document, eventually, lines, says, shows, text, unpaced
+
+
+async def test_the_header_says_paused_and_then_live_again(relay, service, room):
+    await relay.start(document(service, unpaced(room)))
+    session = await relay.meeting(service)
+    session.say("佐藤", "before")
+    await shows(room, "佐藤: before")
+    assert pause.switch(relay.config, None, pauses=True).outcomes == {"out": "now_paused"}
+    await says(room, "[PAUSED]")
+    assert "· live" not in await text(room)
+    pause.switch(relay.config, None, pauses=False)
+    await says(room, "· live")
+    session.say("佐藤", "after")
+    await shows(room, "佐藤: before", "佐藤: after")
+    assert "[PAUSED]" not in await text(room) and (await text(room)).count("Weekly") == 1
 
 
 async def test_the_commands_pause_one_destination_of_a_running_daemon(shell, service, slack):

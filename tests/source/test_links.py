@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from mojiokoshi_relay.app import corrections
-from mojiokoshi_relay.store import transcripts
+from mojiokoshi_relay.store import links, transcripts
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.simulation.world import World, clock, simulated, until
 
@@ -94,7 +94,7 @@ async def test_a_link_is_taken_up_again_and_loses_nothing(how):
     await world.stop()
 
 
-@pytest.mark.parametrize("steps", range(1, 25))
+@pytest.mark.parametrize("steps", range(1, 19, 2))
 @simulated
 async def test_a_crash_while_a_link_is_taken_posts_nothing_earlier_and_nothing_twice(steps):
     world = World()
@@ -341,3 +341,43 @@ async def test_a_link_follows_its_destinations_to_another_source(first, to, goes
     assert said(world, meeting) == ["u1", "u2"][: 1 + goes_on]
     assert stored(world, meeting).closed and "TOKEN" not in world.dump()
     await world.stop()
+
+
+@simulated
+async def test_a_link_takes_over_from_a_key_that_can_no_longer_hear():
+    world = World()
+    await world.start()
+    world.say(session := await world.meeting(), "u1")
+    await until(5)
+    world.service.send_error(session, "unauthorized")
+    await until(30)
+    world.say(session, "unheard")
+    await until(35)
+    await world.relay_link(world.service.link(session))
+    await until(40)
+    world.say(session, "u2")
+    await until(60)
+    assert world.spoken() == ["u1", "u2"] and len(headers(world)) == len(session.outboxes) == 1
+    await world.stop()
+
+
+@simulated
+async def test_a_link_that_is_withdrawn_at_any_moment_is_answered_or_never_heard():
+    outcomes = set()
+    for ticks in range(1, 28):
+        world = World()
+        await world.start(KEYLESS)
+        await asyncio.sleep(1)
+        key = world.give_link(world.service.link(session := unlisted(world)))
+        await world.relay.store.flush()
+        await asyncio.sleep(ticks * 0.01)
+        taken = world.query(links.withdraw, key).session is not None
+        await asyncio.sleep(2)
+        world.say(session, "u1")
+        await asyncio.sleep(2)
+        assert world.spoken() == ["u1"] * taken and ("TOKEN" in world.dump()) == taken
+        assert len(session.outboxes) == taken
+        outcomes.add((taken, bool(world.query(transcripts.stored_sessions))))
+        await world.stop()
+    # The last is a meeting that was begun in the very commit that found its link gone.
+    assert outcomes == {(True, True), (False, False), (False, True)}

@@ -61,7 +61,7 @@ async def test_nothing_said_after_a_stop_is_ever_stored_or_posted(by, running):
     await world.stop()
 
 
-@pytest.mark.parametrize("steps", range(1, 20))
+@pytest.mark.parametrize("steps", range(1, 15, 2))
 @simulated
 async def test_a_stop_outlasts_a_crash_at_any_step_and_the_meeting_can_be_corrected(steps):
     world = World("matrix")

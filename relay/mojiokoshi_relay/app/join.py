@@ -16,7 +16,7 @@ from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.transcript import SessionInfo, SessionState
 from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.service.reconnect import Stop
-from mojiokoshi_relay.source.link_intake import stored_sessions
+from mojiokoshi_relay.source.link_intake import refuse_if_stopped
 from mojiokoshi_relay.source.link_service import FirstSocket, LinkService, Welcome, failure_of
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
@@ -67,7 +67,7 @@ async def join(
         try:
             if isinstance(welcome := await socket.welcome(), Stop):
                 raise failure_of(welcome)
-            await stored_sessions(relay.store, welcome.session_id)
+            await refuse_if_stopped(relay.store, welcome.session_id)
         except NeedsOperator:
             # What an earlier run left unsent goes out all the same.
             await delivered(relay, None)

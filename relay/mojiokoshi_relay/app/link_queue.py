@@ -1,10 +1,12 @@
 """The active relay's side of links and stops: takes each from the store, and carries it out."""
 
+import asyncio
 from collections.abc import Mapping
 
 import structlog
 
 from mojiokoshi_relay.config import LINK_SOURCE
+from mojiokoshi_relay.config.load import is_exposed
 from mojiokoshi_relay.model.links import AskedLink, AskedStop, StoredLink
 from mojiokoshi_relay.model.transcript import Session, SessionState
 from mojiokoshi_relay.source.link_intake import LinkIntake
@@ -40,7 +42,7 @@ class LinkQueue:
             elif session.source not in self._sources:
                 # Nothing says any more whom its source excluded.
                 self._close_alone(session, SessionState.INTERRUPTED)
-        await self._store.run(links.forget_closed)
+        self._store.submit(links.forget_closed)
         for source in self._sources.values():
             source.hear_links()
         self._takes_links = True
@@ -89,16 +91,20 @@ class LinkQueue:
 
     async def _begin_links(self) -> bool:
         """Whether any is still in the store."""
-        await self._store.run(links.forget_overdue)
-        if self._takes_links:
-            for key, asked in (await self._store.run(links.waiting)).items():
-                # The same link given twice waits its turn, and then finds its meeting.
-                if asked.link not in self._taking:
-                    self._taking.add(asked.link)
-                    self._context.spawn(self._take(key, asked))
-        return await self._store.run(links.any_asked)
+        run = self._store.run
+        _, waiting, has_more = await asyncio.gather(
+            run(links.forget_overdue), run(links.waiting), run(links.any_asked)
+        )
+        for key, asked in waiting.items():
+            # The same link given twice waits its turn, and then finds its meeting.
+            if self._takes_links and asked.link not in self._taking:
+                self._taking.add(asked.link)
+                self._context.spawn(self._take(key, asked))
+        return has_more
 
     async def _take(self, key: int, asked: AskedLink) -> None:
+        if is_exposed(asked.link.base_url):
+            log.warning("this link is not encrypted, so others can read the speech")
         try:
             if (source := self._sources.get(asked.source)) is None:
                 raise problems.NOT_LOADED.error(name=asked.source)

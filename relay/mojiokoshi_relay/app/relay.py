@@ -224,13 +224,13 @@ class Relay:
 
     async def _start_upkeep(self, context: SourceContext) -> None:
         self._links = LinkQueue(self.sources, context)
-        await self._links.make_stops()
-        self._upkeep.spawn(self._links.run())
         queue = ChangeQueue(self._config, self.sources, self.workers, context)
         await self._renames.finish_moved(queue.meeting)
         self._changes_asked.clear()
-        if await queue.has_work() and not await queue.make_all():
+        has_changes, _ = await asyncio.gather(queue.has_work(), self._links.make_stops())
+        if has_changes and not await queue.make_all():
             self._changes_asked.set()
+        self._upkeep.spawn(self._links.run())
         self._upkeep.spawn(queue.run(self._changes_asked))
         days = self._config.top.retention_days
         housekeeping = Housekeeping(self.sources, self.workers, self._renames, self.store, days)

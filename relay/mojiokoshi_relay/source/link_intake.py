@@ -15,18 +15,17 @@ from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.translation import Text, listed
 
-TAKING_SECONDS = 12
+_TAKING_SECONDS = 12
 _LOOK_SECONDS = 0.1
 
 
-async def stored_sessions(store: Store, session_id: str) -> list[Session]:
-    """Every source's with this id. Raises if a person has stopped it."""
+async def refuse_if_stopped(store: Store, session_id: str) -> None:
+    """Under whichever source a person stopped it."""
     stopping, found = await asyncio.gather(
         store.run(stops.waiting), store.run(transcripts.sessions_with_id, session_id)
     )
     if any(each.state == SessionState.STOPPED or each.key in stopping for each in found):
         raise problems.MEETING_STOPPED.error()
-    return found
 
 
 class LinkIntake:
@@ -35,19 +34,20 @@ class LinkIntake:
 
     async def run(self) -> None:
         """Answers the request with its meeting, or raises `NeedsOperator`."""
-        for name in set(self._asked.destinations or ()) - self._source.destinations.healths.keys():
-            raise problems.NOT_LOADED.error(name=name)
+        for name in self._asked.destinations or ():
+            if name not in self._source.destinations.healths:
+                raise problems.NOT_LOADED.error(name=name)
         for session in await self._store.run(links.open_sessions, self._asked.link):
             if session.ended_at is None:
                 # No second socket, for which the service might close the first.
-                await stored_sessions(self._store, session.session_id)
+                await refuse_if_stopped(self._store, session.session_id)
                 return await self._point_to(session)
         service = self._source.link_service(self._asked.link)
         # A person is waiting, and can try again.
         retries, service.retries = service.retries, False
         socket, is_kept = FirstSocket(service), False
         try:
-            async with asyncio.timeout(TAKING_SECONDS):
+            async with asyncio.timeout(_TAKING_SECONDS):
                 if isinstance(welcome := await socket.welcome(), Stop):
                     raise failure_of(welcome)
                 service.retries = retries
@@ -61,12 +61,12 @@ class LinkIntake:
     async def _take(self, socket: FirstSocket, welcome: Welcome) -> bool:
         """Whether the socket is kept."""
         source, session_id = self._source, welcome.session_id
-        for session in await stored_sessions(self._store, session_id):
+        await refuse_if_stopped(self._store, session_id)
+        for session in await self._store.run(transcripts.sessions_with_id, session_id):
             if session.ended_at is None and session.source != self._asked.source:
                 await self._point_to(session)
                 return False
         if meeting := await source.meetings.find(SessionInfo(session_id, True, None, None, "", {})):
-            self._check_destinations(meeting.feeds.keys())
             # One that was interrupted a moment ago is still being closed.
             session = meeting.session
             while session.ended_at is not None and session.may_go_on and not session.closed:
@@ -114,12 +114,11 @@ class LinkIntake:
     def _listen(self, meeting: Meeting, socket: FirstSocket, welcome: Welcome) -> None:
         slots, service, session = self._source.slots, socket.service, meeting.session
         current = slots.subscriptions.get(session.session_id)
-        is_unbroken = bool(current and current.holding)
         if current:
-            # The newer link lasts longer.
+            # An older link, which will expire sooner, or a key that cannot hear it.
             current.suspend()
         subscription = self._source.link_subscription(meeting, service)
-        if not (is_unbroken or service.is_sample):
+        if not (service.is_sample or (current and current.by_link)):
             subscription.skips_until = welcome.asked_at
 
         async def listen_first(listener: Listener) -> Stop:

@@ -56,12 +56,14 @@ class Source:
         clock.on_set = self._clock_set
 
     async def start(self, unfinished: Sequence[Session]) -> None:
+        linked, _ = await asyncio.gather(
+            self._context.store.run(links.open_sessions), self._limit.restore()
+        )
         await self.restore(unfinished)
-        for session in await self._context.store.run(links.open_sessions):
+        for session in linked:
             # Also one that no destination is waiting for.
             if session.source == self.health.record.name:
                 await self.meeting(session)
-        await self._limit.restore()
         self._context.spawn(self.slots.keep_time())
 
     async def restore(self, sessions: Sequence[Session]) -> None:
