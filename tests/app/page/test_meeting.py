@@ -137,7 +137,7 @@ async def test_a_stored_meeting_is_exported_copied_and_erased(shell, browser, se
     await button(tab, "訂正").click()
     await tab.get_by_label("訂正後の発言").fill("　")
     await tab.keyboard.press("Enter")
-    await expect(tab.locator(".editor .problem")).to_contain_text("空")
+    await expect(tab.locator(".editor .problem")).to_contain_text("入力されていません")
     await tab.get_by_label("訂正後の発言").fill(HOSTILE)
     await button(tab, "訂正を保存").click()
     await done(tab, "の発言の訂正")

@@ -1,12 +1,13 @@
 """A meeting, live or stored: its lines as they change, and its exports."""
 
 import asyncio
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import export, links, settings
+from mojiokoshi_relay.app import export, links, pause, settings
 from mojiokoshi_relay.app.meetings import session_named
 from mojiokoshi_relay.app.watch import Seen, Watch
 from mojiokoshi_relay.app.web.page.context import Page, answer, page_of
@@ -48,7 +49,8 @@ async def events(request: web.Request) -> web.StreamResponse:
 
     async def look() -> dict[str, Any]:
         seen = await page.store.run(watch.look, page.config)
-        news: dict[str, Any] = {"regions": _regions(page, seen)}
+        paused = await page.store.run(pause.paused)
+        news: dict[str, Any] = {"regions": _regions(page, seen, paused)}
         if seen.lines or seen.is_whole:
             rows = [_row(page, line, line.number in seen.withheld) for line in seen.lines]
             news |= {"lines": rows, "whole": seen.is_whole}
@@ -77,8 +79,9 @@ async def stop(request: web.Request) -> web.Response:
     return answer()
 
 
-def _regions(page: Page, seen: Seen) -> dict[str, str]:
-    values = {"session": seen.session, "destinations": seen.destinations}
+def _regions(page: Page, seen: Seen, paused: Collection[str]) -> dict[str, str]:
+    pausable = [x for x in seen.destinations if x in page.config.destinations and x not in paused]
+    values = {"session": seen.session, "destinations": seen.destinations, "pausable": pausable}
     return {
         "heading": page.html("meeting_heading.html", **values),
         "replacements": page.html("meeting_replacements.html", **values),

@@ -64,6 +64,9 @@ export function edit(line) {
   form.scrollIntoView({ block: "nearest" });
 }
 
+// A phone's keyboard takes half the screen.
+addEventListener("resize", () => open?.field.form.scrollIntoView({ block: "nearest" }));
+
 addEventListener("beforeunload", (event) => {
   if (open?.isChanged()) event.preventDefault();
 });

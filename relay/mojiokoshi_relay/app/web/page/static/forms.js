@@ -1,6 +1,7 @@
 // Sends every form without leaving the screen, so that a refusal loses nothing that was typed.
 //   data-confirm="…"  on a form or its button: asks first
 //   data-stays        on a form: its dialog stays open
+//   data-clears       on a form: it is emptied once it is taken
 //   data-opens="id", data-closes  on a button: opens that dialog, or closes its own
 // A form that was taken gets a "done" event.
 import { showRegions } from "./regions.js";
@@ -65,6 +66,7 @@ async function submit(form, button) {
 
 function taken(form, answer) {
   if (!("stays" in form.dataset)) form.closest("dialog")?.close();
+  if ("clears" in form.dataset) form.reset();
   form.dispatchEvent(new CustomEvent("done", { bubbles: true, detail: answer }));
   showRegions(answer.regions);
   if (answer.go) {

@@ -97,7 +97,7 @@ function show(line, fields, changed) {
   Object.assign(line, fields, { folded: null });
   const [time, speaker, words] = line.row.children;
   time.textContent = line.time;
-  speaker.textContent = line.speaker;
+  speaker.textContent = speaker.title = line.speaker;
   const badge = (name) => (name ? [badges.querySelector(`.${name}`).cloneNode(true)] : []);
   const after = [...badge(line.corrected && "corrected"), ...badge(line.withheld && "withheld")];
   words.replaceChildren(...badge(line.mark), line.text, ...after);

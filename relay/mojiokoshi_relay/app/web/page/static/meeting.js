@@ -159,7 +159,6 @@ for (const button of markButtons) button.addEventListener("click", () => mark(bu
 // Or the press would drop the selection before the click reads it.
 $("open-replace").addEventListener("mousedown", (event) => event.preventDefault());
 $("open-replace").addEventListener("click", openReplace);
-$("old").form.addEventListener("done", ({ target }) => target.reset());
 $("open-erase").addEventListener("click", openErase);
 $("erase-scope").addEventListener("change", previewErasure);
 $("erase").addEventListener("close", () => $("erasure").replaceChildren());
