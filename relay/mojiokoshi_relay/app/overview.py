@@ -15,6 +15,8 @@ from mojiokoshi_relay.store.lock import has_active_relay
 from mojiokoshi_relay.util.translation import Text, listed
 
 MEETINGS_A_PAGE, _FEW_MEETINGS = 50, 3
+# After this long, a meeting that was interrupted is probably over.
+_CUT_OFF_SECONDS = 3600
 LATE_SECONDS = 30
 """A busy meeting always has a backlog. One older than this is worth a word."""
 
@@ -37,7 +39,10 @@ def overview(db: Transaction, config: Config, is_active: bool) -> Overview:
     running = is_active or has_active_relay(config.store_location(), db)
     found = status.report(db, config, running, time.time())
     troubles = [each for each in status_words.troubles(found) if each.present]
-    first = headline(found, troubles, any(each.api_key for each in config.sources.values()))
+    has_key = any(each.api_key for each in config.sources.values())
+    since = time.time() - _CUT_OFF_SECONDS
+    cut_off = [x for x in transcripts.interrupted_sessions(db) if (x.ended_at or 0) > since]
+    first = headline(found, troubles, cut_off, has_key)
     return Overview(first, found, [each for each in troubles if each is not first.trouble])
 
 
@@ -55,7 +60,9 @@ def latest_meetings(db: Transaction) -> tuple[list[Session], bool]:
     return found[:count], more or len(found) > count
 
 
-def headline(found: Json, troubles: Sequence[Trouble], has_key: bool) -> Headline:
+def headline(
+    found: Json, troubles: Sequence[Trouble], cut_off: Sequence[Session], has_key: bool
+) -> Headline:
     """Of all that is true, what a person most needs to know."""
     if not found["running"]:
         return Headline("bad", Text("The relay is not running: start it with moji-relay open."))
@@ -68,6 +75,9 @@ def headline(found: Json, troubles: Sequence[Trouble], has_key: bool) -> Headlin
     if unheard := next(filter(status_words.is_unheard, found["sessions"]), None):
         why = status_words.session_state(unheard)
         return Headline("warn", Text("A meeting is not being recorded now ({why}).", why=why))
+    if cut_off:
+        text = Text("A meeting was interrupted: paste a new link to go on, or stop its recording.")
+        return Headline("warn", text)
     return _untroubled(found, has_key)
 
 

@@ -2,8 +2,12 @@
 
 import os
 import re
+import shutil
+from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from playwright.async_api import async_playwright, expect
 
 from tests.harness import eventually, free_port
 
@@ -12,6 +16,8 @@ AXE = Path(__file__).parents[3] / ".tools/axe/node_modules/axe-core/axe.min.js"
 HOSTILE = "<img src=x onerror=alert(1)>\"'</textarea></script>{{7*7}} @everyone"
 """If any page took it for markup, `Browser.faults` would have the dialog or the CSP's report."""
 
+# It must ask no other host for anything.
+_QUIET = "gpu quic background-networking component-update sync"
 _DESK, _PHONE = {"width": 1100, "height": 760}, {"width": 375, "height": 720}
 _SERIOUS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
     .filter((each) => ["serious", "critical"].includes(each.impact))
@@ -29,6 +35,18 @@ async def open_page(shell, *arguments, port=None, **options):
 
 def address(url):
     return url.partition("/sign-in")[0]
+
+
+@asynccontextmanager
+async def chromium():
+    names = "chromium", "chromium-browser", "google-chrome"
+    program = next(filter(None, map(shutil.which, names)), None)
+    assert program, "the page's tests need Chromium on PATH"
+    expect.set_options(timeout=30_000)
+    async with async_playwright() as playwright:
+        flags = [f"--disable-{each}" for each in _QUIET.split()]
+        async with await playwright.chromium.launch(executable_path=program, args=flags) as started:
+            yield Browser(started)
 
 
 class Browser:
