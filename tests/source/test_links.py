@@ -79,10 +79,7 @@ async def test_a_link_is_taken_up_again_and_loses_nothing(how):
     if how == "ended meanwhile":
         session.end()
     if how == "reload":
-        config = world.relay._config
-        keys = config.sources["team"].model_copy(update={"poll_seconds": 7})
-        reloaded = await world.relay.reload(replace(config, sources={"team": keys}))
-        assert reloaded.restarted == ["team"]
+        assert (await world.reload(KEYLESS | {"poll_seconds": 7})).restarted == ["team"]
     else:
         await world.start()
     await asyncio.sleep(5)

@@ -5,10 +5,11 @@ import asyncio
 import pytest
 
 from mojiokoshi_relay.app import corrections
+from mojiokoshi_relay.demo import session as stand_in
 from mojiokoshi_relay.model.transcript import key_of
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.simulation.world import World, simulated, until
-from tests.source.test_links import headers, linked
+from tests.source.test_links import headers, linked, unlisted
 
 
 async def heard(world, by):
@@ -156,4 +157,41 @@ async def test_a_paused_destinations_headers_say_so_promptly(kind):
     assert "live" not in repr(world.platform.ever_sent[sent:])
     assert ["ended after" in note for note in headers(world)] == [True, True]
     assert "PAUSED" not in repr(world.elsewhere["other"].ever_sent)
+    await world.stop()
+
+
+@simulated
+async def test_a_meeting_stopped_before_there_was_a_key_is_not_found_by_it():
+    world = World()
+    await world.start(sources={})
+    session, key = await heard(world, "link")
+    world.stop_meeting(key)
+    await until(40)
+    world.service.unlisted.clear()
+    await world.reload({})
+    world.say(session, "secret")
+    await until(120)
+    assert world.status()["sources"][0]["name"] == "team"
+    assert_ended_with_u1(world)
+    await world.stop()
+
+
+@simulated
+async def test_a_link_whose_session_has_no_id_is_known_by_its_token(monkeypatch):
+    encode = stand_in.encode
+    monkeypatch.setattr(stand_in, "encode", lambda frame: encode(frame | {"sessionId": None}))
+    world = World()
+    await world.start({"api_key": None})
+    meeting = await world.relay_link(url := world.service.link(session := unlisted(world)))
+    await world.crash()
+    await until(5)
+    world.say(session, "u1")
+    await world.start()
+    await until(20)
+    world.stop_meeting(meeting.key)
+    await until(40)
+    with pytest.raises(NeedsOperator, match="stopped for good"):
+        await world.relay_link(url)
+    assert_ended_with_u1(world)
+    assert world.service.asked == [] and "TOKEN" not in world.dump() + repr(world.logs)
     await world.stop()

@@ -6,10 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, FromNow, configured, note
+from mojiokoshi_relay.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    FromNow,
+    configured,
+    note,
+    worded,
+)
 from mojiokoshi_relay.cli.prompts import at_a_terminal, confirmed
 from mojiokoshi_relay.util.errors import NeedsOperator, UsageError, explained
-from mojiokoshi_relay.util.translation import Text, translated
+from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
     from mojiokoshi_relay.config import Config
@@ -29,20 +36,20 @@ def join(
     from mojiokoshi_relay.app.links import checked_title
 
     loaded = narrowed(configured(config, level=None), to or [])
-    title, language = checked_title(title), loaded.top.language
+    title = checked_title(title)
     if url is not None:
         _join(loaded, url, from_now, title)
         return
     failed = False
-    while pasted := _ask(language):
+    while pasted := _ask():
         try:
             if not _join(loaded, pasted, from_now, title):
                 return
             failed = False
         except UsageError as error:
-            note(translated(Text("error: {why}", why=error), language))
+            note(Text("error: {why}", why=error))
         except NeedsOperator as error:
-            note(translated(Text("error: {why}", why=explained(error)), language))
+            note(Text("error: {why}", why=explained(error)))
             failed = True
     if failed:
         sys.exit(1)
@@ -58,9 +65,9 @@ def _join(config: "Config", pasted: str, from_now: bool, title: str) -> bool:
     return asyncio.run(run(config, link, from_now, skips_start, title))
 
 
-def _ask(language: str) -> str:
+def _ask() -> str:
     prompt = Text("Paste the overlay link (Enter to quit): ")
-    print(translated(prompt, language), end="", file=sys.stderr, flush=True)
+    print(worded(prompt), end="", file=sys.stderr, flush=True)
     try:
         return input().strip()
     except (EOFError, KeyboardInterrupt):
