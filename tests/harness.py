@@ -205,6 +205,7 @@ class Shell:
 
     def __init__(self, folder):
         self.folder = folder
+        self.program = sys.executable, "-m", "mojiokoshi_relay"
         self.processes = []
         self._numbers = itertools.count()
 
@@ -220,7 +221,7 @@ class Shell:
         inherited.pop("COLUMNS", None)
         with typing.open("rb") as stdin, out.open("wb") as stdout, err.open("wb") as stderr:
             child = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-m", "mojiokoshi_relay", *map(str, arguments)),
+                *map(str, (*self.program, *arguments)),
                 cwd=self.folder,
                 env=inherited | (env or {}),
                 stdin=stdin,
