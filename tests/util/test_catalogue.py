@@ -43,6 +43,17 @@ def test_the_japanese_is_that_of_an_office(japanese):
     assert [words for words in japanese.values() if JARGON.search(words)] == []
 
 
+@pytest.mark.parametrize("page", ["troubleshooting", "slack", "discord", "matrix"])
+def test_the_messages_that_a_page_quotes_are_said(japanese, page):
+    text = (catalogue.ROOT / f"docs/ja/{page}.md").read_text("utf-8")
+    cells = re.findall(r"^\| (.*?) \|", text, re.MULTILINE)
+    quotes = [x for cell in cells for x in re.findall("`(.*?)`", cell)]
+    said = "\n".join(japanese.values())
+    patterns = {each: ".*".join(map(re.escape, each.strip("…").split("…"))) for each in quotes}
+    in_japanese = [each for each in quotes if re.search("[ぁ-ヿ]", each)]
+    assert [each for each in in_japanese if not re.search(patterns[each], said)] == []
+
+
 def test_the_compiled_catalogue_is_up_to_date():
     assert catalogue.COMPILED.read_bytes() == catalogue.compiled(catalogue.read())
 
