@@ -10,7 +10,16 @@ from mojiokoshi_relay.util.errors import AdapterError, explained
 
 
 def is_read_only(current: CurrentConfig) -> bool:
-    return edit.is_read_only(current.file)
+    """Also while there is no config to change."""
+    return not (current.file.exists() and can_be_saved(current))
+
+
+def can_be_saved(current: CurrentConfig) -> bool:
+    return not edit.is_read_only(current.file)
+
+
+def together(*changes: edit.Change) -> edit.Change:
+    return lambda document: [change(document) for change in changes]
 
 
 async def read(current: CurrentConfig) -> edit.Snapshot:

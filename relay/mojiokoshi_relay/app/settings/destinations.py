@@ -13,6 +13,8 @@ from mojiokoshi_relay.config.edit import Change, Document, Snapshot
 from mojiokoshi_relay.config.keys import DestinationKeys
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.config.selection import parse_hours
+from mojiokoshi_relay.store import health
+from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.util.errors import Problem, explained
 from mojiokoshi_relay.util.translation import Text, clauses
 
@@ -23,6 +25,12 @@ def fields(destination: Destination) -> list[Field]:
     """An adapter that is broken has none."""
     adapter = destination.adapter_class
     return fields_of(destination.adapter_name, adapter) if isinstance(adapter, type) else []
+
+
+def channels(db: Transaction) -> dict[str, str | None]:
+    """How each one's adapter last described its channel."""
+    records = health.all_records(db).items()
+    return {name: each.channel for (kind, name), each in records if kind == "destination"}
 
 
 def selection(table: Table) -> dict[str, str]:
@@ -88,12 +96,12 @@ def connect_anew(name: str, table: Table) -> Change:
 
 
 async def typed_settings(
-    seen: Snapshot, name: str, form: Mapping[str, str], checked: bool
+    seen: Snapshot, name: str, form: Mapping[str, str]
 ) -> Change:
     """Its adapter's own. Checked first, since a wrong token would take a working one's place."""
     old = destination_table(seen.document, name)
     table = adapter_form.applied(fields(seen.config.destinations[name]), old, form)
-    if checked and table != old:
+    if "unchecked" not in form and table != old:
         found = await trial(name, table, seen.config)
         if failures := [explained(x.detail) for x in found if isinstance(x.detail, Problem)]:
             raise problems.UNCHECKED.mistake(why=clauses(failures))

@@ -30,6 +30,7 @@ BAD_HOURS = P(
 )
 
 NO_SUCH_PLATFORM = P("that platform cannot be set up on this page", "choose one from the list")
+OUT_OF_TURN = P("the set-up is at another step", "load this screen again")
 TYPE_SECRETS_AGAIN = P(
     "a saved secret is never sent to an address that may be new", "type these again too: {names}"
 )

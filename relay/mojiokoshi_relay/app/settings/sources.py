@@ -1,5 +1,6 @@
 """Adding and removing a source, and changing its key."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from pydantic import ValidationError
@@ -17,15 +18,15 @@ from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.translation import Text, listed
 
 
-async def typed_key(key: str, url: str, checked: bool) -> SourceKeys:
-    """An address is only ever set together with a key, so no saved key follows it."""
-    secret = typed.secret(key, Text("API key"))
-    address = normalised(url[: typed.LONGEST_ANSWER]) or DEFAULT_BASE_URL
+async def typed_key(form: Mapping[str, str]) -> SourceKeys:
+    """From "key" and "url". An address is only set with a key, so no saved key follows it."""
+    secret = typed.secret(form.get("key", ""), Text("API key"))
+    address = normalised(form.get("url", "")[: typed.LONGEST_ANSWER]) or DEFAULT_BASE_URL
     try:
         keys = SourceKeys(api_key=secret, base_url=address)
     except ValidationError:
         raise problems.BAD_SERVICE_URL.mistake() from None
-    if checked:
+    if "unchecked" not in form:
         try:
             async with open_connections() as connections:
                 # What it cannot read of a session says nothing of the key.

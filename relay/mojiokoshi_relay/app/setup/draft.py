@@ -14,6 +14,7 @@ from mojiokoshi_relay.app.settings.adapter_fields import fields_of
 from mojiokoshi_relay.app.settings.tables import Table
 from mojiokoshi_relay.app.setup.dialogue import Dialogue
 from mojiokoshi_relay.app.setup.interview import Interview
+from mojiokoshi_relay.config import Destination
 from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained
 
 
@@ -21,6 +22,24 @@ def platforms() -> dict[str, type[Adapter] | None]:
     """None for one that needs a setting which only the config file can give."""
     adapters = ordered_adapters().items()
     return {name: each if _can_be_asked(name, each) else None for name, each in adapters}
+
+
+def can_sign_in_again(destination: Destination) -> bool:
+    adapter = platforms().get(destination.adapter_name)
+    return adapter is not None and issubclass(adapter, Interviewer)
+
+
+async def new_draft(current: CurrentConfig, language: str, form: Mapping[str, str]) -> "Draft":
+    """Of a "platform", or of the destination that it "replaces". Refuses what it could not save."""
+    platform, source = form.get("platform", ""), form.get("source", "")
+    if not current.file.exists():
+        await asyncio.to_thread(NewConfig, current.file)
+        return Draft(current, platform, language)
+    seen = await settings.read_to_change(current, form.get("version"))
+    if "replaces" not in form:
+        return Draft(current, platform, language, source)
+    old = seen.config.destination(form["replaces"])
+    return Draft(current, old.adapter_name, language, old.source, old.name, seen.version)
 
 
 def _can_be_asked(name: str, adapter: type[Adapter]) -> bool:
@@ -63,6 +82,8 @@ class Draft:
             await self.check()
 
     async def answer(self, form: Mapping[str, str]) -> None:
+        if self.findings is not None or self.failure:
+            raise problems.OUT_OF_TURN.mistake()
         if self.dialogue:
             await self.dialogue.answer(form.get("answer", ""))
             await self._conclude(self.dialogue)
@@ -83,6 +104,8 @@ class Draft:
 
     async def save(self, form: Mapping[str, str]) -> list[str]:
         """`form` may have its name and its meetings. Gives the keys that wait for a restart."""
+        if self.findings is None:
+            raise problems.OUT_OF_TURN.mistake()
         current = self._current
         if self.replaces:
             change = destinations.connect_anew(self.replaces, self.table)

@@ -1,0 +1,31 @@
+"""The first screen of the settings, with those that hold for the whole relay."""
+
+from aiohttp import web
+
+from mojiokoshi_relay.app.settings import destinations, general
+from mojiokoshi_relay.app.web.page.context import fields, page_of
+from mojiokoshi_relay.app.web.page.settings.common import read, save, shown
+from mojiokoshi_relay.config.keys import SourceKeys
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/settings")
+async def show(request: web.Request) -> web.Response:
+    seen, page = await read(request), page_of(request)
+    tables = seen.document["destinations"].items()
+    return await shown(
+        request,
+        "overview",
+        seen,
+        selections={name: destinations.selection(table) for name, table in tables},
+        channels=await page.store.run(destinations.channels),
+        sources=seen.config.sources or {"": SourceKeys()},
+        fixed=general.fixed(),
+        zones=general.zones(),
+    )
+
+
+@routes.post("/settings/general")
+async def save_general(request: web.Request) -> web.Response:
+    return await save(request, general.change(await fields(request)), "/settings")

@@ -1,0 +1,63 @@
+"""One source: its key, a check, and its removal. And adding another."""
+
+from aiohttp import web
+
+from mojiokoshi_relay.app import settings
+from mojiokoshi_relay.app.settings import sources, typed
+from mojiokoshi_relay.app.web.page.context import answer, fields, page_of
+from mojiokoshi_relay.app.web.page.settings.common import address, read, save, shown, source_named
+from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.util.translation import Text
+
+routes = web.RouteTableDef()
+
+_PATH = "/settings/source"
+
+
+@routes.get(_PATH)
+async def show(request: web.Request) -> web.Response:
+    seen = await read(request)
+    source, keys = source_named(seen.config, request.query.get("source", ""))
+    return await shown(request, "source", seen, source=source, keys=keys)
+
+
+@routes.get(f"{_PATH}/new")
+async def show_new(request: web.Request) -> web.Response:
+    return await shown(request, "new_source", await read(request), keys=SourceKeys())
+
+
+@routes.post(f"{_PATH}/new")
+async def add(request: web.Request) -> web.Response:
+    form = await fields(request)
+    await settings.read_to_change(page_of(request).current, form.get("version", ""))
+    name = typed.name(form.get("name", ""))
+    change = sources.add(name, await sources.typed_key(form))
+    news = Text("Saved. Now choose where its meetings go.")
+    return await save(request, change, address("/setup/new", source=name), news)
+
+
+@routes.post(f"{_PATH}/key")
+async def set_key(request: web.Request) -> web.Response:
+    form = await fields(request)
+    await settings.read_to_change(page_of(request).current, form.get("version", ""))
+    change = sources.set_key(form.get("source", ""), await sources.typed_key(form))
+    return await save(request, change, "/settings")
+
+
+@routes.post(f"{_PATH}/check")
+async def check(request: web.Request) -> web.Response:
+    page, name = page_of(request), (await fields(request)).get("source", "")
+    findings = await sources.findings((await settings.read(page.current)).config, name)
+    return answer(regions={"findings": page.html("settings/findings.html", findings=findings)})
+
+
+@routes.post(f"{_PATH}/key/remove")
+async def remove_key(request: web.Request) -> web.Response:
+    change = sources.remove_key((await fields(request)).get("source", ""))
+    return await save(request, change, "/settings", Text("Removed."))
+
+
+@routes.post(f"{_PATH}/remove")
+async def remove(request: web.Request) -> web.Response:
+    change = sources.remove((await fields(request)).get("source", ""))
+    return await save(request, change, "/settings", Text("Removed."))

@@ -1,0 +1,93 @@
+"""A source's glossary, speakers and mark words."""
+
+import asyncio
+
+from aiohttp import web
+
+from mojiokoshi_relay.app.settings import pasted, words
+from mojiokoshi_relay.app.web.page.context import fields
+from mojiokoshi_relay.app.web.page.settings.common import address, read, save, shown, source_named
+from mojiokoshi_relay.config.edit import Change
+from mojiokoshi_relay.config.glossary import MOST_ENTRIES
+from mojiokoshi_relay.util.translation import Text
+
+routes = web.RouteTableDef()
+
+_MOST_SHOWN = 200
+_ADDED, _REMOVED = Text("Added."), Text("Removed.")
+
+
+@routes.get("/settings/glossary")
+async def show_glossary(request: web.Request) -> web.Response:
+    seen, sought = await read(request), request.query.get("find", "")
+    source, keys = source_named(seen.config, request.query.get("source", ""))
+    found = words.found_in(keys.glossary, sought)
+    counts = {"count": len(keys.glossary), "found": len(found), "most": MOST_ENTRIES}
+    entries = found[:_MOST_SHOWN]
+    return await shown(
+        request, "glossary", seen, source=source, sought=sought, entries=entries, **counts
+    )
+
+
+@routes.get("/settings/{screen:speakers|marks}")
+async def show(request: web.Request) -> web.Response:
+    seen = await read(request)
+    source, keys = source_named(seen.config, request.query.get("source", ""))
+    return await shown(request, request.match_info["screen"], seen, source=source, keys=keys)
+
+
+@routes.post("/settings/glossary/add")
+async def add_word(request: web.Request) -> web.Response:
+    form = await fields(request)
+    entry = {form.get("old", ""): form.get("new", "")}
+    return await _save(request, words.add_to_glossary(form.get("source", ""), entry), _ADDED)
+
+
+@routes.post("/settings/glossary/paste")
+async def add_rows(request: web.Request) -> web.Response:
+    form = await fields(request)
+    entries = await asyncio.to_thread(pasted.glossary_rows, form.get("rows", ""))
+    change = await asyncio.to_thread(words.add_to_glossary, form.get("source", ""), entries)
+    return await _save(request, change, Text("Rows taken in: {count:,}", count=len(entries)))
+
+
+@routes.post("/settings/glossary/remove")
+async def remove_word(request: web.Request) -> web.Response:
+    form = await fields(request)
+    change = words.remove_from_glossary(form.get("source", ""), form.get("old", ""))
+    return await _save(request, change, _REMOVED)
+
+
+@routes.post("/settings/speakers/name")
+async def name_speaker(request: web.Request) -> web.Response:
+    form = await fields(request)
+    given = form.get("source", ""), form.get("known", ""), form.get("shown", "")
+    return await _save(request, words.name_speaker(*given), _ADDED)
+
+
+@routes.post("/settings/speakers/unname")
+async def unname_speaker(request: web.Request) -> web.Response:
+    form = await fields(request)
+    change = words.unname_speaker(form.get("source", ""), form.get("known", ""))
+    return await _save(request, change, _REMOVED)
+
+
+@routes.post("/settings/speakers/{what:exclude|include}")
+async def exclude_speaker(request: web.Request) -> web.Response:
+    form, excluded = await fields(request), request.match_info["what"] == "exclude"
+    change = words.exclude_speaker(form.get("source", ""), form.get("known", ""), excluded)
+    return await _save(request, change, _ADDED if excluded else _REMOVED)
+
+
+@routes.post("/settings/marks/save")
+async def save_marks(request: web.Request) -> web.Response:
+    form = await fields(request)
+    change = await asyncio.to_thread(words.set_mark_words, form.get("source", ""), form)
+    return await _save(request, change, Text("Saved."))
+
+
+async def _save(request: web.Request, change: Change, news: Text) -> web.Response:
+    """Then shows the screen that the form is on, whose path begins the form's own."""
+    form, screen = await fields(request), request.path.rpartition("/")[0]
+    go = address(screen, source=form.get("source", ""), find=form.get("find", ""))
+    return await save(request, change, go, news)
