@@ -1,0 +1,118 @@
+"""The glossary, the mark words and the speakers."""
+
+import pytest
+
+from mojiokoshi_relay.app.settings import words
+from mojiokoshi_relay.app.settings.pasted import glossary_rows
+from mojiokoshi_relay.config.glossary import MOST_ENTRIES
+from mojiokoshi_relay.util.errors import UsageError
+from tests.app.settings.conftest import CONSOLE
+
+ROWS = {"サーバ": "サーバー", "えーあい": "AI"}
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "サーバ\tサーバー\nえーあい\tAI",
+        "\ufeff聞き間違い\t正しい表記\r\nサーバ\tサーバー\r\n\t\r\n\r\nえーあい\tAI\r\n",
+        "\nHeard\tMeant\r サーバ\u3000\t サーバー\t\rえーあい\tAI\t",
+        '\t"サーバ"\t\t"サーバー\n"\n\tえーあい\t\tAI',
+        "サーバ\tサーバー\nｻｰﾊﾞ\tサーバー\nえーあい\tAI\nサーバ\tサーバー",
+        '誤,正\nサーバ,サーバー\n"えーあい",AI',
+        "サーバ → サーバー\nえーあい→AI",
+    ],
+)
+def test_rows_as_they_are_pasted(pasted):
+    assert glossary_rows(pasted) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("pasted", "rows"),
+    [
+        ('a\t"say ""b"", c"', {"a": 'say "b", c'}),
+        ('"a\tb\n"c" d\te', {'"a': "b", '"c" d': "e"}),
+        ('"two\nlines"\tb', {"two lines": "b"}),
+        ("a\tb\n誤\t正", {"a": "b", "誤": "正"}),
+    ],
+)
+def test_quotes_and_headings_that_are_meant(pasted, rows):
+    assert glossary_rows(pasted) == rows
+
+
+@pytest.mark.parametrize(
+    ("pasted", "says"),
+    [
+        (" \n\t\n", "no rows"),
+        ("誤\t正", "no rows"),
+        ("a\tb\n\nc\t", r"row 3 \(c\)"),
+        ("a\tb\n\tc", "row 2"),
+        ("1\ta\tb", r"row 1 \(1 \| a \| b\)"),
+        ("a\tb\nＡ\tc", "rows 1 and 2"),
+        (f"a\t{'b' * 200_000}", "row 1 has a cell of over 200"),
+        ("\n" * 200_000 + "a\tb", "over 10,000"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_paste_names_its_row(pasted, says):
+    with pytest.raises(UsageError, match=says):
+        glossary_rows(pasted)
+
+
+def test_a_config_without_a_source_gets_one_without_a_key(file):
+    config = file.change(words.add_to_glossary("(link)", ROWS))
+    assert file.document["sources"] == {"team": {"glossary": ROWS}}
+    assert config.destinations["out"].source == "team"
+
+
+def test_a_word_is_changed_and_removed_in_any_spelling(file):
+    file.write(f'[sources.a.glossary]\n"ＡＩ " = "x" # ours\nb = "c"\n[sources.b]\n{CONSOLE}source="a"')
+    file.change(words.add_to_glossary("a", {"ai": "人工知能", "えー": ""}))
+    assert '"ＡＩ " = "人工知能" # ours\n' in file.text
+    config = file.change(words.remove_from_glossary("a", "ＡＩ"))
+    assert words.found_in(config.sources["a"].glossary, "") == [("えー", ""), ("b", "c")]
+    assert words.found_in(config.sources["a"].glossary, " Ｃ") == [("b", "c")]
+    with pytest.raises(UsageError, match="no source named gone"):
+        file.change(words.add_to_glossary("gone", ROWS))
+
+
+def test_a_glossary_fills_up_to_its_limit_and_no_further(file):
+    pasted = "\n".join(f"語{n}\tことば{n}" for n in range(MOST_ENTRIES))
+    config = file.change(words.add_to_glossary("", glossary_rows(pasted)))
+    assert len(config.sources["team"].glossary) == MOST_ENTRIES
+    with pytest.raises(UsageError, match="over 10,000 entries"):
+        file.change(words.add_to_glossary("", ROWS))
+
+
+def test_mark_words(file):
+    file.write(f'[sources.a]\nmark_words.agenda = "次に"\n{CONSOLE}')
+    typed = {"agenda": "次に\r\n", "action": " 宿題\r\n\r\nTODO\tｔｏｄｏ"}
+    file.change(words.set_mark_words("a", typed))
+    assert file.document["sources"]["a"]["mark_words"] == {
+        "agenda": "次に",
+        "action": ["宿題", "TODO"],
+    }
+    with pytest.raises(UsageError, match="“todo” is given to two marks"):
+        words.set_mark_words("a", {"decision": "TODO", "action": "todo"})
+    assert file.change(words.set_mark_words("a", {})).sources["a"].mark_words == {}
+
+
+def test_a_speaker_is_listed_once_however_the_name_is_typed(file):
+    file.write(f"[sources.a]\nexclude_speakers = 42\n{CONSOLE}")
+    keys = file.change(
+        words.exclude_speaker("a", "たぬき"),
+        words.exclude_speaker("a", " @たぬき"),
+        words.exclude_speaker("a", "４２"),
+        words.name_speaker("a", "Neko", "山田"),
+        words.name_speaker("a", "ＮＥＫＯ", "田中"),
+    ).sources["a"]
+    assert (keys.exclude_speakers, keys.speaker_names) == (["42", "たぬき"], {"Neko": "田中"})
+    file.change(words.exclude_speaker("a", "42", False), words.unname_speaker("a", "Neko"))
+    assert file.document["sources"]["a"] == {"exclude_speakers": ["たぬき"]}
+
+
+@pytest.mark.parametrize(("typed", "says"), [("\u200b\u3000", "is blank"), ("a" * 201, "is over")])
+def test_a_blank_or_endless_word_is_refused(typed, says):
+    for make in (words.exclude_speaker, lambda *given: words.add_to_glossary("", {typed: "a"})):
+        with pytest.raises(UsageError, match=says):
+            make("", typed)
