@@ -20,7 +20,7 @@ LAYOUTS = [
     f"[sources.team.glossary] # words\n'a' = 'b' # why\n\n{OUT}",
     f'[sources.team]\n{OUT}[sources.team.glossary]\na = "b"\n[destinations.out.match]\nid = 1\n',
     f'sources.team.glossary.a = "b"\nlanguage = "ja"\n{OUT}',
-    f'sources = {{ team = {{ glossary.a = "b", poll_seconds = 1 }} }}\n{OUT}',
+    f'sources = {{ team = {{ glossary.a = "b", x.y = 1, z = 1, x.w = 2, v.u = 3 }} }}\n{OUT}',
     f'[sources]\nteam.glossary = {{a="b"}}\nother = {{}}\n{OUT}',
     f'[ sources . "team" ]\nexclude_speakers = [\n  "a", # left\n  "#=[",\n]\n{OUT}',
     f'{OUT}note = """\n[x]\n# y = "\n"""\n[[destinations.out.rule]]\nn = 1\n'

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Array, InlineTable, Item
+from tomlkit.items import Array, Item, Table
 
 from mojiokoshi_relay.config.misplaced import written, written_key
 from mojiokoshi_relay.config.statements import Keys, Statement, statements
@@ -135,10 +135,11 @@ def _lines(prefix: Keys, table: Mapping[str, Any]) -> Iterator[str]:
 
 def _inline(value: Any, former: object = None) -> str:
     """What `former` had of the value keeps its spelling, and its comments."""
-    if isinstance(former, Item) and former.unwrap() == value:
+    # Dotted keys within braces come as a `Table`, which has no spelling of its own.
+    if isinstance(former, Item) and not isinstance(former, Table) and former.unwrap() == value:
         return former.as_string()
     if isinstance(value, Mapping):
-        had = former if isinstance(former, InlineTable) else {}
+        had = former if isinstance(former, Mapping) else {}
         pairs = [f"{written_key(k)} = {_inline(v, had.get(k))}" for k, v in value.items()]
         return f"{{ {', '.join(pairs)} }}" if pairs else "{}"
     if not isinstance(value, list):

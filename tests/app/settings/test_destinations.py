@@ -76,7 +76,13 @@ def test_what_is_typed_again_or_is_no_address_is_taken():
         **SAVED["matrix"],
         "room": "#b:b",
     }
-    typed = {"token": '{ env = "HOME" }', "password": "p", "pin": "1", "port": "８０", "tls": "false"}
+    typed = {
+        "token": '{ env = "HOME" }',
+        "password": "p",
+        "pin": "1",
+        "port": "８０",
+        "tls": "false",
+    }
     table = applied("pager", typed | {"to": "a\r\nb"})
     assert (table["port"], table["tls"], table["to"]) == (80, False, ["a", "b"])
     assert table["token"].reveal() == '{ env = "HOME" }'
@@ -124,8 +130,14 @@ def test_signing_in_again_keeps_its_meetings_and_none_of_its_secrets(file):
 
 def test_choosing_meetings_keeps_the_other_conditions(file):
     file.write(f'[sources.a]\n[sources.b]\n{CONSOLE}source = "a"\nmatch = {{ guild.id = 1 }}\n')
-    typed = {"source": "b", "titles": "定例*\r\n\r\n 朝会 ", "hours": "月〜金　９：００～１８：００"}
-    file.change(destinations.select("out", typed | {"thread": "true", "attach_transcript": "false"}))
+    typed = {
+        "source": "b",
+        "titles": "定例*\r\n\r\n 朝会 ",
+        "hours": "月〜金　９：００～１８：００",
+    }
+    file.change(
+        destinations.select("out", typed | {"thread": "true", "attach_transcript": "false"})
+    )
     table = file.document["destinations"]["out"]
     assert table["match"] == {"guild": {"id": 1}, "title": ["定例*", "朝会"]}
     assert (table["source"], table["attach_transcript"], "thread" in table) == ("b", False, False)

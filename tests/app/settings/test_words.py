@@ -66,7 +66,9 @@ def test_a_config_without_a_source_gets_one_without_a_key(file):
 
 
 def test_a_word_is_changed_and_removed_in_any_spelling(file):
-    file.write(f'[sources.a.glossary]\n"ＡＩ " = "x" # ours\nb = "c"\n[sources.b]\n{CONSOLE}source="a"')
+    file.write(
+        f'[sources.a.glossary]\n"ＡＩ " = "x" # ours\nb = "c"\n[sources.b]\n{CONSOLE}source="a"'
+    )
     file.change(words.add_to_glossary("a", {"ai": "人工知能", "えー": ""}))
     assert '"ＡＩ " = "人工知能" # ours\n' in file.text
     config = file.change(words.remove_from_glossary("a", "ＡＩ"))

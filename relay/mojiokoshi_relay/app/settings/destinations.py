@@ -95,9 +95,7 @@ def connect_anew(name: str, table: Table) -> Change:
     return apply
 
 
-async def typed_settings(
-    seen: Snapshot, name: str, form: Mapping[str, str]
-) -> Change:
+async def typed_settings(seen: Snapshot, name: str, form: Mapping[str, str]) -> Change:
     """Its adapter's own. Checked first, since a wrong token would take a working one's place."""
     old = destination_table(seen.document, name)
     table = adapter_form.applied(fields(seen.config.destinations[name]), old, form)

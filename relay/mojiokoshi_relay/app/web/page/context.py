@@ -11,6 +11,7 @@ from multidict import MultiDict
 
 from mojiokoshi_relay.app.change_tracker import ChangeTracker
 from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.setup.progress import Progress
 from mojiokoshi_relay.app.sign_in import SignIn
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.transcript import Session
@@ -43,6 +44,7 @@ class Page:
     """They are cancelled when the page closes."""
     chosen_language: Language | None = None
     """It holds until there is a config."""
+    setup: Progress = field(default_factory=Progress)
     streams: set[asyncio.Transport] = field(default_factory=set)
 
     @property

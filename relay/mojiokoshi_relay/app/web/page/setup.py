@@ -26,7 +26,7 @@ class _Said(NamedTuple):
 
 
 @routes.get("/setup")
-async def show(request: web.Request) -> web.Response:
+async def show(request: web.Request) -> web.StreamResponse:
     page = page_of(request)
     if (draft := await page.setup.settled()) is None:
         return await show_platforms(request)
