@@ -108,10 +108,10 @@ async def test_every_setting_is_changed_while_a_link_is_relayed(
     await press(tab, "#general .primary")
     await expect(tab.locator("#notice")).to_have_text("Saved.")
     changed = '"en"  # 日本語\r\nretention_days = 30'.encode()
-    assert (data := file.read_bytes()) == file_before.replace('"ja"  # 日本語'.encode(), changed)
-    assert data.startswith("\ufeff# 議事録の設定".encode()) and data.count(b"\n") == data.count(
-        b"\r"
-    )
+    data = file.read_bytes()
+    assert data == file_before.replace('"ja"  # 日本語'.encode(), changed)
+    assert data.startswith("\ufeff# 議事録の設定".encode())
+    assert data.count(b"\n") == data.count(b"\r")
     assert '# 営業部のチャンネル\r\n[destinations."営業部"]' in data.decode()
     assert 'match.guildId = "1"  # 本社' in data.decode() and room.token not in data.decode()
 

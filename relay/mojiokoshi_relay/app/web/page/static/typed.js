@@ -1,7 +1,9 @@
-// Keeps what is half typed when the screen is loaded again. A secret is never kept.
+// Keeps what is half typed when the screen is loaded again, or another of its forms is saved.
+// A secret is never kept.
 const KEY = "typed";
 const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
-const kept = isReload ? JSON.parse(sessionStorage.getItem(KEY) ?? "{}") : {};
+const isAfterSave = document.referrer.split("?")[0] === location.origin + location.pathname;
+const kept = isReload || isAfterSave ? JSON.parse(sessionStorage.getItem(KEY) ?? "{}") : {};
 const fields = document.querySelectorAll("form[id] :is(textarea, input:not([type]))");
 
 // With the value that it began with, so that nothing covers a change made meanwhile.
