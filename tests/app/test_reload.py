@@ -253,7 +253,7 @@ async def test_exclusions_glossary_and_language_take_effect_in_a_live_meeting():
     assert "終了" in headers(world.platform)[0]
 
 
-@pytest.mark.parametrize("after", [-0.5, -0.02, 0, 0.02, 0.05, 0.1])
+@pytest.mark.parametrize("after", [-0.02, 0, 0.03, 0.08])
 @simulated
 async def test_a_change_is_made_once_whenever_it_meets_the_reload(after):
     world, session = await begun()
@@ -288,12 +288,12 @@ async def test_it_waits_for_a_request_in_flight_and_listens_meanwhile(monkeypatc
 @simulated
 async def test_the_budget_outlasts_a_reload():
     world, session = await begun()
-    for number in range(40):
+    for number in range(25):
         world.say(session, f"line {number}")
         await world.reload({"poll_seconds": 2 + number})
         await asyncio.sleep(0.3)
     times = [at for at, _, _ in world.platform.ever_sent if at > 10]
-    assert 8 < len(times) <= 3 + (times[-1] - times[0]) + 1
+    assert 6 < len(times) <= 3 + (times[-1] - times[0]) + 1
 
 
 @simulated

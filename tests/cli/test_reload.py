@@ -170,6 +170,24 @@ async def test_a_new_token_in_the_same_file_is_taken_up(shell, service, start, d
     assert await lines(first) == ["佐藤: one"]
 
 
+async def test_the_console_prints_no_line_again(shell, service, start, capsys):
+    def printed():
+        output.append(capsys.readouterr().out)
+        return "".join(output)
+
+    shell.write(document(service, CONSOLE))
+    session, output = service.start_session("Weekly"), []
+    session.say("佐藤", "stays")
+    line = session.say("佐藤", "first")
+    current = await start()
+    await eventually(lambda: "first" in printed())
+    shell.write(document(service, CONSOLE, source={"poll_seconds": 2}))
+    assert await current.reload() == RESTARTED
+    session.say("佐藤", "revised", "refined", line)
+    await eventually(lambda: "revised" in printed())
+    assert printed().count("stays") == 1
+
+
 async def test_two_sources_go_on_sharing_slacks_command_connection(shell, service, start, slack):
     rooms = {"team": (first := slack.room()), "sales": slack.room(workspace=first.workspace)}
 

@@ -141,7 +141,7 @@ class Relay:
             for former, name in renamed(before, wanted).items():
                 await self.store.run(renames.pass_on_source, former, name)
             starting = {name: each for name, each in wanted.items() if name not in self.units}
-            await self._start(starting)
+            await self._start(starting, stopped=stopping)
             await self._discover()
             return Reloaded(
                 restarted=[name for name in starting if name in before],
@@ -168,7 +168,10 @@ class Relay:
         await self.store.flush()
 
     async def _start(
-        self, configs: Mapping[str, UnitConfig], skipped_ago: float | None = None
+        self,
+        configs: Mapping[str, UnitConfig],
+        skipped_ago: float | None = None,
+        stopped: Collection[Unit] = (),
     ) -> None:
         """With `skipped_ago`, what was not heard until that many seconds ago is never posted."""
         config, store = self._config, self.store
@@ -210,6 +213,8 @@ class Relay:
         # Before anything is sent, since a backlog may hold words that are to be erased.
         await self._start_upkeep(context)
         for unit in units:
+            for former in stopped:
+                unit.reuse_adapters(former)
             unit.run_workers()
         await self._renames.until_told_apart()
 

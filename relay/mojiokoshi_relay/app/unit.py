@@ -20,8 +20,10 @@ class UnitConfig:
 
     keys: SourceKeys
     destinations: dict[str, Destination] = field(compare=False)
-    settings: dict[str, object] = field(repr=False)
-    """By destination: what is compared of it."""
+    tables: dict[str, object]
+    """By destination: all of it but its adapter's class."""
+    adapters: dict[str, object] = field(repr=False)
+    """By destination: what its adapter is made from."""
     zone: tzinfo
     api_key: str | None = field(repr=False)
 
@@ -40,18 +42,18 @@ def _unit_config(config: Config, name: str) -> UnitConfig:
         # Only the web server reads that one.
         keys.model_copy(update={"webhook_secret": None}),
         destinations,
-        {name: _compared(each) for name, each in destinations.items()},
+        {key: vars(each) | {"adapter_class": None} for key, each in destinations.items()},
+        {key: _adapter_inputs(each) for key, each in destinations.items()},
         config.zone,
         revealed([keys.api_key])[0] if keys.api_key else None,
     )
 
 
-def _compared(destination: Destination) -> object:
-    if isinstance(fault := destination.adapter_class, NeedsOperator):
-        # An error equals no other.
-        return destination.adapter_name, str(fault)
-    # A secret's file can change under the same name.
-    return destination, revealed(destination.secrets)
+def _adapter_inputs(destination: Destination) -> object:
+    kind = destination.adapter_class
+    # An error equals no other, and a secret's file can change under the same name.
+    same_kind = str(kind) if isinstance(kind, NeedsOperator) else kind
+    return same_kind, destination.settings, revealed(destination.secrets)
 
 
 class Unit:
@@ -66,6 +68,12 @@ class Unit:
         """It has started in full."""
         self._tasks, self._discovery = tasks, Tasks()
         self._last_requests: list[asyncio.Task[bool]] = []
+
+    def reuse_adapters(self, former: "Unit") -> None:
+        """Those that would be made the same. The console's knows what it has printed."""
+        for name, worker in self.workers.items():
+            if former.config.adapters.get(name) == self.config.adapters[name]:
+                worker.adapter = former.workers[name].adapter
 
     def run_workers(self) -> None:
         for worker in self.workers.values():

@@ -67,7 +67,7 @@ class DailyLimit:
         self._health.problem(
             "the daily limit is reached",
             Text("max_hours_per_day is used up, so nothing is relayed until midnight"),
-            Text("to go on today, raise it and start the relay again"),
+            Text("to go on today, raise it and run `moji-relay reload`"),
         )
         await self._save(now, self._until)
 
