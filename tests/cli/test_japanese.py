@@ -47,7 +47,7 @@ async def test_status_is_in_japanese_while_the_log_and_json_stay_in_english(
         "リレーは動いていますが、問題が1件あります",
         "投稿先「out」はエラーで止まっています",
         "原因 Discord のウェブフックに、そこへ投稿する権限がありません",
-        "対処 チャンネルとスレッドの権限を確かめるか",
+        "対処 チャンネルとスレッドの権限を確認するか",
         "理由 out: title が条件に合いません",
     ):
         assert phrase in " ".join(told.out.split())
@@ -66,7 +66,7 @@ async def test_check_keeps_its_verdicts(command, service, slack, discord_room):
     assert [verdict for verdict, _ in rows] == ["ok", "ok", *["FAILED"] * 4, "ok"]
     assert done.status == 1 and english_in(done.out) == []
     assert rows[2][1].startswith("取得元 team: API キーが受け付けられませんでした")
-    assert "#absent がありません。対処: チャンネル名を確かめてください" in rows[3][1]
+    assert "#absent がありません。対処: チャンネル名を確認してください" in rows[3][1]
     assert "（ファイルまたはフォルダーがありません）" in rows[4][1]
     assert "Discord に接続できません。接続を拒否されました" in rows[5][1]
 

@@ -42,20 +42,20 @@ async def test_every_setting_is_changed_while_a_link_is_relayed(
 
     await press(tab, "a[href='/settings/glossary']")
     await fill(tab, old=HOSTILE, new=HOSTILE, rows=f"誤\t正\nサーバ\tサーバー\n\n{HOSTILE}")
-    await refused(tab, "#paste .primary", "4 行目")
+    await refused(tab, "#paste .primary", "4行目")
     await press(tab, "#add .primary")
     await expect(tab.locator("#rows")).to_have_value(f"誤\t正\nサーバ\tサーバー\n\n{HOSTILE}")
     await fill(
         tab, rows="誤\t正\nサーバ\tサーバー\n" + "".join(f"語{n}\tことば\n" for n in range(10))
     )
     await press(tab, "#paste .primary")
-    await expect(tab.locator("#notice")).to_have_text("11 件を取り込みました。")
+    await expect(tab.locator("#notice")).to_have_text("11件を取り込みました。")
     await fill(tab, find="<IMG")
     await press(tab, ".find button")
     await expect(tab.locator("#entries li")).to_have_count(1)
     await looks_right(tab, "settings-glossary")
     await press(tab, "#entries li button")
-    await expect(tab.locator("#entries header")).to_contain_text("11 件")
+    await expect(tab.locator("#entries header")).to_contain_text("11件")
 
     await tab.goto("/settings/speakers")
     for known, shown in ((HOSTILE, HOSTILE), ("いぬ", "田中")):
