@@ -14,7 +14,7 @@ _ERRORS = """AdapterError NeedsOperator NotSent OutcomeUnknown ContentRefused Me
     MessageLocked ServiceError ShapeError UsageError ConfigError"""
 # Each function whose arguments a person reads, with the first such argument.
 _SHOWN = dict.fromkeys([*_ERRORS.split(), "retrying", "rejected"], 0)
-_SHOWN |= {"problem": 1, "about": 1, "at": 1, "broken": 0, "contained": 1, "Finding": 1}
+_SHOWN |= {"problem": 1, "of": 1, "about": 1, "at": 1, "broken": 0, "contained": 1, "Finding": 1}
 _SHOWN |= dict.fromkeys(("note", "say", "worded", "translated", "print", "exit"), 0)
 # Those whose keywords are put into a template.
 _FILLED = ("Text", "error", "mistake", "given")

@@ -225,7 +225,7 @@ class Discovery:
             async with aclosing(self._api.sessions(active_only=False)) as listed:
                 async for info in listed:
                     if info.started_at is None:
-                        raise ShapeError.of("session", "missing startedAt", info.fields)
+                        raise ShapeError.of("session", Text("missing startedAt"), info.fields)
                     if info.started_at < start - _SWEEP_MARGIN_SECONDS:
                         break
                     if not info.active:
