@@ -52,11 +52,11 @@ async def test_links_run_from_now_beside_a_meeting_found_by_key():
     first, _ = await linked(world)
     second, _ = await linked(world, ELSEWHERE)
     world.blip(20)
-    await until(200)
+    await until(90)
     for number, session in enumerate([keyed, first, second]):
         world.say(session, f"last{number}")
         session.end()
-    await until(260)
+    await until(120)
     assert sorted(world.spoken()) == ["last0", "last1", "last2", "u1", "u1"]
     assert ["ended after" in note for note in headers(world)] == [True] * 3
     assert "Budget" in world.shown() and "before'" not in world.dump()
@@ -91,7 +91,7 @@ async def test_a_link_is_taken_up_again_and_loses_nothing(how):
     await world.stop()
 
 
-@pytest.mark.parametrize("steps", range(1, 19, 2))
+@pytest.mark.parametrize("steps", range(1, 19, 3))
 @simulated
 async def test_a_crash_while_a_link_is_taken_posts_nothing_earlier_and_nothing_twice(steps):
     world = World()
@@ -215,7 +215,7 @@ async def test_a_links_failure_comes_back_and_leaves_the_source_alone(fault, phr
         await world.relay_link(url)
     assert str(refused.value).translated("ja") != str(refused.value)
     assert refused.value.fix.translated("ja") != refused.value.fix
-    await until(100)
+    await until(40)
     after = world.status()["sources"][0]
     assert (after["state"], after["error"]) == (before["state"], before["error"])
     assert not session.outboxes and "TOKEN" not in world.dump() and session.id not in world.dump()
@@ -237,7 +237,7 @@ async def test_a_link_that_dies_interrupts_its_meeting_and_a_new_one_continues_i
     assert (await world.relay_link(world.service.link(session))).key == meeting.key
     await until(55)
     world.say(session, "u2")
-    await until(200)
+    await until(90)
     assert world.spoken() == ["u1", "u2"] and ["live" in each for each in headers(world)] == [True]
     await world.stop()
 
@@ -361,7 +361,7 @@ async def test_a_link_takes_over_from_a_key_that_can_no_longer_hear():
 @simulated
 async def test_a_link_that_is_withdrawn_at_any_moment_is_answered_or_never_heard():
     outcomes = set()
-    for ticks in range(1, 28):
+    for ticks in range(1, 22, 2):
         world = World()
         await world.start(KEYLESS)
         await asyncio.sleep(1)

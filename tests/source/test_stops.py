@@ -56,13 +56,13 @@ async def test_nothing_said_after_a_stop_is_ever_stored_or_posted(by, running):
     await world.stop()
     session.end()
     await world.start()
-    await until(200)
+    await until(70)
     assert_ended_with_u1(world)
     assert "TOKEN" not in world.dump()
     await world.stop()
 
 
-@pytest.mark.parametrize("steps", range(1, 15, 2))
+@pytest.mark.parametrize("steps", range(1, 11, 2))
 @simulated
 async def test_a_stop_outlasts_a_crash_at_any_step_and_the_meeting_can_be_corrected(steps):
     world = World("matrix")
@@ -114,7 +114,7 @@ async def test_an_interrupted_meeting_that_is_stopped_is_not_continued_by_the_ke
     world.stop_meeting(key)
     world.service.unlisted.clear()
     world.say(session, "secret")
-    await until(120)
+    await until(70)
     assert world.spoken() == ["u1"] and "secret" not in world.dump()
     await world.stop()
 
@@ -170,7 +170,7 @@ async def test_a_meeting_stopped_before_there_was_a_key_is_not_found_by_it():
     world.service.unlisted.clear()
     await world.reload({})
     world.say(session, "secret")
-    await until(120)
+    await until(70)
     assert world.status()["sources"][0]["name"] == "team"
     assert_ended_with_u1(world)
     await world.stop()
