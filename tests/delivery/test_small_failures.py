@@ -256,7 +256,8 @@ async def test_a_readers_resume_counts_from_when_it_was_typed_while_the_store_fa
     await until(30)
     world.store_failure = None
     await until(60)
-    assert await reply == "Resumed." and world.spoken() == ["before", "after"]
+    assert await reply == "Still working; check /minutes status."
+    assert world.spoken() == ["before", "after"] and "10:00:18 Resumed." in world.shown()
 
 
 @simulated
