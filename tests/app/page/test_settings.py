@@ -119,7 +119,9 @@ async def test_every_setting_is_changed_while_a_link_is_relayed(
     await tab.reload()
     file.chmod(0o444)
     await fill(tab, retention="1")
-    await refused(tab, "#general .primary", "read-only")
+    await tab.click("#general .primary")
+    await expect(tab.locator("#confirm-text")).to_contain_text("will be erased")
+    await refused(tab, "#confirm-yes", "read-only")
     for screen in SCREENS:
         html = await (await tab.goto(f"/settings{screen}")).text()
         assert room.token not in html and "hush" not in html

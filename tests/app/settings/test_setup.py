@@ -137,7 +137,7 @@ async def test_only_so_many_interviews_run_at_once(wizard):
 
 
 async def test_an_adapter_without_an_interview_has_a_form_unless_it_needs_a_path(wizard):
-    assert platforms()["folder"] is None
+    assert (await platforms())["folder"] is None
     with pytest.raises(UsageError, match="cannot be set up on this page"):
         await wizard.begin("folder")
     await wizard.begin("pager")

@@ -113,6 +113,14 @@ def test_a_speaker_is_listed_once_however_the_name_is_typed(file):
     assert file.document["sources"]["a"] == {"exclude_speakers": ["たぬき"]}
 
 
+@pytest.mark.parametrize(
+    "change", [words.unname_speaker("a", "いぬ"), words.name_speaker("a", "いぬ", "佐藤")]
+)
+def test_one_who_is_excluded_by_a_given_name_stays_excluded_without_it(file, change):
+    file.write(f'[sources.a]\nexclude_speakers = "田中"\nspeaker_names."いぬ" = "田中"\n{CONSOLE}')
+    assert file.change(change).sources["a"].exclude_speakers == ["田中", "いぬ"]
+
+
 @pytest.mark.parametrize(("typed", "says"), [("\u200b\u3000", "is blank"), ("a" * 201, "is over")])
 def test_a_blank_or_endless_word_is_refused(typed, says):
     for make in (words.exclude_speaker, lambda *given: words.add_to_glossary("", {typed: "a"})):

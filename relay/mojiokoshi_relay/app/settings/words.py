@@ -6,7 +6,7 @@ from mojiokoshi_relay.app.settings import problems, typed
 from mojiokoshi_relay.app.settings.tables import Table, listed_values, put, source_table
 from mojiokoshi_relay.config.edit import Change, Document
 from mojiokoshi_relay.config.glossary import MOST_ENTRIES
-from mojiokoshi_relay.meeting.speakers import folded_name
+from mojiokoshi_relay.meeting.speakers import SpeakerRules, folded_name
 from mojiokoshi_relay.model.transcript import MARKS
 from mojiokoshi_relay.util.text import clean, folded, one_line
 from mojiokoshi_relay.util.translation import Text
@@ -66,14 +66,16 @@ def name_speaker(source: str, known: str, shown: str) -> Change:
     entry = {speaker: typed.word(shown, Text("Name to show"), _LONGEST_NAME)}
 
     def apply(document: Document) -> None:
-        _merge(source_table(document, source).setdefault("speaker_names", {}), entry, folded_name)
+        _keep_excluded(table := source_table(document, source), speaker)
+        _merge(table.setdefault("speaker_names", {}), entry, folded_name)
 
     return apply
 
 
 def unname_speaker(source: str, known: str) -> Change:
     def apply(document: Document) -> None:
-        _remove(source_table(document, source), "speaker_names", known, folded_name)
+        _keep_excluded(table := source_table(document, source), known)
+        _remove(table, "speaker_names", known, folded_name)
 
     return apply
 
@@ -91,6 +93,16 @@ def exclude_speaker(source: str, known: str, excluded: bool = True) -> Change:
             table["exclude_speakers"] = [*listed, speaker]
 
     return apply
+
+
+def _keep_excluded(source: Table, known: str) -> None:
+    """One who is excluded by the name that they were given must stay so when it changes."""
+    listed = listed_values(source.get("exclude_speakers"))
+    excluded = list(map(str, listed))
+    names = {key: str(name) for key, name in source.get("speaker_names", {}).items()}
+    with_names, without = SpeakerRules(excluded, names), SpeakerRules(excluded)
+    if with_names.excludes(known, "") and not without.excludes(known, ""):
+        source["exclude_speakers"] = [*listed, known]
 
 
 def _merge(table: Table, entries: Mapping[str, str], same: Callable[[str], str]) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
 from mojiokoshi_relay.adapter import Adapter, Interviewer
 from mojiokoshi_relay.app import settings
@@ -10,7 +11,7 @@ from mojiokoshi_relay.app.check import Finding
 from mojiokoshi_relay.app.init import NewConfig, free_name, ordered_adapters
 from mojiokoshi_relay.app.reload import CurrentConfig
 from mojiokoshi_relay.app.settings import adapter_form, destinations, problems, typed
-from mojiokoshi_relay.app.settings.adapter_fields import fields_of
+from mojiokoshi_relay.app.settings.adapter_fields import Field, Kind, fields_of
 from mojiokoshi_relay.app.settings.tables import Table
 from mojiokoshi_relay.app.setup.dialogue import Dialogue
 from mojiokoshi_relay.app.setup.interview import Interview
@@ -18,51 +19,26 @@ from mojiokoshi_relay.config import Destination
 from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained
 
 
-def platforms() -> dict[str, type[Adapter] | None]:
-    """None for one that needs a setting which only the config file can give."""
-    adapters = ordered_adapters().items()
-    return {name: each if _can_be_asked(name, each) else None for name, each in adapters}
+class Replaced(NamedTuple):
+    """A destination that is to sign in again, and the version of the config that has it."""
 
-
-def can_sign_in_again(destination: Destination) -> bool:
-    adapter = platforms().get(destination.adapter_name)
-    return adapter is not None and issubclass(adapter, Interviewer)
-
-
-async def new_draft(current: CurrentConfig, language: str, form: Mapping[str, str]) -> "Draft":
-    """Of a "platform", or of the destination that it "replaces". Refuses what it could not save."""
-    platform, source = form.get("platform", ""), form.get("source", "")
-    if not current.file.exists():
-        await asyncio.to_thread(NewConfig, current.file)
-        return Draft(current, platform, language)
-    seen = await settings.read_to_change(current, form.get("version"))
-    if "replaces" not in form:
-        return Draft(current, platform, language, source)
-    old = seen.config.destination(form["replaces"])
-    return Draft(current, old.adapter_name, language, old.source, old.name, seen.version)
-
-
-def _can_be_asked(name: str, adapter: type[Adapter]) -> bool:
-    beyond = {"path"} if issubclass(adapter, Interviewer) else {"path", "other"}
-    return not any(each.required and each.kind in beyond for each in fields_of(name, adapter))
+    name: str
+    version: str
 
 
 class Draft:
     def __init__(
         self,
         current: CurrentConfig,
-        platform: str,
         language: str,
-        source: str = "",
-        replaces: str = "",
-        version: str | None = None,
+        platform: str,
+        adapter: type[Adapter],
+        source: str,
+        replaces: Replaced | None,
     ) -> None:
-        """`replaces` names a destination that is to sign in again, in that version of the file."""
-        if (adapter := platforms().get(platform)) is None:
-            raise problems.NO_SUCH_PLATFORM.mistake()
+        self._current, self._language = current, language
         self.platform, self.source, self.replaces = platform, source, replaces
-        self.name = replaces or free_name(platform, current.config.destinations)
-        self._current, self._language, self._version = current, language, version
+        self.name = replaces.name if replaces else free_name(platform, current.config.destinations)
         self.fields = fields_of(platform, adapter)
         self.dialogue: Dialogue | None = None
         """Without one, it has a form of its `fields`."""
@@ -108,8 +84,8 @@ class Draft:
             raise problems.OUT_OF_TURN.mistake()
         current = self._current
         if self.replaces:
-            change = destinations.connect_anew(self.replaces, self.table)
-            return await settings.save(current, change, self._version)
+            change = destinations.connect_anew(self.name, self.table)
+            return await settings.save(current, change, self.replaces.version)
         if current.file.exists():
             self.name = typed.name(form.get("name", self.name))
             return await settings.save(current, destinations.add(self.name, self.table, form), None)
@@ -138,3 +114,41 @@ class Draft:
     async def _try(self, table: Table) -> None:
         self.findings = await destinations.trial(self.name, table, self._current.config)
         self.table = table
+
+
+async def platforms() -> dict[str, type[Adapter] | None]:
+    """None for one that needs a setting which only the config file can give."""
+    # To import them all takes long enough to hold up a meeting.
+    adapters = await asyncio.to_thread(ordered_adapters)
+    return {name: each if _can_be_asked(name, each) else None for name, each in adapters.items()}
+
+
+def can_sign_in_again(destination: Destination) -> bool:
+    adapter = destination.adapter_class
+    is_interviewer = isinstance(adapter, type) and issubclass(adapter, Interviewer)
+    return is_interviewer and not _needs(destinations.fields(destination), "path")
+
+
+async def new_draft(current: CurrentConfig, language: str, form: Mapping[str, str]) -> Draft:
+    """Of a "platform", or of the destination that it "replaces". Refuses what it could not save."""
+    platform, replaces = form.get("platform", ""), None
+    if current.file.exists():
+        seen = await settings.read_to_change(current, form.get("version"))
+        if "replaces" in form:
+            old = seen.config.destination(form["replaces"])
+            platform, replaces = old.adapter_name, Replaced(old.name, seen.version)
+    else:
+        await asyncio.to_thread(NewConfig, current.file)
+    if (adapter := (await platforms()).get(platform)) is None:
+        raise problems.NO_SUCH_PLATFORM.mistake()
+    return Draft(current, language, platform, adapter, form.get("source", ""), replaces)
+
+
+def _can_be_asked(name: str, adapter: type[Adapter]) -> bool:
+    fields = fields_of(name, adapter)
+    fits_a_form = not _needs(fields, "other")
+    return not _needs(fields, "path") and (fits_a_form or issubclass(adapter, Interviewer))
+
+
+def _needs(fields: list[Field], kind: Kind) -> bool:
+    return any(each.required and each.kind == kind for each in fields)

@@ -50,7 +50,7 @@ async def show_platforms(request: web.Request) -> web.Response:
     return await screen(
         request,
         "setup/platforms.html",
-        platforms=platforms(),
+        platforms=await platforms(),
         under_way=await page.setup.settled(),
         source=request.query.get("source", ""),
         read_only=not settings.can_be_saved(page.current),
@@ -150,7 +150,7 @@ async def set_key(request: web.Request) -> web.Response:
 
 def _origin(draft: Draft) -> str:
     if draft.replaces:
-        return address("/settings/destination", name=draft.replaces)
+        return address("/settings/destination", name=draft.name)
     return address("/setup/new", source=draft.source)
 
 

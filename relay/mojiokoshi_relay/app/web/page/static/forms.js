@@ -85,6 +85,7 @@ function refused(form, text) {
   // A lone button has no room for it, and the stream may replace it at any moment.
   const hasRoom = form.closest("dialog") || form.querySelector("input:not([type=hidden]), textarea, select");
   if (!form.isConnected || !hasRoom) return notify(text, "bad");
+  notice.replaceChildren();
   const problem = Object.assign(document.createElement("p"), { className: "problem", textContent: text });
   problem.setAttribute("role", "alert");
   const buttons = [...form.querySelectorAll(".buttons")].at(-1);
