@@ -12,10 +12,18 @@ from tests.platforms.matrix import READER_NAME
 from tests.platforms.matrix_room import V3
 
 
-def build(room, http, /, **changes):
+def build(room, http, /, store=None, **changes):
+    """`store` is a dict in which it keeps its secrets."""
+
+    async def keep(name, value):
+        return store.setdefault(name, value)
+
     settings = room.settings() | changes
     del settings["adapter"]
-    return MatrixAdapter(MatrixAdapter.Settings(**settings), http)
+    adapter = MatrixAdapter(MatrixAdapter.Settings(**settings), http)
+    if store is not None:
+        adapter.keep_secrets_with(keep)
+    return adapter
 
 
 async def opened(room, http, /, **changes):

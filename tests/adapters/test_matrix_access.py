@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from mojiokoshi_relay.adapter import NeedsOperator
-from tests.adapters.test_matrix import build, key, opened, said, speech, texts, transcript
+from tests.adapters.test_matrix import build, key, opened, said, speech, texts
 from tests.platforms.matrix_room import V3
 
 
@@ -26,7 +26,7 @@ async def test_opening_accepts_the_invitation_and_any_spelling_is_one_address(sy
         f"https://matrix.to/#/{room.id}?via=localhost",
     ]
     (channel,) = {await build(room, http, room=text).open() for text in spellings}
-    assert channel.name == f"議事録 as {room.bot.id}"
+    assert channel.name == f"議事録 as {room.bot.id} (not encrypted)"
     assert room.bot.token not in repr(channel)
     assert 3600 < channel.replay_seconds < 24 * 3600
     assert sum("/join/" in request.path for request in room.requests) == 1
@@ -85,28 +85,6 @@ async def test_a_domain_that_redirects_may_still_delegate(synapse, matrix_room, 
     matrix_room.fail_next(301, headers={"Location": f"{synapse.url}/www"}, path="/versions")
     matrix_room.fail_next(200, {"m.homeserver": {"base_url": synapse.url}}, path="well-known")
     assert matrix_room.id in (await build(matrix_room, http).open()).address
-
-
-async def test_an_encrypted_room_is_refused_at_start(synapse, http):
-    room = await synapse.room(encrypted=True, joined=False)
-    with needs_operator("encrypted", "encryption off"):
-        await build(room, http).open()
-    assert room.sends == []
-
-
-async def test_no_plain_text_goes_into_a_room_that_is_encrypted_later(matrix_room, http):
-    adapter = await opened(matrix_room, http)
-    receipt = await adapter.post(speech("前"))
-    await matrix_room.encrypt()
-    with needs_operator("encrypted", "encryption off"):
-        await adapter.post(speech("後"))
-    with needs_operator("encrypted", "encryption off"):
-        await adapter.edit(key(), receipt.ref, said("後"))
-    with needs_operator("encrypted", "encryption off"):
-        await adapter.upload(transcript(), "後".encode())
-    assert not any("後".encode() in request.body for request in matrix_room.requests)
-    await adapter.delete(key(), receipt.ref)
-    assert await matrix_room.shown() == []
 
 
 async def test_a_kicked_bot_asks_to_be_invited_and_then_carries_on(matrix_room, http):

@@ -11,6 +11,7 @@ from mojiokoshi_adapters import matrix
 from mojiokoshi_adapters.matrix import MatrixAdapter
 from mojiokoshi_adapters.matrix.settings import RoomAddress, parse_homeserver, parse_room
 from mojiokoshi_relay.adapter import Secret
+from tests.adapters.test_matrix import opened
 
 GOOD = {"homeserver": "example.org", "access_token": "token", "room": "#a:example.org"}
 
@@ -98,6 +99,8 @@ async def test_init_logs_in_once_and_offers_the_usable_rooms(synapse, http):
     bot = room.bot
     joined = await synapse.room(bot=bot)
     encrypted = await synapse.room(bot=bot, encrypted=True)
+    upgraded = await synapse.room(bot=bot)
+    await upgraded.set_state("m.room.tombstone", {"replacement_room": room.id, "body": ""})
     person = Person(
         "ja",
         room.settings()["homeserver"],
@@ -110,7 +113,8 @@ async def test_init_logs_in_once_and_offers_the_usable_rooms(synapse, http):
     seen = "\n".join(person.seen)
     assert "パスワードが違います" in seen
     assert joined.alias in seen
-    assert encrypted.alias not in seen
+    assert encrypted.alias in seen
+    assert upgraded.alias not in seen
     token = settings["access_token"].reveal()
     assert token not in seen
     assert bot.password not in seen + token + repr(settings)
@@ -149,6 +153,22 @@ async def test_init_asks_no_password_where_none_is_taken(matrix_room, http, stat
     assert "takes no passwords" in person.seen[0]
 
 
+async def test_init_offers_a_login_in_place_of_another_apps_token(synapse, matrix_room, http):
+    bot, homeserver = matrix_room.bot, matrix_room.settings()["homeserver"]
+    theirs = (await synapse.app(bot)).user.token
+    pasting = homeserver, "Paste", Secret(theirs)
+    person = Person("en", *pasting, "Keep this token", matrix_room.alias)
+    assert (await MatrixAdapter.interview(person, http))["access_token"].reveal() == theirs
+
+    person = Person("en", *pasting, "password", bot.id, Secret(bot.password), matrix_room.alias)
+    own = (await MatrixAdapter.interview(person, http))["access_token"].reveal()
+    await matrix_room.encrypt()
+    await opened(matrix_room, http, store={}, access_token=own)
+    # For a second room, the relay's own token is taken without a question.
+    person = Person("en", homeserver, "Paste", Secret(own), matrix_room.alias)
+    assert (await MatrixAdapter.interview(person, http))["access_token"].reveal() == own
+
+
 async def test_init_warns_of_a_token_that_will_expire(matrix_room, http):
     bot, homeserver = matrix_room.bot, matrix_room.settings()["homeserver"]
     login = {"access_token": bot.token, "expires_in_ms": 300_000}
@@ -157,7 +177,7 @@ async def test_init_warns_of_a_token_that_will_expire(matrix_room, http):
     await MatrixAdapter.interview(person, http)
     assert "will expire" in "\n".join(person.seen)
 
-    matrix_room.fail_next(200, {"user_id": bot.id}, path="/whoami")
+    matrix_room.fail_next(200, {"user_id": bot.id, "device_id": "A"}, path="/whoami")
     person = Person("en", homeserver, "token", Secret("mat_abc"), matrix_room.alias)
     await MatrixAdapter.interview(person, http)
     assert "will expire" in "\n".join(person.seen)
@@ -168,7 +188,7 @@ def test_the_page_lists_every_setting_and_every_error_that_needs_a_person(page):
     text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
     causes = [
         words.strip()
-        for file in Path(matrix.__file__).parent.glob("*.py")
+        for file in Path(matrix.__file__).parent.rglob("*.py")
         for call in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
         if isinstance(call, ast.Call) and ast.unparse(call.func) == "NeedsOperator"
         for piece in ast.walk(call.args[0])

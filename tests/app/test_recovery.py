@@ -191,18 +191,6 @@ async def test_a_parked_destination_keeps_its_backlog(relay, service, slack_room
     assert await lines(slack_room) == ["佐藤: u1", "佐藤: u2"]
 
 
-async def test_no_plain_text_enters_a_room_that_becomes_encrypted(relay, service, matrix_room):
-    await relay.start(document(service, matrix_room))
-    session = await relay.meeting(service)
-    session.say("佐藤", "u1")
-    await shows(matrix_room, "佐藤: u1")
-    await matrix_room.encrypt()
-    session.say("佐藤", "u2")
-    await eventually(lambda: destination(relay)["state"], "parked")
-    assert "encrypted" in destination(relay)["error"]
-    assert await lines(matrix_room) == ["佐藤: u1"]
-
-
 async def test_nothing_more_reaches_an_address_that_left_the_config(relay, service, slack):
     moved, removed, new = slack.room(), slack.room(), slack.room()
     await relay.start(document(service, unpaced(moved), unpaced(removed)))

@@ -43,6 +43,7 @@ async def test_every_fault_is_told_at_once(command, service, slack, discord, syn
     barred.fail_next(403, "<html>Forbidden</html>", method="GET")
     encrypted, left = await synapse.room(encrypted=True), await synapse.room()
     await left.kick()
+    await encrypted.set_state("m.room.encryption", {})
     nobody = {"adapter": "discord", "webhook_url": f"http://127.0.0.1:{free_port()}/webhooks/1/a"}
     rooms = uninvited, deleted, barred, encrypted, left, nobody, sound
     command.write(document(service, *rooms, source={"api_key": "mjk_live_wrong"}))
@@ -53,7 +54,7 @@ async def test_every_fault_is_told_at_once(command, service, slack, discord, syn
         "destination out": "invite the bot: /invite @minutes-bot",
         "destination out2": "the Discord webhook was deleted",
         "destination out3": "(HTTP 403). Fix: check webhook_url",
-        "destination out4": "create a room with encryption off",
+        "destination out4": "the room's encryption was taken off",
         "destination out5": f"{left.bot.id} is not in the room",
         "destination out6": "cannot connect to Discord",
     }

@@ -13,12 +13,14 @@ import threading
 import time
 from concurrent.futures import Future
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 
 import aiohttp
 import pytest
 
 from tests.platforms import matrix_filter
+from tests.platforms.matrix_app import App, Engine
 from tests.platforms.matrix_proxy import Proxy
 from tests.platforms.matrix_room import V3, MatrixRoom, User
 
@@ -75,17 +77,25 @@ class Synapse:
         request = {"name": "議事録", "room_alias_name": name, "invite": [bot.id]}
         created = await reader.call("POST", f"{V3}/createRoom", request)
         proxy = await self._proxy() if proxied else None
-        room = MatrixRoom(created["room_id"], f"#{name}:localhost", bot, reader, proxy, self.folder)
+        room = MatrixRoom(created["room_id"], f"#{name}:localhost", bot, reader, proxy, self)
         if joined:
             await bot.call("POST", f"{room.path}/join", {})
         if encrypted:
             await room.encrypt()
         return room
 
+    async def app(self, user=None):
+        """The first app of this user, or of a new one."""
+        return await App.sign_in(self._engine, user or await self.user())
+
     async def shadow_ban(self, user, banned=True):
         """Each send of a banned user takes 1 to 10 s, and gets a made-up event id."""
         path = f"/_synapse/admin/v1/users/{user.id}/shadow_ban"
         await self.admin.call("POST" if banned else "DELETE", path, {})
+
+    @cached_property
+    def _engine(self):
+        return self._cleanup.enter_context(Engine())
 
     async def _register(self, name=None, admin=False):
         path, anonymous = "/_synapse/admin/v1/register", User(self.url)

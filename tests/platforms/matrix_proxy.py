@@ -23,7 +23,7 @@ class Request:
     @property
     def is_send(self):
         """A post, an edit or a redaction."""
-        return self.method == "PUT"
+        return self.method == "PUT" and "/rooms/" in self.path
 
 
 @dataclass
@@ -37,8 +37,12 @@ class Fault:
     path: str | None = None
     """Strikes requests whose path holds this. By default it strikes sends."""
     hold: bool = False
+    about: str = ""
+    """Strikes only requests whose body holds this."""
 
     def strikes(self, request):
+        if self.about.encode() not in request.body:
+            return False
         if not self.times or not (self.path in request.path if self.path else request.is_send):
             return False
         if self.after:

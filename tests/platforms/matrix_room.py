@@ -52,13 +52,16 @@ class User:
 
 
 class MatrixRoom:
-    def __init__(self, room_id, alias, bot, reader, proxy, folder):
+    def __init__(self, room_id, alias, bot, reader, proxy, synapse):
         self.id = room_id
         self.alias = alias
         self.bot = bot
         self.reader = reader
-        self._proxy = proxy
-        self._refused = list_of(folder, room_id)
+        self.app = None
+        """The reader's device, once the room is encrypted."""
+        self._proxy, self._synapse = proxy, synapse
+        self._decrypted = {}
+        self._refused = list_of(synapse.folder, room_id)
         self.path = f"{V3}/rooms/{quote(room_id, safe='')}"
 
     def settings(self):
@@ -69,12 +72,25 @@ class MatrixRoom:
             "room": self.alias,
         }
 
-    async def events(self):
-        """Every `m.room.message`, oldest first: edits and redacted ones too."""
-        only = json.dumps({"types": ["m.room.message"]})
-        events = await self.reader.pages(
+    async def raw_events(self):
+        """Every message as the homeserver has it, oldest first: edits and redacted ones too."""
+        only = json.dumps({"types": ["m.room.message", "m.room.encrypted"]})
+        return await self.reader.pages(
             f"{self.path}/messages", "chunk", "end", dir="f", filter=only
         )
+
+    async def events(self):
+        """The same, decrypted. A strict app must be able to read each, and show no warning."""
+        events = await self.raw_events()
+        sealed = [each for each in events if "ciphertext" in each["content"]]
+        if new := [each for each in sealed if each["event_id"] not in self._decrypted]:
+            for event, result in zip(new, await self.app.decrypt(self, new), strict=True):
+                assert result.keys() == {"event"}, result
+                self._decrypted[event["event_id"]] = result["event"]
+        events = [
+            self._decrypted[each["event_id"]] if "ciphertext" in each["content"] else each
+            for each in events
+        ]
         for event in events:
             if event["sender"] == self.bot.id and event["content"]:
                 check(event["content"])
@@ -96,11 +112,17 @@ class MatrixRoom:
             if relation.get("rel_type") == "m.thread":
                 message.thread = relation["event_id"]
             if content["msgtype"] == "m.file":
-                media = "/_matrix/client/v1/media/download/" + content["url"].removeprefix("mxc://")
-                message.files[content["filename"]] = await self.reader.fetch("GET", media)
+                data = await self.download(content.get("file", content)["url"])
+                if "file" in content:
+                    data = await self.app.decrypt_file(data, content["file"])
+                message.files[content["filename"]] = data
             else:
                 message.text = visible(content)
         return list(messages.values())
+
+    async def download(self, url):
+        media = "/_matrix/client/v1/media/download/" + url.removeprefix("mxc://")
+        return await self.reader.fetch("GET", media)
 
     async def pings(self):
         pings = []
@@ -134,8 +156,13 @@ class MatrixRoom:
         levels = await self.reader.call("GET", f"{self.path}/state/m.room.power_levels/")
         await self.set_state("m.room.power_levels", levels | changes)
 
-    async def encrypt(self):
-        await self.set_state("m.room.encryption", {"algorithm": "m.megolm.v1.aes-sha2"})
+    async def encrypt(self, **rotation):
+        self.app = self.app or await self._synapse.app(self.reader)
+        await self.set_state("m.room.encryption", {"algorithm": "m.megolm.v1.aes-sha2", **rotation})
+
+    async def admit(self, user):
+        await self.invite(user)
+        await user.call("POST", f"{self.path}/join", {})
 
     async def kick(self):
         await self.reader.call("POST", f"{self.path}/kick", {"user_id": self.bot.id})
@@ -149,15 +176,17 @@ class MatrixRoom:
         draft.write_text(json.dumps(dict.fromkeys(words, errcode)), encoding="utf-8")
         draft.replace(self._refused)
 
-    def fail_next(self, status, body=None, headers=None, after=0, times=1, path=None):
+    def fail_next(self, status, body=None, headers=None, after=0, times=1, path=None, about=""):
         """Answer sends, or requests whose path holds `path`, without the homeserver seeing them."""
         self.proxy.faults.append(
-            Fault(status, "" if body is None else body, headers, after, times, path)
+            Fault(status, "" if body is None else body, headers, after, times, path, about=about)
         )
 
-    def drop_next_reply(self, after=0, times=1, path=None, hold=False):
+    def drop_next_reply(self, after=0, times=1, path=None, hold=False, about=""):
         """The send takes effect; then the connection closes, or with `hold` stays silent."""
-        self.proxy.faults.append(Fault(None, after=after, times=times, path=path, hold=hold))
+        self.proxy.faults.append(
+            Fault(None, after=after, times=times, path=path, hold=hold, about=about)
+        )
 
     @property
     def proxy(self):

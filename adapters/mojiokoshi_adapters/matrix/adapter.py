@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import aiohttp
@@ -11,14 +12,18 @@ import aiohttp
 from mojiokoshi_adapters.matrix import render
 from mojiokoshi_adapters.matrix.client import Client, discover
 from mojiokoshi_adapters.matrix.interview import interview
-from mojiokoshi_adapters.matrix.room import Room, together
+from mojiokoshi_adapters.matrix.privacy import Privacy
+from mojiokoshi_adapters.matrix.room import ENCRYPTED, MESSAGE, Room, together
 from mojiokoshi_adapters.matrix.settings import MatrixSettings, parse_room
 from mojiokoshi_relay.adapter import (
     AdapterSettings,
     Channel,
     Content,
+    KeepSecret,
     Limit,
     MessageGone,
+    MessageLocked,
+    NotSent,
     Post,
     Questions,
     Receipt,
@@ -34,69 +39,89 @@ class MatrixAdapter:
     Settings: ClassVar[type[AdapterSettings]] = MatrixSettings
 
     _room: Room
+    _privacy: Privacy
+    _opened: Channel
+    """Without what encryption adds to it."""
+    _reported: Channel
 
     def __init__(self, settings: MatrixSettings, http: aiohttp.ClientSession) -> None:
         self._settings = settings
         self._http = http
+        self._keep: KeepSecret = _keep_nothing
         self._swallowed: Counter[str] = Counter()
+        self._encrypted_rooms: set[str] = set()
+        self._tried_in_clear: dict[str, float] = {}
+        """When each post was first sent that may have arrived without a reply."""
 
     @classmethod
     async def interview(cls, ask: Questions, http: aiohttp.ClientSession) -> Mapping[str, Any]:
         return await interview(ask, http)
 
+    def keep_secrets_with(self, keep: KeepSecret) -> None:
+        self._keep = keep
+
     async def open(self) -> Channel:
         token = self._settings.access_token.reveal()
         client = Client(self._http, await discover(self._http, self._settings.homeserver), token)
         identity = await client.whoami()
-        address = parse_room(self._settings.room)
-        self._room = room = await Room.enter(client, identity["user_id"], address, self._swallowed)
+        address, device_id = parse_room(self._settings.room), identity.get("device_id") or ""
+        room = await Room.enter(client, identity["user_id"], address, self._swallowed)
+        privacy = Privacy(room, device_id, self._keep, self._encrypted_rooms)
+        await privacy.refresh()
+        await room.check_may_post(ENCRYPTED if privacy.is_encrypted else MESSAGE)
         # Synapse's default, which edits and redactions draw on too.
         limits = (Limit(room.limit, per_second=0.2, burst=10, presumed=True),)
-        has_device = identity.get("device_id")
-        return Channel(
+        self._opened = Channel(
             address=f"{room.user} {room.id}",
             name=Text("{room} as {user}", room=await room.name() or address.name, user=room.user),
             post_limits=limits,
             edit_limits=limits,
-            replay_seconds=_REPLAY_SECONDS if has_device else _REPLAY_SECONDS_WITHOUT_DEVICE,
+            replay_seconds=_REPLAY_SECONDS if device_id else _REPLAY_SECONDS_WITHOUT_DEVICE,
         )
+        self._room, self._privacy = room, privacy
+        self._reported = self._channel()
+        return self._reported
 
     def fullness(self, content: Content) -> float:
         return render.fullness(content)
 
     async def post(self, post: Post) -> Receipt:
-        return await self._send(post, render.message(post))
+        return await self._post(post, render.message(post))
 
     async def edit(self, key: str, ref: str, content: Content) -> Receipt:
+        _, original = await together(self._privacy.refresh(), self._room.standing(ref))
         # The homeserver would take the edit, and the deleted words would be readable again.
-        if not await self._may_add_to(ref):
+        if not original:
             raise MessageGone(Text("the message was deleted"))
-        await self._room.send(key, render.edit(key, ref, content))
-        return Receipt(ref)
+        if original.get("type") == ENCRYPTED or not self._privacy.is_encrypted:
+            await self._send(key, render.edit(key, ref, content))
+        # This may be a replay of an edit that arrived before encryption was turned on.
+        elif not await self._room.has_edit(ref, key):
+            raise MessageLocked(Text("the message is from before the room was encrypted"))
+        return Receipt(ref, channel=self._if_changed())
 
     async def rewrite(self, key: str, ref: str, content: Content) -> Receipt:
         # First, or each try that a rate limit cuts short would leave one more edit to redact.
         await self._redact(key, edits := await self._room.edits_of(ref, but_for=key))
-        await self.edit(key, ref, content)
-        return Receipt(ref, requests=len(edits) + 1)
+        return replace(await self.edit(key, ref, content), requests=len(edits) + 1)
 
     async def delete(self, key: str, ref: str) -> Receipt:
         # Each edit holds the text too. The original goes last: once it is redacted its edits are
         # no longer listed, and have to be searched for.
-        if not await self._room.stands(ref):
+        if not await self._room.standing(ref):
             await self._redact(key, await self._room.edits_left_of(ref))
             raise MessageGone(Text("the message was deleted"))
         await self._redact(key, events := [*await self._room.edits_of(ref), ref])
         return Receipt(requests=len(events))
 
     async def upload(self, post: Post, data: bytes) -> Receipt:
-        await self._room.check_usable()  # The file is plain text too, even with no event for it.
-        uri = await self._room.client.upload(post.filename, data)
-        return await self._send(post, render.file(post, uri, len(data)))
+        await self._privacy.refresh()
+        uploaded = await self._privacy.upload(post.filename, data)
+        return await self._post(post, render.file(post, uploaded, len(data)))
 
     async def find(self, post: Post, sent_at: float) -> Receipt | None:
         event_id = await self._room.find(post.key, sent_at)
-        return _receipt(post, event_id) if event_id else None
+        return self._receipt(post, event_id) if event_id else None
 
     async def inspect(self, refs: Sequence[str], thread: str | None) -> Mapping[str, bool]:
         return await self._room.inspect(refs) if refs else {}
@@ -106,22 +131,53 @@ class MatrixAdapter:
             suffix = hashlib.sha256(event_id.encode()).hexdigest()[:16]
             await self._room.redact(f"{key}-{suffix}", event_id)
 
-    async def _send(self, post: Post, event: render.Event) -> Receipt:
-        if await self._may_add_to(post.thread):
-            return _receipt(post, await self._room.send(post.key, event))
-        # This may be a replay of a post that arrived before its header was deleted.
-        if receipt := await self.find(post, time.time()):
-            return receipt
-        raise MessageGone(Text("the thread's header was deleted"))
+    async def _post(self, post: Post, event: render.Event) -> Receipt:
+        _, has_thread = await together(self._privacy.refresh(), self._stands(post.thread))
+        is_encrypted = self._privacy.is_encrypted
+        # This may be a replay of a post that arrived before its header was deleted, or before the
+        # room was encrypted: under another event type, a transaction id is a new request.
+        if not has_thread or (is_encrypted and post.key in self._tried_in_clear):
+            if receipt := await self.find(post, self._tried_in_clear.get(post.key, time.time())):
+                return receipt
+            if not has_thread:
+                raise MessageGone(Text("the thread's header was deleted"))
+        if is_encrypted and "url" in event:
+            raise NotSent(Text("the room was encrypted while the file was on its way"))
+        if not is_encrypted:
+            self._note_try_in_clear(post.key)
+        event_id = await self._send(post.key, event)
+        self._tried_in_clear.pop(post.key, None)
+        return self._receipt(post, event_id)
 
-    async def _may_add_to(self, parent: str | None) -> bool:
-        """Raises if the room is unusable. False if `parent` was deleted."""
-        if parent is None:
-            await self._room.check_usable()
-            return True
-        _, stands = await together(self._room.check_usable(), self._room.stands(parent))
-        return bool(stands)
+    async def _send(self, key: str, content: render.Event) -> str:
+        return await self._room.send(key, *await self._privacy.event(content))
+
+    def _note_try_in_clear(self, key: str) -> None:
+        now = time.time()
+        replayable = {k: at for k, at in self._tried_in_clear.items() if at > now - _REPLAY_SECONDS}
+        self._tried_in_clear = {key: now} | replayable
+
+    async def _stands(self, thread: str | None) -> bool:
+        return thread is None or bool(await self._room.standing(thread))
+
+    def _receipt(self, post: Post, event_id: str) -> Receipt:
+        thread = event_id if post.opens_thread else None
+        return Receipt(event_id, thread, channel=self._if_changed())
+
+    def _channel(self) -> Channel:
+        privacy = self._privacy
+        return replace(
+            self._opened,
+            name=Text("{name} ({privacy})", name=self._opened.name, privacy=privacy.description),
+            warnings=privacy.warnings,
+            # Apps show no edit of a message that they cannot decrypt, as after a join.
+            appends=not privacy.is_encrypted,
+        )
+
+    def _if_changed(self) -> Channel | None:
+        before, self._reported = self._reported, self._channel()
+        return None if self._reported == before else self._reported
 
 
-def _receipt(post: Post, event_id: str) -> Receipt:
-    return Receipt(event_id, thread=event_id if post.opens_thread else None)
+async def _keep_nothing(name: str, value: str) -> None:
+    return None

@@ -30,11 +30,28 @@ from mojiokoshi_relay.adapter import (
 
 Json = dict[str, Any]
 
+DEVICE_NAME = "mojiokoshi-relay"
+
 _PLATFORM = Text("the homeserver")
 
 
 def path(*segments: str) -> str:
     return "/_matrix/client/v3/" + "/".join(quote(segment, safe="") for segment in segments)
+
+
+def server_of(user: str) -> str:
+    return user.partition(":")[2]
+
+
+def nested(value: object, *names: str) -> Json:
+    """The object under these names, or an empty one if something else is there."""
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def is_a_relays(device_keys: Json) -> bool:
+    return nested(device_keys, "unsigned").get("device_display_name") == DEVICE_NAME
 
 
 async def discover(http: aiohttp.ClientSession, given: str) -> str:
@@ -93,6 +110,9 @@ class Client:
     async def get(self, where: str, **query: str) -> Json:
         return body_of(await self.ask("GET", where, params=query))
 
+    async def post(self, where: str, body: Json) -> Json:
+        return body_of(await self.ask("POST", where, json=body))
+
     async def get_optional(self, where: str, **query: str) -> Json | None:
         reply = await self.ask("GET", where, params=query)
         return None if is_absent(reply) else body_of(reply)
@@ -117,14 +137,28 @@ class Client:
             raise NotSent(Text("the homeserver's reply names no user"))
         return identity
 
-    async def upload(self, filename: str, data: bytes) -> str:
+    async def keys_of(self, *users: str) -> Json:
+        """The devices and identities of users of one server."""
+        listing = await self.about_keys("query", {"device_keys": {user: [] for user in users}})
+        if "device_keys" not in listing:
+            raise NotSent(Text("the homeserver's reply lists no keys"))
+        return listing
+
+    async def about_keys(self, action: str, request: Json) -> Json:
+        reply = await self.post(path("keys", action), request)
+        # Users of a server that did not answer would look as if they had no keys.
+        if reply.get("failures"):
+            raise NotSent(Text("the homeserver's reply lists no keys"))
+        return reply
+
+    async def upload(self, data: bytes, content_type: str, **query: str) -> str:
         """The mxc:// address of the file, which nobody sees until an event names it."""
         reply = await self.ask(
             "POST",
             "/_matrix/media/v3/upload",
-            params={"filename": filename},
+            params=query,
             data=data,
-            headers={"Content-Type": "text/plain; charset=utf-8"},
+            headers={"Content-Type": content_type},
         )
         # A server that takes no files must not stop the speech of later meetings.
         if reply.status in (400, 403, 404, 413) and not account_problem(reply):

@@ -6,12 +6,21 @@ from typing import Any
 
 import aiohttp
 
-from mojiokoshi_adapters.matrix.client import Client, Json, body_of, discover, path
+from mojiokoshi_adapters.matrix.client import (
+    DEVICE_NAME,
+    Client,
+    Json,
+    body_of,
+    discover,
+    is_a_relays,
+    nested,
+    path,
+)
 from mojiokoshi_adapters.matrix.errors import errcode, is_forbidden
 from mojiokoshi_adapters.matrix.settings import parse_homeserver, parse_room
 from mojiokoshi_relay.adapter import AdapterError, NotSent, Questions, RateLimited, Secret, Text
 
-_STATE = ["m.room.name", "m.room.canonical_alias", "m.room.encryption", "m.room.tombstone"]
+_STATE = ["m.room.name", "m.room.canonical_alias", "m.room.tombstone"]
 _NOTHING: Json = {"not_types": ["*"]}
 _ROOM_LIST = {
     "presence": _NOTHING,
@@ -71,11 +80,16 @@ class _Interview:
                 else:
                     token = Secret(self.ask.secret(self.words(Text("Access token")))).reveal()
                 client = replace(anonymous, token=token)
-                user = (await client.whoami())["user_id"]
+                identity = await client.whoami()
+                if not await _can_encrypt(client, identity) and self._signs_in_anew(
+                    takes_passwords
+                ):
+                    client = replace(anonymous, token=await self._log_in(anonymous))
+                    identity = await client.whoami()
                 # What the Matrix Authentication Service gives to chat apps.
-                if token.startswith("mat_"):
+                if client.token.startswith("mat_"):
                     self._warn_of_expiry()
-                return client, user
+                return client, identity["user_id"]
             except RateLimited as error:
                 minutes = int((error.seconds or 0) // 60) + 1
                 self.say(
@@ -94,7 +108,7 @@ class _Interview:
                 "user": user if ":" in user else user.removeprefix("@"),
             },
             "password": self.ask.secret(self.words(Text("Password"))),
-            "initial_device_display_name": "mojiokoshi-relay",
+            "initial_device_display_name": DEVICE_NAME,
         }
         reply = await anonymous.ask("POST", path("login"), json=request)
         if is_forbidden(reply):
@@ -107,6 +121,20 @@ class _Interview:
             self._warn_of_expiry()
         return str(reply.body.get("access_token", ""))
 
+    def _signs_in_anew(self, takes_passwords: bool) -> bool:
+        self.say(
+            Text(
+                "This token cannot post in encrypted rooms: it belongs to another app, or to no "
+                "device. The relay needs a login of its own for those."
+            )
+        )
+        options = [
+            self.words(Text("User name and password (the password is not saved)")),
+            self.words(Text("Keep this token, for a room without encryption")),
+        ]
+        question = self.words(Text("Sign in as a new device?"))
+        return takes_passwords and self.ask.choose(question, options) == 0
+
     def _warn_of_expiry(self) -> None:
         self.say(
             Text(
@@ -116,9 +144,7 @@ class _Interview:
         )
 
     async def room(self, client: Client, user: str) -> str:
-        self.say(
-            Text("The room must have encryption off, and {user} must be invited to it.", user=user)
-        )
+        self.say(Text("Invite {user} to the room first. It may be encrypted.", user=user))
         if rooms := await _usable_rooms(client):
             options = [*rooms.values(), self.words(Text("Another room"))]
             choice = self.ask.choose(self.words(Text("Which room?")), options)
@@ -146,6 +172,18 @@ async def _takes_passwords(anonymous: Client) -> bool:
     return errcode(reply) != "M_UNRECOGNIZED"
 
 
+async def _can_encrypt(client: Client, identity: Json) -> bool:
+    """Whether the token's device is free for the relay's keys. True on doubt: `check` will tell."""
+    user, device_id = identity["user_id"], identity.get("device_id")
+    if not device_id:
+        return False
+    try:
+        listed = nested(await client.keys_of(user), "device_keys", user, device_id)
+    except AdapterError:
+        return True
+    return not listed or is_a_relays(listed)
+
+
 async def _usable_rooms(client: Client) -> dict[str, str]:
     """Labels by room id. Only a sync lists invitations, which are all that a new account has."""
     try:
@@ -162,7 +200,7 @@ async def _usable_rooms(client: Client) -> dict[str, str]:
             for section in ("invite_state", "state", "timeline")
             for event in room.get(section, {}).get("events", ())
         }
-        if "m.room.encryption" not in state and "m.room.tombstone" not in state:
+        if "m.room.tombstone" not in state:
             name = state.get("m.room.name", {}).get("name")
             address = state.get("m.room.canonical_alias", {}).get("alias") or room_id
             label = f"{name} ({address})" if name else str(address)

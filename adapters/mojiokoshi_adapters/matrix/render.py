@@ -11,7 +11,8 @@ Event = dict[str, Any]
 
 KEY_FIELD = "mojiokoshi_relay.key"
 
-# An edit holds the text four times, so this is about half of an event's 65,536 bytes.
+# An edit holds the text four times, so this is half of an event's 65,536 bytes, or two
+# thirds once encrypted.
 _MESSAGE_BYTES = 8000
 # Synapse answers 500 to a lone surrogate, which would look like an outage for ever.
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -36,13 +37,13 @@ def edit(key: str, original: str, content: Content) -> Event:
     }
 
 
-def file(post: Post, uri: str, size: int) -> Event:
+def file(post: Post, uploaded: Event, size: int) -> Event:
     # No title in the body: a file is no notice, so a reader's keyword there would highlight them.
     return {
         "msgtype": "m.file",
         "body": post.filename,
         "filename": post.titled_filename or post.filename,
-        "url": uri,
+        **uploaded,
         "info": {"mimetype": "text/plain", "size": size},
         "m.mentions": {},
     } | _placement(post)

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Awaitable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from mojiokoshi_adapters.http import Reply
-from mojiokoshi_adapters.matrix.client import Client, Json, body_of, path
+from mojiokoshi_adapters.matrix.client import Client, Json, body_of, nested, path
 from mojiokoshi_adapters.matrix.errors import (
     answered,
     errcode,
@@ -32,6 +32,9 @@ from mojiokoshi_relay.adapter import (
     Text,
 )
 
+MESSAGE, ENCRYPTED = "m.room.message", "m.room.encrypted"
+MEGOLM = "m.megolm.v1.aes-sha2"
+
 _CLOCK_SKEW_SECONDS = 900
 # A homeserver of several processes can answer 404 for an event that it has just taken.
 _WAITS_TO_APPEAR = (0.25, 0.5, 0.75, 1, 1.5)
@@ -39,6 +42,12 @@ _WAITS_TO_APPEAR = (0.25, 0.5, 0.75, 1, 1.5)
 _SUSPICIOUS_SECONDS = 0.9
 _INSPECT_SECONDS = 30
 _INSPECT_PAGE = 500
+
+
+class Member(NamedTuple):
+    state: str
+    """Such as "join", "invite" or "leave"."""
+    event_id: str
 
 
 @dataclass(slots=True)
@@ -59,7 +68,6 @@ class Room:
         room = cls(client, user, room_id, swallowed)
         if not await room._is_joined():  # Joins have a rate limit of their own.
             await room._join(via)
-        await together(room.check_usable(), room._check_may_post())
         return room
 
     @property
@@ -71,29 +79,71 @@ class Room:
         name = (await self._state("m.room.name") or {}).get("name")
         return name if isinstance(name, str) and name.isprintable() else None
 
-    async def check_usable(self) -> None:
-        """Homeservers take plain text for an encrypted or abandoned room without a word."""
+    async def encryption(self, was_on: bool) -> Json | None:
+        """Its settings, if it is on. Raises if the room is unusable.
+
+        Homeservers take plain text for an encrypted or abandoned room without a word.
+        """
         encryption, tombstone = await together(
             self._state("m.room.encryption"), self._state("m.room.tombstone")
         )
-        if encryption is not None:
+        if (was_on or encryption is not None) and nested(encryption).get("algorithm") != MEGOLM:
             raise NeedsOperator(
-                Text("the room is end-to-end encrypted, and the relay sends only plain text"),
-                Text(
-                    "create a room with encryption off (it cannot be turned off later), invite "
-                    "{user} and set room to it",
-                    user=self.user,
-                ),
+                Text("the room's encryption was taken off, or is of a kind that the relay lacks"),
+                Text("create a new room, invite {user} and set room to it", user=self.user),
             )
         if tombstone:
             raise NeedsOperator(
                 Text("the room was upgraded, and a new room replaces it"),
                 Text("invite {user} to the new room and set room to its address", user=self.user),
             )
+        return nested(encryption) or None
 
-    async def stands(self, event_id: str) -> bool:
+    async def check_may_post(self, kind: str) -> None:
+        levels = await self._state("m.room.power_levels") or {}
+        needed = levels.get("events", {}).get(kind, levels.get("events_default", 0))
+        ours = levels.get("users", {}).get(self.user, levels.get("users_default", 0))
+        try:
+            # Old rooms may give levels as strings.
+            if int(ours) >= int(needed):
+                return
+        except (TypeError, ValueError):
+            return
+        # From room version 12, creators outrank every level and are not listed among them.
+        creation = await self._state("m.room.create", format="event") or {}
+        content = creation.get("content", {})
+        creators = (creation.get("sender"), *content.get("additional_creators", ()))
+        version = str(content.get("room_version"))
+        if self.user not in creators or (version.isdecimal() and int(version) < 12):
+            raise NeedsOperator(
+                Text("{user} may not post in the room", user=self.user),
+                Text("raise its power level in the room's settings, under Roles & Permissions"),
+            )
+
+    async def history_visibility(self) -> str:
+        state = await self._state("m.room.history_visibility") or {}
+        return str(state.get("history_visibility", "shared"))
+
+    async def members(self) -> dict[str, Member]:
+        """Those who have left, too."""
+        reply = await self.client.ask("GET", path("rooms", self.id, "members"))
+        if is_forbidden(reply):
+            raise self._not_in_room()
+        if "chunk" not in body_of(reply):
+            raise NotSent(Text("the homeserver's reply lists no events"))
+        members = {
+            event["state_key"]: Member(event["content"].get("membership"), event["event_id"])
+            for event in reply.body["chunk"]
+        }
+        # Once we are out, the list is as it was when we left.
+        if self.user not in members or members[self.user].state != "join":
+            raise self._not_in_room()
+        return members
+
+    async def standing(self, event_id: str) -> Json | None:
+        """The event, unless it was deleted."""
         event = await self._event(event_id)
-        return event is not None and not _is_redacted(event)
+        return None if event is None or _is_redacted(event) else event
 
     async def inspect(self, event_ids: Sequence[str]) -> dict[str, bool]:
         """Reads our messages onward from the first, for as long as one call may take."""
@@ -127,8 +177,8 @@ class Room:
                         break
         return standing
 
-    async def send(self, key: str, content: Json) -> str:
-        where = path("rooms", self.id, "send", "m.room.message", key)
+    async def send(self, key: str, kind: str, content: Json) -> str:
+        where = path("rooms", self.id, "send", kind, key)
         reply = await self._put(where, content)
         if reply.status < 300:
             return str(reply.body["event_id"])
@@ -143,7 +193,7 @@ class Room:
         if is_about_the_request(reply):
             # A filter's refusal looks just like a lack of rights.
             await self._check_joined()
-            await self._check_may_post()
+            await self.check_may_post(kind)
             raise ContentRefused(Text("{answer} to the content", answer=answered(reply)))
         raise refusal(reply)
 
@@ -157,15 +207,10 @@ class Room:
 
     async def edits_of(self, event_id: str, but_for: str = "") -> list[str]:
         """Our edits that are not redacted, oldest first."""
-        room, event = quote(self.id, safe=""), quote(event_id, safe="")
-        where = f"/_matrix/client/v1/rooms/{room}/relations/{event}/m.replace"
-        newest_first = [
-            edit["event_id"]
-            async for page in self.client.pages(where, "next_batch")
-            for edit in page
-            if edit.get("sender") == self.user and edit.get("content", {}).get(KEY_FIELD) != but_for
-        ]
-        return newest_first[::-1]
+        return [edit for edit, key in await self._edits(event_id) if key != but_for][::-1]
+
+    async def has_edit(self, event_id: str, key: str) -> bool:
+        return any(key == each for _, each in await self._edits(event_id))
 
     async def edits_left_of(self, event_id: str) -> list[str]:
         """Those of a redacted event, found in our messages after it in the time of one call."""
@@ -200,7 +245,18 @@ class Room:
 
     @property
     def _ours(self) -> str:
-        return json.dumps({"senders": [self.user], "types": ["m.room.message"]})
+        return json.dumps({"senders": [self.user], "types": [MESSAGE, ENCRYPTED]})
+
+    async def _edits(self, event_id: str) -> list[tuple[str, str | None]]:
+        """The id and key of each, newest first."""
+        room, event = quote(self.id, safe=""), quote(event_id, safe="")
+        where = f"/_matrix/client/v1/rooms/{room}/relations/{event}/m.replace"
+        return [
+            (edit["event_id"], edit.get("content", {}).get(KEY_FIELD))
+            async for page in self.client.pages(where, "next_batch")
+            for edit in page
+            if edit.get("sender") == self.user
+        ]
 
     def _after(self, context: Json) -> AsyncGenerator[list[Json], None]:
         query = {"dir": "f", "from": context["end"], "filter": self._ours}
@@ -275,27 +331,6 @@ class Room:
                 ),
             )
         body_of(reply)
-
-    async def _check_may_post(self) -> None:
-        levels = await self._state("m.room.power_levels") or {}
-        needed = levels.get("events", {}).get("m.room.message", levels.get("events_default", 0))
-        ours = levels.get("users", {}).get(self.user, levels.get("users_default", 0))
-        try:
-            # Old rooms may give levels as strings.
-            if int(ours) >= int(needed):
-                return
-        except (TypeError, ValueError):
-            return
-        # From room version 12, creators outrank every level and are not listed among them.
-        creation = await self._state("m.room.create", format="event") or {}
-        content = creation.get("content", {})
-        creators = (creation.get("sender"), *content.get("additional_creators", ()))
-        version = str(content.get("room_version"))
-        if self.user not in creators or (version.isdecimal() and int(version) < 12):
-            raise NeedsOperator(
-                Text("{user} may not post in the room", user=self.user),
-                Text("raise its power level in the room's settings, under Roles & Permissions"),
-            )
 
     def _not_in_room(self) -> NeedsOperator:
         return NeedsOperator(

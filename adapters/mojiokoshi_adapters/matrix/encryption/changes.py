@@ -1,0 +1,54 @@
+"""What has changed for a room's keys, in one request whatever the room's size."""
+
+import json
+import secrets
+from typing import NamedTuple
+
+from mojiokoshi_adapters.matrix.client import Client, Json, nested, path
+from mojiokoshi_relay.adapter import NotSent, Text
+
+_STATE = ["m.room.member", "m.room.encryption", "m.room.history_visibility", "m.room.tombstone"]
+_NOTHING: Json = {"not_types": ["*"]}
+
+
+class Position(NamedTuple):
+    """To be used once: Synapse answers a repeated sync from its cache, without what came since."""
+
+    since: str
+    nonce: str
+
+
+class Changes(NamedTuple):
+    position: Position
+    room: bool
+    users: list[str]
+    """Those whose devices or identity changed."""
+
+
+async def changes_since(client: Client, room_id: str, position: Position | None) -> Changes:
+    """This also empties our inbox of the keys that readers send, which we drop unread."""
+    nonce = position.nonce if position else secrets.token_hex(8)
+    wanted = {
+        "presence": _NOTHING,
+        "account_data": {"not_types": ["*", nonce]},
+        "room": {
+            "rooms": [room_id] if position else [],
+            "state": {"types": _STATE},
+            "timeline": {"types": _STATE, "limit": 1},
+            "ephemeral": _NOTHING,
+            "account_data": _NOTHING,
+        },
+    }
+    query = {"filter": json.dumps(wanted), "timeout": "0", "set_presence": "offline"}
+    synced = await client.get(
+        path("sync"), **query, **{"since": position.since} if position else {}
+    )
+    if not isinstance(since := synced.get("next_batch"), str):
+        raise NotSent(Text("the homeserver's reply lists no events"))
+    room = nested(synced, "rooms", "join", room_id)
+    has_events = any(nested(room, part).get("events") for part in ("state", "timeline"))
+    return Changes(
+        Position(since, nonce),
+        has_events or room_id in nested(synced, "rooms", "leave"),
+        nested(synced, "device_lists").get("changed", []),
+    )
