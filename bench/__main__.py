@@ -1,7 +1,7 @@
 import argparse
 from importlib import import_module
 
-PARTS = "lag", "synapse", "changes", "page", "scale"
+PARTS = "lag", "synapse", "encryption", "changes", "page", "scale"
 
 parser = argparse.ArgumentParser(prog="python -m bench", description="Measures the relay.")
 parser.add_argument("part", nargs="?", choices=PARTS, help="default: all of them")

@@ -126,7 +126,7 @@ async def test_a_meeting_goes_on_when_its_room_is_encrypted(relay, service, matr
     ]
     header, *replies = await matrix_room.shown()
     assert {each.thread for each in replies} == {header.id}
-    assert "秘密" in (await attachments(matrix_room))[0] and "2 lines" in await text(matrix_room)
+    assert "秘密" in (await attachments(matrix_room))[0] and "lines: 2" in await text(matrix_room)
     assert sent_in_clear(matrix_room, "十時", "十一時", "鈴木", "秘密") == ["十時"]
     assert channel().endswith("(encrypted; the relay's device is verified)")
     assert "暗号化あり" in translated(channel(), "ja")
@@ -137,10 +137,10 @@ async def test_speech_joins_an_earlier_message_only_in_a_plain_room(
     relay, service, synapse, encrypted
 ):
     room = await synapse.room(encrypted=encrypted)
-    # The budget is spent by the second line, which is when speech is added by an edit.
-    await relay.start(document(service, room.settings() | {"requests_per_minute": 120}))
+    await relay.start(document(service, room))
     session = await relay.meeting(service)
-    for number in range(3):
+    # Speech is added by an edit once the presumed budget runs low.
+    for number in range(10):
         session.say("佐藤", str(number))
         await says(room, f"佐藤: {number}")
     assert any(message.edits for message in await room.shown()) is not encrypted

@@ -86,11 +86,9 @@ class MatrixRoom:
         if new := [each for each in sealed if each["event_id"] not in self._decrypted]:
             for event, result in zip(new, await self.app.decrypt(self, new), strict=True):
                 assert result.keys() == {"event"}, result
-                self._decrypted[event["event_id"]] = result["event"]
-        events = [
-            self._decrypted[each["event_id"]] if "ciphertext" in each["content"] else each
-            for each in events
-        ]
+                self._decrypted[event["event_id"]] = result["event"]["content"]
+        for event in sealed:
+            event["content"] = self._decrypted[event["event_id"]]
         for event in events:
             if event["sender"] == self.bot.id and event["content"]:
                 check(event["content"])
