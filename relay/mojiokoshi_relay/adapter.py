@@ -34,6 +34,7 @@ __all__ = [
     "Adapter",
     "AdapterError",
     "AdapterSettings",
+    "Appender",
     "Channel",
     "CommandHandler",
     "CommandListener",
@@ -116,7 +117,7 @@ class Receipt:
     requests: int = 1
     """How many requests the call took from the budget."""
     channel: Channel | None = None
-    """Set if its `name`, `warnings` or `appends` have changed since they were last given."""
+    """Set if its `name` or `warnings` have changed since they were last given."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,8 +150,6 @@ class Channel:
     """Set if `listen` should run. It runs once for all destinations that give the same value."""
     warnings: tuple[str, ...] = ()
     """What works now but will not last, each with its fix. `check` and the log show them."""
-    appends: bool = True
-    """False if new speech must never be added to an earlier message by an edit."""
 
 
 class AdapterSettings(BaseModel):
@@ -223,6 +222,17 @@ class Rewriter(Protocol):
 
     async def rewrite(self, key: str, ref: str, content: Content) -> Receipt:
         """An edit that removes the earlier edits. It is for a header, which must stay."""
+
+
+@runtime_checkable
+class Appender(Protocol):
+    """Optional, for a platform on which some readers may be unable to read an earlier message."""
+
+    async def append(self, key: str, ref: str, content: Content) -> Receipt:
+        """An edit that adds new speech. A replay of it goes to `edit`.
+
+        After `MessageLocked` the speech gets a new message, and this one can still be edited.
+        """
 
 
 Extra = Literal["commands", "files", "search"]

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -105,6 +106,27 @@ async def test_a_leave_is_seen_though_the_reply_before_it_was_lost(synapse, room
     await leaver.user.call("POST", f"{room.path}/leave", {})
     await adapter.post(post)
     assert await reads(leaver, room) == ["1", "MissingRoomKey"]
+
+
+async def test_speech_is_added_only_to_a_message_that_all_can_read(synapse, room, http):
+    async def takes_speech(adapter, receipt):
+        with suppress(MessageLocked):
+            return bool(await adapter.append(key(), receipt.ref, said("追加")))
+        return False
+
+    adapter = await opened(room, http, store=(store := {}))
+    line = await adapter.post(speech("1"))
+    assert await takes_speech(adapter, line)
+    assert not await takes_speech(await opened(room, http, store=store), line)
+    await room.app.another_device()
+    assert not await takes_speech(adapter, line)
+
+    room.drop_next_reply()
+    with pytest.raises(OutcomeUnknown):
+        await adapter.post(post := speech("2"))
+    await room.admit(await synapse.user())
+    assert not await takes_speech(adapter, await adapter.post(post))
+    assert await takes_speech(adapter, await adapter.post(speech("3")))
 
 
 async def test_invitees_read_unless_history_is_for_members_only(synapse, room, http):
@@ -216,7 +238,7 @@ async def test_a_room_that_is_encrypted_later_gets_no_more_plain_text(matrix_roo
     await room.encrypt()
 
     channel = (await adapter.edit(editing, line.ref, said("以前"))).channel
-    assert "device is verified" in channel.name and not channel.appends
+    assert "device is verified" in channel.name
     await adapter.post(posting)
     assert len(room.sends) == 3
     with pytest.raises(MessageLocked):

@@ -7,7 +7,6 @@ import random
 import re
 import shutil
 
-import pytest
 from sqlalchemy import select
 
 from mojiokoshi_relay.delivery import sender
@@ -132,18 +131,23 @@ async def test_a_meeting_goes_on_when_its_room_is_encrypted(relay, service, matr
     assert "暗号化あり" in translated(channel(), "ja")
 
 
-@pytest.mark.parametrize("encrypted", [False, True])
-async def test_speech_joins_an_earlier_message_only_in_a_plain_room(
-    relay, service, synapse, encrypted
-):
-    room = await synapse.room(encrypted=encrypted)
+async def test_speech_after_a_join_is_not_added_to_a_message_from_before(relay, service, synapse):
+    room, joiner = await synapse.room(encrypted=True), await synapse.app()
     await relay.start(document(service, room))
     session = await relay.meeting(service)
     # Speech is added by an edit once the presumed budget runs low.
     for number in range(10):
-        session.say("佐藤", str(number))
-        await says(room, f"佐藤: {number}")
-    assert any(message.edits for message in await room.shown()) is not encrypted
+        said = session.say("佐藤", f"前{number}")
+        await says(room, f"佐藤: 前{number}")
+        if (await room.shown())[-1].edits:
+            break
+    assert (await room.shown())[-1].edits
+    await room.admit(joiner.user)
+    session.say("鈴木", "後")
+    await says(room, "鈴木: 後")
+    assert "前" not in (await room.shown())[-1].text and (await readable(joiner, room))[-1]
+    session.say("佐藤", "直した", "refined", said)
+    await says(room, "佐藤: 直した")
 
 
 async def test_a_restored_backup_uses_no_ratchet_position_again(relay, service, synapse, tmp_path):

@@ -89,16 +89,14 @@ class MatrixAdapter:
         return await self._post(post, render.message(post))
 
     async def edit(self, key: str, ref: str, content: Content) -> Receipt:
-        _, original = await together(self._privacy.refresh(), self._room.standing(ref))
-        # The homeserver would take the edit, and the deleted words would be readable again.
-        if not original:
-            raise MessageGone(Text("the message was deleted"))
-        if original.get("type") == ENCRYPTED or not self._privacy.is_encrypted:
-            await self._send(key, render.edit(key, ref, content))
-        # This may be a replay of an edit that arrived before encryption was turned on.
-        elif not await self._room.has_edit(ref, key):
-            raise MessageLocked(Text("the message is from before the room was encrypted"))
-        return Receipt(ref, channel=self._if_changed())
+        return await self._edit(key, ref, await self._original(ref), content)
+
+    async def append(self, key: str, ref: str, content: Content) -> Receipt:
+        original = await self._original(ref)
+        # Apps show no edit of a message that they cannot decrypt.
+        if not self._privacy.is_readable_by_all(original):
+            raise MessageLocked(Text("someone who has joined since cannot read the message"))
+        return await self._edit(key, ref, original, content)
 
     async def rewrite(self, key: str, ref: str, content: Content) -> Receipt:
         # First, or each try that a rate limit cuts short would leave one more edit to redact.
@@ -149,6 +147,21 @@ class MatrixAdapter:
         self._tried_in_clear.pop(post.key, None)
         return self._receipt(post, event_id)
 
+    async def _original(self, ref: str) -> render.Event:
+        _, original = await together(self._privacy.refresh(), self._room.standing(ref))
+        # The homeserver would take an edit, and the deleted words would be readable again.
+        if not original:
+            raise MessageGone(Text("the message was deleted"))
+        return dict(original)
+
+    async def _edit(self, key: str, ref: str, original: render.Event, content: Content) -> Receipt:
+        if original.get("type") == ENCRYPTED or not self._privacy.is_encrypted:
+            await self._send(key, render.edit(key, ref, content))
+        # This may be a replay of an edit that arrived before encryption was turned on.
+        elif not await self._room.has_edit(ref, key):
+            raise MessageLocked(Text("the message is from before the room was encrypted"))
+        return Receipt(ref, channel=self._if_changed())
+
     async def _send(self, key: str, content: render.Event) -> str:
         return await self._room.send(key, *await self._privacy.event(content))
 
@@ -170,8 +183,6 @@ class MatrixAdapter:
             self._opened,
             name=Text("{name} ({privacy})", name=self._opened.name, privacy=privacy.description),
             warnings=privacy.warnings,
-            # Apps show no edit of a message that they cannot decrypt, as after a join.
-            appends=not privacy.is_encrypted,
         )
 
     def _if_changed(self) -> Channel | None:

@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mojiokoshi_adapters.matrix.client import Json
+from mojiokoshi_adapters.matrix.client import Json, nested
+from mojiokoshi_adapters.matrix.render import KEY_FIELD
 from mojiokoshi_adapters.matrix.room import ENCRYPTED, MESSAGE, Room
 from mojiokoshi_relay.adapter import KeepSecret, NeedsOperator, Text
 
@@ -32,6 +33,11 @@ class Privacy:
             await self._start_encrypting()
         if self._outbox:
             await self._outbox.refresh()
+
+    def is_readable_by_all(self, event: Json) -> bool:
+        """Whether this event of ours may take more speech. False on doubt."""
+        key = nested(event, "content").get(KEY_FIELD, "")
+        return not self.is_encrypted or self._ready().is_readable_by_all(key)
 
     async def event(self, content: Json) -> tuple[str, Json]:
         """The type and content to send."""

@@ -129,6 +129,10 @@ class Outcomes:
         self.pending.message.state = State.LOCKED
         self.abandoned()
 
+    def append_refused(self) -> None:
+        self.newest = None
+        self.abandoned()
+
     def undeletable(self) -> None:
         """Its text is edited away instead, if it has one."""
         message = self.pending.message

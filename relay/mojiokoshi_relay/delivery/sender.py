@@ -8,6 +8,7 @@ from dataclasses import replace
 from mojiokoshi_relay.adapter import (
     Adapter,
     AdapterError,
+    Appender,
     Channel,
     ContentRefused,
     Finder,
@@ -128,7 +129,7 @@ class Sender:
                 feed.outcomes.begin(request)
             await feed.meeting.store.flush()
             try:
-                receipt = await guarded(self._call(feed, request, data))
+                receipt = await guarded(self._call(feed, request, data, first))
             except AdapterError as error:
                 self._health.counts[_outcome(error) or "unknown"] += 1
                 feed.refresh()
@@ -144,8 +145,9 @@ class Sender:
             self._succeeded(feed, request, receipt)
             return True
 
-    async def _call(self, feed: Feed, request: Request, data: bytes) -> Receipt:
+    async def _call(self, feed: Feed, request: Request, data: bytes, first: bool) -> Receipt:
         adapter, key, message = self._adapter, request.key, request.message
+        appends = first and _appends(request)
         # It may have been planned before an erasure.
         request = request._replace(body=feed.meeting.erasure.applied(message.subject, request.body))
         match request.action:
@@ -153,6 +155,8 @@ class Sender:
                 return await adapter.post(post_of(request))
             case Action.REWRITE if isinstance(adapter, Rewriter):
                 return await adapter.rewrite(key, message.ref or "", content_of(request.body))
+            case Action.EDIT if appends and isinstance(adapter, Appender):
+                return await adapter.append(key, message.ref or "", content_of(request.body))
             case Action.EDIT | Action.REWRITE:
                 return await adapter.edit(key, message.ref or "", content_of(request.body))
             case Action.DELETE:
@@ -168,12 +172,7 @@ class Sender:
         for entry in feed.outcomes.succeeded(receipt):
             self._observe_lag(entry.difference.message is not None, now - entry.since)
         if new := receipt.channel:
-            self._channel = replace(
-                self._channel, name=new.name, warnings=new.warnings, appends=new.appends
-            )
-            self._note_channel(self._channel)
-        if not self._channel.appends:
-            feed.outcomes.newest = None
+            self._note_channel(replace(self._channel, name=new.name, warnings=new.warnings))
         if request.action.creates and request.thread is None:
             feed.channel.shared.last_poster = feed.record.key
         if request.message.subject:
@@ -235,6 +234,10 @@ class Sender:
                 outcomes.thread_lost()
             case MessageLocked() | ContentRefused() if action.removes:
                 outcomes.undeletable()
+            case MessageLocked() if (
+                first and _appends(request) and isinstance(self._adapter, Appender)
+            ):
+                outcomes.append_refused()
             case MessageLocked() if not action.creates:
                 outcomes.locked()
             case ContentRefused():
@@ -260,6 +263,12 @@ class Sender:
             feed.outcomes.abandoned()
             feed.rewind(feed.outcomes.stop_withholding_unannounced())
             raise problems.ALL_REFUSED.error(why=str(error))
+
+
+def _appends(request: Request) -> bool:
+    shown = {part.line for part in request.message.body.parts}
+    adds_lines = any(part.line not in shown for part in request.body.parts)
+    return request.action is Action.EDIT and not request.message.subject and adds_lines
 
 
 def _outcome(error: AdapterError) -> str | None:

@@ -18,6 +18,7 @@ _IN_CLEAR = ("m.relates_to", KEY_FIELD)
 _WITHHELD = "m.room_key.withheld"
 # At about 2 KB each, they stay well under any limit on a request's size.
 _DEVICES_A_REQUEST = 100
+_REMEMBERED_EVENTS = 100
 
 
 class Outbox:
@@ -30,11 +31,16 @@ class Outbox:
         self._key: RoomKey | None = None
         self._position: Position | None = None
         self._told_keyless: set[Device] = set()
+        self._audiences: dict[str, frozenset[str | Device]] = {}
+        """By the request's key: for whom each recent event was first encrypted."""
 
     @property
     def unverified_readers(self) -> list[str]:
         users = {device.user for device in self._readers.devices if not device.verified}
         return sorted(users - {self._room.user})
+
+    def is_readable_by_all(self, key: str) -> bool:
+        return key in self._audiences and self._readers.audience <= self._audiences[key]
 
     async def refresh(self) -> None:
         """To be awaited before each event. Raises if the room is unusable."""
@@ -58,6 +64,7 @@ class Outbox:
         if self._key is None or self._key.is_spent(self._rules, devices, now):
             self._key = RoomKey(self._room.id, self._rules, now)
         self._key.owe(self._readers.out_of_reach)
+        self._note_audience(content[KEY_FIELD])
         await self._share(self._key, devices - self._key.told)
         inside = {name: value for name, value in content.items() if name not in _IN_CLEAR}
         return {
@@ -66,6 +73,12 @@ class Outbox:
             "sender_key": self.own.device.curve25519,
             "device_id": self.own.device.id,
         }
+
+    def _note_audience(self, key: str) -> None:
+        # A replay gives the first try's event, which a reader who came in between cannot open.
+        self._audiences.setdefault(key, self._readers.audience)
+        if len(self._audiences) > _REMEMBERED_EVENTS:
+            del self._audiences[next(iter(self._audiences))]
 
     async def _read_room(self) -> None:
         room = self._room

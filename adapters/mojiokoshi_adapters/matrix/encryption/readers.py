@@ -38,6 +38,11 @@ class Readers:
         return {device for devices in self._devices.values() for device in devices}
 
     @property
+    def audience(self) -> frozenset[str | Device]:
+        """Users too, since a newcomer's devices may not be known yet."""
+        return frozenset([*self._members, *(each for each in self.devices if each.verified)])
+
+    @property
     def out_of_reach(self) -> set[str]:
         """Users with a device that should get the room's key and, for now, cannot."""
         return self._outdated.keys() | {device.user for device in self._without_session()}
