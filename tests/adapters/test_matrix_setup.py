@@ -11,6 +11,7 @@ from mojiokoshi_adapters import matrix
 from mojiokoshi_adapters.matrix import MatrixAdapter
 from mojiokoshi_adapters.matrix.settings import RoomAddress, parse_homeserver, parse_room
 from mojiokoshi_relay.adapter import Secret
+from mojiokoshi_relay.util.translation import template_in
 from tests.adapters.test_matrix import opened
 
 GOOD = {"homeserver": "example.org", "access_token": "token", "room": "#a:example.org"}
@@ -183,17 +184,16 @@ async def test_init_warns_of_a_token_that_will_expire(matrix_room, http):
     assert "will expire" in "\n".join(person.seen)
 
 
-@pytest.mark.parametrize("page", ["matrix.md", "ja/matrix.md"])
-def test_the_page_lists_every_setting_and_every_error_that_needs_a_person(page):
+@pytest.mark.parametrize(("page", "language"), [("matrix.md", "en"), ("ja/matrix.md", "ja")])
+def test_the_page_lists_every_setting_and_every_error_that_needs_a_person(page, language):
     text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
     causes = [
         words.strip()
         for file in Path(matrix.__file__).parent.rglob("*.py")
         for call in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
         if isinstance(call, ast.Call) and ast.unparse(call.func) == "NeedsOperator"
-        for piece in ast.walk(call.args[0])
-        if isinstance(piece, ast.Constant)
-        for words in re.split(r"{\w+}", piece.value)
+        if ast.unparse(call.args[0]).startswith("Text(")
+        for words in re.split(r"{\w+}|（.*?）", template_in(call.args[0].args[0].value, language))
     ]
     settings = [f"| `{name}` |" for name in MatrixAdapter.Settings.model_fields]
     assert causes
