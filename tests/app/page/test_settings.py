@@ -123,9 +123,16 @@ async def test_every_setting_is_changed_while_a_link_is_relayed(
     await expect(tab.locator("#confirm-text")).to_contain_text("will be erased")
     await refused(tab, "#confirm-yes", "read-only")
     for screen in SCREENS:
-        html = await (await tab.goto(f"/settings{screen}")).text()
-        assert room.token not in html and "hush" not in html
-        await expect(tab.locator("#read-only")).to_be_visible()
-        assert await tab.locator("[name=version] ~ fieldset :enabled:not(option)").count() == 0
+        html = await (await tab.request.get(f"/settings{screen}")).text()
+        assert room.token not in html and "hush" not in html and 'id="read-only"' in html
+        assert html.count('name="version"') == html.count("<fieldset disabled>") > 0
+    await tab.goto("/settings/destination?name=営業部")
+    await expect(tab.locator("#set-bot_token")).to_be_disabled()
     await looks_right(tab, "settings-read-only")
     assert file.read_bytes() == data and room.token not in process.err
+
+    file.chmod(0o644)
+    file.write_bytes(data + b"thraed = false\r\n")
+    await tab.reload()
+    await expect(tab.locator("main .problem")).to_contain_text('did you mean "thread"?')
+    await looks_right(tab, "settings-unsound")

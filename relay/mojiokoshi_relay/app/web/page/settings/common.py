@@ -11,6 +11,7 @@ from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.app.web.page.screens import screen
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.edit import Change, Snapshot
+from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.util.translation import Text, listed
 
@@ -26,7 +27,11 @@ async def read(request: web.Request) -> Snapshot:
     current = page_of(request).current
     if not (page_of(request).is_set_up or current.file.exists()):
         raise web.HTTPSeeOther("/setup")
-    return await settings.read(current)
+    try:
+        return await settings.read(current)
+    except ConfigError as error:
+        instead = await screen(request, "settings/unsound.html", mistakes=error.mistakes)
+        raise web.HTTPUnprocessableEntity(text=instead.text, content_type="text/html") from None
 
 
 def source_named(config: Config, name: str) -> tuple[str, SourceKeys]:
