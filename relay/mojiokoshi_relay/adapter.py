@@ -10,6 +10,7 @@ the relay. A call that fails raises one of:
     ├── ContentRefused   this content will always fail
     ├── MessageGone      the message, or the thread posted to, was deleted
     ├── MessageLocked    the message can no longer be changed, or the thread takes no more posts
+    │   └── MessageReverted   from `rewrite`: the earlier edits did go
     └── NeedsOperator    nothing works until a person acts
 
 Error texts are logged and stored, so they never hold speech or a secret, which a URL can be.
@@ -49,6 +50,7 @@ __all__ = [
     "Line",
     "MessageGone",
     "MessageLocked",
+    "MessageReverted",
     "NeedsOperator",
     "NotSent",
     "OutcomeUnknown",
@@ -331,3 +333,7 @@ class MessageGone(AdapterError):
 
 class MessageLocked(AdapterError):
     """The message is still shown but can no longer be changed, or its thread takes no posts."""
+
+
+class MessageReverted(MessageLocked):
+    """`rewrite` removed the edits but can make no new one, so the first text shows for good."""

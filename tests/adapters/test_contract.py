@@ -319,8 +319,8 @@ def test_the_public_names_change_only_on_purpose():
     names = """
         Adapter AdapterError AdapterSettings Appender Channel CommandHandler CommandListener
         Content ContentRefused Extra Finder Inspector Interviewer KeepSecret Limit Line MessageGone
-        MessageLocked NeedsOperator NotSent OutcomeUnknown Post Questions RateLimited Receipt
-        Reporter Rewriter Secret SecretKeeper Text Uploader
+        MessageLocked MessageReverted NeedsOperator NotSent OutcomeUnknown Post Questions
+        RateLimited Receipt Reporter Rewriter Secret SecretKeeper Text Uploader
     """
     assert contract.__all__ == names.split()
     assert all(hasattr(contract, name) for name in contract.__all__)

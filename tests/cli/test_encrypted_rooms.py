@@ -1,5 +1,7 @@
 """Commands that open an encrypted room without being the running relay."""
 
+import pytest
+
 from tests.adapters.test_matrix_device import published
 from tests.harness import attachments, document, lines, says, text, unpaced
 
@@ -27,8 +29,11 @@ async def test_check_and_the_demo_publish_no_key_that_the_store_lacks(
     await says(room, "佐藤: 本番")
 
 
-async def test_minutes_and_erasure_reach_an_encrypted_room(command, relay, service, synapse):
-    room = await synapse.room(encrypted=True)
+@pytest.mark.parametrize("from_the_start", [True, False])
+async def test_minutes_and_erasure_reach_an_encrypted_room(
+    command, relay, service, synapse, from_the_start
+):
+    room = await synapse.room(encrypted=from_the_start)
     command.write(settings := document(service, unpaced(room)))
     await relay.start(settings)
     session = await relay.meeting(service)
@@ -37,11 +42,12 @@ async def test_minutes_and_erasure_reach_an_encrypted_room(command, relay, servi
     session.end()
     await relay.finished()
     await relay.stop()
+    await room.encrypt()
 
     assert (await command.run("mark", decided, "decision")).status == 0
     assert "たぬき" in await text(room)
     assert (await command.run("erase", "--speaker", "たぬき", "--yes")).status == 0
-    assert await lines(room) == ["佐藤: [Decision] 十時に再開"] * 2
+    assert [line.endswith("[Decision] 十時に再開") for line in await lines(room)] == [True, True]
     traces = repr((await room.events(), await attachments(room)))
     assert "たぬき" not in traces and "買収先" not in traces
     assert (await command.run("erase", "--meeting", "--yes")).status == 0

@@ -23,6 +23,7 @@ from mojiokoshi_relay.adapter import (
     Limit,
     MessageGone,
     MessageLocked,
+    MessageReverted,
     NotSent,
     Post,
     Questions,
@@ -101,7 +102,10 @@ class MatrixAdapter:
     async def rewrite(self, key: str, ref: str, content: Content) -> Receipt:
         # First, or each try that a rate limit cuts short would leave one more edit to redact.
         await self._redact(key, edits := await self._room.edits_of(ref, but_for=key))
-        return replace(await self.edit(key, ref, content), requests=len(edits) + 1)
+        try:
+            return replace(await self.edit(key, ref, content), requests=len(edits) + 1)
+        except MessageLocked as error:
+            raise MessageReverted(str(error)) from None
 
     async def delete(self, key: str, ref: str) -> Receipt:
         # Each edit holds the text too. The original goes last: once it is redacted its edits are

@@ -129,6 +129,12 @@ class Outcomes:
         self.pending.message.state = State.LOCKED
         self.abandoned()
 
+    def reverted(self) -> None:
+        """The header shows its first text, which names nobody, and can still be deleted."""
+        message = self.pending.message
+        message.state, message.in_history = State.LOCKED, False
+        self._end(_UNSURE)
+
     def append_refused(self) -> None:
         self.newest = None
         self.abandoned()

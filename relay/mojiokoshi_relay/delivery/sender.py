@@ -14,6 +14,7 @@ from mojiokoshi_relay.adapter import (
     Finder,
     MessageGone,
     MessageLocked,
+    MessageReverted,
     NeedsOperator,
     NotSent,
     OutcomeUnknown,
@@ -232,6 +233,8 @@ class Sender:
                 outcomes.gone()
             case MessageGone() | MessageLocked() if request.thread:
                 outcomes.thread_lost()
+            case MessageReverted() if action is Action.REWRITE:
+                outcomes.reverted()
             case MessageLocked() | ContentRefused() if action.removes:
                 outcomes.undeletable()
             case MessageLocked() if (
