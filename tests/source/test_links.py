@@ -378,3 +378,116 @@ async def test_a_link_that_is_withdrawn_at_any_moment_is_answered_or_never_heard
         await world.stop()
     # The last is a meeting that was begun in the very commit that found its link gone.
     assert outcomes == {(True, True), (False, False), (False, True)}
+
+
+@simulated
+async def test_a_destination_that_missed_a_part_is_not_sent_it_by_a_later_link():
+    world = World()
+    world.move("other")
+    await world.start(KEYLESS, {"out": {}, "other": {}})
+    session, _ = await linked(world)
+    world.service.send_error(session, "superseded")
+    await until(30)
+    await world.relay_link(world.service.link(session), to=["other"])
+    await until(35)
+    world.say(session, "u2")
+    world.service.send_error(session, "superseded")
+    await until(60)
+    with pytest.raises(NeedsOperator, match=r"another destination \(its own: other\)"):
+        await world.relay_link(world.service.link(session), to=["out"])
+    await world.relay_link(world.service.link(session))
+    await until(90)
+    assert world.spoken() == ["u1"]
+    await world.stop()
+
+
+@simulated
+async def test_a_link_continues_a_meeting_that_match_gave_up_in_its_channel():
+    world = World()
+    await world.start()
+    world.say(session := await world.meeting(), "u1")
+    await until(5)
+    await world.reload(destinations={"out": {"match": {"title": "Other"}}})
+    await until(20)
+    world.say(session, "unheard")
+    await until(30)
+    await world.relay_link(world.service.link(session))
+    await until(35)
+    world.say(session, "u2")
+    await until(60)
+    assert world.spoken() == ["u1", "u2"] and ["live" in each for each in headers(world)] == [True]
+    await world.stop()
+
+
+@pytest.mark.parametrize("ended", [False, True])
+@pytest.mark.parametrize("other_wants", ["Weekly", "Other"])
+@simulated
+async def test_the_key_continues_a_dead_link_only_where_the_config_wants_it(ended, other_wants):
+    world = World()
+    world.move("other")
+    tables = {"out": {"match": {"title": "Other"}}, "other": {"match": {"title": other_wants}}}
+    await world.start(KEYLESS, tables)
+    session, meeting = await linked(world)
+    world.service.send_error(session, "superseded")
+    await until(30)
+    world.say(session, "u2")
+    if ended:
+        session.end()
+    world.service.unlisted.clear()
+    await world.reload({}, tables)
+    await until(60)
+    world.change(corrections.correct, None, "utt_000002", "corrected")
+    await until(100)
+    assert world.spoken() == ["corrected ✎"]
+    goes_on = other_wants == "Weekly"
+    assert ("u2" in repr(world.elsewhere["other"].ever_sent)) == goes_on
+    assert ("u2" in said(world, meeting)) == goes_on
+    await world.stop()
+
+
+@simulated
+async def test_a_source_that_takes_a_renamed_ones_name_has_a_meeting_of_its_own():
+    world, key = World(), {"api_key": "key"}
+    world.move("other")
+    await world.start()
+    world.say(session := await world.meeting(), "u1")
+    await until(5)
+    await world.reload(sources={"sales": key})
+    await world.reload(
+        destinations={"out": {"source": "sales"}, "other": {"source": "team"}},
+        sources={"sales": key, "team": key | {"exclude_speakers": ["田中"]}},
+    )
+    await until(10)
+    session.say("田中", "only for sales", started_at=clock())
+    world.say(session, "u2")
+    await until(20)
+    found = world.query(transcripts.stored_sessions)
+    assert {each.source: sorted(said(world, each)) for each in found} == {
+        "sales": ["only for sales", "u1", "u2"],
+        "team": ["u1", "u2"],
+    }
+    await world.stop()
+
+
+@simulated
+async def test_a_link_given_before_the_first_poll_costs_a_keyed_meeting_no_line(monkeypatch):
+    world = World(recent_size=1)
+    await world.start()
+    world.say(session := await world.meeting(), "u1")
+    await until(10)
+    await world.crash()
+    world.say(session, "u2")
+    world.say(session, "u3")
+    await until(15)
+
+    async def slow(*arguments, request=world.service.request, **named):
+        await asyncio.sleep(1)
+        return await request(*arguments, **named)
+
+    monkeypatch.setattr(world.service, "request", slow)
+    key = world.give_link(world.service.link(session))
+    await world.start()
+    assert await world.answer(key)
+    await until(40)
+    assert sorted(world.spoken()) == ["u1", "u2", "u3"] and len(session.outboxes) == 1
+    await world.stop()

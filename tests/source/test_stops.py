@@ -195,3 +195,20 @@ async def test_a_link_whose_session_has_no_id_is_known_by_its_token(monkeypatch)
     assert_ended_with_u1(world)
     assert world.service.asked == [] and "TOKEN" not in world.dump() + repr(world.logs)
     await world.stop()
+
+
+@simulated
+async def test_a_source_that_is_added_after_a_stop_does_not_take_the_meeting():
+    world = World()
+    await world.start({"api_key": None})
+    session, key = await heard(world, "link")
+    world.stop_meeting(key)
+    await until(40)
+    world.say(session, "secret")
+    world.service.unlisted.clear()
+    await world.reload(
+        destinations={"out": {"source": "keyed"}}, sources={"team": {}, "keyed": {"api_key": "key"}}
+    )
+    await until(70)
+    assert_ended_with_u1(world)
+    await world.stop()

@@ -83,6 +83,15 @@ class Discovery:
         """Asks for one poll, soon."""
         self._wakeup.set()
 
+    def objections(self, info: SessionInfo, stored: Session | None) -> dict[str, str]:
+        """By destination: why its `match` or `hours` does not want the session, or nothing."""
+        # A meeting that was retitled after it was chosen is still wanted after a restart.
+        versions = [info, _as_chosen(info, stored)] if stored else [info]
+        return {
+            name: min(selection.objection(each, self._clock()) or "" for each in versions)
+            for name, selection in self._destinations.selections.items()
+        }
+
     async def run(self, lead: float = 0) -> None:
         """The first wait is shorter by the share `lead`, so that sources do not poll together."""
         failures = 0
@@ -169,12 +178,7 @@ class Discovery:
             # It goes where the person said.
             self._skipped.pop(info.session_id, None)
             return
-        # A meeting that was retitled after it was chosen is still wanted after a restart.
-        versions = [info, _as_chosen(info, current.session)] if current else [info]
-        objections = {
-            name: min(selection.objection(each, self._clock()) or "" for each in versions)
-            for name, selection in self._destinations.selections.items()
-        }
+        objections = self.objections(info, current.session if current else None)
         wanted = [name for name, why in objections.items() if not why]
         subscription = await self._opener.open(info, wanted) if wanted or current else None
         if subscription and not current:

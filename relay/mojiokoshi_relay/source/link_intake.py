@@ -1,10 +1,12 @@
 """Makes a meeting of an overlay link that was given to a running relay."""
 
 import asyncio
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Iterable
 
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.links import AskedLink
+from mojiokoshi_relay.model.messages import FeedRecord
 from mojiokoshi_relay.model.transcript import Session, SessionInfo, SessionState
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import Listener
@@ -66,11 +68,17 @@ class LinkIntake:
             if session.ended_at is None and session.source != self._asked.source:
                 await self._point_to(session)
                 return False
+        while self._key_may_hear_soon(session_id):
+            await asyncio.sleep(_LOOK_SECONDS)
+        newest = math.inf
         if meeting := await source.meetings.find(SessionInfo(session_id, True, None, None, "", {})):
             # One that was interrupted a moment ago is still being closed.
             session = meeting.session
             while session.ended_at is not None and session.may_go_on and not session.closed:
                 await asyncio.sleep(_LOOK_SECONDS)
+            if session.closed:
+                lines = await self._store.run(transcripts.all_lines, session.key)
+                newest = max((line.number for line in lines), default=0)
         if self._key not in await self._store.run(links.waiting):
             return False
         # Nothing else is waited for, since discovery may meet the same session at any time.
@@ -79,12 +87,20 @@ class LinkIntake:
         if current and current.holding and not current.by_link:
             await self._point_to(current.session)
             return False
+        own = _with_every_line(meeting.feeds.values(), newest) if meeting else []
         if meeting:
-            self._check_destinations(meeting.feeds.keys())
+            self._check_destinations(own)
             _check_may_go_on(meeting)
         source.slots.require_room(session_id, socket.service.is_sample)
-        self._listen(self._continued(meeting) if meeting else self._begun(welcome), socket, welcome)
+        meeting = self._continued(meeting, own) if meeting else self._begun(welcome)
+        self._listen(meeting, socket, welcome)
         return True
+
+    def _key_may_hear_soon(self, session_id: str) -> bool:
+        """Just after a start or a reload. The key then fills the gap, which a link would skip."""
+        current = self._source.slots.subscriptions.get(session_id)
+        waits = current is not None and not (current.holding or current.by_link)
+        return waits and self._source.health.record.state == "starting"
 
     def _begun(self, welcome: Welcome) -> Meeting:
         asked, source = self._asked, self._source
@@ -96,19 +112,12 @@ class LinkIntake:
         )
         return meeting
 
-    def _continued(self, meeting: Meeting) -> Meeting:
+    def _continued(self, meeting: Meeting, own: Collection[str]) -> Meeting:
         session, names = meeting.session, self._asked.destinations
         session.title = session.title or self._asked.title
         if session.ended_at is not None:
             self._source.meetings.reopen(meeting)
-            if names is None:
-                names = tuple(name for name, x in meeting.feeds.items() if x.last_line is None)
-            for name, record in meeting.feeds.items():
-                # Or a later correction would open its feed again, and bring it all the rest.
-                if name not in names and record.last_line is None:
-                    record.last_line = meeting.last_change
-                    self._store.save(record)
-            self._source.destinations.assign(meeting, names)
+            self._source.destinations.assign(meeting, own if names is None else names)
         return meeting
 
     def _listen(self, meeting: Meeting, socket: FirstSocket, welcome: Welcome) -> None:
@@ -136,13 +145,18 @@ class LinkIntake:
     async def _point_to(self, session: Session) -> None:
         """It is being relayed already."""
         feeds = await self._store.run(messages.feeds_of, session.key)
-        self._check_destinations([each.destination for each in feeds if each.last_line is None])
+        self._check_destinations(_with_every_line(feeds, math.inf))
         await self._store.run(links.point_to, self._key, session.key)
 
     def _check_destinations(self, own: Collection[str]) -> None:
         """Another one would be sent what was said before this link."""
         if not set(self._asked.destinations or ()) <= set(own):
             raise problems.OTHER_DESTINATIONS.error(names=listed(own) or Text("none"))
+
+
+def _with_every_line(feeds: Iterable[FeedRecord], newest: float) -> list[str]:
+    """The destinations that were not left out of any line up to the one with that number."""
+    return [x.destination for x in feeds if x.last_line is None or x.last_line >= newest]
 
 
 def _check_may_go_on(meeting: Meeting) -> None:

@@ -14,6 +14,8 @@ from mojiokoshi_relay.model.transcript import (
     Gap,
     Session,
     SessionInfo,
+    SessionState,
+    key_of,
 )
 from mojiokoshi_relay.service.network import Network
 from mojiokoshi_relay.source.pauses import Pauses, SourcePauses
@@ -52,6 +54,9 @@ class Meetings:
     ) -> None:
         self.met: set[str] = set()
         """The ids of the sessions that were begun or loaded since the start."""
+        self.stopped: set[str] = set()
+        """The ids of those that are known to be stopped for good, under whichever source."""
+        self._taken_keys: set[int] = set()
         self._source, self._pauses, self._clock = source, pauses, clock
         self._all_sources, self._latest, self._store = context.names, context.latest, context.store
         self._loaded = context.loaded
@@ -72,9 +77,17 @@ class Meetings:
         if not stored and (info.started_at or 0) > self._latest.complete_from:
             return None
         others = set(self._all_sources) - {self._source}
-        session = await self._store.run(transcripts.session_for, self._source, session_id, others)
+        session, with_same_id = await asyncio.gather(
+            self._store.run(transcripts.session_for, self._source, session_id, others),
+            self._store.run(transcripts.sessions_with_id, session_id),
+        )
+        if session:
+            return await self.load(session)
+        self._taken_keys.update(each.key for each in with_same_id)
+        if any(each.state == SessionState.STOPPED for each in with_same_id):
+            self.stopped.add(session_id)
         # A link and a poll may meet the same new session together.
-        return await self.load(session) if session else self._meetings.get(session_id)
+        return self._meetings.get(session_id)
 
     def begin(self, info: SessionInfo, start_is_known: bool = True) -> Meeting:
         """Nothing is stored until it is subscribed to or given a destination."""
@@ -84,15 +97,26 @@ class Meetings:
         session = Session(
             self._source, info.session_id, short_name(info.title), start, min(start, now)
         )
+        # A meeting keeps its key when its source is renamed, and we may have that source's name.
+        while session.key in self._taken_keys:
+            session.key = key_of(session.key)
         if not (start_is_known and info.started_at):
             session.gaps.append(Gap(None))
         return self._meeting(session, transcripts.Progress())
 
     def reopen(self, meeting: Meeting) -> bool:
-        """For a session that is going on. False if ours has ended, and that was no mistake."""
+        """For a session that is going on. False if ours has ended, and that was no mistake.
+
+        One that was closed goes on only at the destinations that it is then assigned to.
+        """
         session = meeting.session
         if session.closed and session.may_go_on:
             session.ended_at, session.closed = None, False
+            for record in meeting.feeds.values():
+                # Or a later correction would open the feed again, and bring it all the rest.
+                if record.last_line is None:
+                    record.last_line = meeting.last_change
+                    self._store.save(record)
             meeting.changed()
             self._store.submit(controls.revive, session.key)
         if session.ended_at is None:

@@ -52,7 +52,6 @@ class Source:
         self.slots = Slots(keys.max_concurrent_sessions, self._limit)
         self.discovery = Discovery(keys, destinations, self._api, self.slots, self, health)
         self._hears_links = False
-        self._stopped: set[str] = set()
         clock.on_set = self._clock_set
 
     async def start(self, unfinished: Sequence[Session]) -> None:
@@ -147,13 +146,14 @@ class Source:
             self.destinations.finish(meeting)
 
     async def open(self, info: SessionInfo, wanted: Collection[str]) -> Subscription | None:
-        if info.session_id in self._stopped:
+        stopped = self.meetings.stopped
+        # One that is stopped may be listed for hours, and is not to be loaded at every poll.
+        found = None if info.session_id in stopped else await self.meetings.find(info)
+        if found and found.is_stopped:
+            stopped.add(info.session_id)
+        if info.session_id in stopped:
             return None
-        meeting = await self.meetings.find(info) or self.meetings.begin(info)
-        if meeting.is_stopped:
-            # It may be listed for hours, and is not to be loaded at every poll.
-            self._stopped.add(info.session_id)
-            return None
+        meeting = found or self.meetings.begin(info)
         if info.active:
             self.meetings.reopen(meeting)
         if meeting.session.ended_at is not None:
@@ -167,14 +167,21 @@ class Source:
         if info.session_id in self.slots.subscriptions:
             return
         if info.session_id in self.discovery.interrupted:
-            if (meeting := await self.meetings.find(info)) and self.meetings.reopen(meeting):
-                fed = [name for name, feed in meeting.feeds.items() if feed.last_line is None]
-                self.destinations.assign(meeting, fed)
-                self.subscription(meeting).end(info.ended_at)
+            if meeting := await self.meetings.find(info):
+                self._finish_interrupted(meeting, info)
         elif wanted and info.session_id not in self.meetings.met:
             skipped = info.ended_at and info.ended_at < self.pauses.skipped_until()
             if not skipped and (subscription := await self.open(info, wanted)):
                 subscription.end(info.ended_at)
+
+    def _finish_interrupted(self, meeting: Meeting, info: SessionInfo) -> None:
+        """A link may have brought it to destinations for which the key is not to fetch it."""
+        objections = self.discovery.objections(info, meeting.session)
+        fed = [name for name, feed in meeting.feeds.items() if feed.last_line is None]
+        wanted = [name for name in fed if objections.get(name) == ""]
+        if wanted and self.meetings.reopen(meeting):
+            self.destinations.assign(meeting, wanted)
+            self.subscription(meeting).end(info.ended_at)
 
     async def _restored(self, session: Session) -> Meeting | None:
         """None if no destination of ours is waiting for it."""
