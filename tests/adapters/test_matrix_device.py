@@ -8,6 +8,7 @@ from urllib.parse import quote
 import pytest
 from packaging.requirements import Requirement
 
+from mojiokoshi_adapters.matrix.encryption import device
 from mojiokoshi_relay.adapter import NotSent
 from tests.adapters.test_matrix import build, opened, speech, texts
 from tests.adapters.test_matrix_access import needs_operator
@@ -84,10 +85,16 @@ async def test_another_apps_identity_stays_and_that_app_can_verify_us(synapse, r
     assert (await published(room.bot))["master_keys"] == before["master_keys"]
 
 
-async def test_a_server_that_wants_a_password_for_an_identity_leaves_us_unverified(room, http):
-    flows = {"flows": [{"stages": ["m.login.password"]}], "session": "a"}
-    room.fail_next(401, flows, path="device_signing")
-    assert "not verified" in (await build(room, http, store={}).open()).name
+async def test_a_server_that_refuses_an_identity_leaves_us_unverified(room, http, monkeypatch):
+    monkeypatch.setattr(device, "_SETTLE_SECONDS", 0)
+    store, flows = {}, {"flows": [{"stages": ["m.login.password"]}], "session": "a"}
+    for status, body in (
+        (401, flows),
+        (403, {"errcode": "M_FORBIDDEN"}),
+        (404, {"errcode": "M_UNRECOGNIZED"}),
+    ):
+        room.fail_next(status, body, path="device_signing")
+        assert "not verified" in (await build(room, http, store=store).open()).name
 
 
 async def test_without_a_store_nothing_is_published_or_posted(room, http):

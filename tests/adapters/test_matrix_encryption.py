@@ -6,10 +6,11 @@ import time
 from contextlib import suppress
 
 import pytest
+from vodozemac import Account
 
-from mojiokoshi_adapters.matrix.encryption import servers
+from mojiokoshi_adapters.matrix.encryption import keys, servers
 from mojiokoshi_relay.adapter import Content, MessageLocked, NotSent, OutcomeUnknown, Post
-from tests.adapters.test_matrix import header, key, opened, said, speech, texts, transcript
+from tests.adapters.test_matrix import build, header, key, opened, said, speech, texts, transcript
 from tests.adapters.test_matrix_access import needs_operator
 from tests.platforms.matrix_room import V3
 
@@ -105,6 +106,19 @@ async def test_a_leave_is_seen_though_the_reply_before_it_was_lost(synapse, room
         await adapter.post(post := speech("2"))
     await leaver.user.call("POST", f"{room.path}/leave", {})
     await adapter.post(post)
+    assert await reads(leaver, room) == ["1", "MissingRoomKey"]
+
+
+async def test_a_leave_is_seen_however_much_was_written_after_it(synapse, room, http):
+    leaver = await synapse.app()
+    await room.admit(leaver.user)
+    adapter = await opened(room, http, store={})
+    await adapter.post(speech("1"))
+    await leaver.user.call("POST", f"{room.path}/leave", {})
+    # More than Synapse looks through for an event that a sync's filter lets pass.
+    for number in range(60):
+        await room.bot.call("PUT", f"{room.path}/send/org.example.chat/{number}", {})
+    await adapter.post(speech("2"))
     assert await reads(leaver, room) == ["1", "MissingRoomKey"]
 
 
@@ -227,6 +241,29 @@ async def test_a_server_that_is_down_or_silent_holds_up_nobody(room, http, monke
     assert sorted(asked, key=str) == [200, None]
 
 
+async def test_a_member_whose_keys_cannot_be_fetched_holds_up_nobody_of_their_server(room, http):
+    members = await room.bot.call("GET", f"{room.path}/members")
+    members["chunk"] += [
+        {"state_key": user, "event_id": f"${user}", "content": {"membership": "join"}}
+        for user in ("@a:far.invalid", "@b:far.invalid")
+    ]
+    room.fail_next(200, members, path="/members")
+    account = Account()
+    names = {"curve25519:A": account.curve25519_key.to_base64()}
+    names["ed25519:A"] = keys.public_key(account)
+    device = {"user_id": "@a:far.invalid", "device_id": "A", "keys": names}
+    # Synapse names the server under failures, and still lists those of its users that it has.
+    listing = {
+        "device_keys": {
+            "@a:far.invalid": {"A": keys.signed(device, "@a:far.invalid", "A", account)}
+        },
+        "failures": {"far.invalid": {"status": 503}},
+    }
+    room.fail_next(200, listing, path="/keys/query", about="far.invalid")
+    (warning,) = (await build(room, http, store={}).open()).warnings
+    assert "@a:far.invalid" in warning
+
+
 async def test_a_room_that_is_encrypted_later_gets_no_more_plain_text(matrix_room, http):
     room, adapter = matrix_room, await opened(matrix_room, http, store={})
     line, editing, posting = await adapter.post(speech("前")), key(), speech("途中")
@@ -271,6 +308,21 @@ async def test_it_never_goes_back_to_plain_text(room, http, state):
         with needs_operator("encryption was taken off", "new room"):
             await attempt()
     assert room.sends == []
+
+
+async def test_an_encrypted_meeting_never_goes_on_in_plain_text_after_a_restart(room, http):
+    root = await (await opened(room, http, store=(store := {}))).post(header())
+    # A state reset between federated servers can take the state event away.
+    room.fail_next(404, {"errcode": "M_NOT_FOUND"}, times=9, path="state/m.room.encryption")
+    for attempt in (
+        lambda adapter: adapter.post(speech("秘密", thread=root.thread)),
+        lambda adapter: adapter.edit(key(), root.ref, said("秘密")),
+        lambda adapter: adapter.upload(transcript(thread=root.thread), "秘密".encode()),
+    ):
+        restarted = await opened(room, http, store=store)
+        with needs_operator("encryption was taken off", "new room"):
+            await attempt(restarted)
+    assert sent_in_clear(room, "秘密") == []
 
 
 async def test_a_lack_of_rights_is_named_as_in_a_plain_room(room, http):

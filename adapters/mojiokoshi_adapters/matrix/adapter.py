@@ -117,7 +117,7 @@ class MatrixAdapter:
         return Receipt(requests=len(events))
 
     async def upload(self, post: Post, data: bytes) -> Receipt:
-        await self._privacy.refresh()
+        await self._refresh_for(post.thread)
         uploaded = await self._privacy.upload(post.filename, data)
         return await self._post(post, render.file(post, uploaded, len(data)))
 
@@ -134,7 +134,7 @@ class MatrixAdapter:
             await self._room.redact(f"{key}-{suffix}", event_id)
 
     async def _post(self, post: Post, event: render.Event) -> Receipt:
-        _, has_thread = await together(self._privacy.refresh(), self._stands(post.thread))
+        has_thread = bool(await self._refresh_for(post.thread)) or post.thread is None
         is_encrypted = self._privacy.is_encrypted
         # This may be a replay of a post that arrived before its header was deleted, or before the
         # room was encrypted: under another event type, a transaction id is a new request.
@@ -152,11 +152,11 @@ class MatrixAdapter:
         return self._receipt(post, event_id)
 
     async def _original(self, ref: str) -> render.Event:
-        _, original = await together(self._privacy.refresh(), self._room.standing(ref))
+        original = await self._refresh_for(ref)
         # The homeserver would take an edit, and the deleted words would be readable again.
         if not original:
             raise MessageGone(Text("the message was deleted"))
-        return dict(original)
+        return original
 
     async def _edit(self, key: str, ref: str, original: render.Event, content: Content) -> Receipt:
         if original.get("type") == ENCRYPTED or not self._privacy.is_encrypted:
@@ -174,8 +174,14 @@ class MatrixAdapter:
         replayable = {k: at for k, at in self._tried_in_clear.items() if at > now - _REPLAY_SECONDS}
         self._tried_in_clear = {key: now} | replayable
 
-    async def _stands(self, thread: str | None) -> bool:
-        return thread is None or bool(await self._room.standing(thread))
+    async def _refresh_for(self, parent: str | None) -> render.Event | None:
+        """Before an event that edits or answers `parent`. Gives that, unless it was deleted."""
+        if parent is None:
+            await self._privacy.refresh()
+            return None
+        _, event = await together(self._privacy.refresh(), self._room.standing(parent))
+        await self._privacy.follow(event)
+        return dict(event) if event else None
 
     def _receipt(self, post: Post, event_id: str) -> Receipt:
         thread = event_id if post.opens_thread else None

@@ -138,14 +138,15 @@ class Client:
         return identity
 
     async def keys_of(self, *users: str) -> Json:
-        """The devices and identities of users of one server."""
-        listing = await self.about_keys("query", {"device_keys": {user: [] for user in users}})
-        if "device_keys" not in listing:
+        """The devices and identities of users of one server. With `failures`, only of some."""
+        wanted: Json = {"device_keys": {user: [] for user in users}}
+        listing = await self.post(path("keys", "query"), wanted)
+        if "device_keys" not in listing or (listing.get("failures") and not listing["device_keys"]):
             raise NotSent(Text("the homeserver's reply lists no keys"))
         return listing
 
-    async def about_keys(self, action: str, request: Json) -> Json:
-        reply = await self.post(path("keys", action), request)
+    async def claim_keys(self, wanted: Json) -> Json:
+        reply = await self.post(path("keys", "claim"), {"one_time_keys": wanted})
         # Users of a server that did not answer would look as if they had no keys.
         if reply.get("failures"):
             raise NotSent(Text("the homeserver's reply lists no keys"))

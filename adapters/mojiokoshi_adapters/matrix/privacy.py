@@ -34,6 +34,12 @@ class Privacy:
         if self._outbox:
             await self._outbox.refresh()
 
+    async def follow(self, earlier: Json | None) -> None:
+        """Nothing in clear follows an encrypted event of ours, whatever the room's state says."""
+        if earlier and earlier.get("type") == ENCRYPTED and not self.is_encrypted:
+            self._encrypted.add(self._room.id)
+            await self.refresh()
+
     def is_readable_by_all(self, event: Json) -> bool:
         """Whether this event of ours may take more speech. False on doubt."""
         key = nested(event, "content").get(KEY_FIELD, "")

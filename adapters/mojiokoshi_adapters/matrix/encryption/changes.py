@@ -9,6 +9,8 @@ from mojiokoshi_relay.adapter import NotSent, Text
 
 _STATE = ["m.room.member", "m.room.encryption", "m.room.history_visibility", "m.room.tombstone"]
 _NOTHING: Json = {"not_types": ["*"]}
+# What changed before the last of these comes as state.
+_LATEST_EVENTS = 10
 
 
 class Position(NamedTuple):
@@ -29,12 +31,14 @@ async def changes_since(client: Client, room_id: str, position: Position | None)
     """This also empties our inbox of the keys that readers send, which we drop unread."""
     nonce = position.nonce if position else secrets.token_hex(8)
     wanted = {
+        "event_fields": ["type"],
         "presence": _NOTHING,
         "account_data": {"not_types": ["*", nonce]},
         "room": {
             "rooms": [room_id] if position else [],
             "state": {"types": _STATE},
-            "timeline": {"types": _STATE, "limit": 1},
+            # Of any type: if a filter passes none of the last 50, Synapse omits the state too.
+            "timeline": {"limit": _LATEST_EVENTS},
             "ephemeral": _NOTHING,
             "account_data": _NOTHING,
         },
@@ -46,9 +50,13 @@ async def changes_since(client: Client, room_id: str, position: Position | None)
     if not isinstance(since := synced.get("next_batch"), str):
         raise NotSent(Text("the homeserver's reply lists no events"))
     room = nested(synced, "rooms", "join", room_id)
-    has_events = any(nested(room, part).get("events") for part in ("state", "timeline"))
+    has_changed = any(
+        event.get("type") in _STATE
+        for part in ("state", "timeline")
+        for event in nested(room, part).get("events", ())
+    )
     return Changes(
         Position(since, nonce),
-        has_events or room_id in nested(synced, "rooms", "leave"),
+        has_changed or room_id in nested(synced, "rooms", "leave"),
         nested(synced, "device_lists").get("changed", []),
     )

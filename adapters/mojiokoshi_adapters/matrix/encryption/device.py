@@ -16,7 +16,7 @@ from mojiokoshi_adapters.matrix.client import (
     path,
 )
 from mojiokoshi_adapters.matrix.encryption import keys
-from mojiokoshi_adapters.matrix.errors import NEW_TOKEN
+from mojiokoshi_adapters.matrix.errors import NEW_TOKEN, errcode
 from mojiokoshi_adapters.matrix.room import MEGOLM
 from mojiokoshi_relay.adapter import KeepSecret, NeedsOperator, NotSent, Text
 
@@ -108,7 +108,8 @@ class Login:
             # It wants a password, as servers before Matrix 1.11 do even the first time.
             if reply.status == 401 and "flows" in reply.body:
                 await asyncio.sleep(_SETTLE_SECONDS)
-            else:
+            # A server that allows no identity still lets us post, unverified.
+            elif reply.status not in (403, 404) or not errcode(reply):
                 body_of(reply)
             listing = await self.client.keys_of(self.user)
         if not self._is_ours(identity, listing):

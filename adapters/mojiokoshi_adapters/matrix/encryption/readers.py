@@ -7,10 +7,11 @@ from itertools import count
 
 from vodozemac import Account, Curve25519PublicKey, Session
 
-from mojiokoshi_adapters.matrix.client import Client, server_of
+from mojiokoshi_adapters.matrix.client import Client, nested, server_of
 from mojiokoshi_adapters.matrix.encryption import keys, servers
 from mojiokoshi_adapters.matrix.encryption.keys import Device
 from mojiokoshi_adapters.matrix.room import Member
+from mojiokoshi_relay.adapter import NotSent, Text
 
 
 class Readers:
@@ -78,18 +79,23 @@ class Readers:
     async def _query(self, users: list[str]) -> None:
         asked = {user: self._outdated.get(user) for user in users}
         listing = await self._client.keys_of(*users)
-        for user in asked.keys() & self._members.keys():
+        # Synapse blames a server for one user whom it cannot fetch, and still lists the others.
+        is_partial = bool(listing.get("failures"))
+        answered = nested(listing, "device_keys") if is_partial else asked
+        for user in answered.keys() & asked.keys() & self._members.keys():
             found = keys.devices_of(user, listing)
             self._devices[user] = [each for each in found if each.ed25519 != self._own.ed25519]
-            if self._outdated.get(user) == asked[user]:
+            if not is_partial and self._outdated.get(user) == asked[user]:
                 self._outdated.pop(user, None)
+        if is_partial:
+            raise NotSent(Text("the homeserver's reply lists no keys"))
 
     async def _claim(self, users: list[str]) -> None:
         wanted: dict[str, dict[str, str]] = {user: {} for user in users}
         devices = [device for device in self._to_claim() if device.user in wanted]
         for device in devices:
             wanted[device.user][device.id] = keys.ONE_TIME_KEY
-        claimed = await self._client.about_keys("claim", {"one_time_keys": wanted})
+        claimed = await self._client.claim_keys(wanted)
         for device in devices:
             with suppress(ValueError):
                 if key := keys.one_time_key(device, claimed):
