@@ -9,8 +9,10 @@ from mojiokoshi_relay.app import corrections
 from mojiokoshi_relay.app.change_delivery import WAIT_SECONDS, Report, progress, with_clean_store
 from mojiokoshi_relay.app.reload import CurrentConfig
 from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.waiting import Spawn
 
 _MOST_KEPT = 100
@@ -22,7 +24,8 @@ class Tracked:
     label: str
     """It holds no speech and no name, since either may be erased next."""
     sessions: set[int]
-    is_pause: bool
+    is_general: bool
+    """It was not asked for on one meeting's screen."""
     report: Report
     task: asyncio.Task[None] = field(init=False)
 
@@ -32,14 +35,25 @@ class ChangeTracker:
         self._current, self._store, self._spawn = current, store, spawn
         self._tracked: list[Tracked] = []
 
-    async def ask(self, label: str, plans: Sequence[corrections.Plan]) -> None:
+    async def ask(
+        self, label: str, plans: Sequence[corrections.Plan], is_general: bool = False
+    ) -> None:
         """Returns once they are safe in the store."""
-        self.follow(label, await self._store.run(corrections.ask, plans))
+        self.follow(label, await self._store.run(corrections.ask, plans), is_general)
 
-    def follow(self, label: str, asked: Mapping[int, Change]) -> None:
+    async def recall(self, session: Session) -> None:
+        """Follows what is still owed of changes made by a command, or before a restart."""
+        # No change has this key, and all of a meeting's are shown in order.
+        asked = {0: Change(session.key, "correct")}
+        if session.last_correction and not self.of(session.key):
+            with contextlib.suppress(NeedsOperator):
+                report = await self._store.run(progress, self._current.config, asked)
+                if (report.waits or _is_held_up(report)) and not self.of(session.key):
+                    self.follow(Text("Earlier changes"), asked)
+
+    def follow(self, label: str, asked: Mapping[int, Change], is_general: bool = False) -> None:
         sessions = {each.session for each in asked.values()}
-        is_pause = any(each.kind == "pause" for each in asked.values())
-        tracked = Tracked(label, sessions, is_pause, Report({}, "waiting"))
+        tracked = Tracked(label, sessions, is_general, Report({}, "waiting"))
         tracked.task = self._spawn(self._follow(tracked, asked))
         self._tracked.append(tracked)
         if len(self._tracked) > _MOST_KEPT:
@@ -49,8 +63,8 @@ class ChangeTracker:
         """Newest first."""
         return [each for each in reversed(self._tracked) if session in each.sessions]
 
-    def pauses(self) -> list[Tracked]:
-        return [each for each in reversed(self._tracked) if each.is_pause]
+    def general(self) -> list[Tracked]:
+        return [each for each in reversed(self._tracked) if each.is_general]
 
     async def _follow(self, tracked: Tracked, asked: Mapping[int, Change]) -> None:
         now = asyncio.get_running_loop().time

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from mojiokoshi_relay.app.meetings import StoredMeeting, Which, checked_text, named
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.glossary import LONGEST_WORD
+from mojiokoshi_relay.meeting.replacements import Vocabulary
 from mojiokoshi_relay.meeting.speakers import folded_name, speaker_key
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import MARKS, Line, Session
@@ -26,6 +27,8 @@ class Plan(NamedTuple):
     session: Session
     lines: Sequence[Line]
     """Those that it changes, as they are now."""
+    unreached: int = 0
+    """How many lines show a replacement's word, but were not heard so or have been corrected."""
 
 
 def correct(db: Transaction, config: Config, which: Which, line_id: str, text: str | None) -> Plan:
@@ -62,7 +65,11 @@ def replace(db: Transaction, config: Config, which: Which, old: str, new: str | 
             raise problems.NO_REPLACEMENT.mistake(old=old, known=listed)
         if len(known) >= MOST_REPLACEMENTS:
             raise problems.TOO_MANY_REPLACEMENTS.mistake(most=MOST_REPLACEMENTS)
-    return _plan(meeting, Change(0, "replace", text=new, old=old))
+    plan, word = _plan(meeting, Change(0, "replace", text=new, old=old)), Vocabulary({old: ""})
+    changed = {line.number for line in plan.lines}
+    others = (x for x in meeting.lines if x.heard is not None and x.number not in changed)
+    showing = (x for x in others if new is not None and any(word.matches(x.text)))
+    return plan._replace(unreached=sum(1 for _ in showing))
 
 
 def erase_lines(db: Transaction, config: Config, which: Which, line_ids: Sequence[str]) -> Plan:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import Clock, Pause
-from mojiokoshi_relay.store import changes, controls, health, lease
+from mojiokoshi_relay.store import changes, controls, health, lease, renames
 from mojiokoshi_relay.store.database import Transaction, transaction
 from mojiokoshi_relay.store.lock import has_active_relay
 from mojiokoshi_relay.util import problems
@@ -49,6 +49,16 @@ def how_long(db: Transaction, current: Pause) -> Outcome:
 def paused(db: Transaction) -> dict[str, Outcome]:
     """The destinations that are paused, each with for how long."""
     return {name: how_long(db, current) for name, current in controls.open_pauses(db).items()}
+
+
+def inherit(config: Config, name: str, source: str | None) -> None:
+    """For a destination that is about to be added: it would get a live meeting whole."""
+    givers = [x.name for x in config.destinations.values() if source in (None, x.source)]
+    if name not in config.destinations:
+        with transaction(config.store_location()) as db:
+            lease.raise_signal(db)
+            for giver in givers:
+                renames.pass_on_pauses(db, giver, name, keeps_them=True)
 
 
 class Switched(NamedTuple):

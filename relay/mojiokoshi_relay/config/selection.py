@@ -98,11 +98,12 @@ class Selection:
         """Why the session is not wanted, or None if it is."""
         fields = {"title": session.title or None, **dict(flattened(session.fields))}
         for path, patterns in self.match.items():
+            name = Text("title") if path == "title" else path
             if (value := fields.get(path)) is None:
-                return Text("it has no {field} to match", field=path)
+                return Text("it has no {field} to match", field=name)
             values = map(_spelled, value if isinstance(value, list) else [value])
             if not any(fnmatchcase(each, pattern) for each in values for pattern in patterns):
-                return Text("its {field} does not match", field=path)
+                return Text("its {field} does not match", field=name)
         start = datetime.fromtimestamp(session.started_at or now, self.zone)
         if self.hours and not any(hours.contain(start) for hours in self.hours):
             day, time = _SHORT_DAYS[start.weekday()], f"{start:%H:%M}"

@@ -5,15 +5,17 @@ import threading
 from dataclasses import replace
 
 import pytest
+import tomli_w
 
 from mojiokoshi_relay.adapter import Text
+from mojiokoshi_relay.app import pause
 from mojiokoshi_relay.app.reload import CurrentConfig
 from mojiokoshi_relay.app.setup import interview, progress
 from mojiokoshi_relay.app.setup.dialogue import is_link
 from mojiokoshi_relay.app.setup.draft import new_draft, platforms
 from mojiokoshi_relay.config.load import load
 from mojiokoshi_relay.util.errors import UsageError
-from tests.harness import eventually
+from tests.harness import document, eventually, says, shows, unpaced
 
 
 def interviews():
@@ -81,8 +83,8 @@ async def test_after_a_failure_the_last_question_can_be_tried_again(wizard, slac
 async def test_an_answer_to_an_earlier_screen_or_a_bad_one_is_not_taken(wizard, slack_room):
     await wizard.begin("slack")
     first = wizard.progress.stamp
-    for typed, says in ((" ", "blank"), ("x" * 9000, "over 8,000")):
-        with pytest.raises(UsageError, match=says):
+    for typed, cause in ((" ", "blank"), ("x" * 9000, "over 8,000")):
+        with pytest.raises(UsageError, match=cause):
             await wizard.answer(typed)
     assert wizard.progress.stamp == first
     await wizard.answer(slack_room.token)
@@ -159,3 +161,37 @@ def test_only_an_address_in_an_adapters_own_source_is_a_link():
     assert is_link(Text(address))
     others = address, Text("{name}", name=address), Text(f"see {address}"), Text("javascript:a")
     assert not any(map(is_link, others))
+
+
+async def test_connecting_again_names_the_settings_that_would_go(wizard, file, slack_room):
+    file.write(tomli_w.dumps({"destinations": {"out": slack_room.settings(commands=True)}}))
+    current = CurrentConfig(file.path, load(file.path))
+    wizard.draft = await new_draft(current, "en", {"replaces": "out"})
+    await wizard.progress.begin(wizard.draft)
+    await wizard.answer(slack_room.token, f"#{slack_room.name}", "")
+    assert [each.key for each in wizard.draft.dropped] == ["app_token"]
+
+
+async def test_a_new_destination_gets_nothing_that_was_said_off_the_record(
+    wizard, relay, service, slack, discord
+):
+    settings = document(service, unpaced(old := slack.room()))
+    wizard.current.file.write_text(tomli_w.dumps(settings), encoding="utf-8")
+    await relay.start(settings)
+    (current := CurrentConfig(wizard.current.file, relay.config)).relay = relay.relay
+    session = await relay.meeting(service)
+    session.say("佐藤", "前")
+    await shows(old, "佐藤: 前")
+    pause.switch(relay.config, None, True)
+    session.say("佐藤", "オフレコ")
+    await eventually(lambda: relay.status()["sessions"][0]["received"], 2)
+    wizard.draft = await new_draft(current, "en", {"platform": "discord"})
+    await wizard.progress.begin(wizard.draft)
+    await wizard.answer((new := discord.room()).settings()["webhook_url"], "")
+    await wizard.draft.save({"name": "new"})
+    assert relay.query(pause.paused).keys() == {"out", "new"}
+    pause.switch(current.config, None, False)
+    await session.subscribed()
+    await says(new, "Resumed")
+    session.say("佐藤", "後")
+    await shows(new, "佐藤: 前", "佐藤: 後")

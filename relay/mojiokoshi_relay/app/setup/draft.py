@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from mojiokoshi_relay.adapter import Adapter, Interviewer
-from mojiokoshi_relay.app import settings
+from mojiokoshi_relay.app import pause, settings
 from mojiokoshi_relay.app.check import Finding
 from mojiokoshi_relay.app.init import NewConfig, free_name, ordered_adapters
 from mojiokoshi_relay.app.reload import CurrentConfig
@@ -88,9 +88,22 @@ class Draft:
             return await settings.save(current, change, self.replaces.version)
         if current.file.exists():
             self.name = typed.name(form.get("name", self.name))
-            return await settings.save(current, destinations.add(self.name, self.table, form), None)
+            change = destinations.add(self.name, self.table, form)
+            await asyncio.to_thread(
+                pause.inherit, current.config, self.name, form.get("source") or None
+            )
+            return await settings.save(current, change, None)
         await asyncio.to_thread(self._save_first)
         return await settings.take_up(current)
+
+    @property
+    def dropped(self) -> list[Field]:
+        """The settings that the replaced destination has, and that would go at the save."""
+        if not self.replaces or not (old := self._current.config.destinations.get(self.name)):
+            return []
+        given = {key for key, value in old.settings if not isinstance(value, bool)}
+        gone = (given & old.settings.model_fields_set) - self.table.keys()
+        return [each for each in self.fields if each.key in gone]
 
     def close(self) -> None:
         if self.dialogue:

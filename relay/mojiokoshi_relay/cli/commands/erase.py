@@ -55,7 +55,7 @@ def erase(
 
 def _agreed(plans: Sequence["Plan"], style: Style) -> bool:
     words = style.words
-    for change, session, lines in plans:
+    for change, session, lines, _ in plans:
         title, date = session.title or words.untitled, style.date(session.started_at)
         print(words.will_erase.format(title=title, date=date, count=len(lines)))
         for line in lines[:_MOST_SHOWN]:

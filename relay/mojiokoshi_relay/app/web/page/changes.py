@@ -47,8 +47,14 @@ async def replace(request: web.Request) -> web.Response:
     old, new = form.get("old", ""), None if "undo" in form else form.get("new", "")
     plan = await page.store.run(corrections.replace, page.config, key_of(request), old, new)
     await page.changes.ask(Text("Replacement (lines: {count})", count=len(plan.lines)), [plan])
+    left = Text(
+        "Lines that stay as they are, since a correction or another replacement gave them that "
+        "word: {count}. Correct each one, or change that replacement.",
+        count=plan.unreached,
+    )
+    notice = page.say(left) if plan.unreached else ""
     if plan.change.text is None or "glossary" not in form:
-        return answer()
+        return answer(notice=notice)
     try:
         source = plan.session.source
         await settings.add_to_glossary(page.current, source, plan.change.old, plan.change.text)
@@ -56,28 +62,33 @@ async def replace(request: web.Request) -> web.Response:
         why = explained(error) if isinstance(error, AdapterError) else str(error)
         text = Text("It is replaced in this meeting, but not added to the glossary: {why}", why=why)
         raise UsageError(text) from None
-    return answer(notice=page.say(Text("Added to the glossary.")))
+    return answer(notice=page.say(Text("Added to the glossary.")) + notice)
 
 
 @routes.post(f"{PATH}/erase/preview")
+@routes.post("/speakers/erase/preview")
 async def preview(request: web.Request) -> web.Response:
-    page, form = page_of(request), await fields(request)
-    plans = await _erasure(page, key_of(request), form)
-    values = {"line": form.get("line", ""), "scope": form["scope"], "key": key_of(request)}
-    return answer(regions={"erasure": page.html("erasure.html", plans=plans, **values)})
+    form = await fields(request)
+    values = {"form": form, "action": request.path.removesuffix("/preview")}
+    html = page_of(request).html("erasure.html", plans=await _erasure(request, form), **values)
+    return answer(regions={"erasure": html})
 
 
 @routes.post(f"{PATH}/erase")
+@routes.post("/speakers/erase")
 async def erase(request: web.Request) -> web.Response:
-    page = page_of(request)
-    plans = await _erasure(page, key_of(request), await fields(request))
-    count = sum(len(plan.lines) for plan in plans)
-    await page.changes.ask(Text("Erasure (lines: {count})", count=count), plans)
-    return answer()
+    plans = await _erasure(request, await fields(request))
+    label = Text("Erasure (lines: {count})", count=sum(len(plan.lines) for plan in plans))
+    is_general = "key" not in request.match_info
+    await page_of(request).changes.ask(label, plans, is_general)
+    return answer(go="/#progress" if is_general else "")
 
 
-async def _erasure(page: Page, key: int, form: Mapping[str, str]) -> list[Plan]:
-    run, config, line = page.store.run, page.config, form.get("line", "")
+async def _erasure(request: web.Request, form: Mapping[str, str]) -> list[Plan]:
+    run, config = page_of(request).store.run, page_of(request).config
+    if "key" not in request.match_info:
+        return await run(corrections.erase_speaker, config, None, form.get("known", ""), True)
+    key, line = key_of(request), form.get("line", "")
     match scope := form.get("scope"):
         case "line":
             return [await run(corrections.erase_lines, config, key, [line])]

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from multidict import MultiDict
 
 from mojiokoshi_relay.app.change_tracker import ChangeTracker
+from mojiokoshi_relay.app.config_watch import ConfigWatch
 from mojiokoshi_relay.app.reload import CurrentConfig
 from mojiokoshi_relay.app.setup.progress import Progress
 from mojiokoshi_relay.app.sign_in import SignIn
@@ -39,6 +40,7 @@ class Page:
     store: SideConnection
     sign_in: SignIn
     changes: ChangeTracker
+    config_watch: ConfigWatch
     play_sample: PlaySample
     tasks: Tasks
     """They are cancelled when the page closes."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import links, overview, pause, status_words
+from mojiokoshi_relay.app import links, overview, pause, reload_words, status_words
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.app.web.page.screens import screen, stream
 from mojiokoshi_relay.util.errors import UsageError
@@ -65,7 +65,9 @@ async def pause_now(request: web.Request) -> web.Response:
         pause.switch, page.config, names, True, "until_resumed" in form, minutes
     )
     if asked:
-        page.changes.follow(Text("Taking out the last {minutes:g} min", minutes=minutes), asked)
+        page.changes.follow(
+            Text("Taking out the last {minutes:g} min", minutes=minutes), asked, is_general=True
+        )
     return answer()
 
 
@@ -74,6 +76,13 @@ async def resume(request: web.Request) -> web.Response:
     names = (await fields(request)).getall("destination", None)
     await asyncio.to_thread(pause.switch, page_of(request).config, names, False)
     return answer()
+
+
+@routes.post("/reload")
+async def reload(request: web.Request) -> web.Response:
+    page = page_of(request)
+    said = reload_words.report(await page.current.reload())
+    return answer(notice="\n".join(map(page.say, said)))
 
 
 async def _regions(page: Page) -> dict[str, str]:
@@ -91,7 +100,7 @@ async def _regions(page: Page) -> dict[str, str]:
             **values,
         ),
         "sources": page.html("home_sources.html", **values),
-        "progress": page.html("progress.html", tracked=page.changes.pauses()),
+        "progress": page.html("progress.html", tracked=page.changes.general()),
     }
 
 

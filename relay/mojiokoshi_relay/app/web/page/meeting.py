@@ -13,6 +13,7 @@ from mojiokoshi_relay.app.watch import Seen, Watch
 from mojiokoshi_relay.app.web.page.context import Page, answer, page_of
 from mojiokoshi_relay.app.web.page.screens import screen, stream
 from mojiokoshi_relay.model.transcript import Line
+from mojiokoshi_relay.util.errors import UsageError
 
 routes = web.RouteTableDef()
 
@@ -48,7 +49,13 @@ async def events(request: web.Request) -> web.StreamResponse:
     page, watch = page_of(request), Watch(key_of(request))
 
     async def look() -> dict[str, Any]:
-        seen = await page.store.run(watch.look, page.config)
+        try:
+            seen = await page.store.run(watch.look, page.config)
+        except UsageError:
+            gone = {"heading": page.html("meeting_gone.html"), "replacements": "", "progress": ""}
+            return {"regions": gone, "lines": [], "whole": True}
+        if seen.is_whole:
+            page.tasks.spawn(page.changes.recall(seen.session))
         paused = await page.store.run(pause.paused)
         news: dict[str, Any] = {"regions": _regions(page, seen, paused)}
         if seen.lines or seen.is_whole:

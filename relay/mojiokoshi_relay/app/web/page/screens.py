@@ -102,4 +102,5 @@ async def _banners(page: Page) -> str:
         paused = await page.store.run(pause.paused)
     except NeedsOperator as error:
         return page.html("failure.html", text=explained(error))
-    return page.html("banners.html", paused=[x for x in page.config.destinations if x in paused])
+    names = [name for name in page.config.destinations if name in paused]
+    return page.html("banners.html", paused=names, unloaded=await page.config_watch.look())

@@ -9,6 +9,7 @@ from pathlib import Path
 from aiohttp import web
 
 from mojiokoshi_relay.app.change_tracker import ChangeTracker
+from mojiokoshi_relay.app.config_watch import ConfigWatch
 from mojiokoshi_relay.app.reload import CurrentConfig
 from mojiokoshi_relay.app.sign_in import SignIn
 from mojiokoshi_relay.app.web.page import changes, guard, home, meeting, screens, setup, sign_in
@@ -35,7 +36,15 @@ async def serving(
     with closing(SideConnection(current.config.store_location())) as store:
         tasks = Tasks()
         tracker = ChangeTracker(current, store, tasks.spawn)
-        page = Page(current, store, SignIn(store, address, web_url), tracker, play_sample, tasks)
+        page = Page(
+            current,
+            store,
+            SignIn(store, address, web_url),
+            tracker,
+            ConfigWatch(current),
+            play_sample,
+            tasks,
+        )
         runner = web.AppRunner(
             _application(page), access_log=None, shutdown_timeout=0.2, auto_decompress=False
         )

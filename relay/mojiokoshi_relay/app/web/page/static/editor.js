@@ -31,7 +31,7 @@ export function edit(line) {
   form.addEventListener("submit", (event) => {
     if (!form.ariaBusy) sent = event.submitter === undo ? null : field.value;
     // Unchanged, it would only keep the service's later revisions out.
-    if (sent === before && before === line.text) {
+    if (sent === before) {
       event.preventDefault();
       event.stopPropagation();
       close();
@@ -41,6 +41,7 @@ export function edit(line) {
     if (sent !== null && line.row.isConnected) expect(line, { text: sent, corrected: true });
     if (sent === null || sent === field.value) close();
   });
+  form.addEventListener("gone", () => isChanged() || close());
   cancel.addEventListener("click", close);
   form.addEventListener("keydown", (event) => {
     if (isComposing(event)) return;

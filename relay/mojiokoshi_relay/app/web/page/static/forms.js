@@ -3,6 +3,7 @@
 //   data-stays        on a form: its dialog stays open
 //   data-clears       on a form: it is emptied once it is taken
 //   data-opens="id", data-closes  on a button: opens that dialog, or closes its own
+//   data-shows="id"   on a dialog: it opens when an answer fills that region
 // A form that was taken gets a "done" event.
 import { showRegions } from "./regions.js";
 
@@ -69,6 +70,7 @@ function taken(form, answer) {
   if ("clears" in form.dataset) form.reset();
   form.dispatchEvent(new CustomEvent("done", { bubbles: true, detail: answer }));
   showRegions(answer.regions);
+  for (const id in answer.regions) document.querySelector(`dialog[data-shows="${id}"]`)?.showModal();
   if (answer.go) {
     sessionStorage.setItem("notice", answer.notice);
     const target = new URL(answer.go, location);

@@ -114,6 +114,7 @@ function remove(line, changed) {
   // What is being typed stays until the person is done with it.
   for (const part of [...line.row.children].slice(0, 3)) part.replaceChildren();
   editor.addEventListener("closed", () => line.row.remove());
+  editor.dispatchEvent(new Event("gone"));
 }
 
 function filter(line) {

@@ -18,7 +18,7 @@ function choose(line) {
 }
 
 function showActions() {
-  if (chosen && !chosen.row.isConnected) chosen = null;
+  if (chosen && (chosen.row.hidden || !chosen.row.isConnected)) return choose(null);
   $("correct").disabled = !chosen;
   for (const button of markButtons) {
     button.disabled = !chosen;
@@ -95,8 +95,9 @@ async function previewErasure() {
 
 async function copyMinutes() {
   const { done, failed } = $("copy").dataset;
+  let refusal = "";
   const minutes = fetch(`${path}/export/plain`).then(async (reply) => {
-    if (!reply.ok) throw new Error();
+    if (!reply.ok) throw new Error((refusal = await reply.text()));
     return new Blob([await reply.text()], { type: "text/plain" });
   });
   $("export").close();
@@ -105,7 +106,7 @@ async function copyMinutes() {
     await navigator.clipboard.write([new ClipboardItem({ "text/plain": minutes })]);
     notify(done);
   } catch {
-    notify(failed, "bad");
+    notify(refusal || failed, "bad");
   }
 }
 
@@ -145,6 +146,7 @@ lines.list.addEventListener("dblclick", ({ target }) => {
 
 $("search").addEventListener("input", ({ target }) => {
   lines.search(target.value);
+  showActions();
   if (!target.value) requestAnimationFrame(() => chosen?.row.scrollIntoView({ block: "center" }));
 });
 $("search").addEventListener("keydown", (event) => {
@@ -168,6 +170,8 @@ document.addEventListener("selectionchange", () => {
   $("open-replace").classList.toggle("primary", Boolean(selectedWord()));
 });
 document.addEventListener("news", ({ detail }) => {
+  // The title may have been erased.
+  if (detail.regions.heading) document.title = document.querySelector("h1").textContent;
   if (!detail.lines) return;
   const hadFocus = chosen?.row === document.activeElement;
   lines.update(detail.lines, detail.whole);
