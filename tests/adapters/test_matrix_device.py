@@ -2,6 +2,7 @@
 
 import sys
 import tomllib
+from itertools import product
 from pathlib import Path
 from urllib.parse import quote
 
@@ -26,44 +27,57 @@ async def published(user):
     return {part: listing[part].get(user.id) or None for part in ("device_keys", "master_keys")}
 
 
-@pytest.mark.parametrize("step", ["keys/upload", "device_signing/upload", "signatures/upload"])
-async def test_a_set_up_that_was_cut_short_is_finished(room, http, step):
-    room.fail_next(502, path=step)
-    with pytest.raises(NotSent):
-        await opened(room, http, store=(store := {}))
+async def test_a_set_up_goes_as_far_as_it_can_and_is_finished_later(room, http):
+    without_store = build(room, http)
+    assert "sets up its device" in (await without_store.open()).name
+    with needs_operator("no store for its keys", "start the relay once"):
+        await without_store.post(speech("1"))
+    assert await published(room.bot) == {"device_keys": None, "master_keys": None}
+    assert room.sends == []
+
+    async def cut_short_at(step):
+        room.fail_next(502, path=step)
+        with pytest.raises(NotSent):
+            await opened(room, http, store=store)
+
+    store = {}
+    await cut_short_at("keys/upload")
+    await cut_short_at("device_signing/upload")
+    await cut_short_at("signatures/upload")
     channel = await build(room, http, store=store).open()
     assert channel.name.endswith("(encrypted; the relay's device is verified)")
     assert channel.warnings == ()
 
 
-async def test_a_new_token_with_the_old_store_just_works(room, http):
-    await (await opened(room, http, store=(store := {}))).post(speech("1"))
-    token = await room.bot.log_in()
-    await (await opened(room, http, store=store, access_token=token)).post(speech("2"))
-    assert await texts(room) == ["1", "2"]
+async def test_a_new_token_just_works_and_a_lost_store_is_named(room, http):
+    await opened(room, http, store=(store := {}))
+    await (await opened(room, http, store=store, access_token=await room.bot.log_in())).post(
+        speech("1")
+    )
+    assert await texts(room) == ["1"]
+
+    before = await published(room.bot)
+    with needs_operator("this store lacks the encryption keys", "restore its backup"):
+        await opened(room, http, store=(store := {}))
+    assert await published(room.bot) == before
+    adapter = build(room, http, store=store, access_token=await room.bot.log_in())
+    assert "not verified" in (await adapter.open()).name
+    await adapter.post(speech("2"))
+    assert await reads(room.app, room, strict=False) == ["1", "2"]
+    assert (await published(room.bot))["master_keys"] == before["master_keys"]
 
 
-async def test_another_apps_token_is_refused_and_its_keys_stay(synapse, room, http):
+async def test_a_token_that_cannot_encrypt_is_refused_and_no_key_is_replaced(synapse, room, http):
     app = await synapse.app(room.bot)
     before = await published(room.bot)
     for store in {}, None:
         with needs_operator("belongs to another app", "user name and password"):
             await opened(room, http, store=store, access_token=app.user.token)
+    where = f"/_synapse/admin/v1/users/{quote(room.bot.id)}/login"
+    token = (await synapse.admin.call("POST", where, {}))["access_token"]
+    with needs_operator("has no device", "user name and password"):
+        await opened(room, http, store={}, access_token=token)
     assert await published(room.bot) == before
-
-
-async def test_a_lost_store_is_named_and_a_new_login_posts_again(room, http):
-    await opened(room, http, store={})
-    before = await published(room.bot)
-    with needs_operator("this store lacks the encryption keys", "restore its backup"):
-        await opened(room, http, store=(store := {}))
-    assert await published(room.bot) == before
-
-    adapter = build(room, http, store=store, access_token=await room.bot.log_in())
-    assert "not verified" in (await adapter.open()).name
-    await adapter.post(speech("1"))
-    assert await reads(room.app, room, strict=False) == ["1"]
-    assert (await published(room.bot))["master_keys"] == before["master_keys"]
 
 
 async def test_another_apps_identity_stays_and_that_app_can_verify_us(synapse, room, http):
@@ -97,22 +111,6 @@ async def test_a_server_that_refuses_an_identity_leaves_us_unverified(room, http
         assert "not verified" in (await build(room, http, store=store).open()).name
 
 
-async def test_without_a_store_nothing_is_published_or_posted(room, http):
-    adapter = build(room, http)
-    assert "sets up its device" in (await adapter.open()).name
-    with needs_operator("no store for its keys", "start the relay once"):
-        await adapter.post(speech("1"))
-    assert await published(room.bot) == {"device_keys": None, "master_keys": None}
-    assert room.sends == []
-
-
-async def test_a_token_without_a_device_is_refused(synapse, room, http):
-    where = f"/_synapse/admin/v1/users/{quote(room.bot.id)}/login"
-    token = (await synapse.admin.call("POST", where, {}))["access_token"]
-    with needs_operator("has no device", "user name and password"):
-        await opened(room, http, store={}, access_token=token)
-
-
 async def test_without_the_library_only_plain_rooms_work(matrix_room, http, monkeypatch):
     monkeypatch.setitem(sys.modules, "vodozemac", None)
     adapter = await opened(matrix_room, http, store={})
@@ -124,23 +122,22 @@ async def test_without_the_library_only_plain_rooms_work(matrix_room, http, monk
     assert await texts(matrix_room) == ["1"]
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.12", "3.13", "3.14", "3.15", "3.16"])
-def test_the_library_is_required_exactly_where_it_has_a_wheel(python):
+def test_the_library_is_required_exactly_where_it_has_a_wheel():
     def read(name):
         return tomllib.loads((Path(__file__).parents[2] / name).read_text(encoding="utf-8"))
 
     required = map(Requirement, read("pyproject.toml")["project"]["dependencies"])
     (marker,) = (each.marker for each in required if each.name == "vodozemac")
     (locked,) = (each for each in read("uv.lock")["package"] if each["name"] == "vodozemac")
-    tag = f"-cp{python.replace('.', '')}-"
-    wheels = [each["url"].rpartition(tag)[2] for each in locked["wheels"] if tag in each["url"]]
     machines = {
         ("linux", "manylinux"): "x86_64 aarch64 armv7l i686 ppc64le s390x riscv64",
         ("darwin", "macosx"): "x86_64 arm64",
         ("win32", "win_"): "AMD64 ARM64",
         ("freebsd14", "freebsd"): "amd64",
     }
-    for (system, family), names in machines.items():
+    for minor, ((system, family), names) in product(range(11, 17), machines.items()):
+        python, tag = f"3.{minor}", f"-cp3{minor}-"
+        wheels = [each["url"].rpartition(tag)[2] for each in locked["wheels"] if tag in each["url"]]
         for machine in names.split():
             here = {"python_version": python, "sys_platform": system, "platform_machine": machine}
             has_wheel = any(family in each and machine.lower() in each for each in wheels)

@@ -96,10 +96,16 @@ async def test_readers_get_what_is_said_while_they_are_in_the_room(synapse, room
     assert await sessions(room) == [0, 0, 0, 1, 2]
 
 
-async def test_a_leave_is_seen_though_the_reply_before_it_was_lost(synapse, room, http):
+async def test_lost_replies_neither_lose_a_key_nor_hide_a_leave(synapse, room, http):
     leaver = await synapse.app()
     await room.admit(leaver.user)
     adapter = await opened(room, http, store={})
+    room.fail_next(502, path="/sendToDevice")
+    room.drop_next_reply(path="/sendToDevice")
+    for _ in range(2):
+        with pytest.raises(NotSent):
+            await adapter.post(speech("1"))
+    assert room.sends == []
     await adapter.post(speech("1"))
     room.drop_next_reply(path="/sync")
     with pytest.raises(NotSent):
@@ -177,19 +183,6 @@ async def test_a_device_reads_once_its_owner_has_verified_it(room, http):
     await room.app.verify(phone.device_id)
     assert (await adapter.post(speech("2"))).channel.warnings == ()
     assert (await reads(phone, room))[1] == "2"
-
-
-async def test_nothing_is_posted_before_its_key_has_gone(room, http):
-    adapter = await opened(room, http, store={})
-    room.fail_next(502, path="/sendToDevice")
-    room.drop_next_reply(path="/sendToDevice")
-    post = speech("1")
-    for _ in range(2):
-        with pytest.raises(NotSent):
-            await adapter.post(post)
-    assert room.sends == []
-    await adapter.post(post)
-    assert await texts(room) == ["1"]
 
 
 async def test_a_broken_device_holds_up_nobody_and_catches_up(synapse, room, http, monkeypatch):
@@ -295,18 +288,16 @@ async def test_a_plain_upload_is_never_named_in_a_room_encrypted_meanwhile(matri
     assert matrix_room.sends == []
 
 
-@pytest.mark.parametrize("state", [{}, {"algorithm": "org.example.other"}, None])
-async def test_it_never_goes_back_to_plain_text(room, http, state):
+async def test_it_never_goes_back_to_plain_text(room, http):
     adapter = await opened(room, http, store=(store := {}))
-    if state is None:
-        room.fail_next(404, {"errcode": "M_NOT_FOUND"}, times=9, path="state/m.room.encryption")
-        attempts = [adapter.open]
-    else:
+    room.fail_next(404, {"errcode": "M_NOT_FOUND"}, path="state/m.room.encryption")
+    with needs_operator("encryption was taken off", "new room"):
+        await adapter.open()
+    for state in {}, {"algorithm": "org.example.other"}:
         await room.set_state("m.room.encryption", state)
-        attempts = [lambda: adapter.post(speech("秘密")), lambda: opened(room, http, store=store)]
-    for attempt in attempts:
-        with needs_operator("encryption was taken off", "new room"):
-            await attempt()
+        for attempt in adapter.post(speech("秘密")), opened(room, http, store=store):
+            with needs_operator("encryption was taken off", "new room"):
+                await attempt
     assert room.sends == []
 
 

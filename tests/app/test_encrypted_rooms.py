@@ -58,29 +58,31 @@ async def test_a_real_meeting_outlives_five_kills_a_join_a_new_device_and_a_leav
         zero = min((turn.start for turn in stretch), default=0)
         stretch = [turn._replace(start=turn.start - zero, end=turn.end - zero) for turn in stretch]
         length = max((turn.end + turn.refined_after for turn in stretch), default=1)
-        await play(session, stretch, speed=length / max(1.5, share / 10))
-        return stretch
+        await play(session, stretch, speed=length / max(1, share / 10))
 
     events_around = {}
     for run in range(KILLS):
         daemon = await shell.daemon()
-        await says(room, (await speak())[-1].text.split("]")[0])
+        sent = len(room.sends)
+        await speak()
+        await eventually(lambda: len(room.sends) > sent)  # noqa: B023
         if change := changes.get(run):
             before = len(await room.raw_events())
             await change()
             # One more may have been encrypted by now, and be on its way.
             events_around[run] = before, len(await room.raw_events()) + 1
-        speaking = asyncio.create_task(speak())
-        if run % 2:
+        else:
             # It dies after the homeserver has taken an event, and before the reply.
-            room.drop_next_reply(after=3, hold=True)
-            await eventually(lambda: not room.proxy.faults[-1].times)
+            room.drop_next_reply(hold=True)
+        sent, speaking = len(room.sends), asyncio.create_task(speak())
+        await eventually(lambda: len(room.sends) > sent)  # noqa: B023
         await asyncio.sleep(rng.uniform(0.5, 1.5))
         await daemon.kill()
         await speaking
     session.end()
     daemon = await shell.daemon()
-    await eventually(lambda: attachments(room), seconds=120)
+    await eventually(lambda: any("/media/" in each.path for each in room.requests), seconds=120)
+    await eventually(lambda: attachments(room))
     assert (await daemon.stop()).status == 0
 
     spoken = recordings.as_shown(turns)

@@ -1,7 +1,5 @@
 """Commands that open an encrypted room without being the running relay."""
 
-import pytest
-
 from tests.adapters.test_matrix_device import published
 from tests.harness import attachments, document, lines, says, text, unpaced
 
@@ -29,11 +27,10 @@ async def test_check_and_the_demo_publish_no_key_that_the_store_lacks(
     await says(room, "佐藤: 本番")
 
 
-@pytest.mark.parametrize("from_the_start", [True, False])
-async def test_minutes_and_erasure_reach_an_encrypted_room(
-    command, relay, service, synapse, from_the_start
+async def test_minutes_and_erasure_reach_a_room_that_was_encrypted_since(
+    command, relay, service, synapse
 ):
-    room = await synapse.room(encrypted=from_the_start)
+    room = await synapse.room()
     command.write(settings := document(service, unpaced(room)))
     await relay.start(settings)
     session = await relay.meeting(service)
