@@ -23,7 +23,7 @@ from tests.harness import InProcess, document, eventually, lines
 from tests.platforms.matrix import Synapse
 from tests.platforms.service import ScriptedService
 
-_SECONDS, _DEVICES = 480, 100
+_SECONDS, _DEVICES = 240, 100
 # Each room hears the meeting this much later than the last, so that none always queues behind one.
 _STAGGER_SECONDS = 1.7
 _LIMITS = {"Synapse's default": True, "Lifted": False}
