@@ -25,6 +25,7 @@ from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.service.clock import MACHINE
 from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lock import StoreLock
+from tests.forked import Forked, can_fork
 
 IN_ENGLISH = {"MOJI_RELAY_LANGUAGE": "en"}
 """For a command that has no config to say so."""
@@ -203,8 +204,8 @@ class Process:
 class Shell:
     """Runs `moji-relay` in a folder of its own, where `write` puts config.toml."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, forks=False):
+        self.folder, self.forks = folder, forks
         self.program = sys.executable, "-m", "mojiokoshi_relay"
         self.processes = []
         self._numbers = itertools.count()
@@ -219,15 +220,15 @@ class Shell:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MOJI_RELAY_")}
         # The test runner's own width would wrap what a user's pipe gets whole.
         inherited.pop("COLUMNS", None)
+        given, whole = list(map(str, arguments)), inherited | (env or {})
         with typing.open("rb") as stdin, out.open("wb") as stdout, err.open("wb") as stderr:
-            child = await asyncio.create_subprocess_exec(
-                *map(str, (*self.program, *arguments)),
-                cwd=self.folder,
-                env=inherited | (env or {}),
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-            )
+            if self.forks and can_fork(env or {}):
+                child = Forked(given, self.folder, whole, (typing, out, err))
+            else:
+                streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
+                child = await asyncio.create_subprocess_exec(
+                    *self.program, *given, cwd=self.folder, env=whole, **streams
+                )
         self.processes.append(Process(child, out, err))
         return self.processes[-1]
 
@@ -246,7 +247,7 @@ class Shell:
 
 @pytest.fixture
 async def shell(tmp_path):
-    opened = Shell(tmp_path)
+    opened = Shell(tmp_path, forks=True)
     yield opened
     for process in opened.processes:
         await process.kill()

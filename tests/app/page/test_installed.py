@@ -33,6 +33,7 @@ async def installed(folder):
 async def test_an_empty_folder_gets_to_a_corrected_line_in_a_matrix_room(
     shell, browser, synapse, tmp_path_factory
 ):
+    shell.forks = False
     shell.program = [await installed(tmp_path_factory.mktemp("installed"))]
     room = await synapse.room(encrypted=True, joined=False, proxied=False)
     _, url = await open_page(shell, env={"PYTHONPATH": ""})
