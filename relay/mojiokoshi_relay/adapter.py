@@ -131,6 +131,11 @@ class Limit:
     burst: int = 1
     presumed: bool = False
     """True if this server may have another limit, or none: it is applied only once refused."""
+    divided: bool = False
+    """True if nearly every destination has it. Relays that share sources then each get a part.
+
+    Otherwise the destinations that give this `name` all run in one relay.
+    """
 
 
 @dataclass(frozen=True, slots=True)

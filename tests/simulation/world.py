@@ -283,6 +283,6 @@ def _engine():
 def _emptied(engine):
     with engine.begin() as db:
         for table in tables.metadata.sorted_tables:
-            if table is not tables.lease:
+            if table is not tables.counters:
                 db.execute(table.delete())
     return engine

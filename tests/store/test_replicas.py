@@ -195,7 +195,7 @@ async def test_after_an_outage_the_same_replica_goes_on_with_what_it_heard(
         each.cable.hang_up()
         await eventually(each.role, 503)
     with psycopg.connect(database) as db:
-        db.execute("UPDATE lease SET expires_at = 0")
+        db.execute("UPDATE relays SET renewed_at = 0")
     session.say("佐藤", "停電中")
 
     standby.cable.mend()
@@ -216,11 +216,12 @@ async def test_after_an_outage_the_same_replica_goes_on_with_what_it_heard(
 
 
 async def test_a_holder_that_froze_inside_a_batch_is_ended(database):
-    with transaction(database):
-        pass
+    with transaction(database) as db:
+        lease.take(db)
+        db.exec_driver_sql("UPDATE relays SET renewed_at = 0")
     # No idle time-out applies to this connection, as none does in the middle of a batch.
     with closing(psycopg.connect(database)) as frozen, StoreLock(database) as lock:
-        frozen.execute("UPDATE lease SET expires_at = 1e12")
+        frozen.execute("UPDATE relays SET renewed_at = 1e12")
         await asyncio.wait_for(lock.take(stands_by=True), 30)
         with pytest.raises(psycopg.OperationalError):
             frozen.commit()

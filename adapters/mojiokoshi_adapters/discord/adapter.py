@@ -75,7 +75,7 @@ class DiscordAdapter:
             # A channel takes 30 in any 60 s, which no header announces: 27 and a burst of 3.
             Limit(self._channel_limit, 27 / 60, burst=3),
             # 50 in any second. A burst absorbs the jitter of replies, which would cost a third.
-            Limit(self._ip_limit, 45, burst=5),
+            Limit(self._ip_limit, 45, burst=5, divided=True),
         )
         # Not the webhook's id: a replacement carries on the meeting, and does not repeat it.
         address = f"discord:{channel_id}"

@@ -9,6 +9,7 @@ from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.relays import Share
 from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.source.meetings import Meetings, SourceContext
 from mojiokoshi_relay.source.pauses import SourcePauses
@@ -30,9 +31,10 @@ class ChangeQueue:
         sources: Mapping[str, Source],
         workers: Mapping[str, Worker],
         context: SourceContext,
+        share: Share,
     ) -> None:
         self._config, self._sources, self._workers = config, sources, workers
-        self._context, self._store = context, context.store
+        self._context, self._store, self._share = context, context.store, share
 
     async def run(self, asked: Wakeup) -> None:
         while True:
@@ -58,6 +60,8 @@ class ChangeQueue:
 
     async def _make(self, key: int, change: Change) -> None:
         session = await self._store.run(transcripts.session_by_key, change.session)
+        if not self._share.owns(session.source if session else ""):
+            return
         if session and not session.erased:
             meeting = await self.meeting(session)
             pauses = self._context.pauses.of("destination", change.destination)

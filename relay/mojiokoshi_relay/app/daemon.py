@@ -13,9 +13,11 @@ import structlog
 
 from mojiokoshi_relay.app import reload_requests
 from mojiokoshi_relay.app.connections import Connections, open_connections
+from mojiokoshi_relay.app.offer import offer_of
 from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.app.reload import CurrentConfig
 from mojiokoshi_relay.app.reload_signal import hangups
+from mojiokoshi_relay.app.sharing import Sharing
 from mojiokoshi_relay.app.web.metrics import Metrics
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.service.clock import MACHINE
@@ -56,13 +58,18 @@ async def run(current: CurrentConfig, from_now: bool = False) -> None:
 
     async def relay_for_ever(relay: Relay) -> None:
         nonlocal from_now
-        await relay.start(from_now=from_now, waited=MACHINE.steady() - began)
+        waited = MACHINE.steady() - began
+        shares = current.config.top.share_sources
+        sharing = Sharing(relay, waited if from_now else None) if shares else None
+        await relay.start(from_now=from_now, waited=waited)
+        await relay.discover()
+        if sharing:
+            await sharing.look()
         # Not again after a takeover, which is no stop on purpose.
         from_now = False
-        await relay.discover()
         _calm_the_collector()
         log.info("running", sources=len(relay.sources), destinations=len(relay.workers))
-        await asyncio.Event().wait()
+        await (sharing.run() if sharing else asyncio.Event().wait())
 
     await run_until_signal(current.config, relay_for_ever, current)
 
@@ -122,7 +129,9 @@ class _Daemon:
         self._relay: Relay | None = None
         self._tasks = Tasks()
         self._passing_on: set[str] = set()
-        self.metrics = Metrics(lambda: self.config, lambda: self._relay, lambda: self.store_works)
+        self.metrics = Metrics(
+            lambda: self.config, lambda: self._relay, lambda: self.store_works, self._configs_differ
+        )
 
     @property
     def config(self) -> Config:
@@ -130,7 +139,7 @@ class _Daemon:
 
     @property
     def role(self) -> str:
-        return "active" if self._relay else "standby"
+        return "active" if self._relay and self._relay.is_active else "standby"
 
     @property
     def store_works(self) -> bool:
@@ -138,9 +147,8 @@ class _Daemon:
         return failure is None and not self._lock.stalled
 
     def poll_now(self, source: str) -> None:
-        if self._relay:
-            if source in self._relay.sources:
-                self._relay.sources[source].discovery.poll_now()
+        if self._relay and source in self._relay.sources:
+            self._relay.sources[source].discovery.poll_now()
         elif source not in self._passing_on:
             self._passing_on.add(source)
             self._tasks.spawn(self._pass_on(source))
@@ -179,8 +187,11 @@ class _Daemon:
 
     async def _take_store(self) -> Store:
         if self._standby is None:
-            return await self._lock.take(stands_by=False)
+            return await self._lock.take(False, lambda: offer_of(self.config, shares=False))
         return await self._standby.take_store()
+
+    def _configs_differ(self) -> bool:
+        return any(each.configs_differ for each in (self._relay, self._standby) if each)
 
     def _set_relay(self, relay: Relay | None) -> None:
         self._relay = relay

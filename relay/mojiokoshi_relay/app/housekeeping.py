@@ -8,6 +8,7 @@ import structlog
 
 from mojiokoshi_relay.app.renames import Renames
 from mojiokoshi_relay.delivery.worker import Worker
+from mojiokoshi_relay.model.relays import Share
 from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.store import retention
@@ -28,6 +29,7 @@ class Housekeeping:
     renames: Renames
     store: Store
     retention_days: float
+    share: Share
 
     async def run(self) -> None:
         while True:
@@ -44,7 +46,9 @@ class Housekeeping:
             worker.note_extras()
         now = min(source.clock() for source in self.sources.values())
         await self.renames.let_go_of_others()
-        while expired := await self.store.run(retention.expired, now, self.retention_days):
+        while expired := await self.store.run(
+            retention.expired, now, self.retention_days, self.share
+        ):
             for session, undelivered_to in expired:
                 self._give_up(session, undelivered_to)
                 await self.store.run(retention.erase, session.key, now)

@@ -8,6 +8,7 @@ import structlog
 from mojiokoshi_relay.config import LINK_SOURCE
 from mojiokoshi_relay.config.load import is_exposed
 from mojiokoshi_relay.model.links import AskedLink, AskedStop, StoredLink
+from mojiokoshi_relay.model.relays import Share
 from mojiokoshi_relay.model.transcript import Session, SessionState
 from mojiokoshi_relay.source.link_intake import LinkIntake
 from mojiokoshi_relay.source.meetings import SourceContext
@@ -24,8 +25,9 @@ _RETRY_SECONDS = 30
 
 
 class LinkQueue:
-    def __init__(self, sources: Mapping[str, Source], context: SourceContext) -> None:
+    def __init__(self, sources: Mapping[str, Source], context: SourceContext, share: Share) -> None:
         self._sources, self._context, self._store = sources, context, context.store
+        self._owns = share.owns
         self._takes_links = False
         self._taking: set[StoredLink] = set()
         self._wakeup = Wakeup()
@@ -37,6 +39,8 @@ class LinkQueue:
     async def take_links(self) -> None:
         """From now on. For when each source has taken up the meetings that its destinations had."""
         for session in await self._store.run(links.open_sessions):
+            if not self._owns(session.source):
+                continue
             if session.source == LINK_SOURCE and session.source not in self._sources:
                 await next(iter(self._sources.values())).meeting(session)
             elif session.source not in self._sources:
@@ -61,7 +65,10 @@ class LinkQueue:
 
     async def make_stops(self) -> None:
         for stop in (await self._store.run(stops.waiting)).values():
-            if session := await self._store.run(transcripts.session_by_key, stop.session):
+            session = await self._store.run(transcripts.session_by_key, stop.session)
+            if not self._owns(session.source if session else ""):
+                continue
+            if session:
                 await self._stop(session, stop)
                 log.info("stopped a meeting for good", session=session.session_id)
             await self._store.submit(stops.remove, stop.session)
@@ -97,7 +104,7 @@ class LinkQueue:
         )
         for key, asked in waiting.items():
             # The same link given twice waits its turn, and then finds its meeting.
-            if self._takes_links and asked.link not in self._taking:
+            if self._takes_links and self._owns(asked.source) and asked.link not in self._taking:
                 self._taking.add(asked.link)
                 self._context.spawn(self._take(key, asked))
         return has_more

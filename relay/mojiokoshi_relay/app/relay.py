@@ -1,4 +1,4 @@
-"""Everything that runs while this process holds the store: its units, and what they share."""
+"""Everything that runs while this process holds a lease: its units, and what they share."""
 
 import asyncio
 import contextlib
@@ -12,6 +12,7 @@ from mojiokoshi_relay.app.change_queue import ChangeQueue
 from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.app.housekeeping import Housekeeping
 from mojiokoshi_relay.app.link_queue import LinkQueue
+from mojiokoshi_relay.app.offer import offer_of, ties_of
 from mojiokoshi_relay.app.reader_commands import ReaderCommands
 from mojiokoshi_relay.app.reload_plan import renamed, to_stop
 from mojiokoshi_relay.app.renames import Renames
@@ -21,13 +22,22 @@ from mojiokoshi_relay.delivery.destinations import Destinations
 from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.health import REMOVED, STOPPED, HealthRecord, Kind
+from mojiokoshi_relay.model.relays import EVERYTHING, Share
 from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.service.clock import MACHINE, MachineClocks, ServiceClock
 from mojiokoshi_relay.source.meetings import SourceContext
 from mojiokoshi_relay.source.pauses import Pauses
 from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.source.usage import Usage, day_of
-from mojiokoshi_relay.store import adapter_state, controls, health, renames, transcripts
+from mojiokoshi_relay.store import (
+    adapter_state,
+    controls,
+    health,
+    holdings,
+    lease,
+    renames,
+    transcripts,
+)
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.reloads import Reloaded
 from mojiokoshi_relay.store.writer import Store
@@ -55,7 +65,12 @@ class Relay:
         self.workers: dict[str, Worker] = {}
         self.reload_asked = Wakeup()
         """By another process."""
-        self._config, self.connections, self._machine = config, connections, machine
+        self.shares, self.share = False, EVERYTHING
+        """Whether other relays may run beside it, and what is then its own."""
+        self.changing = asyncio.Lock()
+        """Held while the config or the share changes."""
+        self.configs_differ, self._relay_count = False, 1
+        self.config, self.connections, self._machine = config, connections, machine
         self._delivery = DeliveryContext(self._opened, observe_lag)
         self._listeners, self._upkeep, self._reloads = Tasks(), Tasks(), Tasks()
         self._pauses = Pauses(store, ())
@@ -67,8 +82,13 @@ class Relay:
         self._loaded: WeakValueDictionary[int, Meeting] = WeakValueDictionary()
         self._cut_off: set[int] = set()
         self._changes_asked = Wakeup()
-        self._discovering, self._reloading, self._stopping = asyncio.Event(), asyncio.Lock(), False
+        self._discovering, self._stopping = asyncio.Event(), False
         store.on_controls, store.steady = self._controlled, machine.steady
+
+    @property
+    def is_active(self) -> bool:
+        """One that shares and holds nothing is as good as a standby."""
+        return bool(self.share.held) or not self.shares
 
     async def start(
         self,
@@ -86,7 +106,8 @@ class Relay:
             self._commands = ReaderCommands(
                 self.workers.values(), self.store, self._machine.wall, self._listeners.spawn
             )
-        await self._start(unit_configs(self._config, all_sources), waited if from_now else None)
+        wanted = self._own(unit_configs(self.config, all_sources))
+        await self._start(wanted, waited if from_now else None)
 
     async def discover(self) -> None:
         self.note_stop_by_hand(False)
@@ -100,6 +121,28 @@ class Relay:
             if not reloading.cancelled():
                 return reloading.result()
         raise problems.STOPPED_IN_RELOAD.error()
+
+    async def hold(
+        self, share: Share, handed_over: Collection[str], skipped_ago: float | None
+    ) -> None:
+        """Runs the sources of `share` alone. Readers get no notice for those `handed_over`."""
+        before, self.share = self.share, share
+        self._source_names.update(share.others)
+        if replace(before, others=share.others) == share:
+            return
+        if handed_over:
+            unfinished = await self.store.run(transcripts.unfinished_sessions)
+            self._cut_off.update(each.key for each in unfinished if each.source in handed_over)
+        running = {name: unit.config for name, unit in self.units.items()}
+        wanted = self._own(unit_configs(self.config) | running)
+        stopped = await self._stop_outdated(wanted)
+        await self._start(self._missing(wanted), skipped_ago, stopped)
+        await self.discover()
+
+    def divide_budgets(self, relay_count: int) -> None:
+        self._relay_count = relay_count
+        for bucket in self._delivery.buckets.values():
+            bucket.divide(relay_count)
 
     def note_stop_by_hand(self, stopped: bool = True) -> None:
         """Until it has caught up, or skipped that, a `run` at a terminal asks first."""
@@ -124,30 +167,54 @@ class Relay:
         await self._listeners.cancel()
 
     async def _reload(self, config: Config) -> Reloaded:
-        async with self._reloading:
-            await self._discovering.wait()
-            wanted, before = (
-                unit_configs(config),
-                {name: x.config for name, x in self.units.items()},
-            )
-            # First, so that speech is still heard while a slow request ends.
-            await asyncio.gather(*(each.stop_sending() for each in self._outdated(wanted)))
-            await self._upkeep.cancel()
-            # Asked again, since a person's change may have tied in another unit meanwhile.
-            stopping = self._outdated(wanted)
-            await asyncio.gather(*(each.stop_sending() for each in stopping))
-            await self._remove(stopping)
-            self._config = config
-            for former, name in renamed(before, wanted).items():
-                await self.store.run(renames.pass_on_source, former, name)
-            starting = {name: each for name, each in wanted.items() if name not in self.units}
-            await self._start(starting, stopped=stopping)
+        await self._discovering.wait()
+        async with self.changing:
+            before = unit_configs(self.config) | {n: x.config for n, x in self.units.items()}
+            after = unit_configs(config)
+            if self.shares:
+                # Until every relay has reloaded, what has left our config may run elsewhere.
+                self.share = replace(self.share, has_rest=False)
+            stopped = await self._stop_outdated(self._own(after))
+            self.config = config
+            for former, name in renamed(before, after).items():
+                if self.share.owns(former) and await self._claim(name):
+                    await self.store.run(renames.pass_on_source, former, name)
+            starting = self._missing(self._own(after))
+            await self._start(starting, stopped=stopped)
             await self._discover()
+            await self.store.run(
+                lease.change_offer, self.store.relay, offer_of(config, self.shares)
+            )
             return Reloaded(
                 restarted=[name for name in starting if name in before],
-                started=[name for name in starting if name not in before],
-                stopped=[unit.name for unit in stopping if unit.name not in wanted],
+                started=[name for name in after if name not in before],
+                stopped=[unit.name for unit in stopped if unit.name not in after],
             )
+
+    async def _claim(self, source: str) -> bool:
+        """For one of ours under its new name."""
+        if self.shares:
+            taken = await self.store.run(holdings.take, self.store.relay, [source])
+            self.share = replace(self.share, held=self.share.held.union(taken))
+        return self.share.owns(source)
+
+    def _own(self, configs: Mapping[str, UnitConfig]) -> dict[str, UnitConfig]:
+        return {name: each for name, each in configs.items() if self.share.owns(name)}
+
+    def _missing(self, wanted: Mapping[str, UnitConfig]) -> dict[str, UnitConfig]:
+        return {name: each for name, each in wanted.items() if name not in self.units}
+
+    async def _stop_outdated(self, wanted: Mapping[str, UnitConfig]) -> list[Unit]:
+        """Also stops the upkeep, until the next `_start`."""
+        # First, so that speech is still heard while a slow request ends.
+        await asyncio.gather(*(each.stop_sending() for each in self._outdated(wanted)))
+        await self._upkeep.cancel()
+        self._links = None
+        # Asked again, since a person's change may have tied in another unit meanwhile.
+        stopping = self._outdated(wanted)
+        await asyncio.gather(*(each.stop_sending() for each in stopping))
+        await self._remove(stopping)
+        return stopping
 
     def _outdated(self, wanted: Mapping[str, UnitConfig]) -> list[Unit]:
         return to_stop(self.units, wanted, list(self._loaded.values()))
@@ -174,10 +241,14 @@ class Relay:
         stopped: Collection[Unit] = (),
     ) -> None:
         """With `skipped_ago`, what was not heard until that many seconds ago is never posted."""
-        config, store = self._config, self.store
-        self._pauses.destinations = {*config.destinations, *config.left_out}
+        config, store = self.config, self.store
+        self._pauses.destinations = {
+            *config.destinations,
+            *config.left_out,
+            *self.share.other_destinations,
+        }
         self._source_names.clear()
-        self._source_names.update(config.sources)
+        self._source_names.update(config.sources, self.share.others)
         self._records, unfinished, interrupted, latest = await asyncio.gather(
             store.run(health.all_records),
             store.run(transcripts.unfinished_sessions),
@@ -189,7 +260,7 @@ class Relay:
             self.connections.service,
             store,
             self._pauses,
-            lambda: self._config.top.reconnect_grace_seconds,
+            lambda: self.config.top.reconnect_grace_seconds,
             self._upkeep.spawn,
             self._source_names,
             latest,
@@ -211,7 +282,8 @@ class Relay:
             )
         )
         # Before anything is sent, since a backlog may hold words that are to be erased.
-        await self._start_upkeep(context)
+        if self.units:
+            await self._start_upkeep(context)
         for unit in units:
             for former in stopped:
                 unit.reuse_adapters(former)
@@ -221,15 +293,17 @@ class Relay:
     async def _start_renames(self) -> None:
         stored = {name: each for (kind, name), each in self._records.items() if kind != "source"}
         stored |= {name: worker.health.record for name, worker in self.workers.items()}
-        for name in self._config.left_out & stored.keys():
+        for name in self.config.left_out & stored.keys():
             if stored[name].state not in (REMOVED, "parked"):
                 self.store.save(replace(stored[name], state=STOPPED))
-        self._renames = Renames(self._config, stored, self.workers, self.sources, self.store)
+        self._renames = Renames(
+            self.config, stored, self.workers, self.sources, self.store, self.share
+        )
         await self._renames.start()
 
     async def _start_upkeep(self, context: SourceContext) -> None:
-        self._links = LinkQueue(self.sources, context)
-        queue = ChangeQueue(self._config, self.sources, self.workers, context)
+        self._links = LinkQueue(self.sources, context, self.share)
+        queue = ChangeQueue(self.config, self.sources, self.workers, context, self.share)
         await self._renames.finish_moved(queue.meeting)
         self._changes_asked.clear()
         has_changes, _ = await asyncio.gather(queue.has_work(), self._links.make_stops())
@@ -237,14 +311,18 @@ class Relay:
             self._changes_asked.set()
         self._upkeep.spawn(self._links.run())
         self._upkeep.spawn(queue.run(self._changes_asked))
-        days = self._config.top.retention_days
-        housekeeping = Housekeeping(self.sources, self.workers, self._renames, self.store, days)
+        days = self.config.top.retention_days
+        housekeeping = Housekeeping(
+            self.sources, self.workers, self._renames, self.store, days, self.share
+        )
         self._upkeep.spawn(housekeeping.run())
 
     async def _discover(self) -> None:
-        await self.store.run(health.forget_other_sources, list(self.sources))
+        if self.share.has_rest:
+            await self.store.run(health.forget_other_sources, [*self.sources, *self.share.others])
         unfinished = await self.store.run(transcripts.unfinished_sessions)
-        strays = [session for session in unfinished if session.source not in self._config.sources]
+        left = (session for session in unfinished if session.source not in self.config.sources)
+        strays = [session for session in left if self.share.owns(session.source)]
         for index, unit in enumerate(self.units.values()):
             unit.source.discovery.sweep_waits = partial(self._renames.is_undecided, unit.name)
             if not unit.discovers:
@@ -287,6 +365,10 @@ class Relay:
         return Health(record, self.store, clock)
 
     async def _opened(self, worker: Worker, channel: Channel) -> None:
+        if self.shares:
+            name, ties = worker.destination.name, ties_of(worker.destination, channel)
+            self.store.submit(holdings.note_ties, self.store.relay, name, ties)
+            self.divide_budgets(self._relay_count)
         await self._renames.opened(worker, channel.address)
         if self._commands:
             self._commands.opened(worker)

@@ -1,8 +1,9 @@
-"""The config in force, and taking up its file again: in this process, and in the active relay."""
+"""The config in force, and taking up its file again: in this process, and in the other relays."""
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,7 @@ __all__ = ["CurrentConfig", "Reloaded", "ask_relay"]
 
 log = structlog.get_logger()
 
-RESTART_KEYS = ("store", "listen", "web", "web_url")
+RESTART_KEYS = ("store", "listen", "web", "web_url", "share_sources")
 # Longer than a request in flight can take, which a reload waits for.
 WAIT_SECONDS = 150
 _LOOK_SECONDS = 0.2
@@ -47,15 +48,15 @@ class CurrentConfig:
         self._at_start = _restart_values(config)
 
     async def reload(self) -> Reloaded:
-        """Has every relay on the store take up its file, and waits for the active one.
+        """Has every relay on the store take up its file, and waits for those that are no standby.
 
         Raises `ConfigError` for a bad file, which changes nothing. Raises `NeedsOperator` if no
         relay could take it up, though this process then has.
         """
         await self._read()
-        if self.relay is None:
+        if self.relay is None or self.relay.shares:
             return await ask_relay(self.config.store_location())
-        self.relay.store.submit(reloads.announce)
+        self.relay.store.submit(reloads.announce, self.relay.store.relay)
         return await self._apply(self.relay)
 
     async def take_up(self) -> Reloaded | None:
@@ -98,7 +99,7 @@ def _restart_values(config: Config) -> dict[str, object]:
 
 
 async def ask_relay(location: Location) -> Reloaded:
-    """Has the active relay take up its own file, and waits for its answer."""
+    """Has each running relay take up its own file, and waits for their answers."""
 
     def ask() -> int:
         with transaction(location, create=False) as db:
@@ -109,20 +110,21 @@ async def ask_relay(location: Location) -> Reloaded:
         with transaction(location) as db:
             return reloads.ask(db)
 
-    def look(key: int) -> Reloaded | Refusal | None:
+    def look(key: int) -> list[Reloaded | Refusal | None]:
         with transaction(location) as db:
-            if (answer := reloads.answer_to(db, key)) is None and not has_active_relay(
-                location, db
-            ):
+            answers = reloads.answers_to(db, key)
+            if not answers or (None in answers and not has_active_relay(location, db)):
                 raise problems.STOPPED_IN_RELOAD.error()
-            return answer
+            return answers
 
     key, loop = await asyncio.to_thread(ask), asyncio.get_running_loop()
     deadline = loop.time() + WAIT_SECONDS
-    while (answer := await asyncio.to_thread(look, key)) is None:
+    while None in (answers := await asyncio.to_thread(look, key)):
         if loop.time() > deadline:
             raise problems.RELOAD_UNANSWERED.error(seconds=WAIT_SECONDS)
         await asyncio.sleep(_LOOK_SECONDS)
-    if isinstance(answer, Reloaded):
-        return answer
-    raise ConfigError(answer.mistakes) if answer.mistakes else problems.TAKES_NO_RELOAD.error()
+    for each in answers:
+        if isinstance(each, Refusal):
+            raise ConfigError(each.mistakes) if each.mistakes else problems.TAKES_NO_RELOAD.error()
+    fields = zip(*(each for each in answers if isinstance(each, Reloaded)), strict=True)
+    return Reloaded(*(list(dict.fromkeys(chain(*names))) for names in fields))

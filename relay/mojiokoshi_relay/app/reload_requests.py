@@ -5,10 +5,12 @@ import contextlib
 
 import structlog
 
+from mojiokoshi_relay.app.offer import compare, offer_of
 from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.app.reload import CurrentConfig
 from mojiokoshi_relay.config.errors import ConfigError
-from mojiokoshi_relay.store import reloads
+from mojiokoshi_relay.model.relays import Offer
+from mojiokoshi_relay.store import lease, reloads
 from mojiokoshi_relay.store.lock import StoreLock
 from mojiokoshi_relay.store.reloads import Refusal, Reloaded
 from mojiokoshi_relay.store.writer import Store
@@ -25,29 +27,35 @@ async def answer(relay: Relay, current: CurrentConfig | None) -> None:
     """Without `current` it refuses, since such a relay runs only part of a config."""
     while True:
         await relay.reload_asked.wait()
-        if keys := await relay.store.run(reloads.waiting):
+        if keys := await relay.store.run(reloads.waiting, relay.store.relay):
             outcome = await _taken_up(current) if current else Refusal()
             if outcome is not None:
-                await relay.store.run(reloads.answer, keys, outcome)
+                await relay.store.run(reloads.answer, relay.store.relay, keys, outcome)
 
 
 class Standby:
     """Takes up its own file after each reload, so that a takeover brings no old config back."""
 
     def __init__(self, current: CurrentConfig, lock: StoreLock) -> None:
+        self.configs_differ = False
         self._current, self._lock = current, lock
         self._seen, self._has_waited = 0, False
+        self._offer = self._offer_now()
 
     async def take_store(self) -> Store:
+        self._offer = self._offer_now()
         following = asyncio.create_task(self._follow())
         try:
-            store = await self._lock.take(stands_by=True)
+            store = await self._lock.take(True, lambda: self._offer)
         finally:
             following.cancel()
         if self._has_waited:
             # Not for long, since nothing renews the lease yet.
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._catch_up(), 3 * _LOOK_SECONDS)
+                await asyncio.wait_for(self._catch_up(), 2 * _LOOK_SECONDS)
+            store.submit(lease.change_offer, store.relay, self._offer_now())
+        # One that loses its lease may miss a reload before it notices.
+        self._has_waited, self.configs_differ = True, False
         return store
 
     async def _follow(self) -> None:
@@ -56,12 +64,18 @@ class Standby:
             if self._lock.failure is None:
                 self._has_waited = True
                 await self._catch_up()
+                with contextlib.suppress(NeedsOperator):
+                    active = (await self._lock.run(lease.offers)).values()
+                    self.configs_differ = compare(self._offer, active, self.configs_differ)
+
+    def _offer_now(self) -> Offer:
+        return offer_of(self._current.config, self._current.config.top.share_sources)
 
     async def _catch_up(self) -> None:
         with contextlib.suppress(NeedsOperator):
             if (newest := await self._lock.run(reloads.newest)) != self._seen:
                 await _taken_up(self._current)
-                self._seen = newest
+                self._seen, self._offer = newest, self._offer_now()
 
 
 async def _taken_up(current: CurrentConfig) -> Reloaded | Refusal | None:

@@ -7,6 +7,7 @@ from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.health import REMOVED, HealthRecord
+from mojiokoshi_relay.model.relays import Share
 from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.store import renames, transcripts
@@ -23,16 +24,18 @@ class Renames:
         workers: Mapping[str, Worker],
         sources: Mapping[str, Source],
         store: Store,
+        share: Share,
     ) -> None:
         """`stored` holds each destination's record from before this start."""
         self._config, self._workers, self._sources, self._store = config, workers, sources, store
-        self._known = {*config.destinations, *config.left_out}
+        self._share = share
+        self._known = {*config.destinations, *config.left_out, *share.other_destinations}
         self._records = dict(stored)
         self._let_go = False
         self._undecided_until = asyncio.get_running_loop().time() + _UNDECIDED_SECONDS
 
     async def start(self) -> None:
-        if new := self._known - self._records.keys():
+        if self._workers and (new := self._known - self._records.keys()):
             await self._store.run(renames.pass_on_unplaced_pauses, self._known, new)
 
     async def opened(self, worker: Worker, address: str) -> None:
@@ -53,7 +56,7 @@ class Renames:
 
     async def finish_moved(self, meeting_of: Callable[[Session], Awaitable[Meeting]]) -> None:
         """A destination that has moved to another source ends its meetings with what was heard."""
-        for key, source, name in await self._store.run(renames.unfinished_feeds):
+        for key, source, name in await self._store.run(renames.unfinished_feeds, self._share):
             worker = self._workers.get(name)
             if not worker or source not in self._config.sources.keys() - {
                 worker.destination.source
@@ -85,8 +88,10 @@ class Renames:
 
     async def let_go_of_others(self) -> None:
         """Once, when no destination can still prove to be one that seems to have left."""
-        if not (self._let_go or self._unplaced or self._config.left_out):
-            await self._store.run(renames.let_go_of_others, self._known)
+        if self._let_go or self._config.left_out:
+            return
+        if await self._store.run(renames.are_placed, self._known):
+            await self._store.run(renames.let_go_of_others, self._known, self._share)
             self._let_go = True
 
     @property
@@ -104,7 +109,7 @@ class Renames:
         if former.state != REMOVED:
             own.since = min(own.since, former.since)
             own.possible_duplicates = max(own.possible_duplicates, former.possible_duplicates)
-        others = self._config.sources.keys() - {source}
+        others = {*self._config.sources, *self._share.others} - {source}
         sessions = await self._store.run(
             renames.pass_on_finished_feeds, former.name, own.name, others
         )

@@ -8,7 +8,7 @@ from typing import Any
 from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.source.usage import day_of
-from mojiokoshi_relay.store import controls, counts, health, lease
+from mojiokoshi_relay.store import controls, counts, health, holdings, lease
 from mojiokoshi_relay.store.counts import SessionCounts
 from mojiokoshi_relay.store.database import Transaction, transaction
 from mojiokoshi_relay.store.lock import has_active_relay
@@ -38,13 +38,32 @@ def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
         [*config.sources, *(each.source for each in config.destinations.values())]
     )
     sources = {name: records.get(("source", name)) for name in names}
+    offers = lease.offers(db) if running else {}
+    shared = any(each.shares for each in offers.values())
+    holders = holdings.holders(db) if shared else dict.fromkeys(names, next(iter(offers), 0))
+    held_by = {name: offers[key].name for name, key in holders.items() if key in offers}
+
+    def runs(source: str) -> bool:
+        return source in held_by if shared else running
+
     return {
         "running": running,
+        "share_sources": shared,
+        "configs_differ": len({each.config_digest for each in offers.values()}) > 1,
+        "relays": [
+            {
+                "name": each.name,
+                "config": each.config_digest,
+                "sources": sorted(name for name in holders if holders[name] == key),
+            }
+            for key, each in offers.items()
+        ],
         "store_stalled": running and not lease.is_held(db),
         "sources": [
             {
                 "name": name,
-                **_health(record, running, config),
+                "held_by": held_by.get(name),
+                **_health(record, runs(name), config),
                 "rejected_messages": record.rejected if record else 0,
                 "held_seconds_today": round(day.held_seconds, 1),
                 "connected_seconds_today": round(day.connected_seconds, 1),
@@ -54,8 +73,13 @@ def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
             for day in [health.usage_of(db, name, today)]
         ],
         "sessions": [
-            *(_session(each, running, config) for each in counted),
-            *(entry for record in sources.values() if running for entry in _skipped(record)),
+            *(_session(each, runs(each.session.source), config) for each in counted),
+            *(
+                entry
+                for name, record in sources.items()
+                if runs(name)
+                for entry in _skipped(record)
+            ),
         ],
         "destinations": [
             {
@@ -63,9 +87,9 @@ def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
                 "adapter": destination.adapter_name,
                 "source": destination.source,
                 "channel": record.channel if record else None,
-                **_health(record, running, config),
+                **_health(record, runs(destination.source), config),
                 "paused": name in paused,
-                "extras_off": _extras_off(record) if running else [],
+                "extras_off": _extras_off(record) if runs(destination.source) else [],
                 **_totals(destination, counted, times.get(("destination", name), now)),
                 "possible_duplicates": record.possible_duplicates if record else 0,
             }

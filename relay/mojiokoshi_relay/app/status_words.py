@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from mojiokoshi_relay.util.problems import CONFIGS_DIFFER, SOURCE_UNHELD
 from mojiokoshi_relay.util.translation import Text
 
 Json = dict[str, Any]
@@ -66,7 +67,9 @@ def headline(found: Json) -> Text:
 def problem_count(found: Json) -> int:
     failing = sum(each["state"] in _FAILING for each in (*found["sources"], *found["destinations"]))
     extras = sum(len(each["extras_off"]) for each in found["destinations"])
-    return failing + extras + sum(map(is_unheard, found["sessions"]))
+    return (
+        failing + extras + len(list(_of_sharing(found))) + sum(map(is_unheard, found["sessions"]))
+    )
 
 
 def state(entry: Json) -> str:
@@ -87,7 +90,18 @@ def is_unheard(session: Json) -> bool:
 
 def troubles(found: Json) -> list[Trouble]:
     """Those that are past come first."""
-    return sorted([*_failures(found), *_extras_off(found)], key=lambda each: each.present)
+    every = *_failures(found), *_of_sharing(found), *_extras_off(found)
+    return sorted(every, key=lambda each: each.present)
+
+
+def _of_sharing(found: Json) -> Iterator[Trouble]:
+    for each in found["sources"] if found["share_sources"] else ():
+        if each["held_by"] is None:
+            title = Text("Source {name} is not being relayed", name=each["name"])
+            yield Trouble(title, *SOURCE_UNHELD.worded(), None, present=True)
+    if found["configs_differ"]:
+        title = Text("The relays do not agree")
+        yield Trouble(title, *CONFIGS_DIFFER.worded(), None, present=True)
 
 
 def _failures(found: Json) -> Iterator[Trouble]:

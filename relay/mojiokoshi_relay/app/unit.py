@@ -95,6 +95,10 @@ class Unit:
     def live_sessions(self) -> Iterator[int]:
         return (each.session.key for each in self.source.slots.subscriptions.values())
 
+    @property
+    def has_stopped_sending(self) -> bool:
+        return sum(each.done() for each in self._last_requests) == len(self.workers)
+
     async def stop_listening(self) -> None:
         await self._discovery.cancel()
         self.source.slots.suspend()

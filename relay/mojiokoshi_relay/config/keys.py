@@ -130,6 +130,7 @@ class TopKeys(BaseSettings):
     listen: Annotated[Address, PlainValidator(_address)] | None = None
     web: Annotated[Address, PlainValidator(_address)] | None = None
     web_url: Annotated[str, _url("https", "http"), AfterValidator(_origin)] | None = None
+    share_sources: Annotated[bool, Word] = False
     reconnect_grace_seconds: Number = Field(8, ge=0, le=3600)
     retention_days: Number = Field(7, ge=0, le=36500)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Word] = "info"

@@ -1,5 +1,6 @@
 """Reads a config, and reports all of its mistakes at once."""
 
+import contextlib
 import ipaddress
 import os
 import tomllib
@@ -119,6 +120,14 @@ def parse(document: Mapping[str, Any], folder: Path, headings: Iterable[Heading]
     if reading.mistakes:
         raise ConfigError(*reading.mistakes)
     config = Config(top, folder, style, sources, destinations, [])
+    # A secret that cannot be read is reported by whatever opens the store.
+    with contextlib.suppress(NeedsOperator):
+        if top.share_sources and isinstance(config.store_location(), Path):
+            needs = Text(
+                "only relays on PostgreSQL can share sources; set `store` to a postgresql:// URL, "
+                "or remove this key"
+            )
+            raise ConfigError(at("share_sources", needs))
     return replace(config, warnings=[*reading.doubts, *_warnings(config)])
 
 

@@ -1,5 +1,7 @@
 """Rate budgets that are shared fairly and learn from refusals. Times are monotonic seconds."""
 
+from dataclasses import replace
+
 from mojiokoshi_relay.adapter import Channel, Limit, RateLimited, Receipt
 from mojiokoshi_relay.delivery.planner import BudgetState
 
@@ -27,7 +29,7 @@ _REFUSAL_SECONDS = 1
 
 class Bucket:
     def __init__(self, limit: Limit) -> None:
-        self.limit = limit
+        self.limit = self._whole = limit
         self.rate = limit.per_second
         self.burst = limit.burst
         self.enforced = not limit.presumed
@@ -40,6 +42,15 @@ class Bucket:
         self._ever_refused, self._doubted_after = False, _FORGOTTEN_AFTER
         self._first_over: tuple[object, float] | None = None
         """Who first went beyond a presumed limit, and by when they will know if it is real."""
+
+    def divide(self, relays: int) -> None:
+        """Leaves this relay its part, if the limit is one that relays divide."""
+        if (whole := self._whole).divided:
+            part = replace(
+                whole, per_second=whole.per_second / relays, burst=max(1, whole.burst // relays)
+            )
+            self.rate *= part.per_second / self.limit.per_second
+            self.limit, self.burst = part, part.burst
 
     def delay(self, now: float, who: object = None, since: float = 0) -> float:
         """Seconds until `who` may send: those who have waited longer go first."""

@@ -38,14 +38,14 @@ class Controls(NamedTuple):
     stops: dict[int, AskedStop]
 
 
-def read(db: Connection, signal: int) -> Controls:
+def read(db: Connection, relay: int, signal: int) -> Controls:
     polls_asked = {row.source: row.at for row in db.execute(select(cues))}
     return Controls(
         signal,
         _pauses(db, _PAUSES),
         polls_asked,
         changes.any_waiting(db),
-        bool(reloads.waiting(db)),
+        bool(reloads.waiting(db, relay)),
         links.any_asked(db),
         stops.waiting(db),
     )
@@ -151,7 +151,7 @@ def forget(db: Connection, destination: str) -> None:
 
 
 def poll_now(db: Connection, source: str, now: float) -> None:
-    lease.raise_signal(db)
+    lease.raise_signal_only(db)
     upsert(db, cues, [{"source": source, "at": now}])
 
 

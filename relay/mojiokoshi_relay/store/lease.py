@@ -1,69 +1,202 @@
-"""Which process may write: one row, on the database's clock, with an epoch that fences the rest."""
+"""Which processes may write: a row for each, on the database's clock, that fences its commits.
 
+A relay loses its sources only when it gives them up or its row is deleted. Every commit updates
+that row first, so neither can come between.
+"""
+
+import json
+import time
 from functools import cache
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Double, Update, bindparam, literal_column, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    Engine,
+    literal_column,
+    select,
+    text,
+)
+from sqlalchemy.exc import OperationalError
 
-from mojiokoshi_relay.store.tables import lease
+from mojiokoshi_relay.model.relays import Offer, OfferedSource
+from mojiokoshi_relay.store.tables import counters, holdings, relays
 
 SECONDS = 10
+"""For how long a relay may be silent."""
+HEAD_START_SECONDS = 5
+"""After an outage each relay has this long to renew, since it has the speech since."""
 
-_NOW: dict[str, ColumnElement[float]] = {
-    "sqlite": literal_column("((julianday('now') - 2440587.5) * 86400)", Double),
-    "postgresql": literal_column("extract(epoch from clock_timestamp())::float8", Double),
+# A relay whose connections have closed is dead, unless it is back within this time.
+_RECONNECT_SECONDS = 3
+# A longer wait between two of its own commits tells a relay that there was an outage.
+_OUTAGE_SECONDS = 2
+# While one relay is waited for, those that are already held wait too. So they are soon let go.
+_HOLD_SECONDS = 0.25
+_LOCK_NOT_AVAILABLE = "55P03"
+_PRESENCE_LOCKS = 0x6D6F6A69
+
+_NOW = {
+    "sqlite": "((julianday('now') - 2440587.5) * 86400)",
+    "postgresql": "extract(epoch from clock_timestamp())::float8",
 }
-
+# After a wait for the row, only the row is read afresh, and not the counter.
+_SIGNAL = {
+    "sqlite": "(SELECT signal FROM counters)",
+    "postgresql": "greatest(signal, (SELECT signal FROM counters))",
+}
+_IS_GONE = f"""
+    renewed_at < {_NOW["postgresql"]} - {_RECONNECT_SECONDS}
+    AND (renewed_at < {_NOW["postgresql"]} - {SECONDS} OR NOT EXISTS (
+        SELECT FROM pg_locks JOIN pg_database ON database = pg_database.oid
+        WHERE datname = current_database() AND locktype = 'advisory'
+        AND classid = {_PRESENCE_LOCKS} AND objid::bigint = key
+    ))
+"""
 # The idle time-out spares a client that stopped in the middle of a batch, or of reading a result.
-_END_STUCK_RELAY = """
-    SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN lease ON backend_xid = lease.xmax
-    WHERE expires_at <= extract(epoch from clock_timestamp())
+_END_STUCK_RELAYS = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN relays ON backend_xid = relays.xmax
+    WHERE renewed_at < {_NOW["postgresql"]} - {SECONDS} AND datname = current_database()
     AND xact_start < clock_timestamp() - interval '5 seconds'
 """
+_VERSIONS = f"""
+    SELECT key, version, {_NOW["postgresql"]} - renewed_at AS silent_for,
+    renewed_at - steady_since AS steady_for FROM relays
+"""
+_UNNAMED = Offer()
 
 
 class LeaseLost(Exception):
     """Another replica has taken over."""
 
 
-def take(db: Connection, by_force: bool = False) -> int | None:
-    """The new epoch, or None while another holds the lease. SQLite's is taken `by_force`."""
-    now = _NOW[db.dialect.name]
-    update = lease.update().values(epoch=lease.c.epoch + 1, expires_at=now + SECONDS)
-    if not by_force:
-        db.exec_driver_sql(_END_STUCK_RELAY)
-        expired = select(lease.c.key).where(lease.c.expires_at <= now).correlate(None)
-        update = update.where(lease.c.key.in_(expired.with_for_update(skip_locked=True)))
-    epoch: int | None = db.scalar(update.returning(lease.c.epoch))
-    return epoch
+def take(db: Connection, by_force: bool = False, offer: Offer = _UNNAMED) -> int | None:
+    """The new relay's key, or None while it must stand by. SQLite's lease is taken `by_force`."""
+    if by_force:
+        db.execute(relays.delete())
+    else:
+        remove_gone(db)
+    if _must_stand_by(db, offer):
+        return None
+    # Asked again under the counter's lock, since relays may start together.
+    counting = counters.update().values(epoch=counters.c.epoch + 1)
+    key: int = db.execute(counting.returning(counters.c.epoch)).scalar_one()
+    if _must_stand_by(db, offer):
+        return None
+    row = {"key": key, "renewed_at": now(db), "steady_since": 0, "signal": 0, "version": 0}
+    db.execute(relays.insert().values(**row, **_offer_row(offer)))
+    return key
 
 
-def renew(db: Connection, epoch: int) -> int:
-    """Locks the row until the commit, so no takeover can come between. Gives the signal."""
-    signal: int | None = db.scalar(_renewal(db.dialect.name), {"held": epoch})
-    if signal is None:
-        raise LeaseLost
-    return signal
+def change_offer(db: Connection, relay: int, offer: Offer) -> None:
+    own = relays.update().filter_by(key=relay)
+    db.execute(own.values(**_offer_row(offer), version=relays.c.version + 1))
 
 
-def release(db: Connection, epoch: int) -> None:
-    db.execute(lease.update().where(lease.c.epoch == epoch).values(expires_at=0))
+def offers(db: Connection) -> dict[int, Offer]:
+    """By key: those of the relays that are running."""
+    return {
+        row.key: Offer(
+            row.name,
+            row.config_digest,
+            row.shares,
+            {name: OfferedSource(*each) for name, each in json.loads(row.sources).items()},
+        )
+        for row in db.execute(select(relays).where(is_fresh(db)).order_by(relays.c.key))
+    }
+
+
+@cache
+def renewal(dialect: str, if_unsignalled: bool) -> str:
+    """SQL that gives the signal. It takes the key and, `if_unsignalled`, the signal last seen."""
+    clock, signal, mark = _NOW[dialect], _SIGNAL[dialect], "?" if dialect == "sqlite" else "%s"
+    condition = f"key = {mark} AND {signal} = {mark}" if if_unsignalled else f"key = {mark}"
+    return f"""
+        UPDATE relays SET renewed_at = {clock}, steady_since = CASE
+            WHEN renewed_at < {clock} - {_OUTAGE_SECONDS} THEN {clock} ELSE steady_since
+        END WHERE {condition} RETURNING {signal} AS signal
+    """
+
+
+def show_presence(db: Connection, relay: int) -> None:
+    """By a lock that PostgreSQL drops when this connection closes, as when we are killed."""
+    if db.info.get("present") != relay:
+        db.exec_driver_sql(f"SELECT pg_advisory_lock_shared({_PRESENCE_LOCKS}, {relay})")
+        db.info["present"] = relay
+
+
+def release(db: Connection, relay: int) -> None:
+    db.execute(relays.delete().filter_by(key=relay))
+    db.execute(holdings.update().filter_by(relay=relay).values(relay=None, handed_over=True))
+
+
+def remove_gone(db: Connection) -> None:
+    """Frees the sources of relays that are dead, frozen or cut off. It waits for no lock."""
+    db.exec_driver_sql(_END_STUCK_RELAYS)
+    gone = select(relays.c.key).where(text(_IS_GONE)).with_for_update(skip_locked=True)
+    if keys := db.scalars(gone).all():
+        db.execute(relays.delete().where(relays.c.key.in_(keys)))
+        theirs = holdings.update().where(holdings.c.relay.in_(keys))
+        db.execute(theirs.values(relay=None, handed_over=False))
+
+
+def versions(db: Connection, relay: int) -> dict[int, int]:
+    """By key: a number that rises with each change of what that relay offers or holds.
+
+    On the way it removes those that are gone, unless `relay` has just been through an outage.
+    """
+    found = db.exec_driver_sql(_VERSIONS).all()
+    is_steady = any(row.key == relay and row.steady_for > HEAD_START_SECONDS for row in found)
+    if is_steady and any(row.silent_for > _RECONNECT_SECONDS for row in found):
+        remove_gone(db)
+        found = db.exec_driver_sql(_VERSIONS).all()
+    return {row.key: row.version for row in found}
 
 
 def now(db: Connection) -> ColumnElement[float]:
     """The one clock that all processes share."""
-    return _NOW[db.dialect.name]
+    return literal_column(_NOW[db.dialect.name], Double)
+
+
+def is_fresh(db: Connection) -> ColumnElement[bool]:
+    return relays.c.renewed_at > now(db) - SECONDS
 
 
 def is_held(db: Connection) -> bool:
-    return bool(db.scalar(select(lease.c.expires_at > _NOW[db.dialect.name])))
+    return db.scalar(select(relays.c.key).where(is_fresh(db)).limit(1)) is not None
+
+
+def for_relay(engine: Engine, relay: int) -> Engine:
+    """For a relay's own commits."""
+    return engine.execution_options(relay=relay)
 
 
 def raise_signal(db: Connection) -> int:
-    """Call first in a transaction: it also waits out the daemon's."""
+    """Call first in a transaction: it also waits out every relay's, and holds back the next.
+
+    A relay's own commit holds back no other, since it speaks only for its own sources.
+    """
+    if db.dialect.name == "sqlite" or "relay" in db.get_execution_options():
+        return raise_signal_only(db)
+    while True:
+        try:
+            with db.begin_nested():
+                signal = raise_signal_only(db)
+                db.exec_driver_sql(f"SET LOCAL lock_timeout = '{_HOLD_SECONDS}s'")
+                db.execute(relays.update().values(signal=signal))
+                db.exec_driver_sql("SET LOCAL lock_timeout TO DEFAULT")
+                return signal
+        except OperationalError as error:
+            if getattr(error.orig, "sqlstate", None) != _LOCK_NOT_AVAILABLE:
+                raise
+        time.sleep(_HOLD_SECONDS)
+
+
+def raise_signal_only(db: Connection) -> int:
+    """For what need not come before or after any line."""
     db.info["signalled"] = True
-    raising = lease.update().values(signal=lease.c.signal + 1)
-    return int(db.execute(raising.returning(lease.c.signal)).scalar_one())
+    raising = counters.update().values(signal=counters.c.signal + 1)
+    return int(db.execute(raising.returning(counters.c.signal)).scalar_one())
 
 
 def take_own_signal(db: Connection) -> bool:
@@ -71,7 +204,14 @@ def take_own_signal(db: Connection) -> bool:
     return bool(db.info.pop("signalled", False))
 
 
-@cache
-def _renewal(dialect: str) -> Any:
-    update: Update = lease.update().where(lease.c.epoch == bindparam("held"))
-    return update.values(expires_at=_NOW[dialect] + SECONDS).returning(lease.c.signal)
+def _must_stand_by(db: Connection, offer: Offer) -> bool:
+    return not all(offer.shares and shares for shares in db.scalars(select(relays.c.shares)))
+
+
+def _offer_row(offer: Offer) -> dict[str, object]:
+    return {
+        "name": offer.name,
+        "config_digest": offer.config_digest,
+        "shares": offer.shares,
+        "sources": json.dumps(offer.sources),
+    }

@@ -1,4 +1,4 @@
-"""The right to write: a lock file beside SQLite, or the lease among PostgreSQL's replicas."""
+"""The right to write: a lock file beside SQLite, or a lease among PostgreSQL's replicas."""
 
 import asyncio
 import contextlib
@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from mojiokoshi_relay.model.relays import Offer
 from mojiokoshi_relay.store import database, lease
 from mojiokoshi_relay.store.database import Location, cause_of
 from mojiokoshi_relay.store.writer import Store, StoreThread
@@ -23,10 +24,8 @@ T = TypeVar("T")
 
 log = structlog.get_logger()
 
-_POLL_SECONDS = 1
+_POLL_SECONDS = 0.5
 _STALL_SECONDS = 5
-# After an outage the last active relay renews first if it can: it has the speech since.
-_HEAD_START_SECONDS = 5
 
 
 class StoreLock:
@@ -39,7 +38,7 @@ class StoreLock:
         self._lock = _lock_of(location) if isinstance(location, Path) else None
         # An errand that waits for a frozen replica must not hold up the takeover.
         self._thread, self._errands = StoreThread(), StoreThread()
-        self._epoch: int | None = None
+        self._key: int | None = None
         self._migrated = False
 
     def __enter__(self) -> Self:
@@ -61,15 +60,15 @@ class StoreLock:
             disposed.result()
             self._lock.release()
 
-    async def take(self, stands_by: bool) -> Store:
+    async def take(self, stands_by: bool, offer: Callable[[], Offer] = Offer) -> Store:
         """Returns when this process may write. Without `stands_by`, raises if it must wait."""
         announced = outage = False
         while True:
             try:
                 if outage and not self._lock:
                     await self._in_thread(lambda: self._engine.connect().close())
-                    await asyncio.sleep(_HEAD_START_SECONDS)
-                self._epoch = await self._in_thread(self._try)
+                    await asyncio.sleep(lease.HEAD_START_SECONDS)
+                self._key = await self._in_thread(partial(self._try, offer()))
             except DBAPIError as error:
                 if not (stands_by and database.may_pass(error)):
                     raise database.unusable(self._location, error) from None
@@ -79,8 +78,8 @@ class StoreLock:
                 self.failure, announced, outage = cause, False, True
             else:
                 self.failure, outage = None, False
-                if self._epoch is not None:
-                    return Store(self._engine, self._epoch, self._in_thread)
+                if self._key is not None:
+                    return Store(self._engine, self._key, self._in_thread)
                 if not stands_by:
                     raise _in_use(self._location)
                 if not announced:
@@ -89,9 +88,9 @@ class StoreLock:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def release(self) -> None:
-        """Lets a standby take over at once."""
+        """Lets another relay take over at once."""
         with contextlib.suppress(DBAPIError):
-            await self._in_thread(partial(self._do, lease.release, self._epoch))
+            await self._in_thread(partial(self._do, lease.release, self._key))
 
     async def run(self, job: Callable[..., T], *arguments: Any) -> T:
         """One transaction that needs no lease."""
@@ -102,11 +101,11 @@ class StoreLock:
         except DBAPIError as error:
             raise database.unusable(self._location, error) from None
 
-    def _try(self) -> int | None:
+    def _try(self, offer: Offer) -> int | None:
         if not self._migrated:
             database.migrate(self._engine)
             self._migrated = True
-        return self._do(lease.take, self._lock is not None)
+        return self._do(lease.take, self._lock is not None, offer)
 
     def _do(self, job: Callable[..., T], *arguments: Any) -> T:
         with self._engine.begin() as db:

@@ -22,12 +22,12 @@ def address(db: Connection) -> str | None:
 
 def note_served(db: Connection, url: str) -> str:
     """Gives the secret, which is made the first time."""
-    lease.raise_signal(db)
+    lease.raise_signal_only(db)
     return _save(db, secret(db), url)
 
 
 def renew(db: Connection) -> str:
-    lease.raise_signal(db)
+    lease.raise_signal_only(db)
     return _save(db, None, address(db) or "")
 
 

@@ -1,13 +1,13 @@
-"""Requests to reload the config, from any process, and the active one's answers."""
+"""Requests to reload the config, from any process, and each running relay's answer."""
 
 import json
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, literal, select
 
 from mojiokoshi_relay.store import lease
-from mojiokoshi_relay.store.tables import reloads
+from mojiokoshi_relay.store.tables import relays, reloads
 
 _MOST_KEPT = 100
 
@@ -29,33 +29,38 @@ class Refusal(NamedTuple):
 
 def ask(db: Connection) -> int:
     """Gives its key. A later request has a higher one."""
-    key = lease.raise_signal(db)
-    db.execute(reloads.insert().values(key=key))
-    kept = select(reloads.c.key).order_by(reloads.c.key.desc()).limit(_MOST_KEPT)
+    key = lease.raise_signal_only(db)
+    each_relay = select(literal(key), relays.c.key)
+    db.execute(reloads.insert().from_select(["key", "relay"], each_relay))
+    kept = select(reloads.c.key).distinct().order_by(reloads.c.key.desc()).limit(_MOST_KEPT)
     db.execute(reloads.delete().where(reloads.c.key.not_in(kept)))
     return key
 
 
-def waiting(db: Connection) -> list[int]:
-    return list(db.scalars(select(reloads.c.key).where(reloads.c.answer.is_(None))))
+def waiting(db: Connection, relay: int) -> list[int]:
+    return list(db.scalars(select(reloads.c.key).filter_by(relay=relay, answer=None)))
 
 
 def newest(db: Connection) -> int:
     return db.scalar(select(func.max(reloads.c.key))) or 0
 
 
-def answer(db: Connection, keys: Collection[int], outcome: Reloaded | Refusal) -> None:
-    stored = json.dumps(outcome._asdict())
-    db.execute(reloads.update().where(reloads.c.key.in_(keys)).values(answer=stored))
+def answer(db: Connection, relay: int, keys: Collection[int], outcome: Reloaded | Refusal) -> None:
+    own = reloads.update().filter_by(relay=relay).where(reloads.c.key.in_(keys))
+    db.execute(own.values(answer=json.dumps(outcome._asdict())))
 
 
-def announce(db: Connection) -> None:
+def announce(db: Connection, relay: int) -> None:
     """Tells the standbys of a reload that nobody asked for through the store."""
-    answer(db, [ask(db)], Reloaded())
+    answer(db, relay, [ask(db)], Reloaded())
 
 
-def answer_to(db: Connection, key: int) -> Reloaded | Refusal | None:
-    if (stored := db.scalar(select(reloads.c.answer).filter_by(key=key))) is None:
-        return None
-    fields = json.loads(stored)
+def answers_to(db: Connection, key: int) -> list[Reloaded | Refusal | None]:
+    """None for each relay that has yet to answer. One that has gone without is left out."""
+    counts = reloads.c.answer.is_not(None) | reloads.c.relay.in_(select(relays.c.key))
+    found = db.scalars(select(reloads.c.answer).filter_by(key=key).where(counts))
+    return [stored and _outcome(json.loads(stored)) for stored in found]
+
+
+def _outcome(fields: dict[str, Any]) -> Reloaded | Refusal:
     return Refusal(**fields) if "mistakes" in fields else Reloaded(**fields)

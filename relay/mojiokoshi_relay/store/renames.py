@@ -6,8 +6,9 @@ from dataclasses import replace
 from sqlalchemy import Connection, select, true
 
 from mojiokoshi_relay.model.health import REMOVED
+from mojiokoshi_relay.model.relays import Share
 from mojiokoshi_relay.model.transcript import Session, SessionState
-from mojiokoshi_relay.store import controls, lease, transcripts
+from mojiokoshi_relay.store import controls, holdings, lease, transcripts
 from mojiokoshi_relay.store.tables import (
     asked_links,
     endpoints,
@@ -68,24 +69,31 @@ def pass_on_source(db: Connection, giver: str, taker: str) -> None:
         db.execute(column.table.update().where(of_sources, column == giver).values({column: taker}))
 
 
-def unfinished_feeds(db: Connection) -> list[tuple[int, str, str]]:
+def unfinished_feeds(db: Connection, share: Share) -> list[tuple[int, str, str]]:
     """Each one's session, that session's source, and its destination."""
     query = select(sessions.c.key, sessions.c.source, feeds.c.destination)
-    query = query.join(feeds, feeds.c.session == sessions.c.key)
+    query = query.join(feeds, feeds.c.session == sessions.c.key).where(holdings.is_owned(share))
     found = db.execute(query.where(feeds.c.done_at.is_(None), ~sessions.c.erased))
     return [(row.key, row.source, row.destination) for row in found]
 
 
-def let_go_of_others(db: Connection, known: Collection[str]) -> None:
+def are_placed(db: Connection, destinations: Collection[str]) -> bool:
+    """Whether each has opened, on whichever relay."""
+    placed = select(endpoints.c.name).where(endpoints.c.address.is_not(None))
+    return set(destinations) <= set(db.scalars(placed.where(endpoints.c.state != REMOVED)))
+
+
+def let_go_of_others(db: Connection, known: Collection[str], share: Share) -> None:
     """Meetings do not wait for a destination that has left. If it returns in time, it gets them."""
-    others = endpoints.c.kind == "destination", endpoints.c.name.not_in(known)
-    db.execute(endpoints.update().where(*others).values(state=REMOVED))
+    if share.has_rest:
+        others = endpoints.c.kind == "destination", endpoints.c.name.not_in(known)
+        db.execute(endpoints.update().where(*others).values(state=REMOVED))
     wanted = select(feeds.c.session).where(
         feeds.c.destination.in_(known), feeds.c.done_at.is_(None)
     )
     db.execute(
         sessions.update()
-        .where(~sessions.c.closed, sessions.c.key.not_in(wanted))
+        .where(holdings.is_owned(share), ~sessions.c.closed, sessions.c.key.not_in(wanted))
         # One that came by link needs no destination.
         .where(sessions.c.key.not_in(select(links.c.session)))
         .values(closed=True, ended_at=sessions.c.heard_at, state=SessionState.VANISHED.value)

@@ -3,8 +3,9 @@
 from sqlalchemy import Connection, Double, bindparam, exists, false, func, select
 
 from mojiokoshi_relay.model.health import REMOVED
+from mojiokoshi_relay.model.relays import EVERYTHING, Share
 from mojiokoshi_relay.model.transcript import Session
-from mojiokoshi_relay.store import transcripts
+from mojiokoshi_relay.store import holdings, transcripts
 from mojiokoshi_relay.store.tables import (
     changes,
     endpoints,
@@ -39,11 +40,14 @@ _DUE = (
 )
 
 
-def expired(db: Connection, now: float, retention_days: float) -> list[tuple[Session, list[str]]]:
+def expired(
+    db: Connection, now: float, retention_days: float, share: Share = EVERYTHING
+) -> list[tuple[Session, list[str]]]:
     """Each with the destinations that still wait for it."""
     cutoff = now - retention_days * DAY_SECONDS
     overdue = cutoff - UNDELIVERED_DAYS * DAY_SECONDS
-    if not (keys := db.scalars(_DUE, {"cutoff": cutoff, "overdue": overdue}).all()):
+    due = _DUE.where(holdings.is_owned(share))
+    if not (keys := db.scalars(due, {"cutoff": cutoff, "overdue": overdue}).all()):
         return []
     waiting = select(feeds.c.destination).where(_WAITS)
     return [

@@ -152,8 +152,8 @@ changes = Table(
 # One row: the secret that signs in to the web page, and where the page was last served.
 page = Table("page", metadata, _key("key"), *_required(Text, "secret", "address"))
 
-# Requests to reload the config. The answer is null until the active relay gives it.
-reloads = Table("reloads", metadata, _key("key"), Column("answer", Text))
+# Requests to reload the config. Each relay's answer is null until it gives it.
+reloads = Table("reloads", metadata, _key("key"), _key("relay"), Column("answer", Text))
 
 adapter_secrets = Table(
     "adapter_secrets",
@@ -193,14 +193,31 @@ stops = Table(
     *_required(Double, "at"),
 )
 
-# Webhooks that reached a standby.
+# Webhooks that reached a relay that does not hold their source.
 cues = Table("cues", metadata, _key("source", Text), *_required(Double, "at"))
 
-# One row. `signal` rises whenever another process has stored a pause, a change or a webhook.
-lease = Table(
-    "lease",
+# One row. `epoch` numbers the relays; `signal` rises with each pause, change or webhook.
+counters = Table("counters", metadata, _key("key"), *_required(BigInteger, "epoch", "signal"))
+
+# The lease of each relay that may write. A standby has none.
+relays = Table(
+    "relays",
     metadata,
     _key("key"),
-    *_required(BigInteger, "epoch", "signal"),
-    *_required(Double, "expires_at"),
+    *_required(Double, "renewed_at", "steady_since"),
+    *_required(BigInteger, "signal", "version"),
+    *_required(Text, "name", "config_digest", "sources"),
+    *_required(Boolean, "shares"),
 )
+
+# With `share_sources`: the relay that holds each source, if any.
+holdings = Table(
+    "holdings",
+    metadata,
+    _key("source", Text),
+    Column("relay", BigInteger),
+    *_required(Boolean, "handed_over"),
+)
+
+# With `share_sources`: digests of the budgets and connections that each destination shares.
+ties = Table("ties", metadata, _key("destination", Text), *_required(Text, "shared"))

@@ -6,7 +6,7 @@ database fails, the batch is retried and everyone waits, so nothing is sent that
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from queue import SimpleQueue
@@ -19,7 +19,7 @@ from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingErr
 from mojiokoshi_relay.model.health import DayUsage, HealthRecord
 from mojiokoshi_relay.model.messages import Erasure, FeedRecord, Message, Request, Withheld
 from mojiokoshi_relay.model.transcript import Clock, Line, Session
-from mojiokoshi_relay.store import controls, database, lease, rows, tables
+from mojiokoshi_relay.store import controls, database, fenced_write, lease, rows, tables
 from mojiokoshi_relay.store.database import cause_of, may_pass
 from mojiokoshi_relay.store.upsert import Row, key_getter, upsert
 from mojiokoshi_relay.util.errors import unexpected
@@ -49,7 +49,8 @@ class StoreBroken(Exception):
 
 @dataclass
 class _Job:
-    work: Callable[[Connection], Any]
+    work: Callable[[Connection], Any] | None
+    """None for one that only waits for the commit."""
     future: asyncio.Future[Any]
 
 
@@ -73,7 +74,9 @@ class _Batch:
 
 
 class Store:
-    def __init__(self, engine: Engine, epoch: int, in_thread: InThread) -> None:
+    def __init__(self, engine: Engine, relay: int, in_thread: InThread) -> None:
+        self.relay = relay
+        """The key of its lease."""
         self.failure: str | None = None
         self.check_controls: Callable[[Connection, float], None] = lambda *_: None
         """Run in the commit that finds them changed, with the most seconds since the change."""
@@ -81,7 +84,10 @@ class Store:
         """Told of changed controls before anyone learns of the same commit."""
         self.needs_scrub = True
         """Set by whoever erases speech."""
-        self._engine, self._epoch, self._in_thread = engine, epoch, in_thread
+        self._engine, self._in_thread = lease.for_relay(engine, relay), in_thread
+        self._autocommit: Engine | None = None
+        if engine.dialect.name == "postgresql":
+            self._autocommit = engine.execution_options(isolation_level="AUTOCOMMIT")
         self._batch = _Batch()
         self._wakeup = Wakeup()
         self._signal: int | None = None
@@ -127,20 +133,21 @@ class Store:
 
         What it raises comes to the caller alone.
         """
-        return await self._queued(job, arguments)
+        return await self._queued(lambda db: job(db, *arguments))
 
     def submit(self, job: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         """Like `run`, but before any row that is queued later. It need not be waited for."""
-        (future := self._queued(job, arguments)).add_done_callback(_log_failure)
+        future = self._queued(lambda db: job(db, *arguments))
+        future.add_done_callback(_log_failure)
         self._batch.stages.append(_Stage())
         return future
 
     async def flush(self) -> None:
         """Returns when all that is queued is committed, and the lease is still ours."""
-        await self.run(_nothing)
+        await self._queued(None)
         # A process that was frozen since the commit must not go on as if it had not been.
         while asyncio.get_running_loop().time() > self._leased_until:
-            await self.run(_nothing)
+            await self._queued(None)
 
     async def scrub(self) -> None:
         """Clears erased rows out of SQLite's journal if it can now, and out of its file in time."""
@@ -174,9 +181,9 @@ class Store:
         self._batch.stages[-1].rows.setdefault(table, {})[key_getter(table)(row)] = row
         self._wakeup.set()
 
-    def _queued(self, job: Callable[..., T], arguments: Sequence[Any]) -> asyncio.Future[T]:
+    def _queued(self, work: Callable[[Connection], T] | None) -> asyncio.Future[T]:
         future: asyncio.Future[T] = self._loop.create_future()
-        self._batch.stages[-1].jobs.append(_Job(lambda db: job(db, *arguments), future))
+        self._batch.stages[-1].jobs.append(_Job(work, future))
         self._wakeup.set()
         return future
 
@@ -225,16 +232,27 @@ class Store:
                 return began, outcome
 
     def _commit(self, batch: _Batch) -> tuple[list[tuple[_Job, Any]], controls.Controls | None]:
+        first, *later = batch.stages
+        if not (later or any(job.work for job in first.jobs)) and self._wrote_alone(first):
+            return [(job, None) for job in first.jobs], None
         with self._engine.begin() as db:
-            signal, results = lease.renew(db, self._epoch), []
-            for stage in batch.stages:
+            signal = fenced_write.write(db, self.relay, first.rows)
+            results = [(job, _result_of(job, db)) for job in first.jobs]
+            for stage in later:
                 for table, queued in stage.rows.items():
                     upsert(db, table, queued.values())
                 results += [(job, _result_of(job, db)) for job in stage.jobs]
             if not lease.take_own_signal(db) and signal == self._signal:
                 return results, None
             self.check_controls(db, self.steady() - self._last_batch_at)
-            return results, controls.read(db, signal)
+            return results, controls.read(db, self.relay, signal)
+
+    def _wrote_alone(self, stage: _Stage) -> bool:
+        """Most commits on PostgreSQL take this one round trip."""
+        if self._autocommit is None or self._signal is None:
+            return False
+        with self._autocommit.connect() as db:
+            return fenced_write.write_if_unsignalled(db, self.relay, stage.rows, self._signal)
 
 
 class StoreThread:
@@ -266,7 +284,7 @@ class StoreThread:
 
 def _result_of(job: _Job, db: Connection) -> Any:
     try:
-        return job.work(db)
+        return job.work and job.work(db)
     except Exception as error:
         if isinstance(error, DBAPIError) and may_pass(error) and not isinstance(error, _LASTING):
             raise
@@ -280,7 +298,3 @@ def _log_failure(future: asyncio.Future[Any]) -> None:
 
 def _log_bug(error: BaseException) -> None:
     log.error("a task failed", cause=unexpected(error), fix=REPORT_BUG)
-
-
-def _nothing(db: Connection) -> None:
-    pass

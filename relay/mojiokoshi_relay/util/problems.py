@@ -91,6 +91,14 @@ NO_ROOM = P(
     "there is no space left for {subject} ({why})",
     "free some space on that disk, or raise this user's quota",
 )
+CONFIGS_DIFFER = P(
+    "the relays on this store have different configs",
+    "give each the same file and secrets, and run `moji-relay reload`",
+)
+SOURCE_UNHELD = P(
+    "no running relay holds it",
+    "if that lasts, see that every relay has the same config, and run `moji-relay reload`",
+)
 STORE_IN_USE = P(
     "another moji-relay is already running on {store}",
     "stop that one first, or give this one a `store` of its own",

@@ -45,8 +45,10 @@ class Metrics(Collector):
         config: Callable[[], Config],
         relay: Callable[[], Relay | None],
         store_works: Callable[[], bool],
+        configs_differ: Callable[[], bool] = lambda: False,
     ) -> None:
         self._config, self._relay, self._store_works = config, relay, store_works
+        self._configs_differ = configs_differ
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -64,8 +66,16 @@ class Metrics(Collector):
             for histogram in self._histograms.values():
                 histogram.labels(each.adapter_name)
         relay = self._relay()
-        yield GaugeMetricFamily("moji_relay_active", "0 on a standby", relay is not None)
+        yield GaugeMetricFamily(
+            "moji_relay_active", "0 on a standby", bool(relay and relay.is_active)
+        )
         yield GaugeMetricFamily("moji_relay_store_up", "0 while it fails", self._store_works())
+        differ = self._configs_differ()
+        yield GaugeMetricFamily("moji_relay_configs_differ", "1 while another's differs", differ)
+        held = _family("source_held", "1 on the relay that runs it", "source")
+        for name in self._config().sources:
+            held.add_metric([name], bool(relay and name in relay.sources))
+        yield held
         if relay is None:
             return
         for name, about, of_source in _OF_SOURCES:

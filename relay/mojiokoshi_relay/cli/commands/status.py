@@ -18,6 +18,7 @@ from mojiokoshi_relay.util.wording import Style
 
 Json = dict[str, Any]
 
+_RELAY_COLUMNS = Text("Relay process"), Text("Config digest"), Text("Sources held")
 _SOURCE_COLUMNS = (
     Text("Source"),
     Text("State"),
@@ -54,6 +55,9 @@ def status(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None
 
 
 def _blocks(found: Json, style: Style) -> Iterator[RenderableType]:
+    if found["share_sources"]:
+        relays = ((x["name"], x["config"], listed(x["sources"])) for x in found["relays"])
+        yield _table(_RELAY_COLUMNS, relays)
     yield _table(_SOURCE_COLUMNS, (_source(each, style) for each in found["sources"]))
     yield _table(
         _DESTINATION_COLUMNS, (_destination(each, style) for each in found["destinations"])

@@ -47,6 +47,7 @@ def upgrade() -> None:
     op.rename_table("keyed_pauses", "pauses")
     _make_room_for_changes()
     _make_room_for_links()
+    _make_room_for_relays()
     op.create_table(
         "adapter_secrets",
         Column("adapter", Text, primary_key=True),
@@ -56,6 +57,7 @@ def upgrade() -> None:
     op.create_table(
         "reloads",
         Column("key", BigInteger, primary_key=True, autoincrement=False),
+        Column("relay", BigInteger, primary_key=True, autoincrement=False),
         Column("answer", Text),
     )
     op.create_table(
@@ -63,6 +65,30 @@ def upgrade() -> None:
         Column("key", BigInteger, primary_key=True, autoincrement=False),
         Column("secret", Text, nullable=False),
         Column("address", Text, nullable=False),
+    )
+
+
+def _make_room_for_relays() -> None:
+    op.rename_table("lease", "counters")
+    op.drop_column("counters", "expires_at")
+    op.create_table(
+        "relays",
+        Column("key", BigInteger, primary_key=True, autoincrement=False),
+        *(Column(name, Double, nullable=False) for name in ("renewed_at", "steady_since")),
+        *(Column(name, BigInteger, nullable=False) for name in ("signal", "version")),
+        *(Column(name, Text, nullable=False) for name in ("name", "config_digest", "sources")),
+        Column("shares", Boolean, nullable=False),
+    )
+    op.create_table(
+        "holdings",
+        Column("source", Text, primary_key=True),
+        Column("relay", BigInteger),
+        Column("handed_over", Boolean, nullable=False),
+    )
+    op.create_table(
+        "ties",
+        Column("destination", Text, primary_key=True),
+        Column("shared", Text, nullable=False),
     )
 
 
