@@ -1,0 +1,234 @@
+"""Two relays that share their sources, in this process and on a real PostgreSQL."""
+
+import asyncio
+import signal
+
+import pytest
+
+from mojiokoshi_relay.app import change_delivery, corrections, daemon, links, pause, status
+from mojiokoshi_relay.app.reload import CurrentConfig, Reloaded
+from mojiokoshi_relay.app.status_words import troubles
+from mojiokoshi_relay.config.errors import ConfigError
+from mojiokoshi_relay.config.load import load, parse
+from mojiokoshi_relay.store import retention, transcripts
+from mojiokoshi_relay.store.database import transaction
+from tests.harness import document, eventually, says, shows, text, unpaced
+from tests.probes import Routes
+
+
+class Pair:
+    """Each has a config file of its own, as on two machines."""
+
+    def __init__(self, shell, http, service, store, logs):
+        self.relays, self.tasks, self.logs = [], [], logs
+        self.routes = Routes(http), Routes(http)
+        self.settings = {
+            "language": "en",
+            "store": store,
+            "share_sources": True,
+            "reconnect_grace_seconds": 0,
+            "sources": {},
+            "destinations": {},
+        }
+        self._shell, self._service = shell, service
+
+    def add(self, name, table, **keys):
+        service = self._service
+        source = {"api_key": service.add_key(), "base_url": service.base_url, "poll_seconds": 1}
+        self.settings["sources"][name] = source | keys
+        self.settings["destinations"][f"to-{name}"] = table | {"source": name}
+
+    def write(self, *numbers):
+        for n in numbers or (0, 1):
+            self._shell.write(self.settings | {"listen": self.routes[n].listen}, f"{n}.toml")
+
+    async def start(self, *held):
+        """Returns when they hold these, each given as one string of names."""
+        self.write()
+        for n in (0, 1):
+            file = self._shell.folder / f"{n}.toml"
+            self.relays.append(current := CurrentConfig(file, load(file)))
+            self.tasks.append(asyncio.create_task(daemon.run(current)))
+            await eventually(lambda: self.relays[-1].relay)
+        if held:
+            await self.hold(*held)
+
+    def held(self):
+        """None while the store says otherwise."""
+        running = sorted(" ".join(sorted(x.relay.units)) for x in self.relays if x.relay)
+        stored = sorted(" ".join(each["sources"]) for each in self.status()["relays"])
+        return running if running == stored else None
+
+    async def hold(self, *held):
+        await eventually(self.held, sorted(held))
+
+    def holder(self, name):
+        return next(n for n, each in enumerate(self.relays) if name in each.relay.units)
+
+    def session(self, name):
+        return self._service.start_session(name, self.settings["sources"][name]["api_key"])
+
+    async def meeting(self, name):
+        await asyncio.wait_for((session := self.session(name)).subscribed(), 30)
+        return session
+
+    @property
+    def config(self):
+        return self.relays[0].config
+
+    def status(self):
+        return status.status(self.config)
+
+    def query(self, job, *arguments):
+        with transaction(self.config.store_location()) as db:
+            return job(db, *arguments)
+
+
+@pytest.fixture
+async def pair(relay, shell, http, service, postgres, monkeypatch):
+    monkeypatch.setattr(daemon, "_calm_the_collector", lambda: None)
+    yield (both := Pair(shell, http, service, postgres.database(), relay.logs))
+    # One at a time, since each puts back the handlers that it found.
+    for task in reversed(both.tasks):
+        signal.raise_signal(signal.SIGTERM)
+        await task
+
+
+def test_sqlite_cannot_be_shared(service, tmp_path):
+    with pytest.raises(ConfigError, match="share_sources: only relays on PostgreSQL"):
+        parse(document(service, {"adapter": "console"}, share_sources=True), tmp_path)
+
+
+async def test_sources_that_share_a_budget_or_commands_come_together(pair, slack, discord, synapse):
+    first, matrix = slack.room(), await synapse.room()
+    second = slack.room(workspace=first.workspace)
+    pair.add("a", first.settings(commands=True))
+    pair.add("b", second.settings(commands=True))
+    pair.add("c", matrix.settings())
+    pair.add(
+        "d",
+        (await synapse.room(bot=matrix.bot)).settings()
+        | {"homeserver": matrix.settings()["homeserver"]},
+    )
+    pair.add("e", discord.room().settings())
+    pair.add("f", discord.room().settings())
+    await pair.start()
+    await eventually(lambda: pair.held() in (["a b e", "c d f"], ["a b f", "c d e"]))
+
+    await eventually(lambda: len(first.workspace.sockets), 1)
+    for room in (first, second):
+        assert "Paused" in await room.command("pause")
+    assert pair.query(pause.paused).keys() == {"to-a", "to-b"}
+    for each in pair.relays:
+        buckets = each.relay._delivery.buckets.values()
+        assert [bucket.rate for bucket in buckets if bucket.limit.divided] == [45 / 2]
+
+
+async def test_whatever_a_person_asks_reaches_the_relay_that_holds_the_meeting(
+    pair, service, slack
+):
+    rooms = {"a": slack.room(), "b": slack.room()}
+    for name, room in rooms.items():
+        pair.add(name, unpaced(room), poll_seconds=3600, webhook_secret=service.webhook_secret)
+    await pair.start("a", "b")
+    await eventually(lambda: {each["state"] for each in pair.status()["sources"]}, {"ok"})
+    for name, room in rooms.items():
+        other = pair.routes[1 - pair.holder(name)]
+        assert await other.metric("source_held", source=name) == 0
+        session = pair.session(name)
+        assert await service.send_webhook(f"{other.url}/webhooks/{name}", session=session) == 204
+        await asyncio.wait_for(session.subscribed(), 30)
+        line = session.say("佐藤", "前")
+        await shows(room, "佐藤: 前")
+
+        plan = pair.query(corrections.correct, pair.config, session.id, line, "訂正")
+        asked = pair.query(corrections.ask, [plan])
+        assert (await change_delivery.until_shown(pair.config, asked)).done
+        await shows(room, "佐藤: 訂正")
+
+        await asyncio.to_thread(pause.switch, pair.config, [f"to-{name}"], True)
+        session.say("佐藤", "内緒")
+        await eventually(lambda: pair.status()["sessions"][-1]["received"], 2)
+        await links.stop(pair.config, pair.query(transcripts.latest_session, session.id).key)
+        assert pair.query(transcripts.latest_session, session.id).state == "stopped"
+
+        linked = service.start_session("Linked")
+        stored = await links.relay(pair.config, linked.overlay_url(), "", name, [])
+        assert linked.id in pair.relays[pair.holder(name)].relay.sources[name].slots.subscriptions
+        await links.stop(pair.config, stored.key)
+        await says(room, "lines: ")
+        assert "内緒" not in await text(room)
+    events = [each["event"] for each in pair.logs]
+    assert (events.count("made a change"), events.count("stopped a meeting for good")) == (2, 4)
+
+    for name in rooms:
+        share = pair.relays[pair.holder(name)].relay.share
+        due = pair.query(retention.expired, 1e10, 7, share)
+        assert [session.source for session, _ in due] == [name, name]
+
+
+async def test_a_reload_reaches_both_and_configs_that_differ_run_nothing_twice(pair, slack):
+    async def differ():
+        return [await each.metric("configs_differ") for each in pair.routes]
+
+    rooms = {name: slack.room() for name in "abc"}
+    for name in "ab":
+        pair.add(name, unpaced(rooms[name]))
+    await pair.start("a", "b")
+    assert await differ() == [0, 0] and not troubles(pair.status())
+    sessions = {name: await pair.meeting(name) for name in "ab"}
+    for name, session in sessions.items():
+        session.say("佐藤", "一")
+        await shows(rooms[name], "佐藤: 一")
+
+    # Only the relay that does not hold "b" learns that it is renamed, and of a new source.
+    sources, destinations = pair.settings["sources"], pair.settings["destinations"]
+    sources["renamed"], destinations["to-b"]["source"] = sources.pop("b"), "renamed"
+    pair.add("c", unpaced(rooms["c"]))
+    pair.write(pair.holder("a"))
+    assert await pair.relays[0].reload() == Reloaded([], ["renamed", "c"], [], [])
+    await eventually(differ, [1, 1])
+    await pair.hold("a c", "b")
+    assert any("different configs" in each["event"] for each in pair.logs)
+    assert "different configs" in troubles(pair.status())[-1].cause
+    sessions["c"] = await pair.meeting("c")
+    sessions["c"].say("佐藤", "一")
+
+    for source in sources.values():
+        source["glossary"] = {"two": "二"}
+    pair.write()
+    done = await pair.relays[1].reload()
+    assert (sorted(done.restarted), done.started, done.stopped) == (
+        ["a", "c"],
+        ["renamed", "c"],
+        ["b"],
+    )
+    await eventually(differ, [0, 0])
+    await pair.hold("a c", "renamed")
+    for name, session in sessions.items():
+        session.say("佐藤", "two")
+        await shows(rooms[name], "佐藤: 一", "佐藤: 二")
+        assert "interrupted" not in await text(rooms[name])
+
+    pair.relays[1].file.write_text("language = ", encoding="utf-8")
+    with pytest.raises(ConfigError, match=r"1\.toml"):
+        await pair.relays[0].reload()
+
+
+async def test_a_destination_that_moves_to_another_relays_source_ends_its_meeting(pair, slack):
+    rooms = {name: slack.room() for name in ("a", "b", "moving")}
+    for name in "ab":
+        pair.add(name, unpaced(rooms[name]))
+    pair.settings["destinations"]["moving"] = table = unpaced(rooms["moving"], source="b")
+    await pair.start("a", "b")
+    session = await pair.meeting("b")
+    session.say("佐藤", "前")
+    await shows(rooms["moving"], "佐藤: 前")
+
+    table["source"] = "a"
+    pair.write()
+    await pair.relays[0].reload()
+    await says(rooms["moving"], "lines: 1")
+    session.say("佐藤", "後")
+    await shows(rooms["b"], "佐藤: 前", "佐藤: 後")
+    await shows(rooms["moving"], "佐藤: 前")
