@@ -22,6 +22,47 @@ tests:
             exp_annotations:
               summary: No relay is active, so no meeting is relayed.
 
+  - name: a source that moves is no outage, but one that nobody takes is
+    interval: 1m
+    input_series:
+      - series: moji_relay_active{instance="a"}
+        values: 1x8 0x3
+      - series: moji_relay_source_held{instance="a",source="team"}
+        values: 1 1 0x10
+      - series: moji_relay_source_held{instance="b",source="team"}
+        values: 0 0 0 1 1 0x7
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: MojiRelaySourceUnheld
+      - eval_time: 4m
+        alertname: MojiRelaySourceUnheld
+      - eval_time: 7m
+        alertname: MojiRelaySourceUnheld
+        exp_alerts:
+          - exp_labels: { severity: critical, source: team }
+            exp_annotations:
+              summary: No relay holds source team. Run moji-relay status.
+      # MojiRelayNotActive speaks for all sources.
+      - eval_time: 11m
+        alertname: MojiRelaySourceUnheld
+
+  - name: configs may differ during a rollout, but not for long
+    interval: 1m
+    input_series:
+      - series: moji_relay_configs_differ{instance="a"}
+        values: 0 1 1 0 1x7
+      - series: moji_relay_configs_differ{instance="b"}
+        values: 0 1 1 0 1x7
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: MojiRelayConfigsDiffer
+      - eval_time: 10m
+        alertname: MojiRelayConfigsDiffer
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The relays have different configs. Make them the same, and reload.
+
   - name: one replica is down and another has no store
     interval: 1m
     input_series:

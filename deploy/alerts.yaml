@@ -9,6 +9,18 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No relay is active, so no meeting is relayed.
+      - alert: MojiRelaySourceUnheld
+        expr: max by (source) (moji_relay_source_held) == 0 and on () moji_relay_active == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "No relay holds source {{ $labels.source }}. Run moji-relay status."
+      - alert: MojiRelayConfigsDiffer
+        expr: max(moji_relay_configs_differ) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The relays have different configs. Make them the same, and reload.
       - alert: MojiRelayReplicaDown
         expr: up{job="moji-relay"} == 0
         for: 5m

@@ -144,7 +144,7 @@ async def test_whatever_a_person_asks_reaches_the_relay_that_holds_the_meeting(
         plan = pair.query(corrections.correct, pair.config, session.id, line, "訂正")
         asked = pair.query(corrections.ask, [plan])
         assert (await change_delivery.until_shown(pair.config, asked)).done
-        await shows(room, "佐藤: 訂正")
+        await says(room, "佐藤: 訂正")
 
         await asyncio.to_thread(pause.switch, pair.config, [f"to-{name}"], True)
         session.say("佐藤", "内緒")

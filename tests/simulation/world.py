@@ -283,6 +283,6 @@ def _engine():
 def _emptied(engine):
     with engine.begin() as db:
         for table in tables.metadata.sorted_tables:
-            if table is not tables.counters:
+            if table is not tables.lease:
                 db.execute(table.delete())
     return engine

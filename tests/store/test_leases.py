@@ -64,6 +64,12 @@ async def test_a_relay_that_does_not_share_runs_alone(join, first_shares):
         await join(not first_shares)
 
 
+async def test_a_relay_of_the_first_format_is_waited_for(join, database):
+    query(database, lambda db: db.exec_driver_sql("UPDATE lease SET expires_at = 1e12"))
+    with pytest.raises(NeedsOperator, match="already running"):
+        await join()
+
+
 async def test_rows_come_back_as_they_were_written(join):
     store, _ = await join()
     for text in ('a "b" \\ \n %s 佐藤 🎉', '{"null": []}', "null"):

@@ -71,7 +71,11 @@ async def test_twelve_meetings_outlive_relays_that_join_stop_die_and_freeze(
 
     rooms = {}
     for n in range(4):
-        rooms |= {f"s{n}": slack.room(), f"d{n}": discord.room(), f"m{n}": await synapse.room()}
+        rooms |= {
+            f"s{n}": slack.room(),
+            f"d{n}": discord.room(),
+            f"m{n}": await synapse.room(encrypted=n < 2, bot=rooms["m0"].bot if n == 1 else None),
+        }
     keys = {name: service.add_key() for name in rooms}
     source = {"base_url": service.base_url, "poll_seconds": 5}
     settings = {

@@ -20,7 +20,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import OperationalError
 
 from mojiokoshi_relay.model.relays import Offer, OfferedSource
-from mojiokoshi_relay.store.tables import counters, holdings, relays
+from mojiokoshi_relay.store.tables import holdings, lease, relays
 
 SECONDS = 10
 """For how long a relay may be silent."""
@@ -42,8 +42,8 @@ _NOW = {
 }
 # After a wait for the row, only the row is read afresh, and not the counter.
 _SIGNAL = {
-    "sqlite": "(SELECT signal FROM counters)",
-    "postgresql": "greatest(signal, (SELECT signal FROM counters))",
+    "sqlite": "(SELECT signal FROM lease)",
+    "postgresql": "greatest(signal, (SELECT signal FROM lease))",
 }
 _IS_GONE = f"""
     renewed_at < {_NOW["postgresql"]} - {_RECONNECT_SECONDS}
@@ -74,13 +74,15 @@ def take(db: Connection, by_force: bool = False, offer: Offer = _UNNAMED) -> int
     """The new relay's key, or None while it must stand by. SQLite's lease is taken `by_force`."""
     if by_force:
         db.execute(relays.delete())
+    elif db.scalar(select(lease.c.expires_at > now(db))):
+        return None
     else:
         remove_gone(db)
     if _must_stand_by(db, offer):
         return None
     # Asked again under the counter's lock, since relays may start together.
-    counting = counters.update().values(epoch=counters.c.epoch + 1)
-    key: int = db.execute(counting.returning(counters.c.epoch)).scalar_one()
+    counting = lease.update().values(epoch=lease.c.epoch + 1)
+    key: int = db.execute(counting.returning(lease.c.epoch)).scalar_one()
     if _must_stand_by(db, offer):
         return None
     row = {"key": key, "renewed_at": now(db), "steady_since": 0, "signal": 0, "version": 0}
@@ -195,8 +197,8 @@ def raise_signal(db: Connection) -> int:
 def raise_signal_only(db: Connection) -> int:
     """For what need not come before or after any line."""
     db.info["signalled"] = True
-    raising = counters.update().values(signal=counters.c.signal + 1)
-    return int(db.execute(raising.returning(counters.c.signal)).scalar_one())
+    raising = lease.update().values(signal=lease.c.signal + 1)
+    return int(db.execute(raising.returning(lease.c.signal)).scalar_one())
 
 
 def take_own_signal(db: Connection) -> bool:

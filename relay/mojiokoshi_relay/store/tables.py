@@ -196,8 +196,15 @@ stops = Table(
 # Webhooks that reached a relay that does not hold their source.
 cues = Table("cues", metadata, _key("source", Text), *_required(Double, "at"))
 
-# One row. `epoch` numbers the relays; `signal` rises with each pause, change or webhook.
-counters = Table("counters", metadata, _key("key"), *_required(BigInteger, "epoch", "signal"))
+# One row. `epoch` numbers the relays, and `signal` rises with each pause, change or webhook.
+lease = Table(
+    "lease",
+    metadata,
+    _key("key"),
+    *_required(BigInteger, "epoch", "signal"),
+    # Only a relay of format 0001 sets it, and is waited for.
+    *_required(Double, "expires_at"),
+)
 
 # The lease of each relay that may write. A standby has none.
 relays = Table(

@@ -69,8 +69,6 @@ def upgrade() -> None:
 
 
 def _make_room_for_relays() -> None:
-    op.rename_table("lease", "counters")
-    op.drop_column("counters", "expires_at")
     op.create_table(
         "relays",
         Column("key", BigInteger, primary_key=True, autoincrement=False),
