@@ -215,7 +215,10 @@ async def test_a_reload_reaches_both_and_configs_that_differ_run_nothing_twice(p
         await pair.relays[0].reload()
 
 
-async def test_a_destination_that_moves_to_another_relays_source_ends_its_meeting(pair, slack):
+@pytest.mark.parametrize("source_stays", [True, False])
+async def test_a_destination_that_moves_to_another_relays_source_ends_its_meeting(
+    pair, slack, source_stays
+):
     rooms = {name: slack.room() for name in ("a", "b", "moving")}
     for name in "ab":
         pair.add(name, unpaced(rooms[name]))
@@ -223,12 +226,15 @@ async def test_a_destination_that_moves_to_another_relays_source_ends_its_meetin
     await pair.start("a", "b")
     session = await pair.meeting("b")
     session.say("佐藤", "前")
-    await shows(rooms["moving"], "佐藤: 前")
+    for name in ("b", "moving"):
+        await shows(rooms[name], "佐藤: 前")
 
     table["source"] = "a"
+    if not source_stays:
+        del pair.settings["sources"]["b"], pair.settings["destinations"]["to-b"]
     pair.write()
     await pair.relays[0].reload()
     await says(rooms["moving"], "lines: 1")
     session.say("佐藤", "後")
-    await shows(rooms["b"], "佐藤: 前", "佐藤: 後")
+    await shows(rooms["b"], "佐藤: 前", *["佐藤: 後"] * source_stays)
     await shows(rooms["moving"], "佐藤: 前")

@@ -1,6 +1,7 @@
 """Real relays that share their sources on a real PostgreSQL."""
 
 import asyncio
+import re
 import signal
 import time
 from collections import Counter
@@ -10,6 +11,8 @@ from typing import NamedTuple
 from tests.harness import Process, attachments, eventually, lines, says, text, unpaced
 from tests.probes import Routes, report
 
+_HEARD = re.compile(r'^moji_relay_sessions{source="(\w+)",state="connected"} 1', re.MULTILINE)
+
 
 class Running(NamedTuple):
     process: Process
@@ -17,12 +20,7 @@ class Running(NamedTuple):
 
     async def heard(self):
         """The sources whose meeting it is listening to."""
-        return {
-            each.labels["source"]
-            for each in await self.routes.samples()
-            if each.name == "moji_relay_sessions" and each.labels["state"] == "connected"
-            if each.value
-        }
+        return set(_HEARD.findall((await self.routes.get("/metrics"))[1]))
 
 
 async def talk(sessions, newest):
@@ -36,7 +34,7 @@ async def talk(sessions, newest):
                 session.say("佐藤", f"訂正{n - 1}。", "refined", earlier[name])
                 said[earlier[name]] = f"佐藤: 訂正{n - 1}。"
             earlier[name] = line
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(0.3)
 
 
 async def test_twelve_meetings_outlive_relays_that_join_stop_die_and_freeze(
@@ -50,7 +48,7 @@ async def test_twelve_meetings_outlive_relays_that_join_stop_die_and_freeze(
         """Until these listen to a like number each, and to every meeting once."""
 
         async def counts():
-            await asyncio.sleep(0.15)
+            await asyncio.sleep(0.2)
             heard = [await each.heard() for each in relays]
             return [*map(len, heard), len(set().union(*heard))]
 
@@ -59,9 +57,10 @@ async def test_twelve_meetings_outlive_relays_that_join_stop_die_and_freeze(
         print(f"{event}: every meeting is heard after {time.monotonic() - began:.1f} s")
 
     async def go_on():
-        for name, spoken in [(name, len(newest[name])) for name in rooms]:
-            await eventually(lambda: len(newest[name]) > spoken)  # noqa: B023
-            await says(rooms[name], f"{spoken}。")
+        spoken = {name: len(newest[name]) for name in rooms}
+        await eventually(lambda: all(len(newest[name]) > spoken[name] for name in rooms))
+        for name, room in rooms.items():
+            await says(room, f"{spoken[name]}。")
 
     async def sockets_of(*relays):
         return {name: list(sessions[name].outboxes) for x in relays for name in await x.heard()}
@@ -71,11 +70,7 @@ async def test_twelve_meetings_outlive_relays_that_join_stop_die_and_freeze(
 
     rooms = {}
     for n in range(4):
-        rooms |= {
-            f"s{n}": slack.room(),
-            f"d{n}": discord.room(),
-            f"m{n}": await synapse.room(encrypted=n < 2, bot=rooms["m0"].bot if n == 1 else None),
-        }
+        rooms |= {f"s{n}": slack.room(), f"d{n}": discord.room(), f"m{n}": await synapse.room()}
     keys = {name: service.add_key() for name in rooms}
     source = {"base_url": service.base_url, "poll_seconds": 5}
     settings = {

@@ -76,6 +76,6 @@ def _written(value: object) -> str:
             return repr(sorted(map(_written, value)))
         case list() | tuple():
             return f"[{', '.join(map(_written, value))}]"
-        case _ if dataclasses.is_dataclass(value):
+        case _ if dataclasses.is_dataclass(value) and not isinstance(value, type):
             return _written([getattr(value, each.name) for each in dataclasses.fields(value)])
     return repr(value)

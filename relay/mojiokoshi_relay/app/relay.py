@@ -137,7 +137,8 @@ class Relay:
         wanted = self._own(unit_configs(self.config) | running)
         stopped = await self._stop_outdated(wanted)
         await self._start(self._missing(wanted), skipped_ago, stopped)
-        await self.discover()
+        self.note_stop_by_hand(False)
+        await self._discover(rest_is_new=share.has_rest and not before.has_rest)
 
     def divide_budgets(self, relay_count: int) -> None:
         self._relay_count = relay_count
@@ -317,7 +318,7 @@ class Relay:
         )
         self._upkeep.spawn(housekeeping.run())
 
-    async def _discover(self) -> None:
+    async def _discover(self, rest_is_new: bool = False) -> None:
         if self.share.has_rest:
             await self.store.run(health.forget_other_sources, [*self.sources, *self.share.others])
         unfinished = await self.store.run(transcripts.unfinished_sessions)
@@ -325,8 +326,9 @@ class Relay:
         strays = [session for session in left if self.share.owns(session.source)]
         for index, unit in enumerate(self.units.values()):
             unit.source.discovery.sweep_waits = partial(self._renames.is_undecided, unit.name)
-            if not unit.discovers:
+            if rest_is_new or not unit.discovers:
                 await unit.source.restore(strays)
+            if not unit.discovers:
                 unit.run_discovery(lead=index / len(self.units))
         if self._links:
             await self._links.take_links()

@@ -40,7 +40,7 @@ class SourceContext:
     loaded: WeakValueDictionary[int, Meeting] = field(default_factory=WeakValueDictionary)
     """By key. A session is never two meetings, since each would number its changes."""
     cut_off: set[int] = field(default_factory=set)
-    """The keys of the sessions whose socket a reload has closed, until they are heard again."""
+    """The keys of the sessions whose socket a reload or a handover closed, until they are heard."""
 
 
 class Meetings:

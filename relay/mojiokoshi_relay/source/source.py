@@ -69,7 +69,9 @@ class Source:
         """Of a session whose source is gone, what is stored goes out, and then it ends."""
         new = [each for each in sessions if each.session_id not in self.meetings.met]
         for meeting in filter(None, await asyncio.gather(*map(self._restored, new))):
-            self._take_up(meeting)
+            # A poll may have met it meanwhile.
+            if meeting.session.session_id not in self.slots.subscriptions:
+                self._take_up(meeting)
 
     async def meeting(self, session: Session) -> Meeting:
         """A stored session's. If it was left unfinished, it is taken up."""

@@ -24,7 +24,7 @@ from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.waiting import backoff
 
 _HOLDING = SessionState.CONNECTING, SessionState.CONNECTED, SessionState.DETACHED
-# The least grace for a socket that a reload has closed. It covers a poll and a connection.
+# The least grace for a socket that we closed on purpose. It covers a poll and a connection.
 _RELOAD_GRACE_SECONDS = 30
 
 

@@ -87,6 +87,8 @@ def take(db: Connection, by_force: bool = False, offer: Offer = _UNNAMED) -> int
         return None
     row = {"key": key, "renewed_at": now(db), "steady_since": 0, "signal": 0, "version": 0}
     db.execute(relays.insert().values(**row, **_offer_row(offer)))
+    if db.dialect.name == "postgresql":
+        show_presence(db, key)
     return key
 
 
