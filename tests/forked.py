@@ -58,5 +58,7 @@ def _run(arguments, folder, env, streams):
         mode, buffering = "w" if number else "r", 1 if name == "stderr" else -1
         stream = os.fdopen(number, mode, buffering, "utf-8", closefd=False)
         setattr(sys, name, stream)
+    # Or each process would make the same keys, and Matrix would take new posts for repeats.
+    sys.modules["mojiokoshi_relay.delivery.feed"]._KEYS.seed()
     sys.argv = ["moji-relay", *arguments]
     runpy.run_module("mojiokoshi_relay", run_name="__main__")

@@ -5,13 +5,22 @@ import signal
 
 import pytest
 
-from mojiokoshi_relay.app import change_delivery, corrections, daemon, links, pause, status
+from mojiokoshi_relay.app import (
+    change_delivery,
+    corrections,
+    daemon,
+    links,
+    pause,
+    settings,
+    status,
+)
 from mojiokoshi_relay.app.reload import CurrentConfig, Reloaded
 from mojiokoshi_relay.app.status_words import troubles
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load, parse
 from mojiokoshi_relay.store import retention, transcripts
 from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.util.errors import UsageError
 from tests.harness import document, eventually, says, shows, text, unpaced
 from tests.probes import Routes
 
@@ -213,6 +222,22 @@ async def test_a_reload_reaches_both_and_configs_that_differ_run_nothing_twice(p
     pair.relays[1].file.write_text("language = ", encoding="utf-8")
     with pytest.raises(ConfigError, match=r"1\.toml"):
         await pair.relays[0].reload()
+
+
+async def test_a_save_on_one_relay_keeps_the_others_pause_and_says_that_they_differ(pair, slack):
+    rooms = {name: slack.room() for name in "ab"}
+    for name in "ab":
+        pair.add(name, unpaced(rooms[name]))
+    await pair.start("a", "b")
+    await eventually(lambda: [x["state"] for x in pair.status()["destinations"]], ["ok", "ok"])
+    pause.switch(pair.config, ["to-b"], True, until_resumed=True)
+    destinations = pair.settings["destinations"]
+    destinations["moved"] = destinations.pop("to-b") | {"source": "a"}
+    pair.write(saver := pair.holder("a"))
+    with pytest.raises(UsageError, match="different configs"):
+        await settings.take_up(pair.relays[saver])
+    await eventually(lambda: "moved" in pair.query(pause.paused))
+    assert "to-b" in pair.query(pause.paused)
 
 
 @pytest.mark.parametrize("source_stays", [True, False])

@@ -8,6 +8,8 @@ from contextlib import AsyncExitStack, closing
 import psycopg
 import pytest
 
+from mojiokoshi_relay.app import pause
+from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.model.relays import Offer
 from mojiokoshi_relay.store import controls, health, holdings, lease
@@ -68,6 +70,29 @@ async def test_a_relay_of_the_first_format_is_waited_for(join, database):
     query(database, lambda db: db.exec_driver_sql("UPDATE lease SET expires_at = 1e12"))
     with pytest.raises(NeedsOperator, match="already running"):
         await join()
+
+
+async def test_a_standby_of_the_first_format_finds_the_lease_taken_for_good(join, database):
+    store, _ = await join()
+    query(database, lease.release, store.relay)
+    await join()
+    a_year_on = "SELECT expires_at <= extract(epoch from now() + '1 year') FROM lease"
+    assert query(database, lambda db: db.exec_driver_sql(a_year_on).scalar()) is False
+
+
+async def test_a_pause_that_waited_for_a_frozen_relay_goes_back_to_when_it_was_given(
+    join, database, tmp_path
+):
+    config = parse({"store": database, "destinations": {"out": {"adapter": "console"}}}, tmp_path)
+    frozen, serving = await join()
+    serving.cancel()
+    with closing(psycopg.connect(database)) as stuck:
+        stuck.execute("UPDATE relays SET version = 1 WHERE key = %s", [frozen.relay])
+        pausing = asyncio.create_task(asyncio.to_thread(pause.switch, config, None, True))
+        await asyncio.sleep(2)
+        spoken_at = time.time() - 0.5
+    await pausing
+    assert query(database, controls.open_pauses)["out"].covers_from < spoken_at
 
 
 async def test_rows_come_back_as_they_were_written(join):

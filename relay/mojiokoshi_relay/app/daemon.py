@@ -5,6 +5,7 @@ import contextlib
 import functools
 import gc
 import signal
+import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
@@ -16,7 +17,6 @@ from mojiokoshi_relay.app.connections import Connections, open_connections
 from mojiokoshi_relay.app.offer import offer_of
 from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.app.reload import CurrentConfig
-from mojiokoshi_relay.app.reload_signal import hangups
 from mojiokoshi_relay.app.sharing import Sharing
 from mojiokoshi_relay.app.web.metrics import Metrics
 from mojiokoshi_relay.config import LINK_SOURCE, Config
@@ -97,7 +97,9 @@ async def run_until_signal(
         async with contextlib.AsyncExitStack() as stack:
             connections = await stack.enter_async_context(open_connections())
             daemon = _Daemon(config, current, lock, connections, signalled)
-            if current and hasattr(signal, "SIGHUP"):
+            if sys.platform != "win32" and current:
+                from mojiokoshi_relay.app.reload_signal import hangups
+
                 stop = functools.partial(_stop, signalled)
                 await stack.enter_async_context(hangups(current, stop))
             if current and (address := config.top.listen):

@@ -17,6 +17,7 @@ Outcome = Literal["now_paused", "paused_ahead", "paused_until_resumed", "now_res
 
 
 MOST_MINUTES_BACK = 1440
+_PROMPT_SECONDS = 1
 
 
 def pause(db: Transaction, name: str, until_resumed: bool, clock: Clock) -> Outcome:
@@ -79,7 +80,7 @@ def switch(
     if minutes_back is not None and not 0 < minutes_back <= MOST_MINUTES_BACK:
         raise problems.TOO_FAR_BACK.mistake(minutes=minutes_back, most=MOST_MINUTES_BACK)
     chosen = config.destinations if names is None else [config.destination(x).name for x in names]
-    done = Switched({}, {})
+    done, asked_at = Switched({}, {}), time.monotonic()
 
     def change(db: Transaction, name: str, former: Collection[str]) -> Outcome:
         if not pauses:
@@ -93,6 +94,9 @@ def switch(
     with transaction(location := config.store_location()) as db:
         # First, since a SQLite transaction that has read cannot wait for its turn to write.
         lease.raise_signal(db)
+        # Other relays went on posting while a frozen one was waited for.
+        if (waited := time.monotonic() - asked_at) > _PROMPT_SECONDS:
+            minutes_back = (minutes_back or 0) + waited / 60
         formers = {name: health.former_names(db, name, config.destinations) for name in chosen}
         others = {each for former in formers.values() for each in former}
         if names is None:

@@ -174,7 +174,9 @@ class Relay:
             after = unit_configs(config)
             if self.shares:
                 # Until every relay has reloaded, what has left our config may run elsewhere.
-                self.share = replace(self.share, has_rest=False)
+                theirs = (x.destinations for n, x in before.items() if not self.share.owns(n))
+                known = self.share.other_destinations.union(*theirs)
+                self.share = replace(self.share, has_rest=False, other_destinations=known)
             stopped = await self._stop_outdated(self._own(after))
             self.config = config
             for former, name in renamed(before, after).items():

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable
 
 import structlog
@@ -12,6 +13,9 @@ from mojiokoshi_relay.app.reload import CurrentConfig
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.waiting import Tasks
+
+# Windows has no SIGHUP, and never imports this.
+assert sys.platform != "win32"
 
 log = structlog.get_logger()
 

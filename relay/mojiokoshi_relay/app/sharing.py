@@ -46,6 +46,9 @@ class Sharing:
                 if self._key in survey.offers:
                     own, offers = survey.offers[self._key], survey.offers.values()
                     self._relay.configs_differ = compare(own, offers, self._relay.configs_differ)
+                    if not self._versions and survey.holders:
+                        # Others have been listening, so this is no start after a stop.
+                        self._skips_until = None
                     is_settled = await self._settle(survey)
                     self._versions = versions
                     self._survey_at = self._loop.time() + _SURVEY_SECONDS * is_settled

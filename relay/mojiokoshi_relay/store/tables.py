@@ -202,7 +202,7 @@ lease = Table(
     metadata,
     _key("key"),
     *_required(BigInteger, "epoch", "signal"),
-    # Only a relay of format 0001 sets it, and is waited for.
+    # The lease of a relay of format 0001.
     *_required(Double, "expires_at"),
 )
 

@@ -66,7 +66,7 @@ async def test_every_setting_is_changed_while_a_link_is_relayed(
         await press(tab, "#exclude .primary", confirms=True)
     await looks_right(tab, "settings-speakers")
     await press(tab, "#names li:first-child button")
-    await press(tab, "#exclusions li:first-child button", confirms=True)
+    await press(tab, "#exclusions li:first-child [data-confirm]", confirms=True)
     await expect(tab.locator("main li")).to_have_count(2)
 
     await tab.goto("/settings/marks")

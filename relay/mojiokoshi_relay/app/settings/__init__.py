@@ -5,8 +5,11 @@ from contextlib import suppress
 
 from mojiokoshi_relay.app.reload import CurrentConfig
 from mojiokoshi_relay.app.settings import problems, words
-from mojiokoshi_relay.config import edit
+from mojiokoshi_relay.config import Config, edit
+from mojiokoshi_relay.store import lease
+from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.util.errors import AdapterError, explained
+from mojiokoshi_relay.util.problems import CONFIGS_DIFFER
 
 
 def is_read_only(current: CurrentConfig) -> bool:
@@ -44,7 +47,10 @@ async def save(current: CurrentConfig, change: edit.Change, version: str | None)
 async def take_up(current: CurrentConfig) -> list[str]:
     """After a save. Gives the keys that wait for a restart."""
     try:
-        return list((await current.reload()).needs_restart)
+        needs_restart = list((await current.reload()).needs_restart)
+        if current.config.top.share_sources:
+            await asyncio.to_thread(_require_agreement, current.config)
+        return needs_restart
     except AdapterError as error:
         raise problems.NOT_TAKEN_UP.mistake(why=explained(error)) from None
 
@@ -53,3 +59,10 @@ async def add_to_glossary(current: CurrentConfig, source: str, old: str, new: st
     if not current.file.exists():
         raise problems.NOT_SET_UP.mistake()
     await save(current, words.add_to_glossary(source, {old: new}), None)
+
+
+def _require_agreement(config: Config) -> None:
+    """Another relay may read a copy of the file, and hold the very source that was changed."""
+    with transaction(config.store_location()) as db:
+        if len({each.config_digest for each in lease.offers(db).values()}) > 1:
+            raise CONFIGS_DIFFER.error()

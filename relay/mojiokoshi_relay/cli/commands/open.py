@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, note, start_logging
+from mojiokoshi_relay.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    FromNow,
+    configured,
+    note,
+    start_logging,
+)
 from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
@@ -26,6 +33,7 @@ def open(
     renew: Annotated[
         bool, typer.Option("--renew", help="Make a new URL, and sign everyone out.")
     ] = False,
+    from_now: FromNow = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Open the web page: set up, watch and correct. Starts the relay if none is running."""
@@ -45,7 +53,7 @@ def open(
         if beside
         else Text("Leave this window open: it is the relay. This URL opens its page:")
     )
-    from_now = not beside and relaying.declines_to_catch_up(loaded)
+    from_now = from_now or (not beside and relaying.declines_to_catch_up(loaded))
     current, choices = relaying.in_force(config, loaded), opening.addresses(loaded, port)
     announce = partial(_announce, advice, not no_browser)
     relaying.run_to_the_end(relaying.with_page(current, choices, from_now, announce, beside))

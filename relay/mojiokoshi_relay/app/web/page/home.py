@@ -64,7 +64,7 @@ async def pause_now(request: web.Request) -> web.Response:
     _, asked = await asyncio.to_thread(
         pause.switch, page.config, names, True, "until_resumed" in form, minutes
     )
-    if asked:
+    if asked and minutes:
         page.changes.follow(
             Text("Taking out the last {minutes:g} min", minutes=minutes), asked, is_general=True
         )
