@@ -1,203 +1,176 @@
-"""What the real process costs: `python -m bench scale`, or `python -m bench.scale PART…`."""
+"""What a line costs over TLS. The machine's speed drifts, so the setups take turns in one run."""
 
 import asyncio
-import gc
+import contextlib
 import os
-import platform
-import random
 import statistics
 import sys
-import sysconfig
 import time
-from collections.abc import Awaitable
+from dataclasses import dataclass, field
 
 import psutil
-import uvloop
 
-from bench.scale_rig import LINE_SECONDS, Rig, pin, rig
-from mojiokoshi_relay.demo.sample import SAMPLE
-from tests.harness import eventually
+from bench.scale_database import Database, Work, database
+from bench.scale_rig import LINE_SECONDS, MEASURED_CORE, OTHER_CORE, Rig, pin, rig, run
+from mojiokoshi_relay.demo.session import StandInSession
 
-WARM_UP_LINES, MEASURED_LINES = 10, 27
-APPRISE_LINES, GLOSSARY_ENTRIES = 1000, 1000
-# Long enough for connections to be closed, and for settled messages to be forgotten.
-QUIET_SECONDS = 45
-TEN_MINUTES, EIGHT_HOURS = 270, 12_960
-# Lifts the relay's pacing where speech is sped up. The fake then has no limit either.
-UNPACED = {"requests_per_minute": 600_000}
+# By then refinements come at their full rate.
+WARM_UP_SECONDS = 10
+APPRISE_SECONDS = 5
+BOTH_CORES = MEASURED_CORE, OTHER_CORE
 
 
-async def crowd(meetings: int, bare: bool = False, tls: bool = False) -> None:
-    async with rig(meetings, tls) as running:
-        at_rest = await running.memory()
-        sessions = await (running.meetings_of_a_bare_forwarder() if bare else running.meetings())
-        talking = asyncio.create_task(running.talk(sessions, WARM_UP_LINES + MEASURED_LINES + 1))
-        await eventually(lambda: running.finals >= meetings * WARM_UP_LINES, seconds=300)
-        running.slack.lags.clear()
-        began, own = time.monotonic(), time.process_time()
-        total = meetings * (WARM_UP_LINES + MEASURED_LINES)
-        finals, writes, cpu = running.finals, running.slack.writes, running.cpu_seconds
-        await eventually(lambda: running.finals >= total, seconds=300)
-        seconds, own = time.monotonic() - began, time.process_time() - own
-        finals, cpu = running.finals - finals, running.cpu_seconds - cpu
-        writes, memory = running.slack.writes - writes, running.mebibytes
-        await talking
-        await running.drained()
-        print(
-            f"{meetings} meetings{', bare' * bare}{', TLS' * tls}: "
-            f"{finals / seconds:.0f} lines/s, {writes / finals:.2f} requests "
-            f"and {cpu / finals * 1000:.2f} ms of CPU a line, {cpu / seconds:.0%} of a core "
-            f"(the load: {own / seconds:.0%}), {memory:.0f} MiB"
-        )
-        for name, kind in (("lines", False), ("revisions", True)):
-            lags = [lag * 1000 for revision, lag in running.slack.lags if revision == kind]
-            cuts = statistics.quantiles(lags, n=100)
-            print(f"  {name} added: median {cuts[49]:.0f} ms, 99th percentile {cuts[98]:.0f} ms")
-        if not bare:
-            await running.end(sessions)
-            await asyncio.sleep(QUIET_SECONDS)
-            print(f"  before: {at_rest}; when all have ended: {await running.memory()}")
-        await running.shell.processes[-1].kill()
-        paced, hurried = [await _apprise(running, each) for each in (LINE_SECONDS / meetings, 0)]
-        print(f"  Apprise: {paced:.2f} ms of CPU a line at this pace, {hurried:.2f} at its fastest")
+@dataclass
+class Turn:
+    seconds: float
+    lines: int
+    requests: int
+    cpu_seconds: float
+    own_cpu_seconds: float
+    database: Work
+    lags: list[tuple[bool, float]]
 
 
-async def long_meeting() -> None:
-    async with rig(5, **UNPACED) as running:
-        sessions = await running.meetings()
-        await running.talk(sessions, 20, speed=20)
-        early = await _cpu_per_line(running, running.talk(sessions, TEN_MINUTES, speed=20))
-        memory = running.mebibytes
-        for _ in range((EIGHT_HOURS - 2 * TEN_MINUTES) // 100):
-            for session in sessions * 100:
-                running.final(session)
-            await running.drained()
-        await asyncio.sleep(QUIET_SECONDS)
-        late = await _cpu_per_line(running, running.talk(sessions, TEN_MINUTES, speed=20))
-        print(
-            f"a long meeting: {early:.2f} ms of CPU a line and {memory:.0f} MiB in its first ten "
-            f"minutes, {late:.2f} ms and {running.mebibytes:.0f} MiB at eight hours"
-        )
+@dataclass
+class Setup:
+    name: str
+    rig: Rig
+    sessions: list[StandInSession]
+    database: Database | None
+    cores: tuple[int, ...]
+    turns: list[Turn] = field(default_factory=list)
+
+    @property
+    def costs(self) -> list[float]:
+        """Milliseconds of CPU a line, in each round."""
+        return [turn.cpu_seconds / turn.lines * 1000 for turn in self.turns]
+
+    def lag(self, percentile: int) -> float:
+        """In milliseconds, over all rounds: of lines or of revisions, whichever is worse."""
+        lags = [each for turn in self.turns for each in turn.lags]
+        kinds = ([lag for revises, lag in lags if revises == kind] for kind in (False, True))
+        return max(statistics.quantiles(each, n=100)[percentile - 1] for each in kinds) * 1000
+
+    async def take_turn(self, seconds: float) -> None:
+        self.rig.pin(*self.cores)
+        async with self.rig.talking(self.sessions):
+            await asyncio.sleep(WARM_UP_SECONDS)
+            self.rig.slack.lags.clear()
+            before, work_before = self._counters(), self._work()
+            await asyncio.sleep(seconds)
+            after, work_after = self._counters(), self._work()
+        work = Work(*_since(work_before, work_after))
+        self.turns.append(Turn(*_since(before, after), work, list(self.rig.slack.lags)))
+        # It goes on polling until its next turn.
+        self.rig.pin(OTHER_CORE)
+
+    def _counters(self) -> tuple[float, ...]:
+        own = self.rig
+        return time.monotonic(), own.finals, own.slack.writes, own.cpu_seconds, time.process_time()
+
+    def _work(self) -> Work:
+        return self.database.work() if self.database else Work()
 
 
-async def glossary() -> None:
-    """Two relays share the core at the same time, since the machine's speed drifts."""
-    rng, texts = random.Random(0), [turn.text for turn in SAMPLE]
-    # One entry is in each line. The others begin as the speech does, which is the slow case.
-    entries = {text[2:5]: "用語" for text in texts}
-    while len(entries) < GLOSSARY_ENTRIES:
-        entries["".join(rng.choices("".join(texts).replace(" ", ""), k=rng.randint(2, 8)))] = "語"
-    # The empty glossary shows the method's own noise.
-    for words in ({}, entries):
-        async with rig(100, **UNPACED) as plain, rig(100, glossary=words, **UNPACED) as other:
-            both = [(running, await running.meetings()) for running in (plain, other)]
-            for lines in (WARM_UP_LINES, 3 * MEASURED_LINES):
-                without, with_it = await asyncio.gather(
-                    *(_cpu_per_line(each, each.talk(own, lines, speed=2)) for each, own in both)
-                )
-        print(
-            f"a glossary of {len(words):,} entries: {with_it:.2f} ms of CPU a line, against "
-            f"{without:.2f} ms without ({with_it / without - 1:+.1%})"
-        )
+async def compare(meetings: int, rounds: int, seconds: float) -> None:
+    async with contextlib.AsyncExitStack() as stack:
+        setups = [
+            await _set_up(stack, "a bare forwarder", meetings, relays=0),
+            await _set_up(stack, "SQLite", meetings),
+            await _set_up(stack, "PostgreSQL", meetings, postgres=True),
+            # Four do not fit on one core, so these two may use both.
+            await _set_up(stack, "four relays", meetings, 4, postgres=True, cores=BOTH_CORES),
+            await _set_up(stack, "a quarter", meetings // 4, postgres=True, cores=BOTH_CORES),
+        ]
+        apprise = []
+        for number in range(rounds):
+            # Back and forth, so that a steady drift favours none.
+            for setup in reversed(setups) if number % 2 else setups:
+                await setup.take_turn(seconds)
+                if setup.name == "SQLite":
+                    apprise.append(await _apprise(setup.rig, min(seconds, APPRISE_SECONDS)))
+            costs = (f"{each.name} {each.costs[-1]:.2f}" for each in setups)
+            print(f"ms of CPU a line: {', '.join(costs)}, Apprise {apprise[-1]:.2f}", flush=True)
+        for setup in setups:
+            _describe(setup)
+        _judge(*setups, apprise)
 
 
-async def backlog() -> None:
-    async with rig(1, **UNPACED) as running:
-        (room,), (session,) = running.rooms, await running.meetings()
-        for count in (2_500, 5_000, 10_000):
-            room.down = True
-            for _ in range(count):
-                running.final(session)
-            await _until_idle(running)
-            room.down, cpu, writes = False, running.cpu_seconds, running.slack.writes
-            await eventually(lambda: running.slack.writes > writes)  # noqa: B023
-            began = time.monotonic()
-            await running.drained()
-            print(
-                f"a backlog of {count:,} lines: {time.monotonic() - began:.1f} s, "
-                f"{running.cpu_seconds - cpu:.2f} s of CPU, "
-                f"{running.slack.writes - writes} requests"
-            )
+async def _set_up(
+    stack: contextlib.AsyncExitStack,
+    name: str,
+    meetings: int,
+    relays: int = 1,
+    postgres: bool = False,
+    cores: tuple[int, ...] = (MEASURED_CORE,),
+) -> Setup:
+    server = stack.enter_context(database()) if postgres else None
+    store = {"store": server.url} if server else {}
+    running = await stack.enter_async_context(rig(meetings, tls=True, relays=relays, **store))
+    sessions = await (running.meetings() if relays else running.meetings_of_a_bare_forwarder())
+    running.pin(OTHER_CORE)
+    return Setup(name, running, sessions, server, cores)
 
 
-async def churn() -> None:
-    async with rig(100, **UNPACED) as running:
-        at_rest, sizes = await running.memory(), []
-        for _ in range(20):
-            sessions = await running.meetings()
-            await running.talk(sessions, 5, speed=5)
-            await running.end(sessions)
-            await _until_idle(running)
-            sizes.append(running.mebibytes)
-        await asyncio.sleep(QUIET_SECONDS)
-        print("MiB after each 100 sessions:", *(f"{each:.1f}" for each in sizes))
-        print(f"  before: {at_rest}; when all have ended: {await running.memory()}")
-
-
-async def idle() -> None:
-    async with rig(3) as running:
-        for store in ("a new store", "a store that exists"):
-            await asyncio.sleep(5)
-            cpu = running.cpu_seconds
-            await asyncio.sleep(60)
-            share = (running.cpu_seconds - cpu) / 60
-            print(f"idle, on {store}: {running.mebibytes:.0f} MiB, {share:.2%} of a core")
-            await running.shell.processes[-1].stop()
-            await running.start()
-
-
-async def _cpu_per_line(running: Rig, talking: Awaitable[None]) -> float:
-    finals, cpu = running.finals, running.cpu_seconds
-    await talking
-    await running.drained()
-    return (running.cpu_seconds - cpu) / (running.finals - finals) * 1000
-
-
-async def _until_idle(running: Rig) -> None:
-    before = -1.0
-    while running.cpu_seconds - before > 0.1:
-        before = running.cpu_seconds
-        await asyncio.sleep(1)
-
-
-async def _apprise(running: Rig, interval: float) -> float:
-    """Milliseconds of CPU a line."""
-    room = running.rooms[0]
+async def _apprise(running: Rig, seconds: float) -> float:
+    """Milliseconds of CPU a line, at the pace of the rig's meetings if it can keep that."""
+    room, interval = running.rooms[0], LINE_SECONDS / len(running.rooms)
     child = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "bench.scale_apprise", running.slack.api_url, room.token, room.id),
-        *map(str, (APPRISE_LINES, interval)),
+        *map(str, (round(seconds / interval), interval)),
         env=os.environ | running.authority,
         stdout=asyncio.subprocess.PIPE,
     )
-    pin(psutil.Process(child.pid), 0)
+    pin(psutil.Process(child.pid), MEASURED_CORE)
     return float((await child.communicate())[0]) * 1000
 
 
-PARTS = {
-    "idle": idle,
-    "100": lambda: crowd(100),
-    "500": lambda: crowd(500),
-    "750": lambda: crowd(750),
-    "1000": lambda: crowd(1000),
-    "tls": lambda: crowd(500, tls=True),
-    "bare": lambda: crowd(1000, bare=True),
-    "long": long_meeting,
-    "glossary": glossary,
-    "backlog": backlog,
-    "churn": churn,
-}
+def _describe(setup: Setup) -> None:
+    def total(name: str) -> float:
+        return sum(getattr(turn, name) for turn in setup.turns)
+
+    lines, seconds, cpu = total("lines"), total("seconds"), total("cpu_seconds")
+    print(
+        f"{setup.name}, {len(setup.sessions)} meetings: {lines / seconds:.0f} lines/s, "
+        f"{total('requests') / lines:.2f} requests and {cpu / lines * 1000:.2f} ms of CPU a line, "
+        f"{cpu / seconds:.0%} of a core (the load: {total('own_cpu_seconds') / seconds:.0%}), "
+        f"{setup.rig.mebibytes:.0f} MiB a process\n"
+        f"  added lag: median {setup.lag(50):.0f} ms, 99th percentile {setup.lag(99):.0f} ms"
+    )
+    if setup.database:
+        columns = zip(*(turn.database for turn in setup.turns), strict=True)
+        work = Work(*(sum(each) / lines for each in columns))
+        print(
+            f"  the database, a line: {work.cpu_seconds * 1000:.2f} ms of CPU, {work.commits:.2f} "
+            f"commits, {work.rows:.1f} rows written, {work.log_bytes:,.0f} bytes of log"
+        )
 
 
-def main(*parts: str) -> None:
-    optimised = "--enable-optimizations" in (sysconfig.get_config_var("CONFIG_ARGS") or "")
-    print(f"Python {platform.python_version()}, {'with' if optimised else 'without'} PGO")
-    pin(psutil.Process(), 1)
-    # The load's own pauses would count as the relay's lag.
-    gc.disable()
-    for name in parts or PARTS:
-        uvloop.run(PARTS[name]())
-        gc.collect()
+def _judge(
+    bare: Setup, sqlite: Setup, postgres: Setup, four: Setup, quarter: Setup, apprise: list[float]
+) -> None:
+    for what, ours, theirs, target in (
+        ("SQLite against the bare forwarder", sqlite.costs, bare.costs, 1.5),
+        ("SQLite against Apprise", sqlite.costs, apprise, 0.4),
+        ("PostgreSQL against SQLite", postgres.costs, sqlite.costs, 1.25),
+        ("four relays against a quarter on one", four.costs, quarter.costs, 1.15),
+    ):
+        ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
+        median = statistics.median(ratios)
+        print(
+            f"CPU a line, {what}: {median:.2f} times ({min(ratios):.2f} to {max(ratios):.2f}); "
+            f"at most {target} is {'met' if median <= target else 'missed'}"
+        )
+    for setup in (sqlite, postgres):
+        print(
+            f"Added lag on {setup.name}, 99th percentile: {(lag := setup.lag(99)):.0f} ms; "
+            f"under 250 is {'met' if lag < 250 else 'missed'}"
+        )
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def _since(before: tuple[float, ...], after: tuple[float, ...]) -> list[float]:
+    return [now - then for then, now in zip(before, after, strict=True)]
+
+
+def main(meetings: int, rounds: int, seconds: float) -> None:
+    run(compare(meetings, rounds, seconds))

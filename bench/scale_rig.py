@@ -2,22 +2,26 @@
 
 import asyncio
 import contextlib
+import gc
 import itertools
 import json
 import os
+import platform
 import random
 import re
 import signal
 import ssl
 import sys
+import sysconfig
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import psutil
 import trustme
+import uvloop
 from aiohttp import web
 
 from mojiokoshi_relay.demo.sample import SAMPLE
@@ -30,6 +34,7 @@ LINE_SECONDS = 60 / 27
 REFINED_SHARE = 0.7
 PARTIALS = 3
 MEETINGS_PER_SOURCE = 10
+MEASURED_CORE, OTHER_CORE = 0, 1
 
 _TAG = re.compile(r"\[\d+\*?\]")
 
@@ -67,10 +72,12 @@ class Rig:
         self.service, self.slack, self.shell = service, slack, shell
         self.keys = [service.add_key() for _ in range(0, channels, MEETINGS_PER_SOURCE)]
         self.rooms = [slack.room() for _ in range(channels)]
+        self.relays: list[psutil.Process] = []
         self.finals = 0
         self.authority: dict[str, str] = {}
         """The variables that make a client trust our TLS."""
         self._last_start = 0.0
+        self._refinements: list[asyncio.TimerHandle] = []
         self._numbers = itertools.count()
         self._rng = random.Random(0)
 
@@ -84,45 +91,73 @@ class Rig:
         self.slack.url = await _tls_site(self.slack._runner, context)
         self.slack.api_url = f"{self.slack.url}/api/"
 
-    async def start(self, glossary: object = None, **destination_keys: object) -> None:
+    async def start(
+        self, store: str = "relay.db", relays: int = 1, glossary: object = None, **keys: object
+    ) -> None:
+        """`keys` are for every destination."""
         source = {"base_url": self.service.base_url, "glossary": glossary or {}}
         self.shell.write(
             {
+                "store": store,
+                "share_sources": store.startswith("postgresql:"),
                 "sources": {f"s{n}": source | {"api_key": key} for n, key in enumerate(self.keys)},
                 "destinations": {
                     f"d{n}": room.settings()
                     | {"source": f"s{n // MEETINGS_PER_SOURCE}", "match": {"title": f"m{n}"}}
-                    | destination_keys
+                    | keys
                     for n, room in enumerate(self.rooms)
                 },
             }
         )
         probe = {"PYTHONPATH": str(Path(__file__).parent / "probe")}
-        process = await self.shell.start("run", env=probe | self.authority)
-        self.relay = psutil.Process(process.child.pid)
-        pin(self.relay, 0)
+        started = [await self.shell.start("run", env=probe | self.authority) for _ in range(relays)]
+        self.relays = [psutil.Process(each.child.pid) for each in started]
+        self.pin(MEASURED_CORE)
         ready = len(self.keys) + len(self.rooms)
-        await eventually(lambda: process.err.count("] ready") >= ready, seconds=300)
+        await eventually(lambda: sum(x.err.count("] ready") for x in started) >= ready, seconds=300)
+        if relays > 1:
+            await eventually(self._is_shared_evenly, seconds=120)
+
+    async def _is_shared_evenly(self) -> bool:
+        held = [len(each["sources"]) for each in (await self.shell.status())["relays"]]
+        return held == [len(self.keys) / len(self.relays)] * len(self.relays)
+
+    def pin(self, *cores: int) -> None:
+        for process in self.relays:
+            pin(process, *cores)
 
     async def meetings(self) -> list[StandInSession]:
         """One in each channel, once the relay is listening to all."""
         return await _subscribed(self._new_sessions())
 
     async def meetings_of_a_bare_forwarder(self) -> list[StandInSession]:
-        """Puts `scale_bare` in the relay's place."""
-        await self.shell.processes[0].stop()
+        """Starts `scale_bare`, in a rig that has no relay."""
         sessions, file = self._new_sessions(), self.shell.folder / "links.json"
         pairs = zip(sessions, self.rooms, strict=True)
         file.write_text(json.dumps([(s.overlay_url(), r.settings()) for s, r in pairs]), "utf-8")
-        child = await asyncio.create_subprocess_exec(sys.executable, "-m", "bench.scale_bare", file)
+        child = await asyncio.create_subprocess_exec(
+            sys.executable, "-m", "bench.scale_bare", file, env=os.environ | self.authority
+        )
         self.shell.processes.append(Process(child, None, None))
-        self.relay = psutil.Process(child.pid)
-        pin(self.relay, 0)
+        self.relays = [psutil.Process(child.pid)]
+        self.pin(MEASURED_CORE)
         return await _subscribed(sessions)
 
     async def talk(self, sessions: Iterable[StandInSession], lines: int, speed: float = 1) -> None:
         """Evenly paced, so that Slack's budget makes nothing wait. Each begins at its own time."""
         await asyncio.gather(*(self._talk(each, lines, speed) for each in sessions))
+
+    @contextlib.asynccontextmanager
+    async def talking(self, sessions: Iterable[StandInSession]) -> AsyncIterator[None]:
+        """At the end all fall silent at once, and what they have said is waited for."""
+        task = asyncio.create_task(self.talk(sessions, sys.maxsize))
+        try:
+            yield
+        finally:
+            task.cancel()
+            while self._refinements:
+                self._refinements.pop().cancel()
+        await self.drained()
 
     def final(self, session: StandInSession, utterance_id: str | None = None) -> tuple[str, str]:
         speaker, text = sample_line(next(self._numbers))
@@ -145,17 +180,17 @@ class Rig:
 
     @property
     def cpu_seconds(self) -> float:
-        return float(sum(self.relay.cpu_times()[:2]))
+        return float(sum(sum(each.cpu_times()[:2]) for each in self.relays))
 
     @property
     def mebibytes(self) -> float:
-        return float(self.relay.memory_info().rss / 2**20)
+        return float(max(each.memory_info().rss for each in self.relays) / 2**20)
 
     async def memory(self) -> str:
         """What the system has given the process, and how much of it Python's objects still use."""
         process = self.shell.processes[-1]
         before = process.err.count("blocks=")
-        self.relay.send_signal(signal.SIGUSR1)
+        self.relays[-1].send_signal(signal.SIGUSR1)
         await eventually(lambda: process.err.count("blocks=") > before)
         blocks = int(re.findall(r"blocks=(\d+)", process.err)[-1])
         return f"{self.mebibytes:.0f} MiB and {blocks:,} blocks"
@@ -179,7 +214,8 @@ class Rig:
             said, text = self.final(session, said)
             if self._rng.random() < REFINED_SHARE:
                 refinements.append(self._rng.uniform(2, 8) / speed + loop.time())
-                loop.call_at(refinements[-1], self._refine, session, said, text)
+                timer = loop.call_at(refinements[-1], self._refine, session, said, text)
+                self._refinements.append(timer)
         await asyncio.sleep(max(refinements, default=0) - loop.time() + 0.01)
 
     def _refine(self, session: StandInSession, utterance_id: str, text: str) -> None:
@@ -189,7 +225,9 @@ class Rig:
 
 
 @contextlib.asynccontextmanager
-async def rig(channels: int, tls: bool = False, **destination_keys: object) -> AsyncIterator[Rig]:
+async def rig(
+    channels: int, tls: bool = False, relays: int = 1, **options: Any
+) -> AsyncIterator[Rig]:
     # Beside the code, since the system's temporary folder may be in memory.
     with TemporaryDirectory(prefix=".bench-", dir=Path(__file__).parent) as folder:
         shell = Shell(Path(folder))
@@ -198,7 +236,8 @@ async def rig(channels: int, tls: bool = False, **destination_keys: object) -> A
                 running = Rig(service, slack, shell, channels)
                 if tls:
                     await running.encrypt()
-                await running.start(**destination_keys)
+                if relays:
+                    await running.start(relays=relays, **options)
                 yield running
             finally:
                 for process in shell.processes:
@@ -219,6 +258,19 @@ def sample_line(number: int) -> tuple[str, str]:
     return "佐藤", f"[{number}] {SAMPLE[number % len(SAMPLE)].text}"
 
 
-def pin(process: psutil.Process, core: int) -> None:
-    if hasattr(process, "cpu_affinity"):
-        process.cpu_affinity([core % (os.cpu_count() or 1)])
+def pin(process: psutil.Process, *cores: int) -> None:
+    """With its threads, and those that it starts later."""
+    if hasattr(os, "sched_setaffinity"):
+        for thread in process.threads():
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, {core % (os.cpu_count() or 1) for core in cores})
+
+
+def run(benchmark: Coroutine[Any, Any, None]) -> None:
+    optimised = "--enable-optimizations" in (sysconfig.get_config_var("CONFIG_ARGS") or "")
+    print(f"Python {platform.python_version()}, {'with' if optimised else 'without'} PGO")
+    pin(psutil.Process(), OTHER_CORE)
+    # The load's own pauses would count as the relay's lag.
+    gc.disable()
+    uvloop.run(benchmark)
+    gc.collect()

@@ -38,8 +38,9 @@ def installed():
 
 
 class Postgres:
-    def __init__(self, programs):
-        self.programs = programs
+    def __init__(self, programs, durable=False):
+        """Only if `durable` does a commit wait for the disk."""
+        self.programs, self._durable = programs, durable
         self._password = secrets.token_hex(16)
         # The server refuses to run as root.
         self._user = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
@@ -98,7 +99,8 @@ class Postgres:
 
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
-        options = f"-D data -h 127.0.0.1 -p {self.port} -F -c unix_socket_directories="
+        options = f"-D data -h 127.0.0.1 -p {self.port} -c unix_socket_directories="
+        options += "" if self._durable else " -F"
         command = [self._folder, self._user or "", self.programs / "postgres", *options.split()]
         with self._log.open("wb") as log:
             watcher = subprocess.Popen(
