@@ -295,6 +295,33 @@ async def test_a_request_keeps_its_escapes_and_follows_no_redirect(network):
     assert asked == [("/a%2Fb?cursor=a%26b", "application/json", {"n": 1})]
 
 
+async def test_keys_take_turns_on_one_connection(network):
+    async def answer(request):
+        transports.add(request.transport)
+        return web.Response(text=request.headers.get("Authorization", "none"))
+
+    transports = set()
+    async with RawTestServer(answer) as server:
+        for headers in ({"Authorization": "a"}, {"Authorization": "b"}, {}):
+            reply = await network.request("GET", str(server.make_url("/")), headers)
+            assert reply.body.decode() == headers.get("Authorization", "none")
+    assert len(transports) == 1
+
+
+async def test_no_request_waits_for_another_and_a_burst_leaves_few_connections(network):
+    async def answer(request):
+        transports.append(request.transport)
+        await until(lambda: len(transports) == 20)
+        return web.Response()
+
+    transports = []
+    async with RawTestServer(answer) as server:
+        url = str(server.make_url("/"))
+        replies = await asyncio.gather(*(network.request("GET", url, {}) for _ in range(20)))
+        assert {reply.status for reply in replies} == {200}
+        await until(lambda: sum(not each.is_closing() for each in transports) == 8)
+
+
 async def test_a_reply_is_read_no_further_than_its_limit(network, monkeypatch):
     monkeypatch.setattr(network_module, "MOST_REPLY_BYTES", 1000)
     release = asyncio.Event()

@@ -2,7 +2,9 @@
 
 import logging
 import ssl
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import NamedTuple, Protocol
 
@@ -21,6 +23,7 @@ _CLOSE_SECONDS = 1
 # Many servers close a connection after 5 idle seconds. A request that crosses the close is lost,
 # and none is repeated, so we let go first.
 IDLE_SECONDS = 4
+_MOST_SPARE_CLIENTS = 8
 # At debug level websockets logs frames, which hold the token and speech. This logger is outside
 # the hierarchy, so that no logging setup can turn it on.
 _SILENT = logging.Logger("silent", logging.CRITICAL + 1)
@@ -49,24 +52,24 @@ class Socket(Protocol):
 class Network:
     def __init__(self, proxies: Proxies, tls: ssl.SSLContext) -> None:
         self._proxies, self._tls = proxies, tls
-        self._clients: dict[object, httpx.AsyncClient] = {}
+        self._spare: dict[URL | None, list[httpx.AsyncClient]] = defaultdict(list)
+        """By proxy."""
 
     async def aclose(self) -> None:
-        for client in self._clients.values():
-            await client.aclose()
+        for spare in self._spare.values():
+            while spare:
+                await spare.pop().aclose()
 
     async def request(
         self, method: str, url: str, headers: Mapping[str, str], json: object = None
     ) -> Reply:
         """`url` is escaped already. Fails with `OSError`."""
         proxy = self._proxies.choose(URL(url, encoded=True))
-        # One for each source's key, since httpx looks through its whole pool at every request.
-        if (owner := (headers.get("Authorization"), proxy)) not in self._clients:
-            self._clients[owner] = self._client(proxy)
         try:
-            async with self._clients[owner].stream(
-                method, url, headers=headers, json=json
-            ) as reply:
+            async with (
+                self._borrowed(proxy) as client,
+                client.stream(method, url, headers=headers, json=json) as reply,
+            ):
                 # Without a tunnel, the proxy's refusal comes as if it were the server's reply.
                 if reply.status_code == 407 and proxy:
                     raise httpx.ProxyError("407")
@@ -79,6 +82,21 @@ class Network:
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             diagnose(cause := _as_os_error(error), proxied=proxy is not None)
             raise cause from None
+
+    @asynccontextmanager
+    async def _borrowed(self, proxy: URL | None) -> AsyncIterator[httpx.AsyncClient]:
+        """A client serves one request at a time, since httpx looks through its whole pool at each.
+
+        The one used last goes first: its connection may be open still, which saves a handshake.
+        """
+        spare = self._spare[proxy]
+        client = spare.pop() if spare else self._client(proxy)
+        try:
+            yield client
+        finally:
+            spare.append(client)
+            if len(spare) > _MOST_SPARE_CLIENTS:
+                await spare.pop(0).aclose()
 
     def _client(self, proxy: URL | None) -> httpx.AsyncClient:
         tls = self._tls if proxy and proxy.scheme == "https" else None
