@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from mojiokoshi_relay.adapter import NeedsOperator, NotSent
-from mojiokoshi_relay.app import corrections
-from mojiokoshi_relay.app.reload import Reloaded
-from mojiokoshi_relay.app.reload_plan import renamed
+from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.app.reload.current import Reloaded
+from mojiokoshi_relay.app.reload.plan import renamed
 from mojiokoshi_relay.app.unit import unit_configs
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.store import changes

@@ -5,16 +5,9 @@ import signal
 
 import pytest
 
-from mojiokoshi_relay.app import (
-    change_delivery,
-    corrections,
-    daemon,
-    links,
-    pause,
-    settings,
-    status,
-)
-from mojiokoshi_relay.app.reload import CurrentConfig, Reloaded
+from mojiokoshi_relay.app import daemon, links, pause, settings, status
+from mojiokoshi_relay.app.changes import corrections, delivery
+from mojiokoshi_relay.app.reload.current import CurrentConfig, Reloaded
 from mojiokoshi_relay.app.status_words import troubles
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load, parse
@@ -152,7 +145,7 @@ async def test_whatever_a_person_asks_reaches_the_relay_that_holds_the_meeting(
 
         plan = pair.query(corrections.correct, pair.config, session.id, line, "訂正")
         asked = pair.query(corrections.ask, [plan])
-        assert (await change_delivery.until_shown(pair.config, asked)).done
+        assert (await delivery.until_shown(pair.config, asked)).done
         await says(room, "佐藤: 訂正")
 
         await asyncio.to_thread(pause.switch, pair.config, [f"to-{name}"], True)

@@ -6,7 +6,8 @@ from unittest import mock
 
 import pytest
 
-from mojiokoshi_relay.app import corrections, reader_commands
+from mojiokoshi_relay.app import reader_commands
+from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.app.reader_commands import ReaderCommands
 from mojiokoshi_relay.store.tables import endpoints
 from mojiokoshi_relay.util import problems

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from mojiokoshi_relay.app import daemon, links, status
-from mojiokoshi_relay.app.reload import CurrentConfig, Reloaded
+from mojiokoshi_relay.app.reload.current import CurrentConfig, Reloaded
 from mojiokoshi_relay.config import LINK_SOURCE
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load

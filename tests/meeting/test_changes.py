@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from mojiokoshi_relay.adapter import NeedsOperator, NotSent
-from mojiokoshi_relay.app.corrections import (
+from mojiokoshi_relay.app.changes.corrections import (
     correct,
     erase_lines,
     erase_meeting,

@@ -5,7 +5,7 @@ import contextlib
 import random
 from collections import defaultdict
 
-from mojiokoshi_relay.app import corrections
+from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.util.errors import UsageError
 
 HEARD, MEANT = "発言その", "ご意見の"

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from mojiokoshi_relay.app import corrections
+from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.store import tables
 from tests.simulation.__main__ import judged
 from tests.simulation.platform import Faults, Message

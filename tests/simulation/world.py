@@ -12,7 +12,8 @@ import looptime
 import structlog
 from sqlalchemy import StaticPool, create_engine
 
-from mojiokoshi_relay.app import change_progress, corrections, join, links, pause, status
+from mojiokoshi_relay.app import join, links, pause, status
+from mojiokoshi_relay.app.changes import corrections, progress
 from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.config.load import parse
@@ -225,7 +226,7 @@ class World:
         return self.query(pause.pause_back, name, until_resumed, minutes, (), self.wall)[1]
 
     def outcomes(self, asked, name="out"):
-        found = self.query(change_progress.by_destination, self.config, asked)
+        found = self.query(progress.by_destination, self.config, asked)
         return found[name].outcomes if name in found else []
 
     def spoken(self):

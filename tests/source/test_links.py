@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from mojiokoshi_relay.app import corrections
+from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.store import links, transcripts
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.simulation.world import World, clock, simulated, until

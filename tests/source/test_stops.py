@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mojiokoshi_relay.app import corrections
+from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.demo import session as stand_in
 from mojiokoshi_relay.model.transcript import key_of
 from mojiokoshi_relay.util.errors import NeedsOperator

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from mojiokoshi_relay.adapter import Content, Line
-from mojiokoshi_relay.app import corrections
+from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.store import database, transcripts
 from tests.simulation.platform import Message
 from tests.simulation.world import World, simulated, until

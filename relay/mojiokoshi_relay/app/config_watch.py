@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from mojiokoshi_relay.app.reload import RESTART_KEYS, CurrentConfig
+from mojiokoshi_relay.app.reload.current import RESTART_KEYS, CurrentConfig
 from mojiokoshi_relay.app.unit import unit_configs
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.errors import ConfigError

@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 
 import structlog
 
-from mojiokoshi_relay.app import reload_requests
 from mojiokoshi_relay.app.connections import Connections, open_connections
-from mojiokoshi_relay.app.offer import offer_of
 from mojiokoshi_relay.app.relay import Relay
-from mojiokoshi_relay.app.reload import CurrentConfig
-from mojiokoshi_relay.app.sharing import Sharing
+from mojiokoshi_relay.app.reload import requests
+from mojiokoshi_relay.app.reload.current import CurrentConfig
+from mojiokoshi_relay.app.sharing.offer import offer_of
+from mojiokoshi_relay.app.sharing.sharing import Sharing
 from mojiokoshi_relay.app.web.metrics import Metrics
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.service.clock import MACHINE
@@ -98,7 +98,7 @@ async def run_until_signal(
             connections = await stack.enter_async_context(open_connections())
             daemon = _Daemon(config, current, lock, connections, signalled)
             if sys.platform != "win32" and current:
-                from mojiokoshi_relay.app.reload_signal import hangups
+                from mojiokoshi_relay.app.reload.hangups import hangups
 
                 stop = functools.partial(_stop, signalled)
                 await stack.enter_async_context(hangups(current, stop))
@@ -127,7 +127,7 @@ class _Daemon:
     ) -> None:
         self._config, self._lock, self._connections = config, lock, connections
         self._current, self._signalled = current, signalled
-        self._standby = reload_requests.Standby(current, lock) if current else None
+        self._standby = requests.Standby(current, lock) if current else None
         self._relay: Relay | None = None
         self._tasks = Tasks()
         self._passing_on: set[str] = set()
@@ -163,7 +163,7 @@ class _Daemon:
         relay = Relay(self.config, store, self._connections, MACHINE, self.metrics.observe_lag)
         self._set_relay(relay)
         writing = asyncio.create_task(store.serve())
-        answering = asyncio.create_task(reload_requests.answer(relay, self._current))
+        answering = asyncio.create_task(requests.answer(relay, self._current))
         try:
             working = asyncio.ensure_future(work(relay))
             finished = await self._before_signal(working, writing)

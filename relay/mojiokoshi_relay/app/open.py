@@ -10,7 +10,7 @@ import structlog
 from yarl import URL
 
 from mojiokoshi_relay.app import daemon
-from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.sign_in import derived, is_same, sign_in_url
 from mojiokoshi_relay.app.web.page.context import PlaySample
 from mojiokoshi_relay.app.web.page.server import serving

@@ -8,14 +8,14 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from mojiokoshi_relay.adapter import Channel
-from mojiokoshi_relay.app.change_queue import ChangeQueue
+from mojiokoshi_relay.app.changes.queue import ChangeQueue
 from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.app.housekeeping import Housekeeping
 from mojiokoshi_relay.app.link_queue import LinkQueue
-from mojiokoshi_relay.app.offer import offer_of, ties_of
 from mojiokoshi_relay.app.reader_commands import ReaderCommands
-from mojiokoshi_relay.app.reload_plan import renamed, to_stop
+from mojiokoshi_relay.app.reload.plan import renamed, to_stop
 from mojiokoshi_relay.app.renames import Renames
+from mojiokoshi_relay.app.sharing.offer import offer_of, ties_of
 from mojiokoshi_relay.app.unit import Unit, UnitConfig, unit_configs
 from mojiokoshi_relay.config import Config, Destination, KeepFor
 from mojiokoshi_relay.delivery.destinations import Destinations

@@ -12,7 +12,7 @@ from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
-    from mojiokoshi_relay.app.corrections import Plan
+    from mojiokoshi_relay.app.changes.corrections import Plan
     from mojiokoshi_relay.config import Config
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ def planned(config: "Config", use_case: Callable[..., T], *arguments: object) ->
 
 
 def carry_out(config: "Config", plans: Sequence["Plan"]) -> None:
-    from mojiokoshi_relay.app.corrections import ask
+    from mojiokoshi_relay.app.changes.corrections import ask
     from mojiokoshi_relay.store.database import transaction
 
     with transaction(config.store_location()) as db:
@@ -38,7 +38,7 @@ def carry_out(config: "Config", plans: Sequence["Plan"]) -> None:
 
 def report(config: "Config", asked: Mapping[int, Change]) -> None:
     """Exits with 1 unless all is done."""
-    from mojiokoshi_relay.app.change_delivery import until_shown
+    from mojiokoshi_relay.app.changes.delivery import until_shown
 
     found, words = asyncio.run(until_shown(config, asked)), config.style.words
     for name, (outcomes, health) in found.destinations.items():

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mojiokoshi_relay.app import daemon
-from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.cli.common import start_logging
 from mojiokoshi_relay.cli.prompts import at_a_terminal, confirmed
 from mojiokoshi_relay.config import Config

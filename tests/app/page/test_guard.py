@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 import aiohttp
 import pytest
 
-from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.web.page import guard, screens, server
 from mojiokoshi_relay.app.web.page.context import PAGE
 from mojiokoshi_relay.store import page as stored_page

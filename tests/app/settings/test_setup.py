@@ -9,7 +9,7 @@ import tomli_w
 
 from mojiokoshi_relay.adapter import Text
 from mojiokoshi_relay.app import pause
-from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.setup import interview, progress
 from mojiokoshi_relay.app.setup.dialogue import is_link
 from mojiokoshi_relay.app.setup.draft import new_draft, platforms

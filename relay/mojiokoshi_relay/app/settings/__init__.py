@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.settings import problems, words
 from mojiokoshi_relay.config import Config, edit
 from mojiokoshi_relay.store import lease

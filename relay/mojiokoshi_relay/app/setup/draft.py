@@ -9,7 +9,7 @@ from mojiokoshi_relay.adapter import Adapter, Interviewer
 from mojiokoshi_relay.app import pause, settings
 from mojiokoshi_relay.app.check import Finding
 from mojiokoshi_relay.app.init import NewConfig, free_name, ordered_adapters
-from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.settings import adapter_form, destinations, problems, typed
 from mojiokoshi_relay.app.settings.adapter_fields import Field, Kind, fields_of
 from mojiokoshi_relay.app.settings.tables import Table

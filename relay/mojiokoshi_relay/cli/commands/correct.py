@@ -19,7 +19,7 @@ def correct(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Give a line your wording, everywhere."""
-    from mojiokoshi_relay.app import corrections
+    from mojiokoshi_relay.app.changes import corrections
 
     if undo == (text is not None):
         raise problems.TEXT_OR_UNDO.mistake(what="TEXT")
@@ -35,7 +35,7 @@ def replace(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Replace a word in all of a meeting's lines, past and to come."""
-    from mojiokoshi_relay.app import corrections
+    from mojiokoshi_relay.app.changes import corrections
 
     if undo == (new is not None):
         raise problems.TEXT_OR_UNDO.mistake(what="NEW")
@@ -50,7 +50,7 @@ def mark(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Mark a line for the minutes."""
-    from mojiokoshi_relay.app import corrections
+    from mojiokoshi_relay.app.changes import corrections
 
     loaded = configured(config)
     carry_out(loaded, [planned(loaded, corrections.mark, session, line_id, kind)])

@@ -14,7 +14,7 @@ from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.wording import Style
 
 if TYPE_CHECKING:
-    from mojiokoshi_relay.app.corrections import Plan
+    from mojiokoshi_relay.app.changes.corrections import Plan
 
 _MOST_SHOWN = 20
 
@@ -36,7 +36,7 @@ def erase(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Erase lines, a speaker or a meeting, everywhere and for good."""
-    from mojiokoshi_relay.app import corrections
+    from mojiokoshi_relay.app.changes import corrections
 
     misplaced = (more_lines and not line) or (all_sessions and (speaker is None or session))
     if misplaced or [bool(line), speaker is not None, meeting].count(True) != 1:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import corrections, settings
-from mojiokoshi_relay.app.corrections import Plan
+from mojiokoshi_relay.app import settings
+from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.app.changes.corrections import Plan
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.app.web.page.meeting import PATH, key_of
 from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained

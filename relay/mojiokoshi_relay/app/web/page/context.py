@@ -9,9 +9,9 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from multidict import MultiDict
 
-from mojiokoshi_relay.app.change_tracker import ChangeTracker
+from mojiokoshi_relay.app.changes.tracker import ChangeTracker
 from mojiokoshi_relay.app.config_watch import ConfigWatch
-from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.setup.progress import Progress
 from mojiokoshi_relay.app.sign_in import SignIn
 from mojiokoshi_relay.config import Config

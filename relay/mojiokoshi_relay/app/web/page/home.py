@@ -5,7 +5,8 @@ from typing import Any
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import links, overview, pause, reload_words, status_words
+from mojiokoshi_relay.app import links, overview, pause, status_words
+from mojiokoshi_relay.app.reload import words
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.app.web.page.screens import screen, stream
 from mojiokoshi_relay.util.errors import UsageError
@@ -81,7 +82,7 @@ async def resume(request: web.Request) -> web.Response:
 @routes.post("/reload")
 async def reload(request: web.Request) -> web.Response:
     page = page_of(request)
-    said = reload_words.report(await page.current.reload())
+    said = words.report(await page.current.reload())
     return answer(notice="\n".join(map(page.say, said)))
 
 

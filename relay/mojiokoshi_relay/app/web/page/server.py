@@ -8,9 +8,9 @@ from pathlib import Path
 
 from aiohttp import web
 
-from mojiokoshi_relay.app.change_tracker import ChangeTracker
+from mojiokoshi_relay.app.changes.tracker import ChangeTracker
 from mojiokoshi_relay.app.config_watch import ConfigWatch
-from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.sign_in import SignIn
 from mojiokoshi_relay.app.web.page import changes, guard, home, meeting, screens, setup, sign_in
 from mojiokoshi_relay.app.web.page.context import PAGE, Page, PlaySample

@@ -5,9 +5,9 @@ import contextlib
 
 import structlog
 
-from mojiokoshi_relay.app.offer import compare, offer_of
 from mojiokoshi_relay.app.relay import Relay
-from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.reload.current import CurrentConfig
+from mojiokoshi_relay.app.sharing.offer import compare, offer_of
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.model.relays import Offer
 from mojiokoshi_relay.store import lease, reloads

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable
 
 import structlog
 
-from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.waiting import Tasks

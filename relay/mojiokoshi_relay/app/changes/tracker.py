@@ -5,9 +5,9 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from mojiokoshi_relay.app import corrections
-from mojiokoshi_relay.app.change_delivery import WAIT_SECONDS, Report, progress, with_clean_store
-from mojiokoshi_relay.app.reload import CurrentConfig
+from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.app.changes.delivery import WAIT_SECONDS, Report, progress, with_clean_store
+from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.store.side_connection import SideConnection

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from mojiokoshi_relay.app.change_progress import Progress, by_destination
+from mojiokoshi_relay.app.changes.progress import Progress, by_destination
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.store import changes, database

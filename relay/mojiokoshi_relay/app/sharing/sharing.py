@@ -7,9 +7,9 @@ from collections.abc import Collection
 
 import structlog
 
-from mojiokoshi_relay.app import division
-from mojiokoshi_relay.app.offer import compare
 from mojiokoshi_relay.app.relay import Relay
+from mojiokoshi_relay.app.sharing import division
+from mojiokoshi_relay.app.sharing.offer import compare
 from mojiokoshi_relay.model.relays import NOTHING
 from mojiokoshi_relay.store import holdings, lease
 from mojiokoshi_relay.store.holdings import Survey

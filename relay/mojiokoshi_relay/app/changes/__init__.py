@@ -1,0 +1,1 @@
+"""A person's change, from asking for it until every destination shows it."""

@@ -1,0 +1,1 @@
+"""Taking up the config file again, while the relay runs."""
