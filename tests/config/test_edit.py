@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from mojiokoshi_relay.adapter import NeedsOperator, Secret
-from mojiokoshi_relay.config.edit import edit, is_read_only, snapshot
+from mojiokoshi_relay.config.edit import is_read_only_file, save_edit, snapshot
 from mojiokoshi_relay.config.load import load
 from mojiokoshi_relay.util.errors import UsageError
 
@@ -40,10 +40,10 @@ def test_notepads_file_keeps_its_mark_its_line_ends_its_mode_and_its_link(file):
     real.chmod(0o640)
     file.unlink()
     file.symlink_to(real)
-    edit(file, english, snapshot(file).version)
+    save_edit(file, english, snapshot(file).version)
     assert real.read_bytes() == data.replace(b'"ja"', b'"en"')
     assert file.is_symlink() and stat.S_IMODE(real.stat().st_mode) == 0o640
-    edit(file, keyed("mjk_live_1"))
+    save_edit(file, keyed("mjk_live_1"))
     assert load(file).sources["team"].key() == "mjk_live_1"
     assert list(real.parent.iterdir()) == [real]
 
@@ -52,7 +52,7 @@ def test_a_change_made_since_the_screen_was_opened_is_not_overwritten(file):
     version = snapshot(file).version
     file.write_text(theirs := f"{TEXT}# theirs\n", encoding="utf-8")
     with pytest.raises(UsageError, match="changed elsewhere"):
-        edit(file, english, version)
+        save_edit(file, english, version)
     assert untouched(file, theirs)
 
 
@@ -62,7 +62,7 @@ def test_nor_is_one_made_during_the_save(file):
         file.write_text(f"{TEXT}# theirs\n", encoding="utf-8")
 
     with pytest.raises(UsageError, match="changed elsewhere"):
-        edit(file, racing)
+        save_edit(file, racing)
     assert untouched(file, f"{TEXT}# theirs\n")
 
 
@@ -72,7 +72,7 @@ def test_an_unsound_result_leaves_nothing(file):
         document["retention_days"] = -1
 
     with pytest.raises(UsageError, match="retention_days"):
-        edit(file, unsound)
+        save_edit(file, unsound)
     assert untouched(file)
 
 
@@ -82,21 +82,21 @@ def test_a_failed_write_leaves_nothing(file, code, says):
         mock.patch.object(Path, "replace", side_effect=OSError(code, "why")),
         pytest.raises(NeedsOperator, match=says),
     ):
-        edit(file, keyed("mjk_live_1"))
+        save_edit(file, keyed("mjk_live_1"))
     assert untouched(file)
 
 
 def test_a_read_only_file_is_refused(file):
-    assert not is_read_only(file)
+    assert not is_read_only_file(file)
     file.chmod(0o444)
     with pytest.raises(UsageError, match="read-only"):
-        edit(file, english)
-    assert is_read_only(file) and untouched(file)
+        save_edit(file, english)
+    assert is_read_only_file(file) and untouched(file)
 
 
 def test_a_secret_gets_a_private_file_whatever_its_table_is_called(file):
     file.write_text(TEXT.replace("team", '"../チーム"'), encoding="utf-8")
-    edit(file, keyed(" mjk_live_1\n", "../チーム"))
+    save_edit(file, keyed(" mjk_live_1\n", "../チーム"))
     (kept,) = (file.parent / "secrets").iterdir()
     assert kept.read_text(encoding="utf-8") == "mjk_live_1"
     assert [stat.S_IMODE(each.stat().st_mode) for each in (kept, kept.parent)] == [0o600, 0o700]
@@ -105,13 +105,13 @@ def test_a_secret_gets_a_private_file_whatever_its_table_is_called(file):
 
 def test_only_a_secret_file_of_ours_that_nothing_names_is_given_up(file):
     file.write_text(TEXT.replace("team]", 'team]\napi_key.file = "mine.txt"'), encoding="utf-8")
-    assert edit(file, keyed("mjk_live_1")) == []
-    assert edit(file, keyed("mjk_live_2")) == [file.parent / "secrets/team-api_key.txt"]
+    assert save_edit(file, keyed("mjk_live_1")) == []
+    assert save_edit(file, keyed("mjk_live_2")) == [file.parent / "secrets/team-api_key.txt"]
     file.with_name("copy.toml").write_bytes(file.read_bytes())
-    assert edit(file, keyed("mjk_live_3")) == []
+    assert save_edit(file, keyed("mjk_live_3")) == []
 
 
 def test_a_word_that_is_also_a_key_can_join_a_glossary_under_a_heading(file):
     file.write_text(f'{TEXT}[sources.team.glossary]\na = "b"\n', encoding="utf-8")
-    edit(file, lambda document: document["sources"]["team"]["glossary"].update(store="ストア"))
+    save_edit(file, lambda document: document["sources"]["team"]["glossary"].update(store="ストア"))
     assert load(file).sources["team"].glossary == {"a": "b", "store": "ストア"}

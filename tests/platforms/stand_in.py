@@ -9,7 +9,8 @@ from aiohttp import WSMessage, web
 from aiohttp.typedefs import Handler
 
 from mojiokoshi_relay.demo.service import StandIn
-from mojiokoshi_relay.demo.session import Json, Outbox, StandInSession, encode
+from mojiokoshi_relay.demo.session import Outbox, StandInSession, encode
+from mojiokoshi_relay.model import Json
 
 _DEFAULT_TTL_SECONDS, _LONGEST_TTL_SECONDS = 3600, 86_400
 _LARGEST_PAGE = 100

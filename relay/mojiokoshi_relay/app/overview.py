@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from mojiokoshi_relay.app import status, status_words
-from mojiokoshi_relay.app.status import Json
 from mojiokoshi_relay.app.status_words import Trouble
 from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.model import Json
 from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.store import transcripts
 from mojiokoshi_relay.store.database import Transaction

@@ -3,9 +3,9 @@
 import json
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.model import Json
 from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.source.usage import day_of
 from mojiokoshi_relay.store import controls, counts, health, holdings, lease
@@ -13,8 +13,6 @@ from mojiokoshi_relay.store.counts import SessionCounts
 from mojiokoshi_relay.store.database import Transaction, transaction
 from mojiokoshi_relay.store.lock import has_active_relay
 from mojiokoshi_relay.util.translation import from_stored
-
-Json = dict[str, Any]
 
 RECENT_SECONDS = 86_400
 

@@ -1,12 +1,11 @@
 """What `status.report` found, in words for people. The command and the page both show these."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from mojiokoshi_relay.model import Json
 from mojiokoshi_relay.util.problems import CONFIGS_DIFFER, SOURCE_UNHELD
 from mojiokoshi_relay.util.translation import Text
-
-Json = dict[str, Any]
 
 _STATES: dict[str, str] = {
     "ok": Text("ok"),

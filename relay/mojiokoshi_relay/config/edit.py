@@ -30,7 +30,7 @@ from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import can_write
 
 Document = dict[str, Any]
-Change = Callable[[Document], object]
+Edit = Callable[[Document], object]
 """Alters a document in place. It may put in a `Secret`."""
 
 _one_at_a_time = threading.Lock()
@@ -60,7 +60,7 @@ def snapshot(file: Path) -> Snapshot:
 
 def snapshot_to_change(file: Path, version: str | None) -> Snapshot:
     """`version` is that of the snapshot which the person saw."""
-    if is_read_only(file):
+    if is_read_only_file(file):
         raise problems.CONFIG_LOCKED.mistake()
     found = snapshot(file)
     if version not in (None, found.version):
@@ -68,7 +68,7 @@ def snapshot_to_change(file: Path, version: str | None) -> Snapshot:
     return found
 
 
-def is_read_only(file: Path) -> bool:
+def is_read_only_file(file: Path) -> bool:
     target = Path(os.path.realpath(file))
     if not os.path.exists(target):
         return not can_write(target)
@@ -77,14 +77,14 @@ def is_read_only(file: Path) -> bool:
     return protected or not (can_write(target) and os.access(target.parent, os.W_OK))
 
 
-def edit(file: Path, change: Change, version: str | None = None) -> list[Path]:
+def save_edit(file: Path, edit: Edit, version: str | None = None) -> list[Path]:
     """Gives the secret files that it once made and no longer needs.
 
     A running relay still reads those, so they are to be removed after its reload.
     """
     with _one_at_a_time, all_or_nothing(file, problems.CONFIG_NOT_CHANGED) as made:
         before, folder = snapshot_to_change(file, version), file.absolute().parent
-        change(document := copy.deepcopy(before.document))
+        edit(document := copy.deepcopy(before.document))
         wanted = without_secrets(document, folder, made)
         if wanted == before.document:
             return []

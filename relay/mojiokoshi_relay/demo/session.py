@@ -6,9 +6,9 @@ import json
 import time
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any
 
-Json = dict[str, Any]
+from mojiokoshi_relay.model import Json
+
 Outbox = asyncio.Queue[str | bytes | None]
 """The frames on their way to one socket. None closes it."""
 

@@ -1,1 +1,5 @@
 """Plain data."""
+
+from typing import Any
+
+Json = dict[str, Any]

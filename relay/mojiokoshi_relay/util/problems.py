@@ -1,4 +1,4 @@
-"""Every problem that the relay itself asks a person to mend. A config's are in `config/errors`."""
+"""Problems that a person has to mend. Those of one form or config key are kept beside it."""
 
 from mojiokoshi_relay.util.errors import Problem as P
 from mojiokoshi_relay.util.translation import Text

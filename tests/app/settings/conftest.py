@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from mojiokoshi_relay.config.adapters import installed_adapters
-from mojiokoshi_relay.config.edit import edit
+from mojiokoshi_relay.config.edit import save_edit
 from mojiokoshi_relay.config.load import load
 
 CONSOLE = '[destinations.out]\nadapter = "console"\n'
@@ -24,7 +24,7 @@ class File:
 
     def change(self, *changes):
         for change in changes:
-            edit(self.path, change)
+            save_edit(self.path, change)
         return load(self.path)
 
     @property

@@ -8,11 +8,11 @@ from tests.app.settings.conftest import CONSOLE
 
 
 def test_only_what_differs_from_the_defaults_is_written(file):
-    file.change(general.change({"language": "ja", "timezone": "", "retention_days": "7"}))
+    file.change(general.set_keys({"language": "ja", "timezone": "", "retention_days": "7"}))
     assert file.text == CONSOLE
-    file.change(general.change({"timezone": "Asia/Tokyo", "retention_days": " ３０日"}))
+    file.change(general.set_keys({"timezone": "Asia/Tokyo", "retention_days": " ３０日"}))
     assert file.text == f'timezone = "Asia/Tokyo"\nretention_days = 30\n\n{CONSOLE}'
-    top = file.change(general.change({"timezone": "", "retention_days": "0"})).top
+    top = file.change(general.set_keys({"timezone": "", "retention_days": "0"})).top
     assert (top.timezone, top.retention_days) == (None, 0)
 
 
@@ -26,12 +26,12 @@ def test_only_what_differs_from_the_defaults_is_written(file):
 )
 def test_a_bad_value_changes_nothing(file, key, typed, says):
     with pytest.raises(UsageError, match=says):
-        file.change(general.change({key: typed, "store": "other.db"}))
+        file.change(general.set_keys({key: typed, "store": "other.db"}))
     assert file.text == CONSOLE
 
 
 def test_no_other_key_can_be_set(file):
-    file.change(general.change({"language": "en", "store": "other.db", "web": "0.0.0.0:80"}))
+    file.change(general.set_keys({"language": "en", "store": "other.db", "web": "0.0.0.0:80"}))
     assert file.document.keys() == {"language", "destinations"}
 
 
@@ -40,7 +40,7 @@ def test_a_key_that_the_environment_sets_is_fixed(file, monkeypatch):
     monkeypatch.setenv("MOJI_RELAY_TIMEZONE", '""')
     assert general.fixed() == {"language": "moji_relay_language"}
     with pytest.raises(UsageError, match="moji_relay_language"):
-        general.change({"language": "ja"})
+        general.set_keys({"language": "ja"})
 
 
 @pytest.mark.parametrize(

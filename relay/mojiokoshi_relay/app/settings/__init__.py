@@ -1,11 +1,19 @@
-"""Changing the config while the relay runs. Each module here makes the `Change`s of one subject."""
+"""Changing the config while the relay runs. Each module here makes the `Edit`s of one subject."""
 
 import asyncio
 from contextlib import suppress
 
 from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.settings import problems, words
-from mojiokoshi_relay.config import Config, edit
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.edit import (
+    Edit,
+    Snapshot,
+    is_read_only_file,
+    save_edit,
+    snapshot,
+    snapshot_to_change,
+)
 from mojiokoshi_relay.store import lease
 from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.util.errors import AdapterError, explained
@@ -18,25 +26,25 @@ def is_read_only(current: CurrentConfig) -> bool:
 
 
 def can_be_saved(current: CurrentConfig) -> bool:
-    return not edit.is_read_only(current.file)
+    return not is_read_only_file(current.file)
 
 
-def together(*changes: edit.Change) -> edit.Change:
-    return lambda document: [change(document) for change in changes]
+def together(*edits: Edit) -> Edit:
+    return lambda document: [edit(document) for edit in edits]
 
 
-async def read(current: CurrentConfig) -> edit.Snapshot:
-    return await asyncio.to_thread(edit.snapshot, current.file)
+async def read(current: CurrentConfig) -> Snapshot:
+    return await asyncio.to_thread(snapshot, current.file)
 
 
-async def read_to_change(current: CurrentConfig, version: str | None) -> edit.Snapshot:
+async def read_to_change(current: CurrentConfig, version: str | None) -> Snapshot:
     """Refuses as `save` would, so that nothing is tried out in vain."""
-    return await asyncio.to_thread(edit.snapshot_to_change, current.file, version)
+    return await asyncio.to_thread(snapshot_to_change, current.file, version)
 
 
-async def save(current: CurrentConfig, change: edit.Change, version: str | None) -> list[str]:
+async def save(current: CurrentConfig, edit: Edit, version: str | None) -> list[str]:
     """Saves and reloads. Gives the keys that wait for a restart."""
-    unused = await asyncio.to_thread(edit.edit, current.file, change, version)
+    unused = await asyncio.to_thread(save_edit, current.file, edit, version)
     needs_restart = await take_up(current)
     for secret in unused:
         with suppress(OSError):

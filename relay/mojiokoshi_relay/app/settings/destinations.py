@@ -9,7 +9,7 @@ from mojiokoshi_relay.app.settings import adapter_form, problems, typed
 from mojiokoshi_relay.app.settings.adapter_fields import Field, fields_of, spelled
 from mojiokoshi_relay.app.settings.tables import Table, destination_table, listed_values, put
 from mojiokoshi_relay.config import Config, Destination
-from mojiokoshi_relay.config.edit import Change, Document, Snapshot
+from mojiokoshi_relay.config.edit import Document, Edit, Snapshot
 from mojiokoshi_relay.config.keys import DestinationKeys
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.config.selection import parse_hours
@@ -43,7 +43,7 @@ def selection(table: Table) -> dict[str, str]:
     }
 
 
-def select(name: str, form: Mapping[str, str]) -> Change:
+def select(name: str, form: Mapping[str, str]) -> Edit:
     """Sets what `form` has of source, titles, hours, thread and attach_transcript."""
     titles = typed.lines(form.get("titles", ""), Text("Titles"))
     hours = typed.lines(form.get("hours", ""), Text("Days and hours"))
@@ -70,7 +70,7 @@ def select(name: str, form: Mapping[str, str]) -> Change:
     return apply
 
 
-def add(name: str, table: Table, form: Mapping[str, str]) -> Change:
+def add(name: str, table: Table, form: Mapping[str, str]) -> Edit:
     """`form` is as for `select`."""
     selected = select(name, form)
 
@@ -83,7 +83,7 @@ def add(name: str, table: Table, form: Mapping[str, str]) -> Change:
     return apply
 
 
-def connect_anew(name: str, table: Table) -> Change:
+def connect_anew(name: str, table: Table) -> Edit:
     """Of its adapter's old settings only the switches stay, so no secret follows a new address."""
 
     def apply(document: Document) -> None:
@@ -95,7 +95,7 @@ def connect_anew(name: str, table: Table) -> Change:
     return apply
 
 
-async def typed_settings(seen: Snapshot, name: str, form: Mapping[str, str]) -> Change:
+async def typed_settings(seen: Snapshot, name: str, form: Mapping[str, str]) -> Edit:
     """Its adapter's own. Checked first, since a wrong token would take a working one's place."""
     old = destination_table(seen.document, name)
     table = adapter_form.applied(fields(seen.config.destinations[name]), old, form)
@@ -106,7 +106,7 @@ async def typed_settings(seen: Snapshot, name: str, form: Mapping[str, str]) -> 
     return lambda document: document["destinations"].update({name: table})
 
 
-def remove(name: str) -> Change:
+def remove(name: str) -> Edit:
     def apply(document: Document) -> None:
         destination_table(document, name)
         if len(document["destinations"]) == 1:

@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 
 from mojiokoshi_relay.app.settings import problems, typed
 from mojiokoshi_relay.app.settings.tables import put
-from mojiokoshi_relay.config.edit import Change, Document
+from mojiokoshi_relay.config.edit import Document, Edit
 from mojiokoshi_relay.config.keys import TopKeys
 from mojiokoshi_relay.util.errors import UsageError
 from mojiokoshi_relay.util.secret import unquoted
@@ -27,7 +27,7 @@ def zones() -> list[str]:
     return sorted(available_timezones())
 
 
-def change(form: Mapping[str, str]) -> Change:
+def set_keys(form: Mapping[str, str]) -> Edit:
     """Of the keys that `form` has. A blank zone is this computer's."""
     values: dict[str, object] = {key: form[key].strip() for key in _KEYS if key in form}
     for key, variable in fixed().items():

@@ -11,7 +11,7 @@ from mojiokoshi_relay.app.init import recent_titles
 from mojiokoshi_relay.app.settings import problems, typed
 from mojiokoshi_relay.app.settings.tables import put, source_table
 from mojiokoshi_relay.config import Config
-from mojiokoshi_relay.config.edit import Change, Document
+from mojiokoshi_relay.config.edit import Document, Edit
 from mojiokoshi_relay.config.keys import DEFAULT_BASE_URL, SourceKeys
 from mojiokoshi_relay.util.errors import AdapterError, explained
 from mojiokoshi_relay.util.text import normalised
@@ -36,7 +36,7 @@ async def typed_key(form: Mapping[str, str]) -> SourceKeys:
     return keys
 
 
-def set_key(name: str, keys: SourceKeys) -> Change:
+def set_key(name: str, keys: SourceKeys) -> Edit:
     def apply(document: Document) -> None:
         table = source_table(document, name)
         table["api_key"] = keys.api_key
@@ -48,11 +48,11 @@ def set_key(name: str, keys: SourceKeys) -> Change:
     return apply
 
 
-def remove_key(name: str) -> Change:
+def remove_key(name: str) -> Edit:
     return lambda document: source_table(document, name).pop("api_key", None)
 
 
-def add(name: str, keys: SourceKeys) -> Change:
+def add(name: str, keys: SourceKeys) -> Edit:
     """The destinations that there are stay with the source that they have."""
 
     def apply(document: Document) -> None:
@@ -68,7 +68,7 @@ def add(name: str, keys: SourceKeys) -> Change:
     return apply
 
 
-def remove(name: str) -> Change:
+def remove(name: str) -> Edit:
     def apply(document: Document) -> None:
         if name not in document.get("sources", {}):
             raise problems.NO_SOURCE.mistake(name=name)

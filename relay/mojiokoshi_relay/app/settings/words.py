@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from mojiokoshi_relay.app.settings import problems, typed
 from mojiokoshi_relay.app.settings.tables import Table, listed_values, put, source_table
-from mojiokoshi_relay.config.edit import Change, Document
+from mojiokoshi_relay.config.edit import Document, Edit
 from mojiokoshi_relay.config.glossary import MOST_ENTRIES
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, folded_name
 from mojiokoshi_relay.model.transcript import MARKS
@@ -14,7 +14,7 @@ from mojiokoshi_relay.util.translation import Text
 _LONGEST_NAME = 100
 
 
-def add_to_glossary(source: str, entries: Mapping[str, str]) -> Change:
+def add_to_glossary(source: str, entries: Mapping[str, str]) -> Edit:
     """A word that it has already gets the new meaning. An empty meaning drops the word."""
     heard, meant = Text("As it is heard"), Text("As it is meant")
     cleaned = {
@@ -31,7 +31,7 @@ def add_to_glossary(source: str, entries: Mapping[str, str]) -> Change:
     return apply
 
 
-def remove_from_glossary(source: str, old: str) -> Change:
+def remove_from_glossary(source: str, old: str) -> Edit:
     return lambda document: _remove(source_table(document, source), "glossary", old, _folded_word)
 
 
@@ -41,7 +41,7 @@ def found_in(glossary: Mapping[str, str], sought: str) -> list[tuple[str, str]]:
     return [each for each in reversed(list(glossary.items())) if part in folded("\n".join(each))]
 
 
-def set_mark_words(source: str, form: Mapping[str, str]) -> Change:
+def set_mark_words(source: str, form: Mapping[str, str]) -> Edit:
     """`form` has each mark's words, one a line."""
     marks: dict[str, str] = {}
     words: dict[str, list[str]] = {mark: [] for mark in MARKS}
@@ -61,7 +61,7 @@ def set_mark_words(source: str, form: Mapping[str, str]) -> Change:
     return apply
 
 
-def name_speaker(source: str, known: str, shown: str) -> Change:
+def name_speaker(source: str, known: str, shown: str) -> Edit:
     speaker = typed.word(known, Text("Name or id in Discord"), _LONGEST_NAME)
     entry = {speaker: typed.word(shown, Text("Name to show"), _LONGEST_NAME)}
 
@@ -72,7 +72,7 @@ def name_speaker(source: str, known: str, shown: str) -> Change:
     return apply
 
 
-def unname_speaker(source: str, known: str) -> Change:
+def unname_speaker(source: str, known: str) -> Edit:
     def apply(document: Document) -> None:
         _keep_excluded(table := source_table(document, source), known)
         _remove(table, "speaker_names", known, folded_name)
@@ -80,7 +80,7 @@ def unname_speaker(source: str, known: str) -> Change:
     return apply
 
 
-def exclude_speaker(source: str, known: str, excluded: bool = True) -> Change:
+def exclude_speaker(source: str, known: str, excluded: bool = True) -> Edit:
     speaker = typed.word(known, Text("Name or id in Discord"), _LONGEST_NAME) if excluded else known
 
     def apply(document: Document) -> None:

@@ -84,15 +84,15 @@ class Draft:
             raise problems.OUT_OF_TURN.mistake()
         current = self._current
         if self.replaces:
-            change = destinations.connect_anew(self.name, self.table)
-            return await settings.save(current, change, self.replaces.version)
+            edit = destinations.connect_anew(self.name, self.table)
+            return await settings.save(current, edit, self.replaces.version)
         if current.file.exists():
             self.name = typed.name(form.get("name", self.name))
-            change = destinations.add(self.name, self.table, form)
+            edit = destinations.add(self.name, self.table, form)
             await asyncio.to_thread(
                 pause.inherit, current.config, self.name, form.get("source") or None
             )
-            return await settings.save(current, change, None)
+            return await settings.save(current, edit, None)
         await asyncio.to_thread(self._save_first)
         return await settings.take_up(current)
 

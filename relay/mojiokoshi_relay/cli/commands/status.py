@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
@@ -12,11 +11,10 @@ from rich.text import Text as Styled
 
 from mojiokoshi_relay.app import status_words
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, configured, worded
+from mojiokoshi_relay.model import Json
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text, listed
 from mojiokoshi_relay.util.wording import Style
-
-Json = dict[str, Any]
 
 _RELAY_COLUMNS = Text("Relay process"), Text("Config digest"), Text("Sources held")
 _SOURCE_COLUMNS = (

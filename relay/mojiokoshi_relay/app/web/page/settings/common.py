@@ -10,7 +10,7 @@ from mojiokoshi_relay.app import settings
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.app.web.page.screens import screen
 from mojiokoshi_relay.config import Config
-from mojiokoshi_relay.config.edit import Change, Snapshot
+from mojiokoshi_relay.config.edit import Edit, Snapshot
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.util.translation import Text, listed
@@ -55,9 +55,9 @@ async def shown(request: web.Request, name: str, seen: Snapshot, /, **values: An
     )
 
 
-async def save(request: web.Request, change: Change, go: str, news: Text = _SAVED) -> web.Response:
+async def save(request: web.Request, edit: Edit, go: str, news: Text = _SAVED) -> web.Response:
     page, version = page_of(request), (await fields(request)).get("version", "")
-    return saved(page, go, await settings.save(page.current, change, version), news)
+    return saved(page, go, await settings.save(page.current, edit, version), news)
 
 
 def saved(page: Page, go: str, needs_restart: Sequence[str], news: Text = _SAVED) -> web.Response:

@@ -43,8 +43,8 @@ async def select(request: web.Request) -> web.Response:
 async def connect(request: web.Request) -> web.Response:
     form = await fields(request)
     seen = await settings.read_to_change(page_of(request).current, form.get("version", ""))
-    change = await destinations.typed_settings(seen, name := form.get("name", ""), form)
-    return await save(request, change, address(_PATH, name=name))
+    edit = await destinations.typed_settings(seen, name := form.get("name", ""), form)
+    return await save(request, edit, address(_PATH, name=name))
 
 
 @routes.post(f"{_PATH}/check")
@@ -56,5 +56,5 @@ async def check(request: web.Request) -> web.Response:
 
 @routes.post(f"{_PATH}/remove")
 async def remove(request: web.Request) -> web.Response:
-    change = destinations.remove((await fields(request)).get("name", ""))
-    return await save(request, change, "/settings", Text("Removed."))
+    edit = destinations.remove((await fields(request)).get("name", ""))
+    return await save(request, edit, "/settings", Text("Removed."))

@@ -28,4 +28,4 @@ async def show(request: web.Request) -> web.Response:
 
 @routes.post("/settings/general")
 async def save_general(request: web.Request) -> web.Response:
-    return await save(request, general.change(await fields(request)), "/settings")
+    return await save(request, general.set_keys(await fields(request)), "/settings")

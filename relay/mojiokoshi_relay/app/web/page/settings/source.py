@@ -31,17 +31,17 @@ async def add(request: web.Request) -> web.Response:
     form = await fields(request)
     await settings.read_to_change(page_of(request).current, form.get("version", ""))
     name = typed.name(form.get("name", ""))
-    change = sources.add(name, await sources.typed_key(form))
+    edit = sources.add(name, await sources.typed_key(form))
     news = Text("Saved. Now choose where its meetings go.")
-    return await save(request, change, address("/setup/new", source=name), news)
+    return await save(request, edit, address("/setup/new", source=name), news)
 
 
 @routes.post(f"{_PATH}/key")
 async def set_key(request: web.Request) -> web.Response:
     form = await fields(request)
     await settings.read_to_change(page_of(request).current, form.get("version", ""))
-    change = sources.set_key(form.get("source", ""), await sources.typed_key(form))
-    return await save(request, change, "/settings")
+    edit = sources.set_key(form.get("source", ""), await sources.typed_key(form))
+    return await save(request, edit, "/settings")
 
 
 @routes.post(f"{_PATH}/check")
@@ -53,11 +53,11 @@ async def check(request: web.Request) -> web.Response:
 
 @routes.post(f"{_PATH}/key/remove")
 async def remove_key(request: web.Request) -> web.Response:
-    change = sources.remove_key((await fields(request)).get("source", ""))
-    return await save(request, change, "/settings", Text("Removed."))
+    edit = sources.remove_key((await fields(request)).get("source", ""))
+    return await save(request, edit, "/settings", Text("Removed."))
 
 
 @routes.post(f"{_PATH}/remove")
 async def remove(request: web.Request) -> web.Response:
-    change = sources.remove((await fields(request)).get("source", ""))
-    return await save(request, change, "/settings", Text("Removed."))
+    edit = sources.remove((await fields(request)).get("source", ""))
+    return await save(request, edit, "/settings", Text("Removed."))

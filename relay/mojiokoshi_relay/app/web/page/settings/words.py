@@ -7,7 +7,7 @@ from aiohttp import web
 from mojiokoshi_relay.app.settings import pasted, words
 from mojiokoshi_relay.app.web.page.context import fields
 from mojiokoshi_relay.app.web.page.settings.common import address, read, save, shown, source_named
-from mojiokoshi_relay.config.edit import Change
+from mojiokoshi_relay.config.edit import Edit
 from mojiokoshi_relay.config.glossary import MOST_ENTRIES
 from mojiokoshi_relay.util.translation import Text
 
@@ -47,15 +47,15 @@ async def add_word(request: web.Request) -> web.Response:
 async def add_rows(request: web.Request) -> web.Response:
     form = await fields(request)
     entries = await asyncio.to_thread(pasted.glossary_rows, form.get("rows", ""))
-    change = await asyncio.to_thread(words.add_to_glossary, form.get("source", ""), entries)
-    return await _save(request, change, Text("Rows taken in: {count:,}", count=len(entries)))
+    edit = await asyncio.to_thread(words.add_to_glossary, form.get("source", ""), entries)
+    return await _save(request, edit, Text("Rows taken in: {count:,}", count=len(entries)))
 
 
 @routes.post("/settings/glossary/remove")
 async def remove_word(request: web.Request) -> web.Response:
     form = await fields(request)
-    change = words.remove_from_glossary(form.get("source", ""), form.get("old", ""))
-    return await _save(request, change, _REMOVED)
+    edit = words.remove_from_glossary(form.get("source", ""), form.get("old", ""))
+    return await _save(request, edit, _REMOVED)
 
 
 @routes.post("/settings/speakers/name")
@@ -68,26 +68,26 @@ async def name_speaker(request: web.Request) -> web.Response:
 @routes.post("/settings/speakers/unname")
 async def unname_speaker(request: web.Request) -> web.Response:
     form = await fields(request)
-    change = words.unname_speaker(form.get("source", ""), form.get("known", ""))
-    return await _save(request, change, _REMOVED)
+    edit = words.unname_speaker(form.get("source", ""), form.get("known", ""))
+    return await _save(request, edit, _REMOVED)
 
 
 @routes.post("/settings/speakers/{what:exclude|include}")
 async def exclude_speaker(request: web.Request) -> web.Response:
     form, excluded = await fields(request), request.match_info["what"] == "exclude"
-    change = words.exclude_speaker(form.get("source", ""), form.get("known", ""), excluded)
-    return await _save(request, change, _ADDED if excluded else _REMOVED)
+    edit = words.exclude_speaker(form.get("source", ""), form.get("known", ""), excluded)
+    return await _save(request, edit, _ADDED if excluded else _REMOVED)
 
 
 @routes.post("/settings/marks/save")
 async def save_marks(request: web.Request) -> web.Response:
     form = await fields(request)
-    change = await asyncio.to_thread(words.set_mark_words, form.get("source", ""), form)
-    return await _save(request, change, Text("Saved."))
+    edit = await asyncio.to_thread(words.set_mark_words, form.get("source", ""), form)
+    return await _save(request, edit, Text("Saved."))
 
 
-async def _save(request: web.Request, change: Change, news: Text) -> web.Response:
+async def _save(request: web.Request, edit: Edit, news: Text) -> web.Response:
     """Then shows the screen that the form is on, whose path begins the form's own."""
     form, screen = await fields(request), request.path.rpartition("/")[0]
     go = address(screen, source=form.get("source", ""), find=form.get("find", ""))
-    return await save(request, change, go, news)
+    return await save(request, edit, go, news)
