@@ -18,6 +18,7 @@ from mojiokoshi_relay.app.reload import requests
 from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.sharing.offer import offer_of
 from mojiokoshi_relay.app.sharing.sharing import Sharing
+from mojiokoshi_relay.app.standby import Standby
 from mojiokoshi_relay.app.web.metrics import Metrics
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.service.clock import MACHINE
@@ -127,7 +128,7 @@ class _Daemon:
     ) -> None:
         self._config, self._lock, self._connections = config, lock, connections
         self._current, self._signalled = current, signalled
-        self._standby = requests.Standby(current, lock) if current else None
+        self._standby = Standby(current, lock) if current else None
         self._relay: Relay | None = None
         self._tasks = Tasks()
         self._passing_on: set[str] = set()

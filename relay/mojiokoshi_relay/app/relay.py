@@ -8,27 +8,23 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from mojiokoshi_relay.adapter import Channel
-from mojiokoshi_relay.app.changes.queue import ChangeQueue
 from mojiokoshi_relay.app.connections import Connections
-from mojiokoshi_relay.app.housekeeping import Housekeeping
-from mojiokoshi_relay.app.link_queue import LinkQueue
 from mojiokoshi_relay.app.reader_commands import ReaderCommands
 from mojiokoshi_relay.app.reload.plan import renamed, to_stop
 from mojiokoshi_relay.app.renames import Renames
 from mojiokoshi_relay.app.sharing.offer import offer_of, ties_of
 from mojiokoshi_relay.app.unit import Unit, UnitConfig, unit_configs
+from mojiokoshi_relay.app.unit_builder import UnitBuilder
+from mojiokoshi_relay.app.upkeep import Upkeep
 from mojiokoshi_relay.config import Config, Destination, KeepFor
-from mojiokoshi_relay.delivery.destinations import Destinations
 from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.health import REMOVED, STOPPED, HealthRecord, Kind
 from mojiokoshi_relay.model.relays import EVERYTHING, Share
-from mojiokoshi_relay.model.transcript import Clock
-from mojiokoshi_relay.service.clock import MACHINE, MachineClocks, ServiceClock
+from mojiokoshi_relay.service.clock import MACHINE, MachineClocks
 from mojiokoshi_relay.source.meetings import SourceContext
 from mojiokoshi_relay.source.pauses import Pauses
 from mojiokoshi_relay.source.source import Source
-from mojiokoshi_relay.source.usage import Usage, day_of
 from mojiokoshi_relay.store import (
     adapter_state,
     controls,
@@ -38,7 +34,6 @@ from mojiokoshi_relay.store import (
     renames,
     transcripts,
 )
-from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.reloads import Reloaded
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util import problems
@@ -72,16 +67,14 @@ class Relay:
         self.configs_differ, self._relay_count = False, 1
         self.config, self.connections, self._machine = config, connections, machine
         self._delivery = DeliveryContext(self._opened, observe_lag)
-        self._listeners, self._upkeep, self._reloads = Tasks(), Tasks(), Tasks()
+        self._listeners, self._reloads = Tasks(), Tasks()
+        self._upkeep = Upkeep(self.sources, self.workers)
         self._pauses = Pauses(store, ())
         self._commands: ReaderCommands | None = None
-        self._links: LinkQueue | None = None
         self._polls_asked: dict[str, float] = {}
-        self._records: dict[tuple[Kind, str], HealthRecord] = {}
         self._source_names: set[str] = set()
         self._loaded: WeakValueDictionary[int, Meeting] = WeakValueDictionary()
         self._cut_off: set[int] = set()
-        self._changes_asked = Wakeup()
         self._discovering, self._stopping = asyncio.Event(), False
         store.on_controls, store.steady = self._controlled, machine.steady
 
@@ -164,7 +157,7 @@ class Relay:
     async def abort(self) -> None:
         self._stopping = True
         await self._reloads.cancel()
-        await asyncio.gather(self._upkeep.cancel(), *(each.abort() for each in self.units.values()))
+        await asyncio.gather(self._upkeep.stop(), *(each.abort() for each in self.units.values()))
         await self._listeners.cancel()
 
     async def _reload(self, config: Config) -> Reloaded:
@@ -211,8 +204,7 @@ class Relay:
         """Also stops the upkeep, until the next `_start`."""
         # First, so that speech is still heard while a slow request ends.
         await asyncio.gather(*(each.stop_sending() for each in self._outdated(wanted)))
-        await self._upkeep.cancel()
-        self._links = None
+        await self._upkeep.stop()
         # Asked again, since a person's change may have tied in another unit meanwhile.
         stopping = self._outdated(wanted)
         await asyncio.gather(*(each.stop_sending() for each in stopping))
@@ -252,13 +244,13 @@ class Relay:
         }
         self._source_names.clear()
         self._source_names.update(config.sources, self.share.others)
-        self._records, unfinished, interrupted, latest = await asyncio.gather(
+        records, unfinished, interrupted, latest = await asyncio.gather(
             store.run(health.all_records),
             store.run(transcripts.unfinished_sessions),
             store.run(transcripts.interrupted_sessions),
             store.run(transcripts.latest),
         )
-        await self._start_renames()
+        await self._start_renames(records)
         context = SourceContext(
             self.connections.service,
             store,
@@ -270,7 +262,10 @@ class Relay:
             self._loaded,
             self._cut_off,
         )
-        units = await asyncio.gather(*(self._add(*each, context) for each in configs.items()))
+        builder = UnitBuilder(
+            context, self._delivery, self.connections, self.keep_secret, self._machine, records
+        )
+        units = await asyncio.gather(*(self._add(builder, *each) for each in configs.items()))
         if skipped_ago is not None:
             await asyncio.gather(*(each.source.pauses.skip_unheard(skipped_ago) for each in units))
             self.note_stop_by_hand(False)
@@ -286,15 +281,15 @@ class Relay:
         )
         # Before anything is sent, since a backlog may hold words that are to be erased.
         if self.units:
-            await self._start_upkeep(context)
+            await self._upkeep.start(self.config, self.share, context, self._renames)
         for unit in units:
             for former in stopped:
                 unit.reuse_adapters(former)
             unit.run_workers()
         await self._renames.until_told_apart()
 
-    async def _start_renames(self) -> None:
-        stored = {name: each for (kind, name), each in self._records.items() if kind != "source"}
+    async def _start_renames(self, records: Mapping[tuple[Kind, str], HealthRecord]) -> None:
+        stored = {name: each for (kind, name), each in records.items() if kind != "source"}
         stored |= {name: worker.health.record for name, worker in self.workers.items()}
         for name in self.config.left_out & stored.keys():
             if stored[name].state not in (REMOVED, "parked"):
@@ -303,22 +298,6 @@ class Relay:
             self.config, stored, self.workers, self.sources, self.store, self.share
         )
         await self._renames.start()
-
-    async def _start_upkeep(self, context: SourceContext) -> None:
-        self._links = LinkQueue(self.sources, context, self.share)
-        queue = ChangeQueue(self.config, self.sources, self.workers, context, self.share)
-        await self._renames.finish_moved(queue.meeting)
-        self._changes_asked.clear()
-        has_changes, _ = await asyncio.gather(queue.has_work(), self._links.make_stops())
-        if has_changes and not await queue.make_all():
-            self._changes_asked.set()
-        self._upkeep.spawn(self._links.run())
-        self._upkeep.spawn(queue.run(self._changes_asked))
-        days = self.config.top.retention_days
-        housekeeping = Housekeeping(
-            self.sources, self.workers, self._renames, self.store, days, self.share
-        )
-        self._upkeep.spawn(housekeeping.run())
 
     async def _discover(self, rest_is_new: bool = False) -> None:
         if self.share.has_rest:
@@ -332,41 +311,13 @@ class Relay:
                 await unit.source.restore(strays)
             if not unit.discovers:
                 unit.run_discovery(lead=index / len(self.units))
-        if self._links:
-            await self._links.take_links()
+        await self._upkeep.take_links()
 
-    async def _add(self, name: str, config: UnitConfig, context: SourceContext) -> Unit:
-        stored, tasks = self._records.get(("source", name)), Tasks()
-        clock = ServiceClock(self._machine, (stored and stored.ahead) or 0)
-        usage = await self.store.run(health.usage_of, name, day_of(clock(), config.zone))
-        workers = {key: self._worker(each, clock) for key, each in config.destinations.items()}
-        self.workers.update(workers)
-        source = self.sources[name] = Source(
-            config.keys,
-            Destinations(workers),
-            Usage(usage, config.zone, self.store, clock),
-            self._health("source", name, clock),
-            clock,
-            replace(context, spawn=tasks.spawn),
-        )
-        unit = self.units[name] = Unit(config, source, workers, tasks)
+    async def _add(self, builder: UnitBuilder, name: str, config: UnitConfig) -> Unit:
+        unit = self.units[name] = await builder.build(name, config)
+        self.sources[name] = unit.source
+        self.workers.update(unit.workers)
         return unit
-
-    def _worker(self, destination: Destination, clock: Clock) -> Worker:
-        return Worker(
-            destination,
-            partial(destination.adapter, self.connections.platforms, self.keep_secret),
-            self._health("destination", destination.name, clock),
-            partial(self._pauses.of, "destination", destination.name),
-            clock,
-            self._delivery,
-        )
-
-    def _health(self, kind: Kind, name: str, clock: Clock) -> Health:
-        record = self._records.get((kind, name))
-        if record is None or record.state == REMOVED:
-            record = HealthRecord(kind, name, clock())
-        return Health(record, self.store, clock)
 
     async def _opened(self, worker: Worker, channel: Channel) -> None:
         if self.shares:
@@ -389,9 +340,6 @@ class Relay:
             # At once, before any line of the same commit is offered to a feed.
             if meeting := self._loaded.get(key):
                 meeting.stop_after(stop.last_line)
-        if self._links:
-            self._links.controlled(changed)
-        if changed.has_changes:
-            self._changes_asked.set()
+        self._upkeep.controlled(changed)
         if changed.reload_asked:
             self.reload_asked.set()

@@ -1,1 +1,1 @@
-"""Several relays on one store: who holds which source, and who waits."""
+"""Several relays on one store: who holds which source."""

@@ -1,0 +1,60 @@
+"""Builds a source and its destinations' workers, going on from what the store knows of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from mojiokoshi_relay.app.connections import Connections
+from mojiokoshi_relay.app.unit import Unit, UnitConfig
+from mojiokoshi_relay.config import Destination, KeepFor
+from mojiokoshi_relay.delivery.destinations import Destinations
+from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
+from mojiokoshi_relay.model.health import REMOVED, HealthRecord, Kind
+from mojiokoshi_relay.model.transcript import Clock
+from mojiokoshi_relay.service.clock import MachineClocks, ServiceClock
+from mojiokoshi_relay.source.meetings import SourceContext
+from mojiokoshi_relay.source.source import Source
+from mojiokoshi_relay.source.usage import Usage, day_of
+from mojiokoshi_relay.store.health import Health, usage_of
+from mojiokoshi_relay.util.waiting import Tasks
+
+
+@dataclass
+class UnitBuilder:
+    context: SourceContext
+    delivery: DeliveryContext
+    connections: Connections
+    keep_secret: KeepFor
+    machine: MachineClocks
+    records: Mapping[tuple[Kind, str], HealthRecord]
+
+    async def build(self, name: str, config: UnitConfig) -> Unit:
+        store, stored, tasks = self.context.store, self.records.get(("source", name)), Tasks()
+        clock = ServiceClock(self.machine, (stored and stored.ahead) or 0)
+        usage = await store.run(usage_of, name, day_of(clock(), config.zone))
+        workers = {key: self._worker(each, clock) for key, each in config.destinations.items()}
+        source = Source(
+            config.keys,
+            Destinations(workers),
+            Usage(usage, config.zone, store, clock),
+            self._health("source", name, clock),
+            clock,
+            replace(self.context, spawn=tasks.spawn),
+        )
+        return Unit(config, source, workers, tasks)
+
+    def _worker(self, destination: Destination, clock: Clock) -> Worker:
+        return Worker(
+            destination,
+            partial(destination.adapter, self.connections.platforms, self.keep_secret),
+            self._health("destination", destination.name, clock),
+            partial(self.context.pauses.of, "destination", destination.name),
+            clock,
+            self.delivery,
+        )
+
+    def _health(self, kind: Kind, name: str, clock: Clock) -> Health:
+        record = self.records.get((kind, name))
+        if record is None or record.state == REMOVED:
+            record = HealthRecord(kind, name, clock())
+        return Health(record, self.context.store, clock)
