@@ -48,7 +48,7 @@ async def test_status_is_in_japanese_while_the_log_and_json_stay_in_english(
         "投稿先「out」はエラーで止まっています",
         "原因 Discord のウェブフックに、そこへ投稿する権限がありません",
         "対処 チャンネルとスレッドの権限を確認するか",
-        "理由 out: 会議名 が条件に合いません",
+        "理由 out: 「会議名」が条件に合いません",
     ):
         assert phrase in " ".join(told.out.split())
 
@@ -74,7 +74,8 @@ async def test_check_keeps_its_verdicts(command, service, slack, discord_room):
 async def test_sessions_gives_its_reasons_in_japanese_but_not_in_json(command, service):
     command.write(document(service, CONSOLE | {"match": {"title": ["朝会"]}}, language="ja"))
     service.start_session("雑談")
-    assert "out には投稿しません: 会議名 が条件に合いません" in (await command.run("sessions")).out
+    told = await command.run("sessions")
+    assert "out には投稿しません: 「会議名」が条件に合いません" in told.out
     (listed,) = json.loads((await command.run("sessions", "--json")).out)
     assert listed["skipped_by"] == {"out": "its title does not match"}
 

@@ -78,8 +78,8 @@ def load(file: Path) -> Config:
     except FileNotFoundError:
         raise ConfigError(
             Text(
-                "there is no {file}; run `moji-relay init` to make one, or name yours with "
-                "--config",
+                "there is no {file}; make one with `moji-relay open` or `moji-relay init`, or "
+                "name yours with --config",
                 file=file,
             )
         ) from None
