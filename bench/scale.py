@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import statistics
 import sys
@@ -52,6 +53,8 @@ class Setup:
         return max(statistics.quantiles(each, n=100)[percentile - 1] for each in kinds) * 1000
 
     async def take_turn(self, seconds: float) -> None:
+        # The load collects no garbage while it runs.
+        gc.collect()
         self.rig.pin(*self.cores)
         async with self.rig.talking(self.sessions):
             await asyncio.sleep(WARM_UP_SECONDS)

@@ -33,7 +33,7 @@ def test_the_relay_names_no_adapter_module():
         ("chek", "No such command"),
         ("demo --speed 0", "--speed"),
         ("export --format xlsx", "--format"),
-        ("check --config absent.toml", "there is no absent.toml; run `moji-relay init`"),
+        ("check --config absent.toml", "there is no absent.toml; make one with `moji-relay open`"),
         ("demo --config .", "cannot read ."),
         ("sessions", "needs a source with an api_key"),
         ("export --links", "needs a source with an api_key"),
