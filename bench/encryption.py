@@ -26,6 +26,9 @@ from tests.platforms.service import ScriptedService
 _SECONDS, _DEVICES = 240, 100
 # Each room hears the meeting this much later than the last, so that none always queues behind one.
 _STAGGER_SECONDS = 1.7
+# Under a limit, lag depends on when the next request is allowed. Budgets that are full again when
+# the speech begins allow it at the same point of the speech in every room.
+_REFILL_SECONDS = 30
 _LIMITS = {"Synapse's default": True, "Lifted": False}
 
 
@@ -87,6 +90,7 @@ async def _measure(
                     sessions.append(await running.meeting(service, name))
                     sessions[-1].say("Chair", "Shall we begin?")
                     first[name] = (await eventually(lambda: lags[name])).pop()  # noqa: B023
+                await asyncio.sleep(_REFILL_SECONDS)
                 await asyncio.gather(
                     *(_speak(each, said, n * _STAGGER_SECONDS) for n, each in enumerate(sessions))
                 )
