@@ -15,25 +15,28 @@ GLOSSARY_ENTRIES = 1000
 # Long enough for connections to be closed, and for settled messages to be forgotten.
 QUIET_SECONDS = 45
 TEN_MINUTES, EIGHT_HOURS = 270, 12_960
+TURNS = 3
 # Lifts the relay's pacing where speech is sped up. The fake then has no limit either.
 UNPACED = {"requests_per_minute": 600_000}
 
 
 async def long_meeting() -> None:
-    async with rig(5, **UNPACED) as running:
-        sessions = await running.meetings()
-        await running.talk(sessions, 20, speed=20)
-        early = await _cpu_per_line(running, running.talk(sessions, TEN_MINUTES, speed=20))
-        memory = running.mebibytes
-        for _ in range((EIGHT_HOURS - 2 * TEN_MINUTES) // 100):
-            for session in sessions * 100:
-                running.final(session)
-            await running.drained()
+    """Takes turns with a relay whose meetings are new, since the machine's speed drifts."""
+    async with rig(5, **UNPACED) as new, rig(5, **UNPACED) as old:
+        sessions = {running: await running.meetings() for running in (new, old)}
+        await new.talk(sessions[new], 20, speed=20)
+        for _ in range((EIGHT_HOURS - TEN_MINUTES) // 100):
+            for session in sessions[old] * 100:
+                old.final(session)
+            await old.drained()
         await asyncio.sleep(QUIET_SECONDS)
-        late = await _cpu_per_line(running, running.talk(sessions, TEN_MINUTES, speed=20))
+        costs = {new: 0.0, old: 0.0}
+        for running in (new, old) * TURNS:
+            talking = running.talk(sessions[running], TEN_MINUTES // TURNS, speed=20)
+            costs[running] += await _cpu_per_line(running, talking) / TURNS
         print(
-            f"a long meeting: {early:.2f} ms of CPU a line and {memory:.0f} MiB in its first ten "
-            f"minutes, {late:.2f} ms and {running.mebibytes:.0f} MiB at eight hours"
+            f"a long meeting: {costs[new]:.2f} ms of CPU a line and {new.mebibytes:.0f} MiB in its "
+            f"first ten minutes, {costs[old]:.2f} ms and {old.mebibytes:.0f} MiB at eight hours"
         )
 
 
