@@ -382,3 +382,28 @@ def test_an_adapter_that_stays_broken_restarts_nothing():
         return unit_configs(replace(config, destinations={"x": table}))
 
     assert broken("no module") == broken("no module") != broken("no class")
+
+
+@pytest.mark.parametrize("how", ["reload", "stop"])
+@simulated
+async def test_a_revision_that_was_just_read_is_stored_before_its_socket_is_closed(how):
+    world, session = await begun()
+    first = world.say(session, "rough")
+    # So many that the first is looked up in the store, and no snapshot brings it again.
+    later = [f"later {number}" for number in range(40)]
+    for text in later:
+        await asyncio.sleep(0.2)
+        world.say(session, text)
+    await asyncio.sleep(10)
+    world.service.recent_size = 1
+    world.relay.store.after_commit(lambda: session.say("佐藤", "refined", "refined", first))
+    while len(world.service.read[first]) < 2:
+        await asyncio.sleep(0.001)
+    session.say("佐藤", "last", started_at=clock())
+    if how == "reload":
+        await world.reload(CHANGED)
+    else:
+        await world.stop()
+        await world.start()
+    await finish(world, session)
+    assert world.spoken() == ["before", "refined", *later, "last"]

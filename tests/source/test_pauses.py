@@ -515,3 +515,47 @@ async def test_a_missed_meeting_that_began_in_a_pause_is_told_of_if_it_outlasted
     await until(200)
     assert ("could not be fetched" in repr(world.shown())) == bool(world.shown()) != ends_in_pause
     await world.stop()
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@simulated
+async def test_a_late_line_that_ran_just_into_a_pause_is_withheld_on_a_wrong_clock(restarts):
+    world = World()
+    world.skew = 300
+    await world.start()
+    session = await world.meeting()
+    await until(10)
+    if restarts:
+        await world.stop()
+        await world.start()
+    await until(12)
+    world.blip(10)
+    began = clock()
+    # Six characters are taken to last 3.8 s.
+    await until(15.7)
+    world.pause()
+    session.say("佐藤", "secret", started_at=began)
+    await until(30)
+    world.resume()
+    await until(33)
+    world.say(session, "after")
+    await until(40)
+    assert world.spoken() == ["after"]
+    assert "secret" not in sent(world)
+
+
+@pytest.mark.parametrize("set_at", ["before", "after"])
+@simulated
+async def test_a_reload_keeps_the_services_time_while_the_service_is_out_of_reach(set_at):
+    world, _ = await begun()
+    await until(30)
+    world.service.reachable = False
+    world.skew = -25 * (set_at == "before")
+    await world.reload({"poll_seconds": 4})
+    await until(35)
+    world.skew = -25
+    world.pause_back(0.25)
+    await until(40)
+    world.service.reachable = True
+    await until(60)
+    assert world.spoken() == ["before"]

@@ -215,6 +215,7 @@ class Relay:
         return to_stop(self.units, wanted, list(self._loaded.values()))
 
     async def _remove(self, units: Collection[Unit]) -> None:
+        await asyncio.gather(*(unit.stop_listening() for unit in units))
         await asyncio.gather(*(unit.abort() for unit in units))
         for unit in units:
             self._cut_off.update(unit.live_sessions())
@@ -263,7 +264,13 @@ class Relay:
             self._cut_off,
         )
         builder = UnitBuilder(
-            context, self._delivery, self.connections, self.keep_secret, self._machine, records
+            context,
+            self._delivery,
+            self.connections,
+            self.keep_secret,
+            self._machine,
+            records,
+            stopped,
         )
         units = await asyncio.gather(*(self._add(builder, *each) for each in configs.items()))
         if skipped_ago is not None:

@@ -101,6 +101,7 @@ class Unit:
 
     async def stop_listening(self) -> None:
         await self._discovery.cancel()
+        await self.source.slots.until_taken()
         self.source.slots.suspend()
 
     async def stop_sending(self) -> None:

@@ -1,6 +1,6 @@
 """Builds a source and its destinations' workers, going on from what the store knows of them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -27,10 +27,11 @@ class UnitBuilder:
     keep_secret: KeepFor
     machine: MachineClocks
     records: Mapping[tuple[Kind, str], HealthRecord]
+    stopped: Collection[Unit]
+    """Those whose place the new ones take."""
 
     async def build(self, name: str, config: UnitConfig) -> Unit:
-        store, stored, tasks = self.context.store, self.records.get(("source", name)), Tasks()
-        clock = ServiceClock(self.machine, (stored and stored.ahead) or 0)
+        store, clock, tasks = self.context.store, self._clock(name, config), Tasks()
         usage = await store.run(usage_of, name, day_of(clock(), config.zone))
         workers = {key: self._worker(each, clock) for key, each in config.destinations.items()}
         source = Source(
@@ -42,6 +43,14 @@ class UnitBuilder:
             replace(self.context, spawn=tasks.spawn),
         )
         return Unit(config, source, workers, tasks)
+
+    def _clock(self, name: str, config: UnitConfig) -> ServiceClock:
+        for former in self.stopped:
+            # A new one would be a guess until the service answers again.
+            if (former.name, former.config.keys.base_url) == (name, config.keys.base_url):
+                return former.source.clock
+        stored = self.records.get(("source", name))
+        return ServiceClock(self.machine, (stored and stored.ahead) or 0)
 
     def _worker(self, destination: Destination, clock: Clock) -> Worker:
         return Worker(

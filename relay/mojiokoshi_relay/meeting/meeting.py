@@ -68,8 +68,9 @@ class Meeting:
         refinements: RefinementTimes,
         store: Store,
         clock: Clock,
+        clock_lead: Callable[[], float] = lambda: 0,
     ) -> None:
-        self.session, self.unstored = session, unstored
+        self.session, self.unstored, self._clock_lead = session, unstored, clock_lead
         self.refinements, self.store, self.clock = refinements, store, clock
         self.speakers = Speakers(rules, session.excluded_ids)
         self.erasure = Erasure()
@@ -213,7 +214,9 @@ class Meeting:
             return (utterance.first_seen_at or now) if utterance.relative else start, now
         # Too long a guess only withholds a line that came just before a pause.
         ended_at = utterance.ended_at or utterance.started_at + 2 + 0.3 * len(utterance.text)
-        return min(start, now) if utterance.relative else start, min(zero + ended_at, now)
+        # A pause begins on our reading of the service's clock, which may be the later one.
+        end = zero + ended_at + self._clock_lead()
+        return min(start, now) if utterance.relative else start, min(end, now)
 
     @property
     def _skipped_until(self) -> float:

@@ -35,6 +35,8 @@ class ServiceClock:
 
     def __init__(self, machine: MachineClocks = MACHINE, ahead: float = 0) -> None:
         self.known = False
+        self.lead = 0.0
+        """The most by which it is ahead of the service. A right clock of our own has none."""
         self.on_set: Callable[[float], Awaitable[None]] | None = None
         """Told by how much it moved, at the first answer and at each later correction."""
         self._wall, self.steady = machine
@@ -52,20 +54,21 @@ class ServiceClock:
     async def compare(self, date: str | None, asked_at: float) -> None:
         """Takes a reply's `Date`, and `steady` as it was before the request."""
         async with self._setting:
-            shift = self._error(date, self.steady() - asked_at)
+            shift, self.lead = self._error_and_lead(date, self.steady() - asked_at)
             if shift or not self.known:
                 self._offset += shift
                 if self.on_set:
                     await self.on_set(shift)
                 self.known = True
 
-    def _error(self, date: str | None, took: float) -> float:
+    def _error_and_lead(self, date: str | None, took: float) -> tuple[float, float]:
         if not (parsed := parsedate_tz(date)):
-            return 0
-        stated, now = mktime_tz(parsed), self()
-        wall = self._wall()
-        for reading in (now, wall) if self.known else (wall, now):
+            return 0, self.lead
+        stated, now, doubt = mktime_tz(parsed), self(), 1 + min(took, 1)
+        wall = self._wall(), 0.0
+        # Our first guess comes from an earlier `Date`, and is no surer than that was.
+        for reading, lead in ((now, self.lead), wall) if self.known else (wall, (now, doubt)):
             if -_BEHIND_SECONDS <= reading - stated <= took + _AHEAD_SECONDS:
-                return reading - now
+                return reading - now, lead
         # The latest that it can be: on a clock that is behind, a pause would end too early.
-        return stated + 1 + min(took, 1) - now
+        return stated + doubt - now, doubt

@@ -10,13 +10,13 @@ from mojiokoshi_relay.meeting.corrections import SourceWords
 from mojiokoshi_relay.meeting.meeting import Meeting, RefinementTimes
 from mojiokoshi_relay.meeting.speakers import SpeakerRules
 from mojiokoshi_relay.model.transcript import (
-    Clock,
     Gap,
     Session,
     SessionInfo,
     SessionState,
     key_of,
 )
+from mojiokoshi_relay.service.clock import ServiceClock
 from mojiokoshi_relay.service.network import Network
 from mojiokoshi_relay.source.pauses import Pauses, SourcePauses
 from mojiokoshi_relay.store import controls, links, messages, stops, transcripts
@@ -49,7 +49,7 @@ class Meetings:
         source: str,
         keys: SourceKeys,
         pauses: SourcePauses,
-        clock: Clock,
+        clock: ServiceClock,
         context: SourceContext,
     ) -> None:
         self.met: set[str] = set()
@@ -144,7 +144,15 @@ class Meetings:
     def _meeting(self, session: Session, progress: transcripts.Progress) -> Meeting:
         rules, words, store = self._rules, self._words, self._store
         meeting = self._loaded[session.key] = Meeting(
-            session, progress, rules, words, self._pauses, self._refinements, store, self._clock
+            session,
+            progress,
+            rules,
+            words,
+            self._pauses,
+            self._refinements,
+            store,
+            self._clock,
+            lambda: self._clock.lead,
         )
         return self._hold(meeting)
 

@@ -1,6 +1,7 @@
 """One source's live sessions, and which of them get a socket."""
 
 import asyncio
+import contextlib
 from itertools import count
 
 from mojiokoshi_relay.model.transcript import SessionState
@@ -10,6 +11,8 @@ from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.waiting import Wakeup
 
 _SAVE_EVERY_TICKS = 5
+# A store that fails must not hold up a stop.
+_TAKING_SECONDS = 1
 
 
 class Slots:
@@ -54,6 +57,13 @@ class Slots:
                 self._count_time(saving)
             if self._limit.is_spent and not self._limit.in_force:
                 await self._stop_for_today()
+
+    async def until_taken(self) -> None:
+        """For speech that was read and waits for the store. No snapshot may bring it again."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_TAKING_SECONDS):
+                while taking := [each for each in self.subscriptions.values() if each.is_taking]:
+                    await taking[0].meeting.store.flush()
 
     def suspend(self) -> None:
         for subscription in self.subscriptions.values():

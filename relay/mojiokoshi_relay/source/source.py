@@ -55,6 +55,8 @@ class Source:
         clock.on_set = self._clock_set
 
     async def start(self, unfinished: Sequence[Session]) -> None:
+        if self.clock.known:
+            await self._clock_set(0)
         linked, _ = await asyncio.gather(
             self._context.store.run(links.open_sessions), self._limit.restore()
         )

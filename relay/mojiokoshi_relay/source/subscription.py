@@ -5,6 +5,7 @@ import math
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC
 from itertools import count
+from typing import TypeVar
 
 from structlog.contextvars import bind_contextvars
 
@@ -22,6 +23,8 @@ from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.waiting import backoff
+
+T = TypeVar("T")
 
 _HOLDING = SessionState.CONNECTING, SessionState.CONNECTED, SessionState.DETACHED
 # The least grace for a socket that we closed on purpose. It covers a poll and a connection.
@@ -49,6 +52,8 @@ class Subscription:
         self.by_link = self.is_sample = False
         self.on_lost: Callable[[], object] | None = None
         """For a link that cannot be used any more, which is no fault of the source."""
+        self.is_taking = False
+        """Speech has been read from the socket, and is not yet a line."""
         self.skips_until = 0.0
         """What was not heard of this session before then is never posted."""
         self._usage, self._health, self._pauses = usage, health, pauses
@@ -91,7 +96,7 @@ class Subscription:
         self._enter(SessionState.CONNECTED)
         self.log.info("listening")
         now, heard_before = self.meeting.clock(), self.meeting.last_change > 0
-        continuous = await self.meeting.merge_snapshot(recent, self._has_just_skipped)
+        continuous = await self._take(self.meeting.merge_snapshot(recent, self._has_just_skipped))
         self._has_just_skipped, long = False, now - self._gap_began_at > self._grace
         self._context.cut_off.discard(self.session.key)
         if (gap := self._gap) is None:
@@ -109,7 +114,7 @@ class Subscription:
             self._close(gap, now)
 
     async def heard(self, utterance: Utterance) -> None:
-        await self.meeting.hear(utterance)
+        await self._take(self.meeting.hear(utterance))
 
     def named(self, speaker_id: str, display_name: str) -> None:
         self.meeting.note_name(speaker_id, display_name)
@@ -215,6 +220,13 @@ class Subscription:
         if saving:
             self.meeting.save()
             self._usage.save()
+
+    async def _take(self, taking: Awaitable[T]) -> T:
+        self.is_taking = True
+        try:
+            return await taking
+        finally:
+            self.is_taking = False
 
     async def _run(self) -> None:
         session_id, state = self.session.session_id, str(SessionState.WAITING)
