@@ -32,7 +32,7 @@ Location = Path | str
 Transaction = Connection
 """What other packages hand to the store's queries."""
 
-NEWEST_REVISION = "0002"
+NEWEST_REVISION = "0003"
 
 _MIGRATION_LOCK = 0x6D6F6A69
 # The first with RETURNING.
