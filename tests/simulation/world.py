@@ -222,8 +222,9 @@ class World:
         plans = self.query(use_case, self.config, *arguments)
         return self.query(corrections.ask, plans if isinstance(plans, list) else [plans])
 
-    def pause_back(self, minutes, name="out", until_resumed=False):
-        return self.query(pause.pause_back, name, until_resumed, minutes, (), self.wall)[1]
+    def pause_back(self, minutes, name="out", until_resumed=False, scope="destination"):
+        asked = pause.Request(self.wall, until_resumed, minutes)
+        return self.query(pause.pause, scope, name, asked)[1]
 
     def outcomes(self, asked, name="out"):
         found = self.query(progress.by_destination, self.config, asked)

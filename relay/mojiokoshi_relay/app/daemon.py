@@ -22,10 +22,9 @@ from mojiokoshi_relay.app.standby import Standby
 from mojiokoshi_relay.app.web.metrics import Metrics
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.service.clock import MACHINE
-from mojiokoshi_relay.store import controls, health
-from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store import controls, restores
 from mojiokoshi_relay.store.lease import LeaseLost
-from mojiokoshi_relay.store.lock import StoreLock, briefly, has_active_relay, is_held_briefly
+from mojiokoshi_relay.store.lock import StoreLock, briefly, is_held_briefly
 from mojiokoshi_relay.store.writer import Store, StoreBroken
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
@@ -44,15 +43,6 @@ def require_key(config: Config) -> None:
         raise problems.RUN_NEEDS_KEY.mistake()
 
 
-def was_stopped_by_hand(config: Config) -> bool:
-    try:
-        with transaction(location := config.store_location(), create=False) as db:
-            return health.stopped_by_hand(db) and not has_active_relay(location, db)
-    except NeedsOperator:
-        # The daemon says what is wrong with the store, or waits for it. To ask is the safe side.
-        return True
-
-
 async def run(current: CurrentConfig, from_now: bool = False) -> None:
     """The daemon proper: until a signal."""
     began = MACHINE.steady()
@@ -62,12 +52,15 @@ async def run(current: CurrentConfig, from_now: bool = False) -> None:
         waited = MACHINE.steady() - began
         shares = current.config.top.share_sources
         sharing = Sharing(relay, waited if from_now else None) if shares else None
-        await relay.start(from_now=from_now, waited=waited)
+        await relay.start(from_now=from_now)
         await relay.discover()
         if sharing:
             await sharing.look()
         # Not again after a takeover, which is no stop on purpose.
         from_now = False
+        if await relay.store.run(restores.is_unacknowledged):
+            cause, fix = problems.RESTORED.worded()
+            log.warning("live meetings are held", cause=cause, fix=fix)
         _calm_the_collector()
         log.info("running", sources=len(relay.sources), destinations=len(relay.workers))
         await (sharing.run() if sharing else asyncio.Event().wait())
@@ -130,7 +123,7 @@ class _Daemon:
         self._current, self._signalled = current, signalled
         self._standby = Standby(current, lock) if current else None
         self._relay: Relay | None = None
-        self._tasks = Tasks()
+        self._tasks, self._began = Tasks(), MACHINE.steady()
         self._passing_on: set[str] = set()
         self.metrics = Metrics(
             lambda: self.config, lambda: self._relay, lambda: self.store_works, self._configs_differ
@@ -161,7 +154,8 @@ class _Daemon:
         if not await self._before_signal(taking):
             return None
         store = taking.result()
-        relay = Relay(self.config, store, self._connections, MACHINE, self.metrics.observe_lag)
+        observe_lag = self.metrics.observe_lag
+        relay = Relay(self.config, store, self._connections, MACHINE, observe_lag, self._began)
         self._set_relay(relay)
         writing = asyncio.create_task(store.serve())
         answering = asyncio.create_task(requests.answer(relay, self._current))
@@ -171,8 +165,8 @@ class _Daemon:
             if writing.done():
                 await relay.abort()
                 writing.result()
-            if self._signalled.done() and self._signalled.result() != signal.SIGTERM:
-                relay.note_stop_by_hand()
+            if self._signalled.done():
+                relay.note_stop(by_hand=self._signalled.result() != signal.SIGTERM)
             await relay.stop()
             try:
                 await asyncio.wait_for(store.flush(), _LAST_COMMIT_SECONDS)

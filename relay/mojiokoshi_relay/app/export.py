@@ -3,14 +3,16 @@
 from contextlib import aclosing
 from typing import NamedTuple
 
+from mojiokoshi_relay.app import audiences
 from mojiokoshi_relay.app.connections import open_connections
 from mojiokoshi_relay.app.meetings import StoredMeeting, Which, session_named
 from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.meeting.audience import why_withheld
 from mojiokoshi_relay.meeting.export import DOCUMENTS, Withheld, written
 from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.service.errors import ServiceError
 from mojiokoshi_relay.service.parsing import Report
-from mojiokoshi_relay.store import counts, transcripts
+from mojiokoshi_relay.store import messages, transcripts
 from mojiokoshi_relay.store.database import Transaction, transaction
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.text import short_name
@@ -30,16 +32,19 @@ def transcript(config: Config, which: Which, form: str, shown_at: Destination | 
         lines = StoredMeeting(db, config, session).spoken()
         if session.all_erased:
             raise problems.MEETING_ERASED.error()
-        shows = counts.by_destination(db, session, lines)
-    if shown_at:
-        if shown_at.name not in shows:
-            raise problems.NOT_SENT_THERE.error(name=shown_at.name, names=", ".join(shows))
-        lines = [line for line in lines if line.number in shows[shown_at.name].shown]
-        return Transcript(written(form, session, lines, {}, shown_at.style), {})
-    withheld: dict[int, list[str]] = {}
-    for name in sorted(shows):
-        for number in shows[name].withheld:
-            withheld.setdefault(number, []).append(name)
+        meeting = audiences.stored(db, session)
+        if shown_at:
+            if (feed := meeting.feeds.get(shown_at.name)) is None:
+                names = ", ".join(meeting.feeds)
+                raise problems.NOT_SENT_THERE.error(name=shown_at.name, names=names)
+            placed = messages.placed_lines(db, feed.key)
+            lines = [x for x in lines if x.number in placed and not why_withheld(x, meeting, feed)]
+            return Transcript(written(form, session, lines, {}, shown_at.style), {})
+    withheld = {
+        line.number: sorted(n for n, x in meeting.feeds.items() if why_withheld(line, meeting, x))
+        for line in lines
+        if why_withheld(line, meeting, None)
+    }
     if form in DOCUMENTS:
         lines = [line for line in lines if line.number not in withheld]
     return Transcript(written(form, session, lines, withheld, config.style), withheld)

@@ -37,7 +37,9 @@ def narrowed(config: Config, names: Sequence[str]) -> Config:
     return replace(config, destinations=destinations, left_out=left_out)
 
 
-async def run(config: Config, link: Link, from_now: bool, skips_start: bool, title: str) -> bool:
+async def run(
+    config: Config, link: Link, from_now: bool, skips_start: bool | None, title: str
+) -> bool:
     """False if a signal stopped it."""
 
     async def relay_one(relay: Relay) -> bool:
@@ -50,11 +52,16 @@ async def run(config: Config, link: Link, from_now: bool, skips_start: bool, tit
 
 
 async def join(
-    relay: Relay, link: Link, from_now: bool = False, skips_start: bool = False, title: str = ""
+    relay: Relay,
+    link: Link,
+    from_now: bool = False,
+    skips_start: bool | None = None,
+    title: str = "",
 ) -> None:
     """Returns when the link's session has ended and is delivered.
 
     `from_now` gives up all that the source has not heard, and `skips_start` only this session's.
+    That is a person's answer, and None if nobody was asked.
     """
     await relay.start(from_now=from_now, all_sources=False)
     (source,) = relay.sources.values()
@@ -92,7 +99,7 @@ async def join(
 
 
 async def _relay_session(
-    relay: Relay, socket: FirstSocket, welcome: Welcome, skips_start: bool, title: str
+    relay: Relay, socket: FirstSocket, welcome: Welcome, skips_start: bool | None, title: str
 ) -> Meeting:
     """To every destination, whatever its `match` and `hours`."""
     (source,), session_id = relay.sources.values(), welcome.session_id
@@ -110,6 +117,7 @@ async def _relay_session(
         subscription = source.link_subscription(meeting, socket.service)
         subscription.listen, subscription.on_lost = socket.hand_over, None
         subscription.skips_until = welcome.asked_at if skips_start else 0
+        meeting.posts_unheard = skips_start is False
         source.slots.add(subscription)
         source.slots.admit(session_id, new=True)
     return meeting

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mojiokoshi_relay.app import audiences
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import Line, Session
-from mojiokoshi_relay.store import changes, counts, transcripts
+from mojiokoshi_relay.store import changes, transcripts
 from mojiokoshi_relay.store.database import Transaction, transaction
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.text import folded, normalised, short_name
@@ -99,5 +100,5 @@ def lines(config: Config, session_id: str | None, containing: str = "") -> Liste
     with transaction(config.store_location(), create=False) as db:
         meeting, sought = named(db, config, session_id), folded(containing.strip())
         found = [line for line in meeting.spoken() if sought in folded(line.text)]
-        shows = counts.by_destination(db, meeting.session, found).values()
-    return Listed(meeting.session, found, {number for each in shows for number in each.withheld})
+        withheld = audiences.withheld(db, meeting.session, found)
+    return Listed(meeting.session, found, set(withheld))

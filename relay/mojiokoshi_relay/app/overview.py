@@ -73,7 +73,7 @@ def headline(
         only_extras = all(each.at is None for each in troubles)
         return Headline("warn" if only_extras else "bad", troubles[0].title, troubles[0])
     if unheard := next(filter(status_words.is_unheard, found["sessions"]), None):
-        why = status_words.session_state(unheard)
+        why = status_words.session_state({"state": unheard["state"]})
         return Headline("warn", Text("A meeting is not being recorded now ({why}).", why=why))
     if cut_off:
         text = Text("A meeting was interrupted: paste a new link to go on, or stop its recording.")
@@ -88,10 +88,18 @@ def _untroubled(found: Json, has_key: bool) -> Headline:
     if paused := [each["name"] for each in destinations if each["paused"]]:
         text = Text("Posting to {names} is paused: resume it when ready.", names=listed(paused))
         return Headline("warn", text)
+    sessions = found["sessions"]
+    if any(each.get("paused") and each["state"] != "ended" for each in sessions):
+        return Headline("warn", Text("A meeting is paused: resume it when ready."))
+    if any(each.get("has_held_speech") for each in sessions):
+        return Headline("warn", Text("Some speech is held: post or discard it below."))
+    if any(each["state"] == "erased" for each in sessions):
+        text = Text("A meeting that is still going on was erased, so its recording has stopped.")
+        return Headline("warn", text)
     if late := [x["name"] for x in destinations if x["backlog_age_seconds"] > LATE_SECONDS]:
         text = Text("Posts to {names} are late, and will catch up.", names=listed(late))
         return Headline("warn", text)
-    if count := sum(each["state"] == "connected" for each in found["sessions"]):
+    if count := sum(each["state"] == "connected" for each in sessions):
         return Headline("good", Text("All is well. Meetings being recorded: {count}.", count=count))
     if has_key:
         return Headline("good", Text("Ready: a meeting is recorded as soon as it begins."))

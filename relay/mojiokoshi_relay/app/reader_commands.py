@@ -7,7 +7,14 @@ from functools import partial
 from itertools import count
 
 from mojiokoshi_relay.adapter import AdapterError, CommandListener, NotSent, Reporter
-from mojiokoshi_relay.app.pause import MOST_MINUTES_BACK, how_long, pause, pause_back, resume
+from mojiokoshi_relay.app.pause import (
+    MOST_MINUTES_BACK,
+    Request,
+    how_long,
+    pause,
+    resume,
+    wider_pause,
+)
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.store import controls
@@ -107,11 +114,8 @@ class ReaderCommands:
         reply.set_result(" ".join(dict.fromkeys(replies)))
 
     async def _obey(self, worker: Worker, typed: list[str]) -> str:
-        name, words, run = (
-            worker.destination.name,
-            worker.destination.style.words,
-            self._store.submit,
-        )
+        name, source = worker.destination.name, worker.destination.source
+        words, run = worker.destination.style.words, self._store.submit
         # The store may keep us waiting, and a pause must begin when it was asked for.
         now = self._clock()
         match typed:
@@ -120,19 +124,18 @@ class ReaderCommands:
                 back = re.search(r"(-?\d+(?:\.\d+)?) ?(h|時間)?", " ".join(rest))
                 minutes = float(back[1]) * (60 if back[2] else 1) if back else 0
                 if 0 < minutes <= MOST_MINUTES_BACK:
-                    outcome, _ = await run(
-                        pause_back, name, until_resumed, minutes, (), lambda: now
-                    )
                     more = words.paused_back.format(minutes=f"{minutes:g}")
                 else:
                     # Whatever else was typed, the pause itself begins.
-                    outcome = await run(pause, name, until_resumed, lambda: now)
+                    minutes = 0
                     more = words.too_far_back.format(most=MOST_MINUTES_BACK) if back else ""
+                asked = Request(lambda: now, until_resumed, minutes)
+                outcome, _ = await run(pause, "destination", name, asked)
                 return f"{getattr(words, outcome)} {more}".strip()
             case ["resume" | "再開"]:
-                return str(getattr(words, await run(resume, name, lambda: now)))
+                return str(getattr(words, await run(resume, name, source, lambda: now)))
             case ["status" | "状態"]:
-                return await run(_status, name, words)
+                return await run(_status, name, source, words)
         return words.usage
 
 
@@ -144,9 +147,11 @@ def _not_a_destination(listener: Worker) -> str:
     return words.unknown_channel
 
 
-def _status(db: Transaction, name: str, words: Words) -> str:
+def _status(db: Transaction, name: str, source: str, words: Words) -> str:
     if current := controls.open_pauses(db).get(name):
         return str(getattr(words, how_long(db, current)))
+    if wider := wider_pause(db, name, source):
+        return str(getattr(words, wider))
     live = controls.live_meetings(db, name)
     return words.relaying.format(count=live) if live else words.idle
 

@@ -52,7 +52,9 @@ class Relay:
         connections: Connections,
         machine: MachineClocks = MACHINE,
         observe_lag: Callable[[Destination, bool, float], None] = lambda *_: None,
+        began: float | None = None,
     ) -> None:
+        """`began` is when the process did, on the steady clock. By default that is now."""
         self.store = store
         self.keep_secret: KeepFor = partial(store.run, adapter_state.keep)
         self.units: dict[str, Unit] = {}
@@ -69,7 +71,7 @@ class Relay:
         self._delivery = DeliveryContext(self._opened, observe_lag)
         self._listeners, self._reloads = Tasks(), Tasks()
         self._upkeep = Upkeep(self.sources, self.workers)
-        self._pauses = Pauses(store, ())
+        self._pauses = Pauses(store, (), machine.steady() if began is None else began)
         self._commands: ReaderCommands | None = None
         self._polls_asked: dict[str, float] = {}
         self._source_names: set[str] = set()
@@ -84,26 +86,22 @@ class Relay:
         return bool(self.share.held) or not self.shares
 
     async def start(
-        self,
-        takes_commands: bool = True,
-        from_now: bool = False,
-        waited: float = 0,
-        all_sources: bool = True,
+        self, takes_commands: bool = True, from_now: bool = False, all_sources: bool = True
     ) -> None:
         """Takes up what the store says is unfinished. Sessions come by `discover`, or a link.
 
-        "Now" was `waited` seconds ago, when the process began to wait for the store. Without
-        `all_sources`, only those that have a destination run.
+        "Now" was when the process began to wait for the store. Without `all_sources`, only those
+        that have a destination run.
         """
         if takes_commands:
+            self._pauses.listens_to = "everything" if all_sources else "a link"
             self._commands = ReaderCommands(
                 self.workers.values(), self.store, self._machine.wall, self._listeners.spawn
             )
         wanted = self._own(unit_configs(self.config, all_sources))
-        await self._start(wanted, waited if from_now else None)
+        await self._start(wanted, self._machine.steady() - self._pauses.began if from_now else None)
 
     async def discover(self) -> None:
-        self.note_stop_by_hand(False)
         await self._discover()
         self._discovering.set()
 
@@ -130,7 +128,6 @@ class Relay:
         wanted = self._own(unit_configs(self.config) | running)
         stopped = await self._stop_outdated(wanted)
         await self._start(self._missing(wanted), skipped_ago, stopped)
-        self.note_stop_by_hand(False)
         await self._discover(rest_is_new=share.has_rest and not before.has_rest)
 
     def divide_budgets(self, relay_count: int) -> None:
@@ -138,11 +135,14 @@ class Relay:
         for bucket in self._delivery.buckets.values():
             bucket.divide(relay_count)
 
-    def note_stop_by_hand(self, stopped: bool = True) -> None:
-        """Until it has caught up, or skipped that, a `run` at a terminal asks first."""
-        for source in self.sources.values():
-            source.health.record.stopped_by_hand = stopped
-            source.health.save()
+    def note_stop(self, by_hand: bool) -> None:
+        """Stores that a signal is stopping the relay, so that the next start holds what is due."""
+        listened_to, self._pauses.listens_to = self._pauses.listens_to, "nothing"
+        for unit in self.units.values() if listened_to != "nothing" else ():
+            if by_hand and listened_to == "everything":
+                unit.source.pauses.note_stop("stopped")
+            elif live := list(unit.live_sessions()):
+                unit.source.pauses.note_stop("stopped" if by_hand else "terminated", live)
 
     async def stop(self) -> None:
         """Lets each request in flight finish, and queues what is left to store."""
@@ -272,10 +272,12 @@ class Relay:
             records,
             stopped,
         )
+        for name in configs:
+            if ("source", name) not in records:
+                store.submit(renames.pass_on_to_new_source, name, set(self._source_names))
         units = await asyncio.gather(*(self._add(builder, *each) for each in configs.items()))
         if skipped_ago is not None:
             await asyncio.gather(*(each.source.pauses.skip_unheard(skipped_ago) for each in units))
-            self.note_stop_by_hand(False)
         for session in interrupted:
             if session.source in configs:
                 discovery = self.sources[session.source].discovery
@@ -308,7 +310,9 @@ class Relay:
 
     async def _discover(self, rest_is_new: bool = False) -> None:
         if self.share.has_rest:
-            await self.store.run(health.forget_other_sources, [*self.sources, *self.share.others])
+            known = [*self.sources, *self.share.others]
+            self.store.submit(renames.end_pauses_of_others, known)
+            await self.store.run(health.forget_other_sources, known)
         unfinished = await self.store.run(transcripts.unfinished_sessions)
         left = (session for session in unfinished if session.source not in self.config.sources)
         strays = [session for session in left if self.share.owns(session.source)]

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.model import Json
@@ -26,7 +26,9 @@ def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
     """Each "error", "fix" and "reason" can be translated."""
     records = health.all_records(db)
     times = {key: now + (record.ahead or 0) for key, record in records.items()}
-    paused = controls.open_pauses(db)
+    paused, paused_sources, paused_meetings = (
+        controls.open_pauses(db, scope) for scope in ("destination", "everything", "meeting")
+    )
     counted = [
         each
         for each in counts.since(db, min(times.values(), default=now) - RECENT_SECONDS)
@@ -71,7 +73,10 @@ def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
             for day in [health.usage_of(db, name, today)]
         ],
         "sessions": [
-            *(_session(each, runs(each.session.source), config) for each in counted),
+            *(
+                _session(each, runs(each.session.source), paused_meetings, config)
+                for each in counted
+            ),
             *(
                 entry
                 for name, record in sources.items()
@@ -86,7 +91,7 @@ def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
                 "source": destination.source,
                 "channel": record.channel if record else None,
                 **_health(record, runs(destination.source), config),
-                "paused": name in paused,
+                "paused": name in paused or destination.source in paused_sources,
                 "extras_off": _extras_off(record) if runs(destination.source) else [],
                 **_totals(destination, counted, times.get(("destination", name), now)),
                 "possible_duplicates": record.possible_duplicates if record else 0,
@@ -108,14 +113,16 @@ def _health(record: HealthRecord | None, running: bool, config: Config) -> Json:
     }
 
 
-def _session(counted: SessionCounts, running: bool, config: Config) -> Json:
+def _session(counted: SessionCounts, running: bool, paused: Container[str], config: Config) -> Json:
     session = counted.session
-    state = session.state if running else "unattended"
+    state = "erased" if session.all_erased else session.state if running else "unattended"
     return {
         "source": session.source,
         "session_id": session.session_id,
         "title": session.title,
         "state": state if session.ended_at is None else "ended",
+        "paused": session.may_go_on and session.session_id in paused,
+        "has_held_speech": any(not hold.outcome for hold in session.holds),
         "started_at": config.style.stamp(session.started_at),
         "ended_at": config.style.stamp(session.ended_at),
         "held_seconds": round(session.held_seconds, 1),

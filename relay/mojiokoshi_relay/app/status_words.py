@@ -32,6 +32,7 @@ _UNHEARD = {
 _SESSION_STATES: dict[str, str] = {
     "connected": Text("listening"),
     "ended": Text("ended"),
+    "erased": Text("erased, so nothing more of it is recorded"),
     "skipped": Text("skipped"),
     **_UNHEARD,
 }
@@ -80,7 +81,12 @@ def state(entry: Json) -> str:
 
 
 def session_state(session: Json) -> str:
-    return _SESSION_STATES.get(stored := str(session["state"]), stored)
+    words = _SESSION_STATES.get(stored := str(session["state"]), stored)
+    if session.get("paused"):
+        words = Text("{state}, paused", state=words)
+    return (
+        Text("{state}, with held speech", state=words) if session.get("has_held_speech") else words
+    )
 
 
 def is_unheard(session: Json) -> bool:

@@ -57,7 +57,6 @@ class UnitBuilder:
             destination,
             partial(destination.adapter, self.connections.platforms, self.keep_secret),
             self._health("destination", destination.name, clock),
-            partial(self.context.pauses.of, "destination", destination.name),
             clock,
             self.delivery,
         )

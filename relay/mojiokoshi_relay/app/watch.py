@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mojiokoshi_relay.app import audiences
 from mojiokoshi_relay.app.meetings import StoredMeeting, session_named
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.transcript import Line, Session
-from mojiokoshi_relay.store import counts, messages, transcripts
+from mojiokoshi_relay.store import messages, transcripts
 from mojiokoshi_relay.store.database import Transaction
 
 _LAST_CHANGE = 2**63 - 1
@@ -37,7 +38,6 @@ class Watch:
             stored, lines = meeting.lines, meeting.spoken()
         else:
             stored = lines = transcripts.changed_lines(db, self._key, self._change, _LAST_CHANGE)
-        shown = counts.by_destination(db, session, lines).values() if lines else ()
+        withheld = set(audiences.withheld(db, session, lines) if lines else ())
         self._basis, self._change = basis, max([self._change, *(x.change for x in stored)])
-        withheld = {number for each in shown for number in each.withheld}
         return Seen(session, sorted(x.destination for x in feeds), lines, is_whole, withheld)

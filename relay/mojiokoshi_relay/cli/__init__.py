@@ -12,6 +12,7 @@ from mojiokoshi_relay.cli.commands import (
     demo,
     erase,
     export,
+    held,
     init,
     join,
     lines,
@@ -65,7 +66,7 @@ def options(
 for command in (
     open.open,
     *(init.init, demo.demo, check.check, run.run, join.join, sessions.sessions, status.status),
-    *(pause.pause, pause.resume, export.export, lines.meetings, lines.lines),
+    *(pause.pause, pause.resume, held.held, export.export, lines.meetings, lines.lines),
     *(correct.correct, correct.replace, correct.mark, erase.erase, reload.reload),
 ):
     app.command()(command)

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 from collections.abc import Sequence
 
 import typer
@@ -27,22 +26,10 @@ def is_yes(typed: str) -> bool:
     return normalised(typed).lower() in _YES
 
 
-def confirmed(question: str, seconds: float | None = None) -> bool:
-    """Anything but a yes, and silence for `seconds`, is a no."""
+def confirmed(question: str) -> bool:
+    """Anything but a yes is a no."""
     print(f"{question} (y/n) [n]: ", end="", file=sys.stderr, flush=True)
-    answers: list[str] = []
-
-    def read() -> None:
-        # Unbuffered, since a thread that is still reading must hold no lock at the exit.
-        typed = os.read(sys.stdin.fileno(), 1024)
-        answers.append(typed.decode(errors="replace"))
-
-    reader = threading.Thread(target=read, daemon=True)
-    reader.start()
-    reader.join(seconds)
-    if not answers:
-        print("n", file=sys.stderr)
-    return any(map(is_yes, answers))
+    return is_yes(sys.stdin.buffer.readline().decode(errors="replace").strip())
 
 
 class Prompts:

@@ -7,24 +7,14 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
-from mojiokoshi_relay.app import daemon
 from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.cli.common import start_logging
-from mojiokoshi_relay.cli.prompts import at_a_terminal, confirmed
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import Address
-
-# A relay that starts at log-in has a terminal, but perhaps nobody to answer.
-_ANSWER_SECONDS = 60
 
 
 def in_force(file: Path, config: Config) -> CurrentConfig:
     return CurrentConfig(file, config, lambda new: start_logging(new, None))
-
-
-def declines_to_catch_up(config: Config) -> bool:
-    asks = at_a_terminal() and daemon.was_stopped_by_hand(config)
-    return asks and not confirmed(config.style.words.ask_after_stop, _ANSWER_SECONDS)
 
 
 async def with_page(

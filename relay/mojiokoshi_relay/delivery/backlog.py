@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from mojiokoshi_relay.meeting.audience import TAKES_OUT, Reason
 from mojiokoshi_relay.meeting.minutes import in_one_line
 from mojiokoshi_relay.model.messages import Body, Message, Part, Request, State, Withheld
 from mojiokoshi_relay.model.transcript import Line
@@ -84,7 +85,7 @@ class Backlog:
         self,
         style: Style,
         cursor: int,
-        is_paused: Callable[[Line], bool],
+        why_withheld: Callable[[Line], Reason | None],
         keeps_edits: bool = False,
     ) -> None:
         self.style, self.keeps_edits = style, keeps_edits
@@ -101,7 +102,7 @@ class Backlog:
         self.pending: Request | None = None
         self.most_lines = math.inf
         """Lowered to find the one line for which a message was refused."""
-        self._is_paused = is_paused
+        self._why_withheld = why_withheld
         self._lines: dict[int, BacklogLine] = {}
         self._in_flight: set[int] = set()
         self._messages: dict[int, Message] = {}
@@ -159,12 +160,11 @@ class Backlog:
             self._compare(line, change, since or arrived)
 
     def withholds(self, line: Line) -> bool:
-        withheld = self.withheld.get(line.number)
-        return bool(withheld and withheld.covers(line)) or self._is_paused(line)
+        return self._why_withheld(line) is not None
 
     def must_go(self, line: Line) -> bool:
         """Whether no trace of it may stay."""
-        return line.erased or self._is_paused(line)
+        return line.erased or self._why_withheld(line) in TAKES_OUT
 
     def is_unwanted(self, message: Message) -> bool:
         """Whether it is to be deleted, since no edit can take out the words that must go."""
@@ -269,8 +269,13 @@ class Backlog:
     def _compare(self, line: Line, change: int, since: float) -> None:
         number, words = line.number, self.style.words
         self._remove_line(number)
+        reason = self._why_withheld(line)
+        if reason == "held" and not line.erased:
+            # Where a restored store says that it is shown, it stays as it is.
+            self.reposts.discard(number)
+            return
         # Nothing is to draw a reader's eye to what a person has erased.
-        withheld = self.withholds(line) or (line.erased and line.corrected)
+        withheld = bool(reason) or (line.erased and line.corrected)
         text = "" if withheld else in_one_line(line, words)
         speaker = line.speaker or words.unnamed
         shown = [

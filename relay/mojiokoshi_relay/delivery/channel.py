@@ -1,11 +1,11 @@
 """Where feeds lead: an opened destination, and the channel that it may share with others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
 from mojiokoshi_relay.delivery.packing import Packer
-from mojiokoshi_relay.model.transcript import Pause, Session
+from mojiokoshi_relay.model.transcript import Session
 
 
 @dataclass
@@ -39,5 +39,4 @@ class OpenChannel:
     attaches: bool
     keeps_edits: bool
     """An edit leaves the old text readable."""
-    pauses: Callable[[], Sequence[Pause]]
     wake: Callable[[], None]

@@ -5,10 +5,13 @@ from collections.abc import Collection, Mapping
 from mojiokoshi_relay.config.selection import Selection
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
-from mojiokoshi_relay.model.messages import FeedRecord
+from mojiokoshi_relay.model.messages import Absence, FeedRecord
 from mojiokoshi_relay.model.transcript import key_of
 from mojiokoshi_relay.store import renames
 from mojiokoshi_relay.store.health import Health
+
+# Destinations that one start added are first run within this time of each other.
+_TOGETHER_SECONDS = 0.5
 
 
 class Destinations:
@@ -21,12 +24,18 @@ class Destinations:
 
     def assign(self, meeting: Meeting, names: Collection[str]) -> None:
         """Gives the meeting to these. At our others it ends with what was heard."""
+        has_begun = bool(meeting.feeds or meeting.last_change)
         for name, worker in self._workers.items():
             record = meeting.feeds.get(name)
             if name in names:
-                record = record or _new_feed(meeting, name)
-                if meeting in worker.feeds and record.last_line is None:
+                if record and meeting in worker.feeds and record.last_line is None:
                     continue
+                if record is None:
+                    record = _new_feed(meeting, name)
+                    self._note_absence(meeting, record, 0, until_now=has_begun)
+                elif record.last_line is not None:
+                    missed_some = record.last_line < meeting.last_change
+                    self._note_absence(meeting, record, record.last_line, until_now=missed_some)
                 if record.last_line is not None and meeting not in worker.feeds:
                     record.cursor = record.urgent_cursor = min(record.cursor, record.last_line)
                 record.done_at = record.delivered_at = record.last_line = None
@@ -41,6 +50,7 @@ class Destinations:
     def resume(self, meeting: Meeting) -> None:
         for name, record in meeting.feeds.items():
             if name in self._workers and record.done_at is None:
+                self._note_absence(meeting, record, record.cursor, until_now=False)
                 self._workers[name].add(meeting, record)
 
     def finish(self, meeting: Meeting) -> None:
@@ -59,6 +69,19 @@ class Destinations:
             meeting.store.submit(renames.drop_empty_feed, own.key)
         meeting.store.save(record)
         self.resume(meeting)
+
+    def _note_absence(
+        self, meeting: Meeting, record: FeedRecord, after_line: int, until_now: bool
+    ) -> None:
+        """Unless the absence lasted `until_now`, it ended when the destination was first run."""
+        replaced = meeting.times.removed_destinations(meeting.session)
+        since = self.healths[record.destination].record.since
+        first = min(each.record.since for each in self.healths.values())
+        if until_now or replaced or since > first + _TOGETHER_SECONDS:
+            until = meeting.clock() if until_now else since
+            if until > max([meeting.session.started_at, *(x.until for x in record.absences)]):
+                record.absences = [*record.absences, Absence(after_line, until, replaced)]
+                meeting.store.save(record)
 
 
 def _new_feed(meeting: Meeting, name: str) -> FeedRecord:

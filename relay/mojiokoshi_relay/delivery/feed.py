@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -13,10 +13,12 @@ from mojiokoshi_relay.delivery.channel import OpenChannel
 from mojiokoshi_relay.delivery.notice_state import NoticeState
 from mojiokoshi_relay.delivery.outcomes import Outcomes
 from mojiokoshi_relay.delivery.planner import BudgetState, FeedView, Step
+from mojiokoshi_relay.meeting.audience import why_withheld
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import (
     FILE,
     HEADER,
+    Absence,
     Action,
     Body,
     FeedRecord,
@@ -24,7 +26,7 @@ from mojiokoshi_relay.model.messages import (
     Request,
     State,
 )
-from mojiokoshi_relay.model.transcript import Line, Pause, Session
+from mojiokoshi_relay.model.transcript import Line
 from mojiokoshi_relay.store import messages
 from mojiokoshi_relay.util.waiting import backoff
 
@@ -60,7 +62,7 @@ class Feed:
         self.backlog = Backlog(
             self._style,
             record.cursor,
-            partial(_is_off_record, channel.pauses, self._session, record),
+            partial(why_withheld, meeting=meeting.circumstances, feed=record),
             channel.keeps_edits,
         )
         self.outcomes = Outcomes(record.key, state, self.backlog, meeting)
@@ -79,7 +81,9 @@ class Feed:
     @classmethod
     async def load(cls, meeting: Meeting, record: FeedRecord, channel: OpenChannel) -> "Feed":
         if record.address != channel.address:
-            record.moved |= bool(record.address)
+            if record.address:
+                # Its readers are new, as those of a destination that was just added are.
+                record.moved, record.absences = True, [Absence(0, meeting.clock())]
             record.address, record.cursor, record.urgent_cursor = channel.address, 0, 0
             record.title, record.labelled = "", False
             state = await meeting.store.run(messages.start_afresh, record)
@@ -226,10 +230,3 @@ class Feed:
             len(self.backlog.waiting) - len(self.backlog.reposts) < _LINES_IN_MEMORY
             and self.backlog.size < _MOST_LINES_IN_MEMORY
         )
-
-
-def _is_off_record(
-    pauses: Callable[[], Sequence[Pause]], session: Session, record: FeedRecord, line: Line
-) -> bool:
-    """Not a method, since the cycle would keep a finished meeting until a full collection."""
-    return record.ends_before(line) or any(pause.withholds(session, line) for pause in pauses())

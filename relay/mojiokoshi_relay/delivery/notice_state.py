@@ -20,7 +20,7 @@ from mojiokoshi_relay.model.messages import (
     Message,
     State,
 )
-from mojiokoshi_relay.model.transcript import Line, SessionState
+from mojiokoshi_relay.model.transcript import Line, Pause, SessionState
 from mojiokoshi_relay.store import transcripts
 
 
@@ -114,6 +114,9 @@ class NoticeState:
             [notices.labelled(notice, self.label) for notice in each]
             for each in (self._events(), self._file())
         )
+        if session.is_on_hold:
+            # A restored store's lines may have been erased since, so nothing repeats them.
+            return [*self._headers(), *events]
         final, packer = self.final or [], self._channel.packer
         minutes = notices.minutes(session, self._record.title, final, packer) if final else []
         return [*self._headers(), *events, *minutes, *file]
@@ -153,7 +156,7 @@ class NoticeState:
                 return session.all_erased or (message.deletable and message in edited)
             if not message.subject.startswith(MINUTES):
                 return session.all_erased and self.final is not None
-            if self.final is None:
+            if self.final is None or session.is_on_hold:
                 return bool(session.corrections) and not self._has_ended
             subject = message.subject.rstrip("+")
             uneditable = self._channel.keeps_edits or message.state is State.LOCKED
@@ -176,12 +179,12 @@ class NoticeState:
             left = self._record.last_line is not None
             # A first text outlasts its edits there, and a name may have to be erased.
             is_first = self._channel.keeps_edits and HEADER not in self._outcomes.notices
-            with_names = self._with_names and not is_first
+            with_names = self._with_names and not (is_first or session.is_on_hold)
             summary = notices.summary(session, self.final, left, with_names, self._style)
         elif session.corrections and self._has_ended and HEADER in self._outcomes.notices:
             # It keeps its summary while a change is on its way.
             return []
-        again, pauses = self._outcomes.lost_threads > 0, self._channel.pauses()
+        again, pauses = self._outcomes.lost_threads > 0, self._pauses
         headers = [notices.header(session, title, summary, again, pauses, self._style)]
         # That of a locked thread still stands, and must not go on saying "live".
         lost = [
@@ -194,17 +197,25 @@ class NoticeState:
         return headers
 
     @property
+    def _pauses(self) -> list[Pause]:
+        return self._meeting.circumstances.pauses_at(self._record.destination)
+
+    @property
     def _has_ended(self) -> bool:
         return self._session.closed or self._record.last_line is not None
 
     @property
     def _went_unheard(self) -> bool:
-        """Readers are told of a meeting that we missed, unless it may all have been paused."""
-        session, pauses = self._session, self._channel.pauses()
+        """Readers are told of a meeting that we missed, unless it may be all paused or held."""
+        session, pauses = self._session, self._pauses
         if not session.closed or self._record.last_line is not None:
             return False
+        held_until = self._meeting.held_until
         missed = [
-            gap for gap in session.gaps if gap.missing and gap.interrupted and not gap.skipped
+            gap
+            for gap in session.gaps
+            if gap.missing and gap.interrupted and not gap.skipped
+            if (gap.start or 0) >= held_until
         ]
         going_on = [session.started_at, *(gap.start for gap in missed if gap.start)]
         if session.state == SessionState.ENDED and session.ended_at:
@@ -215,7 +226,7 @@ class NoticeState:
         )
 
     def _events(self) -> list[Notice]:
-        pauses = [*self._channel.pauses(), *self._meeting.unstored.limits()]
+        pauses = [*self._pauses, *self._meeting.times.limits()]
         events = notices.events(self._session, pauses, self._backlog.withheld.values(), self._style)
         if self._record.last_line is None:
             return events

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.meeting.minutes import marked, speakers
 from mojiokoshi_relay.model.messages import HEADER, MINUTES, REFUSED, Body, Message, State, Withheld
-from mojiokoshi_relay.model.transcript import Gap, Line, Pause, Session, SessionState
+from mojiokoshi_relay.model.transcript import Gap, Hold, Line, Pause, Session, SessionState
 from mojiokoshi_relay.util.wording import Style, reworded
 
 _SPEAKERS_LENGTH = 400
@@ -37,7 +37,7 @@ def header(
     words, start = style.words, style.date(session.started_at)
     # A pause that ended with the meeting still counts, or it would say "live" before its summary.
     paused = any(each.touches(session) and each.end_for(session) == math.inf for each in pauses)
-    live = words.live_but_paused if paused else words.live
+    live = words.live_but_paused if paused or session.is_on_hold else words.live
     state = summary or (start if session.late else live.format(start=start))
     note = joined(state, words.relayed_late * session.late, words.header_again * again)
     return Notice(HEADER, -math.inf, Body(title, note))
@@ -69,9 +69,12 @@ def events(
     session: Session, pauses: Iterable[Pause], withheld: Iterable[Withheld], style: Style
 ) -> list[Notice]:
     """Every place where the transcript is not whole, in order."""
-    notices = [_gap(index, gap, style) for index, gap in enumerate(session.gaps)]
-    for pause in pauses:
-        notices += _pause(pause, session, style)
+    notices = [_gap(index, gap, session, style) for index, gap in enumerate(session.gaps)]
+    notices += [_hold(index, hold, style) for index, hold in enumerate(session.holds)]
+    touching = [pause for pause in pauses if pause.touches(session)]
+    touching.sort(key=lambda pause: pause.covers_from)
+    for index, pause in enumerate(touching):
+        notices += _pause(pause, touching[:index], touching[index + 1 :], session, style)
     for line in withheld:
         if line.refused:
             note = style.words.refused.format(start=style.time(line.spoken_at))
@@ -117,7 +120,7 @@ def joined(*phrases: str) -> str:
     return " · ".join(filter(None, phrases))
 
 
-def _gap(index: int, gap: Gap, style: Style) -> Notice:
+def _gap(index: int, gap: Gap, session: Session, style: Style) -> Notice:
     words = style.words
     if gap.end is None:
         note = words.interrupted
@@ -130,19 +133,36 @@ def _gap(index: int, gap: Gap, style: Style) -> Notice:
     note = note.format(start=style.time(gap.start or 0), end=style.time(gap.end or 0))
     # While it is open, the export may yet fill it.
     quiet = not (gap.interrupted or (gap.missing and gap.end is not None))
+    for hold in session.holds:
+        # The hold's own notice names the same time.
+        if gap.overlaps(hold.start, hold.end or math.inf) and not gap.skipped:
+            is_within = hold.end is None or (gap.start or 0) < hold.end
+            quiet |= is_within and not (hold.outcome == "posted" and gap.missing)
     return Notice(f"gap {index}", gap.start or 0, Body(note=note), quiet)
 
 
-def _pause(pause: Pause, session: Session, style: Style) -> Iterator[Notice]:
-    end, session_end = pause.end_for(session), session.ended_at or math.inf
-    if not pause.touches(session):
-        return
-    form = style.words.paused if pause.scope == "destination" else style.words.limited
-    note = form.format(start=style.time(max(pause.covers_from, session.started_at)))
-    yield Notice(f"pause {pause.key}", pause.covers_from, Body(note=note))
-    if pause.scope == "destination" and end < session_end:
+def _hold(index: int, hold: Hold, style: Style) -> Notice:
+    form = style.words.on_hold if hold.end is None else style.words.held[hold.outcome]
+    note = form.format(start=style.time(hold.start), end=style.time(hold.end or 0))
+    return Notice(f"hold {index}", hold.start, Body(note=note), hold.outcome == "posted")
+
+
+def _pause(
+    pause: Pause, earlier: Sequence[Pause], later: Sequence[Pause], session: Session, style: Style
+) -> Iterator[Notice]:
+    """Pauses that overlap are one to a reader, who is told of its beginning and of its end."""
+    start, end, is_limit = pause.covers_from, pause.end_for(session), pause.scope == "source"
+    earlier_ends = [each.end_for(session) for each in earlier if each.scope != "source"]
+    note = style.words.limited if is_limit else style.words.paused
+    note = note.format(start=style.time(max(start, session.started_at)))
+    within_another = not is_limit and any(start < each for each in earlier_ends)
+    yield Notice(f"pause {pause.key}", start, Body(note=note), within_another)
+    goes_on = any(end <= each for each in earlier_ends) or any(
+        each.covers_from <= end < each.end_for(session) for each in later if each.scope != "source"
+    )
+    if not is_limit and end < (session.ended_at or math.inf):
         note = style.words.resumed.format(end=style.time(end))
-        yield Notice(f"resume {pause.key}", end, Body(note=note))
+        yield Notice(f"resume {pause.key}", end, Body(note=note), goes_on)
 
 
 def _speakers(lines: Sequence[Line], style: Style) -> str:

@@ -36,7 +36,7 @@ class Outcomes:
         self._last_number = state.last_number
         self._carried: dict[int, BacklogLine] = {}
         """The lines of the pending request, as they were when it was planned."""
-        backlog.withheld = {line.line: line for line in state.withheld}
+        backlog.withheld = meeting.withheld[feed] = {line.line: line for line in state.withheld}
         if state.pending:
             backlog.begin(state.pending)
 
@@ -115,8 +115,10 @@ class Outcomes:
         self._save(message)
 
     def withhold_lines_of(self, deleted: Message) -> None:
-        for part in () if deleted.subject else deleted.body.proven().parts:
+        parts = () if deleted.subject else deleted.body.proven().parts
+        for part in parts:
             self._withhold(Withheld(part.line, None, 0))
+        self._meeting.note_deleted([part.utterance_id for part in parts])
 
     def thread_lost(self) -> None:
         """It was deleted, or takes no more posts."""

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import get_args
@@ -28,7 +28,7 @@ from mojiokoshi_relay.delivery.scheduler import Scheduler, Wait
 from mojiokoshi_relay.delivery.sender import Sender
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import Action, FeedRecord, Request
-from mojiokoshi_relay.model.transcript import Clock, Pause
+from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util.errors import described, unexpected
 from mojiokoshi_relay.util.translation import Text
@@ -57,7 +57,6 @@ class Worker:
         destination: Destination,
         make_adapter: Callable[[], Adapter],
         health: Health,
-        pauses: Callable[[], Sequence[Pause]],
         clock: Clock,
         context: DeliveryContext,
     ) -> None:
@@ -68,7 +67,7 @@ class Worker:
         """Every meeting that is not yet shown whole."""
         self.in_flight = asyncio.Lock()
         """Held from just before a request is stored until its result is."""
-        self._make_adapter, self._pauses = make_adapter, pauses
+        self._make_adapter = make_adapter
         self._clock, self._context = clock, context
         self._open_feeds: dict[Meeting, Feed] = {}
         self._wakeup = Wakeup()
@@ -151,7 +150,6 @@ class Worker:
             destination.thread,
             destination.attaches(adapter, opened),
             isinstance(adapter, Rewriter),
-            self._pauses,
             self._wakeup.set,
         )
         pacer = Pacer(self._context.buckets, opened, destination.requests_per_minute)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from mojiokoshi_relay.meeting import held
 from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary
 from mojiokoshi_relay.meeting.speakers import erased, speaker_key
 from mojiokoshi_relay.model.changes import Change
@@ -49,9 +50,16 @@ class Corrector:
         if change.kind == "pause":
             # They stay as they are. A new change number has each destination look at them again.
             own = [pause for pause in pauses if pause.key == change.pause]
-            covered = (x for x in lines if any(pause.withholds(session, x) for pause in own))
+            covered = (
+                line
+                for line in lines
+                if line.utterance_id in change.lines or any(x.withholds(session, line) for x in own)
+            )
             changed = [line for line in covered if not line.erased]
             session.corrections = session.corrections or (Corrections() if changed else None)
+        elif change.kind in ("post", "discard"):
+            changed = held.decided(change, session, lines)
+            session.corrections = session.corrections or Corrections()
         else:
             session.corrections = session.corrections or Corrections()
             before = self._replacements

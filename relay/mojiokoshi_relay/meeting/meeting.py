@@ -9,17 +9,29 @@ from enum import Enum, auto
 from functools import partial
 from typing import Protocol
 
+from mojiokoshi_relay.meeting import held
+from mojiokoshi_relay.meeting.audience import Circumstances
 from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers, erased
+from mojiokoshi_relay.meeting.timing import LatestEnds, likely_end
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.links import StoredLink
-from mojiokoshi_relay.model.messages import Erasure, FeedRecord
-from mojiokoshi_relay.model.transcript import Clock, Line, Pause, Session, SessionState, Utterance
-from mojiokoshi_relay.store import messages, stops, transcripts
+from mojiokoshi_relay.model.messages import Erasure, FeedRecord, Withheld
+from mojiokoshi_relay.model.transcript import (
+    Clock,
+    Line,
+    Pause,
+    Session,
+    SessionState,
+    StopScope,
+    Utterance,
+)
+from mojiokoshi_relay.store import changes, messages, stops, transcripts
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util.text import clean, short_name
 
 _RECENT_LINES = 32
+_UNDATED_SECONDS = 60
 
 
 class Origin(Enum):
@@ -49,12 +61,18 @@ class RefinementTimes:
         return sorted(self._seen)[len(self._seen) * 9 // 10] if self._seen else 0
 
 
-class UnstoredTimes(Protocol):
-    """The times in which a source's speech is not even stored."""
+class SourceTimes(Protocol):
+    """The times in which a source's speech is withheld, held, or not even stored."""
+
+    def of(self, scope: str, name: str) -> Sequence[Pause]: ...
 
     def limits(self) -> Sequence[Pause]: ...
 
     def skipped_until(self) -> float: ...
+
+    def held_until(self, session: Session, *scopes: StopScope) -> float: ...
+
+    def removed_destinations(self, session: Session) -> list[str]: ...
 
 
 class Meeting:
@@ -64,13 +82,13 @@ class Meeting:
         progress: transcripts.Progress,
         rules: SpeakerRules,
         words: SourceWords,
-        unstored: UnstoredTimes,
+        times: SourceTimes,
         refinements: RefinementTimes,
         store: Store,
         clock: Clock,
         clock_lead: Callable[[], float] = lambda: 0,
     ) -> None:
-        self.session, self.unstored, self._clock_lead = session, unstored, clock_lead
+        self.session, self.times, self._clock_lead = session, times, clock_lead
         self.refinements, self.store, self.clock = refinements, store, clock
         self.speakers = Speakers(rules, session.excluded_ids)
         self.erasure = Erasure()
@@ -80,6 +98,11 @@ class Meeting:
         self._corrector = Corrector(session, words)
         self.feeds: dict[str, FeedRecord] = {}
         """By destination, the finished ones too."""
+        self.withheld: dict[int, dict[int, Withheld]] = {}
+        """By feed, and then by line."""
+        self.circumstances = Circumstances(session, times.of, self.feeds, self.withheld)
+        self.posts_unheard = False
+        """A person has just agreed to post what was said before the relay listened."""
         self.link: StoredLink | None = None
         """The link that the store held for it when it was last loaded."""
         self.open_feeds: list[OpenFeed] = []
@@ -118,10 +141,12 @@ class Meeting:
             whole = any(stored) or any(at < self._skipped_until for at in starts)
             # Counted from a start that we were not told, the last line seems to be from just now.
             undated = after_skip and self.session.gaps[0].start is None
+            ends = LatestEnds(x for x, line in zip(recent, stored, strict=True) if not line)
             for utterance, earlier in zip(recent, stored, strict=True):
                 earlier = self._recent.get(utterance.utterance_id or "", earlier)
                 whole &= bool(earlier) or not self.may_be_excluded(utterance)
-                self._take(utterance, earlier, Origin.SNAPSHOT, undated and utterance.relative)
+                skipped = undated and utterance.relative
+                self._take(utterance, earlier, Origin.SNAPSHOT, ends, skipped)
         await self.review()
         return whole
 
@@ -133,9 +158,10 @@ class Meeting:
             export = list(identify(lines))
             for utterance in export:
                 self.note_name(utterance.speaker_id, utterance.speaker)
+            ends = LatestEnds(each for each in export if each.utterance_id not in stored)
             for utterance in export:
                 earlier = stored.get(utterance.utterance_id or "")
-                if line := self._take(utterance, earlier, Origin.EXPORT):
+                if line := self._take(utterance, earlier, Origin.EXPORT, ends):
                     stored[line.utterance_id] = line
         await self.review()
 
@@ -155,20 +181,35 @@ class Meeting:
             self._store_changed(changed, lines)
             self.save()
 
-    async def make(self, change: Change, pauses: Sequence[Pause]) -> bool:
+    async def make(self, change: Change) -> bool:
         """Whether it changed anything. What the caller queues next is in the same commit."""
         async with self._merging:
             lines = await self.store.run(transcripts.all_lines, self.session.key)
             if self.session.erased:
                 return False
+            pauses = self.circumstances.pauses_at(change.destination)
             changed = self._corrector.make(change, lines, pauses)
             self._store_changed(changed, lines)
+            if decides := change.kind in ("post", "discard"):
+                after = {line.number: line for line in (*lines, *changed)}.values()
+                held.end_holds(change, self.session, after, self.clock())
             # Loading an ended meeting erases whoever has been excluded since.
             touched = bool(changed or (self.session.closed and self.erasure.lines))
             if touched and (own := self.session.corrections):
                 own.change, self.corrected_at = self.last_change, asyncio.get_running_loop().time()
             self.changed()
-            return touched or change.whole
+            return touched or change.whole or decides
+
+    def note_deleted(self, utterance_ids: Sequence[str]) -> None:
+        """A moderator's deletion also holds for the destinations that came after those lines."""
+        if utterance_ids and any(feed.absences for feed in self.feeds.values()):
+            self.store.submit(changes.ask, Change(self.session.key, "pause", utterance_ids))
+
+    @property
+    def held_until(self) -> float:
+        """Speech that began before this time, and is not stored yet, waits for a person."""
+        unheard = 0 if self.posts_unheard else self.times.held_until(self.session)
+        return max(unheard, held.undecided_until(self.session)) if self.session.holds else unheard
 
     async def close(self) -> None:
         """From now on only a person changes a line."""
@@ -212,16 +253,19 @@ class Meeting:
         start = zero + utterance.started_at
         if origin is Origin.LIVE:
             return (utterance.first_seen_at or now) if utterance.relative else start, now
-        # Too long a guess only withholds a line that came just before a pause.
-        ended_at = utterance.ended_at or utterance.started_at + 2 + 0.3 * len(utterance.text)
+        end = self._end(utterance, likely_end(utterance))
+        return min(start, now) if utterance.relative else start, end
+
+    def _end(self, utterance: Utterance, ended_at: float) -> float:
+        """In Unix seconds, of a time on the utterance's own scale."""
+        zero = self.session.started_at if utterance.relative else 0
         # A pause begins on our reading of the service's clock, which may be the later one.
-        end = zero + ended_at + self._clock_lead()
-        return min(start, now) if utterance.relative else start, min(end, now)
+        return min(zero + ended_at + self._clock_lead(), self.clock())
 
     @property
     def _skipped_until(self) -> float:
         own = (gap.end or 0 for gap in self.session.gaps if gap.skipped)
-        return max([self.unstored.skipped_until(), *own])
+        return max([self.times.skipped_until(), *own])
 
     def _anchor(self, utterance: Utterance) -> None:
         """A time counted from the session's start tells how long ago that was, at least."""
@@ -240,7 +284,12 @@ class Meeting:
         )
 
     def _take(
-        self, utterance: Utterance, earlier: Line | None, origin: Origin, skipped: bool = False
+        self,
+        utterance: Utterance,
+        earlier: Line | None,
+        origin: Origin,
+        ends: LatestEnds | None = None,
+        skipped: bool = False,
     ) -> Line | None:
         utterance_id, revision = utterance.utterance_id, utterance.revision
         assert utterance_id is not None and revision is not None
@@ -264,6 +313,7 @@ class Meeting:
         start, end = (
             (earlier.started_at, earlier.ended_at) if earlier else self.span(utterance, origin)
         )
+        ended_by = None if earlier or not ends else self._end(utterance, ends.of(utterance))
         line = Line(
             number=earlier.number if earlier else change,
             change=change,
@@ -280,6 +330,8 @@ class Meeting:
             heard_at=earlier.heard_at if earlier else now,
             changed_at=now,
             late=earlier.late if earlier else origin is Origin.EXPORT,
+            ended_by=earlier.ended_by if earlier else ended_by,
+            held=earlier.held if earlier else "",
         )
         if earlier and earlier.corrected:
             line = line._replace(text=earlier.text, heard=line.text, corrected=True)
@@ -288,15 +340,38 @@ class Meeting:
         if (
             self.speakers.shown_as(speaker_id, utterance.speaker) is None
             or (not earlier and (skipped or start < self._skipped_until))
-            or any(limit.withholds(self.session, line) for limit in self.unstored.limits())
+            or any(limit.withholds(self.session, line) for limit in self.times.limits())
         ):
             line = erased(line)
         elif origin is Origin.LIVE and earlier and utterance.refined and not earlier.refined:
             self.refinements.add(now - earlier.heard_at)
-        self._store(line := self._corrector.applied(self.speakers.applied(line)))
+        line = self._corrector.applied(self.speakers.applied(line))
+        if not (earlier or line.erased):
+            line = self._held_if_unagreed(line, origin is not Origin.LIVE and utterance.relative)
+        if earlier and not (line.erased or line.held) and self._is_from_backup(earlier):
+            # Its message may have gained or lost lines since, which an edit would undo.
+            line = self._recent[utterance_id] = line._replace(change=earlier.change)
+            self.store.save_line(self.session.key, line)
+            return line
+        self._store(line)
         if earlier and line.erased:
             self._forget([earlier], ())
         return line
+
+    def _held_if_unagreed(self, line: Line, is_relative: bool) -> Line:
+        until, gaps = self.held_until, self.session.gaps
+        # Counted from a start that we were not told, a line seems later than it was.
+        undated = is_relative and any(gap.start is None and gap.end is None for gap in gaps)
+        if line.started_at - _UNDATED_SECONDS * undated >= until:
+            return line
+        if held.note_held(self.session, line, until):
+            self.changed()
+        return line._replace(held="waiting")
+
+    def _is_from_backup(self, line: Line) -> bool:
+        """A held line that was posted after the restore is `late`, and is revised as any other."""
+        restored_at = self.times.held_until(self.session, "restored") if self.session.holds else 0
+        return line.heard_at < restored_at and not line.late
 
     def _store_changed(self, changed: Sequence[Line], before: Sequence[Line]) -> None:
         for line in changed:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 class Change(NamedTuple):
     session: int
-    kind: Literal["correct", "replace", "mark", "erase", "pause"]
+    kind: Literal["correct", "replace", "mark", "erase", "pause", "post", "discard"]
     lines: Sequence[str] = ()
     """By utterance id."""
     text: str | None = None
@@ -17,8 +17,9 @@ class Change(NamedTuple):
     whole: bool = False
     """The whole meeting is to be erased."""
     destination: str = ""
+    """Whose pause it is. Empty for a pause of the meeting, or of everything."""
     pause: float = 0
-    """The key of that destination's pause, which begins in the past."""
+    """The key of the pause, which begins in the past. Without one, `lines` are looked at again."""
 
     @property
     def takes_out(self) -> bool:

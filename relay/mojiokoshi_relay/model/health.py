@@ -37,8 +37,6 @@ class HealthRecord:
     """How its adapter last described the channel. It may be a `Text`."""
     extras: str | None = None
     """A destination's extras that do not work, as JSON: a cause and a fix for each."""
-    stopped_by_hand: bool | None = None
-    """The last relay on this source was stopped with Ctrl-C."""
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """What a destination shows, and the request that is about to change it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -163,6 +164,18 @@ class Erasure(NamedTuple):
         return Body(title, note, tuple(kept))
 
 
+class Absence(NamedTuple):
+    """A part of a meeting that a destination was not there for, though it gets the lines later."""
+
+    after_line: int
+    until: float
+    replaced: Sequence[str] = ()
+    """Paused destinations that had left the config by then. They may have had the meeting."""
+
+    def covers(self, line: Line) -> bool:
+        return line.number > self.after_line and line.started_at < self.until
+
+
 @dataclass
 class FeedRecord:
     key: int
@@ -183,6 +196,7 @@ class FeedRecord:
     doubled: bool = False
     moved: bool = False
     """Copies that we cannot change may stand: a post that got no reply, or a former channel's."""
+    absences: Sequence[Absence] = ()
 
     def ends_before(self, line: Line) -> bool:
         return self.last_line is not None and line.number > self.last_line

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 Clock = Callable[[], float]
 """Gives Unix seconds. All times here are on the service's clock."""
@@ -94,6 +94,10 @@ class Line(NamedTuple):
     marked_by_hand: bool = False
     in_bulk: bool = False
     """Its last change was one of many, which wait for spare budget."""
+    ended_by: float | None = None
+    """The latest that it can have ended, if `ended_at` is a guess."""
+    held: Literal["", "waiting", "discarded"] = ""
+    """Nobody has agreed to post it. A discarded line is stored only if a channel shows it."""
 
     @property
     def heard_text(self) -> str:
@@ -124,6 +128,16 @@ class Gap:
 
     def overlaps(self, start: float, end: float) -> bool:
         return (self.start or 0) <= end and start <= (self.end or math.inf)
+
+
+@dataclass(slots=True)
+class Hold:
+    """A time whose speech waits for a person to post or discard it."""
+
+    start: float
+    end: float | None = None
+    """None after a restore, which holds the rest of the meeting too."""
+    outcome: Literal["", "posted", "discarded"] = ""
 
 
 class SessionState(StrEnum):
@@ -184,6 +198,7 @@ class Session:
     """Speakers who were excluded by name, so that a change of name does not let them in."""
     key: int = 0
     corrections: Corrections | None = None
+    holds: list[Hold] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.key = self.key or key_of(self.source, self.session_id)
@@ -191,6 +206,11 @@ class Session:
     @property
     def all_erased(self) -> bool:
         return self.corrections is not None and self.corrections.all_erased
+
+    @property
+    def is_on_hold(self) -> bool:
+        """Whether all that is said from now on is held."""
+        return bool(self.holds) and self.holds[-1].end is None
 
     @property
     def may_go_on(self) -> bool:
@@ -215,11 +235,23 @@ class Session:
         return bool(gaps)
 
 
+PauseScope = Literal["destination", "meeting", "everything"]
+"""A person's pause. Its name is a destination's, a session's id, or a source's: each source has a
+pause of everything of its own, which is timed on its own clock."""
+StopScope = Literal["stopped", "terminated", "restored"]
+"""A source's time away after Ctrl-C, SIGTERM or a restore. What it did not hear then is held."""
+Scope = PauseScope | StopScope | Literal["source", "unheard"]
+"""The last two are a source's daily limit and its `--from-now`, whose speech is not even stored."""
+
+PAUSE_SCOPES: tuple[PauseScope, ...] = get_args(PauseScope)
+STOP_SCOPES: tuple[StopScope, ...] = get_args(StopScope)
+
+
 @dataclass(frozen=True, slots=True)
 class Pause:
-    """Withheld time: a destination's pause, a source's daily limit, or what it has not heard."""
+    """Time whose speech is not to be posted. Its `scope` says why, and what `name` names."""
 
-    scope: Literal["destination", "source", "unheard"]
+    scope: Scope
     name: str
     key: float
     """Its start as first given, which goes on naming it if the start is moved."""
@@ -227,7 +259,10 @@ class Pause:
     end: float | None = None
     until_resumed: bool = False
     ended_with: tuple[int, ...] = ()
-    """The sessions whose end ended it. It covers all the rest of them, whenever that arrives."""
+    """The sessions whose end ended it. It covers all the rest of them, whenever that arrives.
+
+    Of a stop: the only sessions that it holds, unless it holds all.
+    """
     start_ahead: float | None = None
     end_ahead: float | None = None
     """Set until `checked`: what was added to the machine's clock to guess that time."""
@@ -248,7 +283,9 @@ class Pause:
 
     def withholds(self, session: Session, line: Line) -> bool:
         # The start is the service's own, and the end our reading of its clock.
-        start, end = sorted((line.started_at, line.ended_at))
+        # A daily limit erases, so it does not act on a mere doubt.
+        latest = line.ended_at if self.scope == "source" else line.ended_by or line.ended_at
+        start, end = sorted((line.started_at, latest))
         return self.covers_from <= end and start < self.end_for(session)
 
     def checked(self, ahead: float, earliest: float, now: float) -> "Pause":

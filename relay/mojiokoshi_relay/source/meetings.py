@@ -10,7 +10,9 @@ from mojiokoshi_relay.meeting.corrections import SourceWords
 from mojiokoshi_relay.meeting.meeting import Meeting, RefinementTimes
 from mojiokoshi_relay.meeting.speakers import SpeakerRules
 from mojiokoshi_relay.model.transcript import (
+    UNNAMED_PREFIX,
     Gap,
+    Hold,
     Session,
     SessionInfo,
     SessionState,
@@ -102,6 +104,10 @@ class Meetings:
             session.key = key_of(session.key)
         if not (start_is_known and info.started_at):
             session.gaps.append(Gap(None))
+        if self._pauses.holds_rest_of(session):
+            session.holds.append(Hold(start))
+        if session.session_id.startswith(UNNAMED_PREFIX):
+            self._store.submit(controls.carry_over, session)
         return self._meeting(session, transcripts.Progress())
 
     def reopen(self, meeting: Meeting) -> bool:
@@ -124,17 +130,19 @@ class Meetings:
         return session.ended_at is None
 
     async def load(self, session: Session) -> Meeting:
-        last_line, link, progress, records = await asyncio.gather(
+        last_line, link, progress, records, withheld = await asyncio.gather(
             self._store.run(stops.drop_later_lines, session.key),
             self._store.run(links.held_for, session.key),
             self._store.run(transcripts.progress, session.key),
             self._store.run(messages.feeds_of, session.key),
+            self._store.run(messages.withheld_in, session.key),
         )
         if meeting := self._loaded.get(session.key):
             self._hold(meeting)
         else:
             meeting = self._meeting(session, progress)
-            meeting.feeds = {record.destination: record for record in records}
+            meeting.feeds.update({record.destination: record for record in records})
+            meeting.withheld.update(withheld)
         meeting.link = link
         if last_line is not None:
             meeting.stop_after(last_line)

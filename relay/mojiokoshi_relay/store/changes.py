@@ -21,9 +21,11 @@ def ask(db: Connection, change: Change) -> int:
 
 def ask_to_withhold(db: Connection, pause: Pause, also: Collection[str] = ()) -> dict[int, Change]:
     """For a pause that begins in the past. `also` are names that its destination has had."""
-    sessions = transcripts.sessions_since(db, [pause.name, *also], pause.covers_from)
+    which = transcripts.under_pause(pause.scope, pause.name, *also)
+    destination = pause.name if pause.scope == "destination" else ""
     asked = (
-        Change(each.key, "pause", destination=pause.name, pause=pause.key) for each in sessions
+        Change(each.key, "pause", destination=destination, pause=pause.key)
+        for each in transcripts.sessions_since(db, which, pause.covers_from)
     )
     return {ask(db, change): change for change in asked}
 

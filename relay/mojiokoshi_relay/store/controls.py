@@ -6,15 +6,20 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Executable, func, select
 
+from mojiokoshi_relay.model.health import Kind
 from mojiokoshi_relay.model.links import AskedStop
 from mojiokoshi_relay.model.transcript import (
+    PAUSE_SCOPES,
     SAMPLE_PREFIX,
     UNNAMED_PREFIX,
     Clock,
     Pause,
+    PauseScope,
+    Scope,
+    Session,
     SessionState,
 )
-from mojiokoshi_relay.store import changes, lease, links, reloads, rows, stops
+from mojiokoshi_relay.store import changes, lease, links, reloads, rows, stops, transcripts
 from mojiokoshi_relay.store.tables import cues, endpoints, feeds, lines, pauses, sessions
 from mojiokoshi_relay.store.upsert import upsert
 
@@ -51,25 +56,34 @@ def read(db: Connection, relay: int, signal: int) -> Controls:
     )
 
 
-def open_pauses(db: Connection) -> dict[str, Pause]:
-    return {pause.name: pause for pause in _pauses(db, _OPEN)}
+def open_pauses(db: Connection, scope: PauseScope = "destination") -> dict[str, Pause]:
+    return {pause.name: pause for pause in _pauses(db, _OPEN.filter_by(scope=scope))}
+
+
+def named(db: Connection, names: Collection[str]) -> list[Pause]:
+    """The pauses that have one of these names, in whichever scope."""
+    return _pauses(db, _PAUSES.where(pauses.c.name.in_(names)))
 
 
 def limits_in_force(db: Connection, source: str, now: float) -> list[Pause]:
     return _pauses(db, _PAUSES.filter_by(scope="source", name=source).where(pauses.c.end > now))
 
 
-def pauses_of(db: Connection, destination: str) -> list[Pause]:
-    return _pauses(db, _PAUSES.filter_by(scope="destination", name=destination))
+def pauses_of(db: Connection, name: str, scope: Scope = "destination") -> list[Pause]:
+    return _pauses(db, _PAUSES.filter_by(scope=scope, name=name))
 
 
 def pause(
-    db: Connection, destination: str, until_resumed: bool, wall: Clock, back: float = 0
+    db: Connection,
+    name: str,
+    until_resumed: bool,
+    wall: Clock,
+    back: float = 0,
+    scope: PauseScope = "destination",
 ) -> Pause:
     """It also covers the last `back` seconds."""
-    now, ahead = _begin_change(db, destination, wall)
-    new = Pause("destination", destination, now, now, start_ahead=ahead)
-    current = open_pauses(db).get(destination, new)
+    now, ahead = _begin_change(db, scope, name, wall)
+    current = open_pauses(db, scope).get(name, Pause(scope, name, now, now, start_ahead=ahead))
     current = replace(current, until_resumed=current.until_resumed or until_resumed)
     if back:
         current = replace(current, back=max(current.back, current.start - (now - back)))
@@ -77,11 +91,11 @@ def pause(
     return current
 
 
-def resume(db: Connection, destination: str, wall: Clock) -> bool:
+def resume(db: Connection, name: str, wall: Clock, scope: PauseScope = "destination") -> bool:
     """False if it was not paused."""
-    now, ahead = _begin_change(db, destination, wall)
-    # It has several if it took over another's channel.
-    still_open = _pauses(db, _OPEN.filter_by(name=destination))
+    now, ahead = _begin_change(db, scope, name, wall)
+    # A destination has several if it took over another's channel.
+    still_open = _pauses(db, _OPEN.filter_by(scope=scope, name=name))
     for current in still_open:
         save(db, replace(current, end=now, end_ahead=ahead))
     return bool(still_open)
@@ -89,19 +103,35 @@ def resume(db: Connection, destination: str, wall: Clock) -> bool:
 
 def unchecked(db: Connection) -> list[Pause]:
     """Open ones too, which must not come to lie ahead of a clock that was put back."""
-    return _pauses(db, _PAUSES.where(_IS_GUESSED | pauses.c.end.is_(None)))
+    is_open = pauses.c.end.is_(None) & pauses.c.scope.in_(PAUSE_SCOPES)
+    return _pauses(db, _PAUSES.where(_IS_GUESSED | is_open))
 
 
-def last_heard_at(db: Connection, destination: str) -> float:
-    """The end of the last line that is stored of the destination's unfinished meetings."""
-    unfinished = select(feeds.c.session).filter_by(destination=destination, done_at=None)
-    last = db.scalar(select(func.max(lines.c.ended_at)).where(lines.c.session.in_(unfinished)))
+def clock_of(db: Connection, scope: Scope, name: str) -> tuple[Kind, str]:
+    """The source or destination on whose clock a pause is timed."""
+    if scope == "meeting":
+        return "source", db.scalar(select(sessions.c.source).filter_by(session_id=name)) or ""
+    return "destination" if scope == "destination" else "source", name
+
+
+def last_heard_at(db: Connection, scope: Scope, name: str) -> float:
+    """The end of the last line that is stored of the unfinished meetings that a pause is for."""
+    if scope == "destination":
+        unfinished = select(feeds.c.session).filter_by(destination=name, done_at=None)
+    elif scope in PAUSE_SCOPES:
+        which = transcripts.under_pause(scope, name), ~sessions.c.closed | transcripts.IS_UNFINISHED
+        unfinished = select(sessions.c.key).where(*which)
+    else:
+        return 0
+    ends = select(func.max(func.coalesce(lines.c.ended_by, lines.c.ended_at)))
+    last = db.scalar(ends.where(lines.c.session.in_(unfinished)))
     return last + _INSTANT_SECONDS if last else 0
 
 
 def end_lapsed(
     db: Connection,
-    destinations: Collection[str],
+    scope: PauseScope,
+    names: Collection[str],
     now: float,
     seen_until: float,
     ahead: float | None = None,
@@ -110,13 +140,15 @@ def end_lapsed(
 
     A meeting that began after `seen_until` may not be stored yet. With `ahead`, `now` is a guess.
     """
-    for current in _pauses(db, _OPEN.where(pauses.c.name.in_(destinations))):
+    # A meeting's own pause covers nothing else, so it need not end.
+    if scope == "meeting" or (scope == "everything" and _is_any_meeting_live(db)):
+        return
+    for current in _pauses(db, _OPEN.filter_by(scope=scope).where(pauses.c.name.in_(names))):
         if current.until_resumed:
             continue
         meetings = db.execute(
             select(sessions)
-            .join(feeds, feeds.c.session == sessions.c.key)
-            .where(feeds.c.destination == current.name, ~sessions.c.erased)
+            .where(transcripts.under_pause(scope, current.name), ~sessions.c.erased)
             .where(sessions.c.ended_at.is_(None) | ~sessions.c.closed | _ended_after(current))
             .order_by(sessions.c.started_at)
         ).all()
@@ -126,18 +158,33 @@ def end_lapsed(
 
 def revive(db: Connection, session: int) -> None:
     """A pause that ended with a session goes on if the session does, until it is resumed."""
-    still_open = open_pauses(db)
-    for ended in _pauses(db, _PAUSES):
-        if session in ended.ended_with:
-            others = tuple(key for key in ended.ended_with if key != session)
-            later = still_open.setdefault(ended.name, ended)
-            save(db, replace(ended, end=None if later is ended else later.start, ended_with=others))
+    for scope in PAUSE_SCOPES:
+        still_open = open_pauses(db, scope)
+        for ended in _pauses(db, _PAUSES.filter_by(scope=scope)):
+            if session in ended.ended_with:
+                others = tuple(key for key in ended.ended_with if key != session)
+                later = still_open.setdefault(ended.name, ended)
+                end = None if later is ended else later.start
+                save(db, replace(ended, end=end, ended_with=others))
 
 
-def live_meetings(db: Connection, destination: str) -> int:
-    query = select(feeds.c.key).join(sessions, feeds.c.session == sessions.c.key)
-    query = query.where(feeds.c.destination == destination, sessions.c.ended_at.is_(None))
-    return len(db.execute(query.where(feeds.c.last_line.is_(None))).all())
+def carry_over(db: Connection, session: Session) -> None:
+    """Gives a link's meeting without an id the pause of one that it may be continuing."""
+    earlier = select(sessions.c.session_id).where(
+        sessions.c.source == session.source,
+        sessions.c.session_id.startswith(UNNAMED_PREFIX),
+        sessions.c.ended_at.is_(None) | (sessions.c.state == SessionState.INTERRUPTED.value),
+        sessions.c.heard_at > session.started_at - REACH_SECONDS,
+    )
+    for each in _pauses(db, _PAUSES.filter_by(scope="meeting").where(pauses.c.name.in_(earlier))):
+        save(db, replace(each, name=session.session_id))
+
+
+def live_meetings(db: Connection, destination: str | None) -> int:
+    """Those that go to the destination or, without one, all."""
+    query = select(func.count()).where(~sessions.c.erased, sessions.c.ended_at.is_(None))
+    fed = select(feeds.c.session).filter_by(destination=destination, last_line=None)
+    return db.scalar(query.where(sessions.c.key.in_(fed)) if destination else query) or 0
 
 
 def save(db: Connection, changed: Pause) -> None:
@@ -155,16 +202,23 @@ def poll_now(db: Connection, source: str, now: float) -> None:
     upsert(db, cues, [{"source": source, "at": now}])
 
 
-def _begin_change(db: Connection, destination: str, wall: Clock) -> tuple[float, float]:
+def _begin_change(db: Connection, scope: PauseScope, name: str, wall: Clock) -> tuple[float, float]:
     """A guess at the service's time, and what it adds to `wall`. The daemon checks it."""
     # The time is read under the lock, so no line stored before the pause can overlap it.
     lease.raise_signal(db)
-    ahead = db.scalar(select(endpoints.c.ahead).filter_by(kind="destination", name=destination))
-    earlier = [(each.end or each.start) + _INSTANT_SECONDS for each in pauses_of(db, destination)]
+    kind, owner = clock_of(db, scope, name)
+    ahead = db.scalar(select(endpoints.c.ahead).filter_by(kind=kind, name=owner))
+    earlier = [(each.end or each.start) + _INSTANT_SECONDS for each in pauses_of(db, name, scope)]
     reading = wall()
-    now = max(reading + (ahead or 0), last_heard_at(db, destination), *earlier)
-    end_lapsed(db, [destination], now, now, now - reading)
+    now = max(reading + (ahead or 0), last_heard_at(db, scope, name), *earlier)
+    end_lapsed(db, scope, [name], now, now, now - reading)
     return now, now - reading
+
+
+def _is_any_meeting_live(db: Connection) -> bool:
+    is_real = ~sessions.c.session_id.startswith(SAMPLE_PREFIX)
+    live = select(sessions.c.key).where(~sessions.c.erased, sessions.c.ended_at.is_(None), is_real)
+    return db.scalar(live.limit(1)) is not None
 
 
 def _ended_after(current: Pause) -> ColumnElement[bool]:

@@ -1,13 +1,12 @@
-"""How many of a meeting's lines, and which, each destination has shown or withheld."""
+"""How many of a meeting's lines each destination has shown, and how many it has yet to."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, case, func, select
 
 from mojiokoshi_relay.model.messages import FeedRecord
-from mojiokoshi_relay.model.transcript import Line, Session
-from mojiokoshi_relay.store import controls, messages, transcripts
+from mojiokoshi_relay.model.transcript import Session
+from mojiokoshi_relay.store import messages, transcripts
 from mojiokoshi_relay.store.tables import lines, placements, sessions
 
 _SPOKEN = lines.c.text != ""
@@ -52,27 +51,3 @@ def _feed(db: Connection, feed: FeedRecord) -> FeedCounts:
     )
     count, oldest = db.execute(waiting.where(_SPOKEN | placed)).one()
     return FeedCounts(delivered, count, oldest)
-
-
-class Published(NamedTuple):
-    """Line numbers. A line in neither set is still to be delivered."""
-
-    shown: set[int]
-    withheld: set[int]
-
-
-def by_destination(db: Connection, session: Session, lines: Sequence[Line]) -> dict[str, Published]:
-    found = {}
-    for feed in messages.feeds_of(db, session.key):
-        pauses = controls.pauses_of(db, feed.destination)
-        kept_out = {each.line: each for each in messages.withheld_from(db, feed.key)}
-        withheld = {
-            line.number
-            for line in lines
-            if feed.ends_before(line)
-            or any(pause.withholds(session, line) for pause in pauses)
-            or (line.number in kept_out and kept_out[line.number].covers(line))
-        }
-        placed = db.scalars(select(placements.c.line).filter_by(feed=feed.key))
-        found[feed.destination] = Published(set(placed) - withheld, withheld)
-    return found

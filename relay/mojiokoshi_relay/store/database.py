@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError, ProgrammingError
 
-from mojiokoshi_relay.store import tables
+from mojiokoshi_relay.store import restores, tables
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import is_lack_of_room, shortage
 from mojiokoshi_relay.util.errors import NeedsOperator
@@ -51,6 +51,10 @@ _LIBPQ = {
 }
 
 
+class StoreBusy(NeedsOperator):
+    """Another connection kept a SQLite store locked for longer than we wait."""
+
+
 def connect(location: Location) -> Engine:
     return _sqlite(location) if isinstance(location, Path) else _postgres(location)
 
@@ -72,6 +76,7 @@ def transaction(location: Location, create: bool = True) -> Iterator[Connection]
 
 
 def migrate(engine: Engine) -> None:
+    """Brings the store to the newest format, and notices if it is a restored backup."""
     if engine.dialect.name == "sqlite" and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise problems.OLD_SQLITE.error(version=sqlite3.sqlite_version)
     with engine.begin() as connection:
@@ -82,6 +87,10 @@ def migrate(engine: Engine) -> None:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
         if _revision(connection) != NEWEST_REVISION:
             _upgrade(connection)
+    try:
+        restores.look_for_restore(engine)
+    except OSError as error:
+        raise unusable(Path(engine.url.database or ""), error) from None
 
 
 def try_writing(db: Connection) -> None:
@@ -132,6 +141,8 @@ def unusable(location: Location, error: DBAPIError | OSError) -> NeedsOperator:
     cause = cause_of(error) if isinstance(error, DBAPIError) else system_words(error)
     if words := _lack_of_room(location, error):
         return problems.NO_ROOM.error(subject=name_of(location), why=words)
+    if _sqlite_code(error) == sqlite3.SQLITE_BUSY:
+        return StoreBusy(*problems.STORE_BUSY.given(store=name_of(location), why=cause).worded())
     damaged = _sqlite_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
     problem = problems.STORE_DAMAGED if damaged else problems.STORE_UNUSABLE
     return problem.error(store=name_of(location), why=cause)
@@ -213,7 +224,7 @@ def _sqlite(file: Path) -> Engine:
     def begin(connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN")
 
-    return engine
+    return restores.following(engine, restores.count_file(file))
 
 
 def _postgres(address: str) -> Engine:

@@ -135,10 +135,6 @@ def former_names(db: Connection, name: str, known: Collection[str]) -> list[str]
     return [] if name in names else sorted(names.difference(known))
 
 
-def stopped_by_hand(db: Connection) -> bool:
-    return db.execute(select(endpoints).where(endpoints.c.stopped_by_hand)).first() is not None
-
-
 def usage_of(db: Connection, source: str, day: str) -> DayUsage:
     row = db.execute(select(usage).filter_by(source=source, day=day)).mappings().first()
     return rows.USAGE.record(row) if row else DayUsage(source, day)

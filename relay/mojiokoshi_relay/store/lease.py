@@ -200,7 +200,7 @@ def raise_signal(db: Connection) -> int:
 
 def raise_signal_only(db: Connection) -> int:
     """For what need not come before or after any line."""
-    db.info["signalled"] = True
+    db.info["signalled"] = db.info["counted"] = True
     raising = lease.update().values(signal=lease.c.signal + 1)
     return int(db.execute(raising.returning(lease.c.signal)).scalar_one())
 

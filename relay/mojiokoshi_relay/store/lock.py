@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os.path
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,8 @@ log = structlog.get_logger()
 
 _POLL_SECONDS = 0.5
 _STALL_SECONDS = 5
+# A command that is frozen while it has the turn must not stop the relay altogether.
+_TURN_SECONDS = 8
 
 
 class StoreLock:
@@ -36,6 +39,7 @@ class StoreLock:
         """A call has neither returned nor failed for a while."""
         self._location, self._engine = location, database.connect(location)
         self._lock = _lock_of(location) if isinstance(location, Path) else None
+        self._turn = _turn_lock_of(location) if isinstance(location, Path) else None
         # An errand that waits for a frozen replica must not hold up the takeover.
         self._thread, self._errands = StoreThread(), StoreThread()
         self._key: int | None = None
@@ -79,7 +83,7 @@ class StoreLock:
             else:
                 self.failure, outage = None, False
                 if self._key is not None:
-                    return Store(self._engine, self._key, self._in_thread)
+                    return Store(self._engine, self._key, self._after_pauses)
                 if not stands_by:
                     raise _in_use(self._location)
                 if not announced:
@@ -111,6 +115,17 @@ class StoreLock:
         with self._engine.begin() as db:
             return job(db, *arguments)
 
+    async def _after_pauses(self, work: Callable[[], T]) -> T:
+        """Lets whoever waits in `ahead_of_relay` go first."""
+
+        def in_turn() -> T:
+            if self._turn and os.path.exists(self._turn.lock_file):
+                with contextlib.suppress(OSError), self._turn.acquire(_TURN_SECONDS, 0.01):
+                    pass
+            return work()
+
+        return await self._in_thread(in_turn)
+
     async def _in_thread(self, work: Callable[[], T]) -> T:
         alarm = asyncio.get_running_loop().call_later(_STALL_SECONDS, self._stall)
         try:
@@ -130,6 +145,24 @@ def has_active_relay(location: Location, db: Connection) -> bool:
         return lease.is_held(db)
     held = _is_held(_lock_of(location))
     return lease.is_held(db) if held is None else held
+
+
+def ahead_of_relay(location: Location, job: Callable[[Connection], T]) -> T:
+    """One transaction that waits out a busy store, and comes before the relay's next commit.
+
+    So no line that is spoken meanwhile is sent before the relay knows of a pause or a stop.
+    """
+    with contextlib.ExitStack() as stack:
+        if isinstance(location, Path):
+            # If another command keeps the turn, the relay waits for that one.
+            with contextlib.suppress(OSError):
+                stack.enter_context(_turn_lock_of(location).acquire(_TURN_SECONDS, 0.01))
+        while True:
+            with contextlib.suppress(database.StoreBusy), database.transaction(location) as db:
+                # First, since a SQLite transaction that has read cannot wait for its turn to write.
+                lease.raise_signal(db)
+                return job(db)
+            time.sleep(0.01)
 
 
 @contextlib.contextmanager
@@ -156,6 +189,10 @@ def _lock_of(file: Path) -> FileLock:
 
 def _brief_lock_of(file: Path) -> FileLock:
     return FileLock(lock_file(file).with_suffix(".brief"), mode=0o600)
+
+
+def _turn_lock_of(file: Path) -> FileLock:
+    return FileLock(lock_file(file).with_suffix(".turn"), mode=0o600)
 
 
 def _is_held(lock: FileLock) -> bool | None:

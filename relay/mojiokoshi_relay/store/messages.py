@@ -17,6 +17,11 @@ _MESSAGES = select(messages).where(messages.c.feed == _FEED)
 _NOTICES_AND_PENDING = _MESSAGES.where((messages.c.subject != "") | messages.c.pending.is_not(None))
 _LAST_NUMBER = select(func.max(messages.c.number)).where(messages.c.feed == _FEED)
 _WITHHELD = select(withheld).where(withheld.c.feed == _FEED)
+_WITHHELD_IN = (
+    select(withheld)
+    .join(feeds, feeds.c.key == withheld.c.feed)
+    .where(feeds.c.session == bindparam("session"))
+)
 _PLACED = (
     select(messages, placements.c.line)
     .join(
@@ -41,7 +46,7 @@ class FeedState(NamedTuple):
 
 
 def feeds_of(db: Connection, session: int) -> list[FeedRecord]:
-    return list(map(rows.FEED.record, db.execute(_FEEDS, {"session": session}).mappings()))
+    return list(map(rows.feed_of, db.execute(_FEEDS, {"session": session}).mappings()))
 
 
 def feed_state(db: Connection, feed: int) -> FeedState:
@@ -58,6 +63,19 @@ def feed_state(db: Connection, feed: int) -> FeedState:
 
 def withheld_from(db: Connection, feed: int) -> list[Withheld]:
     return list(map(rows.WITHHELD.record, db.execute(_WITHHELD, {"feed": feed}).mappings()))
+
+
+def withheld_in(db: Connection, session: int) -> dict[int, dict[int, Withheld]]:
+    """By feed, and then by line."""
+    found: dict[int, dict[int, Withheld]] = {}
+    for row in db.execute(_WITHHELD_IN, {"session": session}).mappings():
+        found.setdefault(row["feed"], {})[row["line"]] = rows.WITHHELD.record(row)
+    return found
+
+
+def placed_lines(db: Connection, feed: int) -> set[int]:
+    """The numbers of the lines that a message has shown."""
+    return set(db.scalars(select(placements.c.line).filter_by(feed=feed)))
 
 
 def messages_of(db: Connection, feed: int) -> list[Message]:
@@ -116,7 +134,7 @@ def start_afresh(db: Connection, feed: FeedRecord) -> FeedState:
     deleted = select(withheld).where(withheld.c.feed.in_(others), ~refused)
     for row in db.execute(deleted).mappings().all():
         upsert(db, withheld, [{**row, "feed": feed.key}])
-    upsert(db, feeds, [rows.FEED.row(feed)])
+    upsert(db, feeds, [rows.feed_row(feed)])
     return feed_state(db, feed.key)
 
 

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, select, true
 
 from mojiokoshi_relay.model.health import REMOVED
 from mojiokoshi_relay.model.relays import Share
-from mojiokoshi_relay.model.transcript import Session, SessionState
-from mojiokoshi_relay.store import controls, holdings, lease, transcripts
+from mojiokoshi_relay.model.transcript import STOP_SCOPES, Session, SessionState
+from mojiokoshi_relay.store import controls, holdings, lease, rows, transcripts
 from mojiokoshi_relay.store.tables import (
     asked_links,
     endpoints,
@@ -34,6 +34,28 @@ def pass_on_unplaced_pauses(db: Connection, known: Collection[str], new: Collect
         for taker in new:
             pass_on_pauses(db, giver, taker, keeps_them=True)
         controls.forget(db, giver)
+
+
+def pass_on_to_new_source(db: Connection, name: str, known: Collection[str]) -> None:
+    """A pause of everything covers later sources, and one that has left may have become this."""
+    others = select(pauses).where(pauses.c.name != name)
+    of_everything = others.filter_by(scope="everything")
+    # An open pause comes first, and then the latest.
+    order = pauses.c.end.is_not(None), pauses.c.start.desc()
+    giver = db.scalar(of_everything.with_only_columns(pauses.c.name).order_by(*order).limit(1))
+    stops = others.where(pauses.c.scope.in_(STOP_SCOPES), pauses.c.name.not_in(known))
+    for query in (of_everything.filter_by(name=giver), stops):
+        for row in db.execute(query).mappings().all():
+            controls.save(db, replace(rows.pause_of(row), name=name))
+
+
+def end_pauses_of_others(db: Connection, known: Collection[str]) -> None:
+    """Nothing else would end those of a source that has left, and each new one would take them."""
+    theirs = pauses.c.scope.in_(("everything", *STOP_SCOPES)), pauses.c.name.not_in(known)
+    live = select(sessions.c.source).where(sessions.c.ended_at.is_(None))
+    still_open = pauses.update().where(*theirs, pauses.c.end.is_(None), pauses.c.name.not_in(live))
+    if db.execute(still_open.values(end=lease.now(db))).rowcount:
+        lease.raise_signal_only(db)
 
 
 def pass_on_finished_feeds(
@@ -63,7 +85,7 @@ def pass_on_source(db: Connection, giver: str, taker: str) -> None:
     for column, of_sources in (
         (usage.c.source, true()),
         (endpoints.c.name, endpoints.c.kind == "source"),
-        (pauses.c.name, pauses.c.scope != "destination"),
+        (pauses.c.name, pauses.c.scope.not_in(("destination", "meeting"))),
     ):
         db.execute(column.table.delete().where(of_sources, column == taker))
         db.execute(column.table.update().where(of_sources, column == giver).values({column: taker}))

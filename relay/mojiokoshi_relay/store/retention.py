@@ -72,8 +72,11 @@ def erase(db: Connection, session: int, now: float) -> None:
             title="",
             excluded_ids="[]",
             corrections=None,
+            holds=None,
         )
     )
+    kept = select(sessions.c.session_id).where(~sessions.c.erased)
+    db.execute(pauses.delete().filter_by(scope="meeting").where(pauses.c.name.not_in(kept)))
     _forget_before(db, now)
 
 

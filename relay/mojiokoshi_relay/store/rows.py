@@ -1,7 +1,7 @@
 """The store's format: every stored name, written out, so that renaming a field cannot change it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
@@ -11,6 +11,7 @@ from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.health import DayUsage, HealthRecord
 from mojiokoshi_relay.model.links import AskedStop, StoredLink
 from mojiokoshi_relay.model.messages import (
+    Absence,
     Action,
     Body,
     Erasure,
@@ -21,7 +22,7 @@ from mojiokoshi_relay.model.messages import (
     State,
     Withheld,
 )
-from mojiokoshi_relay.model.transcript import Corrections, Gap, Line, Pause, Session
+from mojiokoshi_relay.model.transcript import Corrections, Gap, Hold, Line, Pause, Session
 from mojiokoshi_relay.store.upsert import Row
 from mojiokoshi_relay.util.translation import from_stored, to_stored
 
@@ -48,21 +49,24 @@ class Form(Generic[T]):
 SESSION = Form(
     Session,
     "key source session_id title state gaps excluded_ids started_at heard_at ended_at "
-    "held_seconds connected_seconds closed late erased corrections",
+    "held_seconds connected_seconds closed late erased corrections holds",
 )
 CORRECTIONS = Form(Corrections, "change replacements erased_speakers all_erased")
 CHANGE = Form(Change, "session kind lines text old speakers whole destination pause")
+HOLD = Form(Hold, "start end outcome")
+ABSENCE = Form(Absence, "after_line until replaced")
 GAP = Form(Gap, "start end interrupted missing skipped")
 LINE = Form(
     Line,
     "number change utterance_id revision refined speaker_id display_name speaker text position "
-    "started_at ended_at heard_at changed_at late heard corrected mark marked_by_hand in_bulk",
+    "started_at ended_at heard_at changed_at late heard corrected mark marked_by_hand in_bulk "
+    "ended_by held",
 )
 PAUSE = Form(Pause, "scope name key start end until_resumed ended_with start_ahead end_ahead back")
 FEED = Form(
     FeedRecord,
     "key session destination address title labelled cursor done_at last_line "
-    "urgent_cursor delivered_at doubled moved",
+    "urgent_cursor delivered_at doubled moved absences",
 )
 MESSAGE = Form(Message, "number subject body ref thread state posted_at in_history")
 # Stored as a list, so add only at the end.
@@ -76,7 +80,7 @@ WITHHELD = Form(Withheld, "line revision spoken_at change")
 HEALTH = Form(
     HealthRecord,
     "kind name since state error fix error_at skipped rejected possible_duplicates swept_at ahead "
-    "address former_address channel extras stopped_by_hand",
+    "address former_address channel extras",
 )
 LINK = Form(StoredLink, "base_url token is_sample")
 STOP = Form(AskedStop, "session last_line at")
@@ -87,14 +91,23 @@ def session_row(session: Session) -> Row:
     gaps = json.dumps(list(map(GAP.row, session.gaps)))
     own = session.corrections and to_json(CORRECTIONS.row(session.corrections)).decode()
     excluded_ids = json.dumps(session.excluded_ids)
-    return SESSION.row(session, gaps=gaps, excluded_ids=excluded_ids, corrections=own)
+    holds = _listed(HOLD, session.holds)
+    return SESSION.row(session, gaps=gaps, excluded_ids=excluded_ids, corrections=own, holds=holds)
 
 
 def session_of(row: Any) -> Session:
     gaps = list(map(GAP.record, json.loads(row["gaps"])))
     own = row["corrections"] and CORRECTIONS.record(json.loads(row["corrections"]))
-    excluded_ids = json.loads(row["excluded_ids"])
-    return SESSION.record(row, gaps=gaps, excluded_ids=excluded_ids, corrections=own)
+    excluded_ids, holds = json.loads(row["excluded_ids"]), _records(HOLD, row["holds"])
+    return SESSION.record(row, gaps=gaps, excluded_ids=excluded_ids, corrections=own, holds=holds)
+
+
+def feed_row(feed: FeedRecord) -> Row:
+    return FEED.row(feed, absences=_listed(ABSENCE, feed.absences))
+
+
+def feed_of(row: Any) -> FeedRecord:
+    return FEED.record(row, absences=tuple(_records(ABSENCE, row["absences"])))
 
 
 def health_row(record: HealthRecord) -> Row:
@@ -139,6 +152,14 @@ def request_of(pending: str, message: Message) -> Request:
     return REQUEST.record(
         row, message=message, action=Action(row["action"]), body=_body(row["body"])
     )
+
+
+def _listed(form: Form[T], records: Sequence[T]) -> str | None:
+    return json.dumps(list(map(form.row, records))) if records else None
+
+
+def _records(form: Form[T], stored: str | None) -> list[T]:
+    return list(map(form.record, json.loads(stored))) if stored else []
 
 
 def _body(stored: list[Any]) -> Body:

@@ -40,6 +40,7 @@ sessions = Table(
     *_required(Boolean, "closed", "late", "erased"),
     Column("ended_at", Double),
     Column("corrections", Text),
+    Column("holds", Text),
     Index("sessions_kept", "erased", "heard_at"),
 )
 
@@ -53,7 +54,8 @@ lines = Table(
     *_required(Double, "position", "started_at", "ended_at", "heard_at", "changed_at"),
     *_required(Boolean, "refined", "late"),
     *_added(Boolean, false(), "corrected", "marked_by_hand", "in_bulk"),
-    *_added(Text, text("''"), "mark"),
+    *_added(Text, text("''"), "mark", "held"),
+    Column("ended_by", Double),
     Column("heard", Text),
     Index("lines_by_change", "session", "change"),
     Index("lines_by_utterance", "session", "utterance_id"),
@@ -72,6 +74,7 @@ feeds = Table(
     Column("delivered_at", Double),
     Column("done_at", Double),
     Column("last_line", BigInteger),
+    Column("absences", Text),
     Index("feeds_by_session", "session"),
 )
 
@@ -133,7 +136,6 @@ endpoints = Table(
     Column("extras", Text),
     Column("channel", Text),
     Column("wording", Text),
-    Column("stopped_by_hand", Boolean),
 )
 
 usage = Table(
@@ -204,6 +206,15 @@ lease = Table(
     *_required(BigInteger, "epoch", "signal"),
     # The lease of a relay of format 0001.
     *_required(Double, "expires_at"),
+)
+
+# One row: what tells this store from a backup of it, and whether a restore was noticed.
+origin = Table(
+    "origin",
+    metadata,
+    _key("key"),
+    *_required(BigInteger, "posts", "table_oid"),
+    *_required(Boolean, "restored"),
 )
 
 # The lease of each relay that may write. A standby has none.

@@ -87,10 +87,24 @@ def newest_sessions(db: Connection, count: int, skipped: int = 0) -> list[Sessio
     return _sessions(db, query.limit(count).offset(skipped))
 
 
-def sessions_since(db: Connection, destinations: Collection[str], start: float) -> list[Session]:
-    """Those that went to one of `destinations`, and had not ended by `start`."""
-    fed = sessions.c.key.in_(select(feeds.c.session).where(feeds.c.destination.in_(destinations)))
-    return find_sessions(db, fed, sessions.c.ended_at.is_(None) | (sessions.c.ended_at >= start))
+def under_pause(scope: str, *names: str) -> ColumnElement[bool]:
+    """Whether a session is one of those that a person's pause with one of these names is for."""
+    if scope == "destination":
+        return sessions.c.key.in_(select(feeds.c.session).where(feeds.c.destination.in_(names)))
+    return (sessions.c.session_id if scope == "meeting" else sessions.c.source).in_(names)
+
+
+def sessions_since(db: Connection, which: ColumnElement[bool], start: float) -> list[Session]:
+    """Those that had not ended by `start`."""
+    return find_sessions(db, which, sessions.c.ended_at.is_(None) | (sessions.c.ended_at >= start))
+
+
+def live_sessions(db: Connection) -> list[Session]:
+    return find_sessions(db, ~sessions.c.erased, sessions.c.ended_at.is_(None))
+
+
+def sessions_with_holds(db: Connection) -> list[Session]:
+    return find_sessions(db, ~sessions.c.erased, sessions.c.holds.is_not(None))
 
 
 def sessions_titled(db: Connection, title: str) -> list[Session]:

@@ -19,7 +19,7 @@ from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingErr
 from mojiokoshi_relay.model.health import DayUsage, HealthRecord
 from mojiokoshi_relay.model.messages import Erasure, FeedRecord, Message, Request, Withheld
 from mojiokoshi_relay.model.transcript import Clock, Line, Session
-from mojiokoshi_relay.store import controls, database, fenced_write, lease, rows, tables
+from mojiokoshi_relay.store import controls, database, fenced_write, lease, restores, rows, tables
 from mojiokoshi_relay.store.database import cause_of, may_pass
 from mojiokoshi_relay.store.upsert import Row, key_getter, upsert
 from mojiokoshi_relay.util.errors import unexpected
@@ -102,7 +102,7 @@ class Store:
         """Queues it as it is now."""
         match record:
             case FeedRecord():
-                self._put(tables.feeds, rows.FEED.row(record))
+                self._put(tables.feeds, rows.feed_row(record))
             case Session():
                 self._put(tables.sessions, rows.session_row(record))
             case HealthRecord():
@@ -237,6 +237,8 @@ class Store:
             return [(job, None) for job in first.jobs], None
         with self._engine.begin() as db:
             signal = fenced_write.write(db, self.relay, first.rows)
+            if not self._autocommit and any(tables.messages in x.rows for x in batch.stages):
+                restores.count_post(db)
             results = [(job, _result_of(job, db)) for job in first.jobs]
             for stage in later:
                 for table, queued in stage.rows.items():

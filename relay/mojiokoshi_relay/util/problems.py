@@ -120,6 +120,18 @@ STORE_READ_ONLY = P(
     "run as the user who owns it, or set `store` to a file in a folder that you can write to",
 )
 STORE_REFUSES = P("the store refused a statement ({why})", "check the database user's rights")
+RESTORED = P(
+    "the store was restored from a backup, so held lines may have been paused or posted already",
+    "see them with `moji-relay held`, and repeat any erasure that was made since the backup",
+)
+RESTORE_WARNING = Text(
+    "The store was restored from a backup. Held lines may have been paused, or posted already. "
+    "Repeat any erasure that was made since the backup."
+)
+STORE_BUSY = P(
+    "cannot use {store} ({why})",
+    "wait a moment and try again; if that lasts, close any other program that has it open",
+)
 STORE_NEWER = P("the store was written by a newer version", UPGRADE)
 OLD_SQLITE = P(
     "this Python has SQLite {version}, and the store needs 3.35 or later",
@@ -162,7 +174,9 @@ OUTPUT_NOT_SAVED = P(
 
 # What was asked for
 NO_DESTINATION = P("no destination is named {name}", "{hint}")
-NAME_OR_ALL = P("say which destination", "give either its name or --all")
+NAME_OR_ALL = P("say which destination", "give its name, --session ID or --all")
+NOTHING_TO_PAUSE = P("that meeting has ended, so there is nothing to pause")
+POST_OR_DISCARD = P("held speech cannot be both posted and discarded", "give one of the two")
 MIXED_SOURCES = P("these destinations have different sources", "name those of one with --to")
 RUN_NEEDS_KEY = P(
     "`run` finds sessions with an API key: add [sources.NAME] with an api_key, "

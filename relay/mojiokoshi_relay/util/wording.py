@@ -59,6 +59,17 @@ class Words:
             "The relay was stopped from {start} to {end}. What was said then is not posted."
         )
         self.skipped_start = _("The relay began at {end}. What was said before is not posted.")
+        self.on_hold = _(
+            "What is said from {start} on is held back, until the relay's owner decides on it."
+        )
+        self.held = {
+            "": _(
+                "What was said from {start} to {end} is held back, until the relay's owner "
+                "decides on it."
+            ),
+            "posted": _("What was said from {start} to {end} was held back, and is added late."),
+            "discarded": _("What was held back from {start} to {end} is not posted."),
+        }
         self.refused = _("A line spoken at {start} is left out because this platform refused it.")
         self.attached = _("The whole transcript")
         self.not_attached = _(
@@ -68,6 +79,16 @@ class Words:
         self.now_paused = _("Paused until this meeting ends.")
         self.paused_ahead = _("Paused until the next meeting ends, or for an hour if none begins.")
         self.paused_until_resumed = _("Paused until you resume.")
+        self.all_paused = _("Paused until every live meeting has ended.")
+        self.still_all_paused = _(
+            "Everything is paused, and stays so until the relay's owner resumes it or it ends."
+        )
+        self.meeting_still_paused = _(
+            "A live meeting is paused, and stays so until the relay's owner resumes it or it ends."
+        )
+        self.still_paused_somewhere = _(
+            "This meeting has no pause of its own now, but one of its destinations is paused."
+        )
         self.now_resumed = _("Resumed.")
         self.not_paused = _("Not paused.")
         self.relaying = _("Live meetings being relayed: {count}.")
@@ -81,9 +102,6 @@ class Words:
         self.command_slow = _("Still working; check /minutes status.")
         self.command_failed = _("That did not work; please try again.")
         self.usage = _("Use /minutes pause [MINUTES ago] | resume | status")
-        self.ask_after_stop = _(
-            "The relay was stopped with Ctrl-C. Also post what was said since then?"
-        )
         self.ask_before_join = _("Also post what was said in this meeting before now?")
         self.warn_withheld = _(
             "warning: lines withheld from {destinations} (paused, deleted or refused): {count}. "
@@ -111,6 +129,9 @@ class Words:
         self.lines_erased = _("Lines erased: {count}")
         self.will_erase = _("Lines to erase from {title} ({date}): {count}")
         self.will_erase_whole = _("Its header, notices and attachment go too.")
+        self.will_stop_recording = _(
+            "This meeting is still going on. Its recording stops, and cannot be started again."
+        )
         self.ask_erase = _("This cannot be undone. Erase?")
         self.not_erased = _("Nothing was erased.")
         self.beyond_erasure = _(

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from mojiokoshi_relay.app import audiences
 from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.meeting.audience import TAKES_OUT, why_withheld
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.health import STOPPED, HealthRecord
 from mojiokoshi_relay.model.messages import ELIDED, FILE, HEADER, FeedRecord, Message, State
 from mojiokoshi_relay.model.transcript import Line, Session
-from mojiokoshi_relay.store import changes, controls, health, messages, transcripts
+from mojiokoshi_relay.store import changes, health, messages, transcripts
 from mojiokoshi_relay.store.database import Transaction
 
 
@@ -79,10 +81,10 @@ def _out_of_reach(
         return
     if feed.doubled:
         yield "doubled"
-    pauses = controls.pauses_of(db, feed.destination)
+    meeting = audiences.stored(db, session)
 
     def must_go(line: Line) -> bool:
-        return line.erased or any(pause.withholds(session, line) for pause in pauses)
+        return line.erased or why_withheld(line, meeting, feed) in TAKES_OUT
 
     gone = {line.number for line in lines if must_go(line)}
     ever_showing = messages.ever_showing(db, feed.key, gone)

@@ -64,8 +64,7 @@ class ChangeQueue:
             return
         if session and not session.erased:
             meeting = await self.meeting(session)
-            pauses = self._context.pauses.of("destination", change.destination)
-            if await meeting.make(change, pauses):
+            if await meeting.make(change):
                 self._open_feeds_again(meeting, change.destination)
             log.info("made a change", kind=change.kind, session=session.session_id)
         await self._store.submit(changes.remove, key)
@@ -73,7 +72,7 @@ class ChangeQueue:
     def _open_feeds_again(self, meeting: Meeting, only: str) -> None:
         for name, record in meeting.feeds.items():
             # A name that is not in the config may be a former one of `only`.
-            if not only or name == only or name not in self._config.destinations:
+            if only in ("", name) or record.absences or name not in self._config.destinations:
                 record.delivered_at, record.done_at = record.done_at or record.delivered_at, None
                 self._store.save(record)
                 if worker := self._workers.get(name):

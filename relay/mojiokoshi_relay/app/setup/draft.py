@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from mojiokoshi_relay.adapter import Adapter, Interviewer
-from mojiokoshi_relay.app import pause, settings
+from mojiokoshi_relay.app import settings
 from mojiokoshi_relay.app.check import Finding
 from mojiokoshi_relay.app.init import NewConfig, free_name, ordered_adapters
 from mojiokoshi_relay.app.reload.current import CurrentConfig
@@ -89,9 +89,6 @@ class Draft:
         if current.file.exists():
             self.name = typed.name(form.get("name", self.name))
             edit = destinations.add(self.name, self.table, form)
-            await asyncio.to_thread(
-                pause.inherit, current.config, self.name, form.get("source") or None
-            )
             return await settings.save(current, edit, None)
         await asyncio.to_thread(self._save_first)
         return await settings.take_up(current)

@@ -64,6 +64,8 @@ def _agreed(plans: Sequence["Plan"], style: Style) -> bool:
             print("  …")
         if change.whole:
             print(words.will_erase_whole)
+        if change.whole and session.may_go_on:
+            print(words.will_stop_recording)
     try:
         return is_yes(input(f"{words.ask_erase} (y/n) [n]: "))
     except EOFError:

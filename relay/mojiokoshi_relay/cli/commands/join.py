@@ -61,7 +61,7 @@ def _join(config: "Config", pasted: str, from_now: bool, title: str) -> bool:
 
     link = parsed(pasted)
     asks = not from_now and at_a_terminal()
-    skips_start = asks and not confirmed(config.style.words.ask_before_join)
+    skips_start = not confirmed(config.style.words.ask_before_join) if asks else None
     return asyncio.run(run(config, link, from_now, skips_start, title))
 
 

@@ -53,7 +53,6 @@ def open(
         if beside
         else Text("Leave this window open: it is the relay. This URL opens its page:")
     )
-    from_now = from_now or (not beside and relaying.declines_to_catch_up(loaded))
     current, choices = relaying.in_force(config, loaded), opening.addresses(loaded, port)
     announce = partial(_announce, advice, not no_browser)
     relaying.run_to_the_end(relaying.with_page(current, choices, from_now, announce, beside))

@@ -5,20 +5,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mojiokoshi_relay.cli.change_report import report
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, note
 from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.text import short_name
+from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
     from mojiokoshi_relay.app.pause import Switched
     from mojiokoshi_relay.config import Config
 
 _Name = Annotated[str | None, typer.Argument(metavar="[DESTINATION]", help="Its name.")]
-_All = Annotated[bool, typer.Option("--all", help="Every destination.")]
+_Session = Annotated[str | None, typer.Option("--session", metavar="ID", help="One meeting.")]
 
 
 def pause(
     destination: _Name = None,
-    every: _All = False,
+    every: Annotated[bool, typer.Option("--all", help="Every meeting and destination.")] = False,
+    session: _Session = None,
     until_resumed: Annotated[
         bool, typer.Option("--until-resumed", help="Do not end with the meeting.")
     ] = False,
@@ -27,11 +30,14 @@ def pause(
     ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Go off the record. What is said now never reaches this destination."""
-    from mojiokoshi_relay.app.pause import switch
+    """Go off the record: at one destination, in one meeting, or everywhere."""
+    from mojiokoshi_relay.app.pause import switch, switch_meeting
 
-    loaded = configured(config)
-    switched = switch(loaded, _names(destination, every), True, until_resumed, back)
+    loaded, names = configured(config), _names(destination, every, session)
+    if session is None:
+        switched = switch(loaded, names, True, until_resumed, back)
+    else:
+        switched = switch_meeting(loaded, session, True, back)
     if back is None:
         return _print(loaded, switched)
     _print(loaded, switched, loaded.style.words.paused_back.format(minutes=f"{back:g}"))
@@ -39,21 +45,30 @@ def pause(
 
 
 def resume(
-    destination: _Name = None, every: _All = False, config: ConfigFile = DEFAULT_CONFIG
+    destination: _Name = None,
+    every: Annotated[bool, typer.Option("--all", help="Lift every pause.")] = False,
+    session: _Session = None,
+    config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Go back on the record."""
-    from mojiokoshi_relay.app.pause import switch
+    """Go back on the record. Only --all lifts another pause than the one that is named."""
+    from mojiokoshi_relay.app.pause import switch, switch_meeting
 
-    loaded = configured(config)
-    _print(loaded, switch(loaded, _names(destination, every), pauses=False))
+    loaded, names = configured(config), _names(destination, every, session)
+    if session is None:
+        switched = switch(loaded, names, pauses=False)
+    else:
+        switched = switch_meeting(loaded, session, pauses=False)
+    _print(loaded, switched)
+    if {"still_all_paused", "meeting_still_paused"} & set(switched.outcomes.values()):
+        note(Text("`moji-relay resume --all` lifts every pause."))
 
 
-def _names(destination: str | None, every: bool) -> list[str] | None:
-    if every == (destination is not None):
+def _names(destination: str | None, every: bool, session: str | None) -> list[str] | None:
+    if [destination is not None, every, session is not None].count(True) != 1:
         raise problems.NAME_OR_ALL.mistake()
     return None if destination is None else [destination]
 
 
 def _print(config: "Config", switched: "Switched", *more: str) -> None:
     for name, outcome in switched.outcomes.items():
-        print(f"{name}:", getattr(config.style.words, outcome), *more, flush=True)
+        print(f"{short_name(name, 300)}:", getattr(config.style.words, outcome), *more, flush=True)

@@ -11,7 +11,6 @@ def run(from_now: FromNow = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
     loaded = configured(config, level=None)
     if not (web := loaded.top.web):
         daemon.require_key(loaded)
-    from_now = from_now or relaying.declines_to_catch_up(loaded)
     current = relaying.in_force(config, loaded)
     relaying.run_to_the_end(
         relaying.with_page(current, [web], from_now) if web else daemon.run(current, from_now)

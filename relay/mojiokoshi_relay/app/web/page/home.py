@@ -7,6 +7,7 @@ from aiohttp import web
 
 from mojiokoshi_relay.app import links, overview, pause, status_words
 from mojiokoshi_relay.app.reload import words
+from mojiokoshi_relay.app.web.page import held
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.app.web.page.screens import screen, stream
 from mojiokoshi_relay.util.errors import UsageError
@@ -59,7 +60,7 @@ async def play_sample(request: web.Request) -> web.Response:
 
 @routes.post("/pause")
 async def pause_now(request: web.Request) -> web.Response:
-    """The destinations that the form names or, if it names none, all."""
+    """The destinations that the form names or, if it names none, everything."""
     page, form = page_of(request), await fields(request)
     names, minutes = form.getall("destination", None), _minutes(form.get("back", ""))
     _, asked = await asyncio.to_thread(
@@ -74,8 +75,12 @@ async def pause_now(request: web.Request) -> web.Response:
 
 @routes.post("/resume")
 async def resume(request: web.Request) -> web.Response:
-    names = (await fields(request)).getall("destination", None)
-    await asyncio.to_thread(pause.switch, page_of(request).config, names, False)
+    """Lifts the pauses of the destinations that the form names or, without any, of everything."""
+    config = page_of(request).config
+    if names := (await fields(request)).getall("destination", None):
+        await asyncio.to_thread(pause.switch, config, names, False)
+    else:
+        await asyncio.to_thread(pause.resume_everything, config)
     return answer()
 
 
@@ -93,10 +98,11 @@ async def _regions(page: Page) -> dict[str, str]:
     values = {"found": seen.found, "state": status_words.state}
     return {
         "headline": page.html("home_headline.html", seen=seen),
+        "held": await held.region(page),
         "meetings": page.html("home_meetings.html", sessions=sessions, more=more, **values),
         "destinations": page.html(
             "home_destinations.html",
-            paused=await run(pause.paused),
+            paused=await run(pause.in_force),
             late=overview.LATE_SECONDS,
             **values,
         ),

@@ -1,7 +1,6 @@
 """A meeting, live or stored: its lines as they change, and its exports."""
 
 import asyncio
-from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote
 
@@ -56,8 +55,9 @@ async def events(request: web.Request) -> web.StreamResponse:
             return {"regions": gone, "lines": [], "whole": True}
         if seen.is_whole:
             page.tasks.spawn(page.changes.recall(seen.session))
-        paused = await page.store.run(pause.paused)
-        news: dict[str, Any] = {"regions": _regions(page, seen, paused)}
+        paused = (await page.store.run(pause.in_force)).meetings
+        is_paused = any(each.key == seen.session.key for each in paused)
+        news: dict[str, Any] = {"regions": _regions(page, seen, is_paused)}
         if seen.lines or seen.is_whole:
             rows = [_row(page, line, line.number in seen.withheld) for line in seen.lines]
             news |= {"lines": rows, "whole": seen.is_whole}
@@ -86,9 +86,15 @@ async def stop(request: web.Request) -> web.Response:
     return answer()
 
 
-def _regions(page: Page, seen: Seen, paused: Collection[str]) -> dict[str, str]:
-    pausable = [x for x in seen.destinations if x in page.config.destinations and x not in paused]
-    values = {"session": seen.session, "destinations": seen.destinations, "pausable": pausable}
+@routes.post(f"{PATH}/{{switch:pause|resume}}")
+async def switch(request: web.Request) -> web.Response:
+    pauses = request.match_info["switch"] == "pause"
+    await asyncio.to_thread(pause.switch_meeting, page_of(request).config, key_of(request), pauses)
+    return answer()
+
+
+def _regions(page: Page, seen: Seen, is_paused: bool) -> dict[str, str]:
+    values = {"session": seen.session, "destinations": seen.destinations, "is_paused": is_paused}
     return {
         "heading": page.html("meeting_heading.html", **values),
         "replacements": page.html("meeting_replacements.html", **values),

@@ -99,8 +99,17 @@ async def _news(page: Page, look: Look | None) -> dict[str, Any]:
 
 async def _banners(page: Page) -> str:
     try:
-        paused = await page.store.run(pause.paused)
+        paused = await page.store.run(pause.in_force)
     except NeedsOperator as error:
         return page.html("failure.html", text=explained(error))
-    names = [name for name in page.config.destinations if name in paused]
-    return page.html("banners.html", paused=names, unloaded=await page.config_watch.look())
+    known = page.config.destinations
+    covered = [name for name, each in known.items() if each.source in paused.sources]
+    # Each source's pause of everything ends with its own meetings, so it may cover only some.
+    everything = (covered if len(covered) < len(known) else []) if covered else None
+    return page.html(
+        "banners.html",
+        everything=everything,
+        meetings=[x for x in paused.meetings if x.ended_at is None and not x.all_erased],
+        destinations=[name for name in known if name in paused.destinations],
+        unloaded=await page.config_watch.look(),
+    )

@@ -12,13 +12,25 @@ from mojiokoshi_relay.app.changes.tracker import ChangeTracker
 from mojiokoshi_relay.app.config_watch import ConfigWatch
 from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.sign_in import SignIn
-from mojiokoshi_relay.app.web.page import changes, guard, home, meeting, screens, setup, sign_in
+from mojiokoshi_relay.app.web.page import (
+    changes,
+    guard,
+    held,
+    home,
+    meeting,
+    screens,
+    setup,
+    sign_in,
+)
 from mojiokoshi_relay.app.web.page.context import PAGE, Page, PlaySample
 from mojiokoshi_relay.app.web.page.settings import destination, overview, source, words
 from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.waiting import Tasks
 
-_ROUTES = (sign_in, screens, home, meeting, changes, setup, overview, destination, source, words)
+_ROUTES = (
+    *(sign_in, screens, home, held, meeting, changes, setup),
+    *(overview, destination, source, words),
+)
 _STATIC = Path(__file__).with_name("static")
 # Not from `mimetypes`, which on Windows reads a registry that other programs may have changed.
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}

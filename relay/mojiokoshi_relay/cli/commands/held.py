@@ -1,0 +1,69 @@
+"""`held`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mojiokoshi_relay.cli.change_report import planned, report
+from mojiokoshi_relay.cli.commands.lines import row
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, note, say
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.text import short_name
+from mojiokoshi_relay.util.translation import Text
+from mojiokoshi_relay.util.wording import Style
+
+if TYPE_CHECKING:
+    from mojiokoshi_relay.app.held import HeldMeeting
+
+
+def held(
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="The meeting. By default, all.")
+    ] = None,
+    post: Annotated[bool, typer.Option("--post", help="Post it.")] = False,
+    discard: Annotated[bool, typer.Option("--discard", help="Erase it for good.")] = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """List the speech that is held after a stop or a restore, or decide on it."""
+    from mojiokoshi_relay.app import held as holds
+    from mojiokoshi_relay.app.changes.corrections import ask
+    from mojiokoshi_relay.store import restores
+    from mojiokoshi_relay.store.database import transaction
+
+    if post and discard:
+        raise problems.POST_OR_DISCARD.mistake()
+    loaded = configured(config)
+    found = planned(loaded, holds.listed, session)
+    with transaction(loaded.store_location(), create=False) as db:
+        plans, was_restored = holds.plans(db, found, post), restores.is_unacknowledged(db)
+    if was_restored:
+        note(problems.RESTORE_WARNING)
+    if not found:
+        note(Text("No speech is held."))
+    if not (post or discard):
+        return _print(found, loaded.style)
+    if not (found or was_restored):
+        return
+    with transaction(loaded.store_location()) as db:
+        asked, count = ask(db, plans), sum(len(each.lines) for each in found)
+        if session is None:
+            restores.acknowledge(db)
+    if post:
+        say(Text("Held lines to post: {count}", count=count))
+    else:
+        say(Text("Held lines to discard: {count}", count=count))
+    report(loaded, asked)
+
+
+def _print(meetings: Sequence["HeldMeeting"], style: Style) -> None:
+    for meeting in meetings:
+        session = meeting.session
+        title, date = session.title or style.words.untitled, style.date(session.started_at)
+        print(short_name(session.session_id, 300), title, date, sep="  ")
+        for line in meeting.lines:
+            print(f"  {row(line, style, line.number in meeting.paused)}")
+        if meeting.holds_the_rest:
+            say(Text("  What is said from now on is held too, until you post or discard."))
+    if meetings:
+        note(Text("Post it with `moji-relay held --post`, or erase it with --discard."))

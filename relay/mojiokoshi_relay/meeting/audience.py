@@ -1,0 +1,72 @@
+"""Who sees a line. Every way out of the store asks `why_withheld`, which is pure."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from mojiokoshi_relay.model.messages import FeedRecord, Withheld
+from mojiokoshi_relay.model.transcript import Line, Pause, Session
+
+Reason = Literal["paused", "left", "kept_elsewhere", "held", "deleted", "refused"]
+"""A destination has `left` a meeting once its `match` or `hours` no longer wants it. A line is
+`kept_elsewhere` if a person kept it from one destination before this one had the meeting."""
+
+TAKES_OUT: Sequence[Reason] = ("paused", "left", "kept_elsewhere")
+"""For these reasons no trace of a line may stay in a channel that has shown it."""
+
+
+class Circumstances(NamedTuple):
+    """All that decides who sees the lines of one meeting."""
+
+    session: Session
+    pauses: Callable[[str, str], Sequence[Pause]]
+    """Gives the pauses of one scope and name."""
+    feeds: Mapping[str, FeedRecord]
+    """By destination, the finished ones too."""
+    withheld: Mapping[int, Mapping[int, Withheld]]
+    """By feed, and then by line: what moderators deleted and platforms refused."""
+
+    def pauses_at(self, destination: str | None) -> list[Pause]:
+        """The pauses that cover that destination or, without one, every destination."""
+        own = self.pauses("destination", destination) if destination else ()
+        of_meeting = self.pauses("meeting", self.session.session_id)
+        return [*own, *of_meeting, *self.pauses("everything", self.session.source)]
+
+
+def why_withheld(line: Line, meeting: Circumstances, feed: FeedRecord | None) -> Reason | None:
+    """Why a destination's `feed` may not show the line, or None if it may.
+
+    Without a `feed` the audience is anyone else, such as whoever is given a download. They get
+    only the lines that no destination withholds.
+    """
+    if _is_covered(line, meeting, meeting.pauses_at(feed.destination if feed else None)):
+        return "paused"
+    if feed is None:
+        reasons = (why_withheld(line, meeting, each) for each in meeting.feeds.values())
+        return "held" if line.held else next(filter(None, reasons), None)
+    if feed.ends_before(line):
+        return "left"
+    if feed.absences and _was_kept_in_absence(line, meeting, feed):
+        return "kept_elsewhere"
+    if withheld := _withheld_by_platform(line, meeting, feed):
+        return "refused" if withheld.refused else "deleted"
+    return "held" if line.held else None
+
+
+def _was_kept_in_absence(line: Line, meeting: Circumstances, feed: FeedRecord) -> bool:
+    if not (absences := [each for each in feed.absences if each.covers(line)]):
+        return False
+    others = [each for each in meeting.feeds.values() if not each.ends_before(line)]
+    names = {each.destination for each in others}.union(*(each.replaced for each in absences))
+    found = (_withheld_by_platform(line, meeting, each) for each in others)
+    return any(each and not each.refused for each in found) or any(
+        _is_covered(line, meeting, meeting.pauses("destination", name)) for name in names
+    )
+
+
+def _is_covered(line: Line, meeting: Circumstances, pauses: Sequence[Pause]) -> bool:
+    return bool(pauses) and any(pause.withholds(meeting.session, line) for pause in pauses)
+
+
+def _withheld_by_platform(line: Line, meeting: Circumstances, feed: FeedRecord) -> Withheld | None:
+    found = (lines := meeting.withheld.get(feed.key)) and lines.get(line.number)
+    return found if found and found.covers(line) else None

@@ -1,0 +1,64 @@
+"""Speech that nobody agreed to post: which it is, and what a person's decision makes of it."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.transcript import Hold, Line, Pause, Session
+
+RESTART_SECONDS = 60
+"""A relay that is back this soon after SIGTERM was restarted, and not stopped on purpose."""
+
+
+def unagreed_until(session: Session, stops: Iterable[Pause], began_at: float) -> float:
+    """What the relay did not hear of the session before this time is held.
+
+    A stop that has no end yet ended at `began_at`, when this process began. One that came later
+    than that was another replica's, and holds nothing, since this process took over at once.
+    """
+    until = 0.0
+    for stop in stops:
+        end = began_at if stop.end is None else stop.end
+        is_long = end - stop.start > (RESTART_SECONDS if stop.scope == "terminated" else 0)
+        if is_long and (not stop.ended_with or session.key in stop.ended_with):
+            until = max(until, end)
+    return until
+
+
+def undecided_until(session: Session) -> float:
+    """All speech that began before this time is held, whether or not the relay heard it."""
+    ends = (each.end or math.inf for each in session.holds if each.outcome != "posted")
+    return max(ends, default=0)
+
+
+def note_held(session: Session, line: Line, until: float) -> bool:
+    """Has one of the session's holds stand for a newly held line. False if none changed."""
+    for hold in session.holds:
+        if line.started_at < (hold.end or math.inf):
+            before = hold.start, hold.outcome
+            hold.start, hold.outcome = min(hold.start, line.started_at), ""
+            return before != (hold.start, hold.outcome)
+    gaps = (gap for gap in session.gaps if line.started_at <= (gap.end or math.inf))
+    start = next((gap.start for gap in gaps), None) or line.started_at
+    session.holds.append(Hold(min(start, line.started_at), max(until, line.started_at + 0.001)))
+    return True
+
+
+def decided(change: Change, session: Session, lines: Sequence[Line]) -> list[Line]:
+    """The lines that a "post" or a "discard" changes, as they become."""
+    chosen = set(change.lines)
+    waiting = [line for line in lines if line.held == "waiting" and not line.erased]
+    if change.kind == "discard":
+        return [line._replace(held="discarded") for line in waiting if line.utterance_id in chosen]
+    # Where the rest of the meeting is posted from now on, so is what came during the decision.
+    posted = (line for line in waiting if session.is_on_hold or line.utterance_id in chosen)
+    return [line._replace(held="", late=True) for line in posted]
+
+
+def end_holds(change: Change, session: Session, lines: Iterable[Line], now: float) -> None:
+    """Notes a decision in the session's holds. `lines` are as the decision left them."""
+    still_waiting = [line for line in lines if line.held == "waiting" and line.text]
+    for hold in session.holds:
+        hold.end = hold.end or max(hold.start, session.ended_at or now)
+        if not (hold.outcome or any(hold.start <= x.started_at < hold.end for x in still_waiting)):
+            hold.outcome = "posted" if change.kind == "post" else "discarded"
