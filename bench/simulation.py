@@ -111,7 +111,7 @@ async def _relay(talks: Sequence[Talk], engine: Engine, per_minute: float | None
         destination = replace(room.destination, name=str(number), requests_per_minute=per_minute)
         health = Health(HealthRecord("destination", destination.name, EPOCH), store, clock)
         adapter = partial(cast, Adapter, room)
-        workers[room] = Worker(destination, adapter, health, tuple, clock, context)
+        workers[room] = Worker(destination, adapter, health, clock, context)
 
     async with asyncio.TaskGroup() as tasks:
         running = [tasks.create_task(store.serve())]
@@ -133,7 +133,9 @@ async def _meet(
     title: str, talk: Talk, worker: Worker, store: Store, clock: Callable[[], float]
 ) -> None:
     session = Session(worker.destination.source, title, title, EPOCH, EPOCH)
-    nothing = SimpleNamespace(limits=tuple, skipped_until=int)
+    nothing = SimpleNamespace(
+        of=lambda *_: (), limits=tuple, skipped_until=int, held_until=lambda *_: 0
+    )
     meeting = Meeting(
         session,
         transcripts.Progress(),

@@ -30,8 +30,8 @@ class Bench:
 
     def __init__(self):
         self.now, self.change, self.newest = 0.0, 0, {}
-        self.backlog = Backlog(STYLE, 0, lambda line: False)
-        meeting = Mock(clock=lambda: self.now)
+        self.backlog = Backlog(STYLE, 0, lambda line: None)
+        meeting = Mock(clock=lambda: self.now, withheld={})
         self.outcomes = Outcomes(0, FeedState([], None, [], 0), self.backlog, meeting)
         self.platform = {}
         self.requests = 0

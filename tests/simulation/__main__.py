@@ -16,6 +16,10 @@ def main(count=10_000, first=0):
             print(f"seed {seed} ({story.world.platform.kind}): {found}", flush=True)
         totals.update(seeds=1, failed=bool(found), lines=len(story.utterances))
         totals.update(crashes=story.crashes, reloads=story.reloads)
+        owner = story.owner
+        totals.update(f"{span.scope} pauses" for span in owner.pauses if span.end > span.start)
+        totals.update(stops=owner.plan == "stop", restores=story.was_restored)
+        totals.update(added_destinations=owner.adds_destination)
     print(dict(totals))
     return bool(totals["failed"])
 

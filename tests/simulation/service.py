@@ -31,6 +31,8 @@ class Service:
         """A socket takes until then to connect."""
         self.read = defaultdict(list)
         """By utterance id: each revision that was read from a socket, and when."""
+        self.heard_live = set()
+        """The ids of the utterances that were first read outside a snapshot."""
 
     def start_session(self, title="Weekly"):
         name = f"ses{len(self.sessions) + 1}"
@@ -112,6 +114,8 @@ class _Socket:
         if (frame := await self._outbox.get()) is None:
             raise EOFError
         message = json.loads(frame)
+        if (said := message.get("utterance")) and not self._service.read[said["utteranceId"]]:
+            self._service.heard_live.add(said["utteranceId"])
         for said in filter(None, [message.get("utterance"), *message.get("recent", ())]):
             self._service.read[said["utteranceId"]].append(
                 (said["revision"], self._service.clock())

@@ -8,8 +8,9 @@ import random
 from dataclasses import dataclass, field
 
 from mojiokoshi_relay.adapter import NeedsOperator
-from mojiokoshi_relay.store import changes, controls, transcripts
+from mojiokoshi_relay.store import changes, restores, transcripts
 from mojiokoshi_relay.util.wording import ENGLISH
+from tests.simulation.owner import Owner
 from tests.simulation.people import People
 from tests.simulation.platform import (
     FORBIDDEN,
@@ -53,15 +54,20 @@ class Story:
     def __init__(self, seed):
         self.world = world = World(KINDS[seed % 3], seed)
         self.rng = rng = world.rng
-        self.utterances, self.pauses = [], []
-        self.people = People(self, seed)
-        self.taken_back = []
-        """The span before each pause that began in the past."""
+        self.utterances = []
+        self.people, self.owner = People(self, seed), Owner(self, seed)
+        self.stale_pauses = []
+        """Those that had been lifted, and came back with a backup."""
+        self.was_restored = False
         self.notices_deleted = self.files_refused = False
         self.step = 0
         """By how many seconds the machine's clock is set, once."""
         self.stepped_at = math.inf
-        self.ended_at = {}
+        self.ended_at, self.ended_at_time = {}, {}
+        """By session: on the loop's clock, and on the world's."""
+        self.longest_down = 45 + 30
+        """The longest that the relay is kept from the service: a restart, and then a blip."""
+        self._starting = self._down_for = None
         self.crashes = self.reloads = 0
         self._editor = random.Random(f"editor {seed}")
         world.service.recent_size = rng.choice([2, 5, 20])
@@ -75,13 +81,17 @@ class Story:
         world.skew = self.first_skew = rng.choice([0] * 6 + [300, -300])
 
     async def play(self):
-        rng, troubles = self.rng, (self._outage, self._blip, self._pause, self._moderate) * 2
-        troubles += self._set_clock, self._lock_thread, self._refuse_files
+        rng, troubles = self.rng, (self._outage, self._blip) * 2
+        troubles += self.set_clock, self._lock_thread, self._refuse_files
+        # A restore forgets the changes and deletions since its backup, and Home says so.
+        forgets = self.owner.plan == "restore"
+        troubles += (self._moderate,) * 2 * (not forgets)
         await self._run(
             lambda: rng.random() < self.crash_chance,
             *(self._meeting() for _ in range(rng.choice([1, 1, 2]))),
             *(self._later(each) for each in troubles if rng.random() < 0.35),
-            *self.people.doings(SECONDS),
+            *(() if forgets else self.people.doings(SECONDS)),
+            *self.owner.doings(SECONDS),
             *(self._reload() for _ in range(self._editor.choice([0, 0, 1, 3]))),
         )
 
@@ -101,6 +111,21 @@ class Story:
         await self._run(lambda: next(steps) == dies_at_step, meeting())
         return next(steps)
 
+    async def until_running(self):
+        while self.world.life.died.is_set() or (self._starting and not self._starting.done()):
+            await asyncio.sleep(0.1)
+
+    @contextlib.asynccontextmanager
+    async def without_crashes(self):
+        await self.until_running()
+        dies_now, self.world.dies_now = self.world.dies_now, lambda: False
+        yield
+        self.world.dies_now = dies_now
+
+    def stay_down(self, seconds):
+        self._down_for, self.longest_down = seconds, max(self.longest_down, seconds + 30)
+        self.world.life.died.set()
+
     async def _run(self, dies_now, *events):
         await self.world.start()
         await asyncio.sleep(1)
@@ -111,22 +136,24 @@ class Story:
         supervising.cancel()
         await asyncio.wait([supervising])
         await self.world.crash()
+        self.was_restored = self.world.query(restores.is_unacknowledged)
 
     async def _supervise(self):
-        starting = None
         try:
             while True:
                 await self.world.life.died.wait()
-                if starting:
-                    starting.cancel()
+                if self._starting:
+                    self._starting.cancel()
                 await self.world.crash()
                 self.crashes += 1
-                await asyncio.sleep(self.rng.choice([1, 1, 3, 12, 45]))
-                starting = asyncio.create_task(self.world.start())
+                await asyncio.sleep(self._down_for or self.rng.choice([1, 1, 3, 12, 45]))
+                self._starting, self._down_for = asyncio.create_task(self.world.start()), None
+                if self.owner.stop:
+                    self.owner.stop.starts.append(clock())
                 await asyncio.sleep(0)
         finally:
-            if starting:
-                starting.cancel()
+            if self._starting:
+                self._starting.cancel()
 
     async def _until_finished(self):
         deadline = clock() + _LONGEST_CATCH_UP
@@ -136,6 +163,7 @@ class Story:
                 not query(transcripts.unfinished_sessions)
                 and not query(changes.waiting)
                 and len(query(transcripts.find_sessions)) == count
+                and not self.owner.decide()
             ):
                 return
             await asyncio.sleep(3)
@@ -148,6 +176,7 @@ class Story:
         await asyncio.sleep(self.rng.uniform(0, 3))
         session.end()
         self.ended_at[session] = asyncio.get_running_loop().time()
+        self.ended_at_time[session] = clock()
 
     async def _speak(self, session):
         rng = self.rng
@@ -184,7 +213,9 @@ class Story:
         glossary = {"言われない語": f"言い換え{self._editor.random()}"}
         # If the process dies first, its next start reads the new config.
         with contextlib.suppress(NeedsOperator):
-            self.reloads += len((await self.world.reload({"glossary": glossary})).restarted)
+            self.reloads += len(
+                (await self.world.reload({"glossary": glossary}, self.owner.destinations)).restarted
+            )
 
     async def _outage(self):
         self.world.platform.outage = self.rng.choice(OUTAGES)
@@ -197,23 +228,7 @@ class Story:
         await asyncio.sleep(self.rng.choice([0, 2, 15]))
         self.world.service.reachable = True
 
-    async def _pause(self):
-        if self.world.query(controls.open_pauses):
-            return
-        start = clock()
-        if back := self.rng.choice([0, 0, 0, 6, 30]):
-            self.world.pause_back(back / 60, until_resumed=True)
-            self.taken_back.append((start - back, start))
-        else:
-            self.world.pause(until_resumed=True)
-        await asyncio.sleep(self.rng.uniform(0.5, 10) / 2)
-        if self.rng.random() < 0.3:
-            await self._set_clock()
-        await asyncio.sleep(self.rng.uniform(0.5, 10) / 2)
-        self.world.resume()
-        self.pauses.append((start, clock()))
-
-    async def _set_clock(self):
+    async def set_clock(self):
         if not self.step:
             self.step, self.stepped_at = (
                 self.rng.choice([-3600, -60, -15, -4, 4, 15, 3600]),

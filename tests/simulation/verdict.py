@@ -4,25 +4,23 @@ import math
 import re
 from collections import defaultdict
 from datetime import UTC, datetime
+from functools import partial
 
-from sqlalchemy import select
-
-from mojiokoshi_relay.store import tables
 from mojiokoshi_relay.util.wording import ENGLISH
+from tests.simulation import kept
 from tests.simulation.platform import FORBIDDEN, is_minutes
-from tests.simulation.verdict_on_changes import change_faults, in_minutes, must_go
+from tests.simulation.verdict_on_audiences import export_faults, later_faults, restore_faults
+from tests.simulation.verdict_on_changes import change_faults, in_minutes, known_refs, must_go
 
 _GAP = re.compile(r"Speech (?:from (\S+) to|before) (\S+) could not be fetched")
-# What is read from a socket is in the store this much later: a look-up, and then a commit.
-_COMMIT_SECONDS = 0.1
-# The longest that the stories keep the relay from the service: a restart, and then a blip.
-_DOWN_SECONDS = 45 + 30
 
 
 def faults(story):
     world, platform = story.world, story.world.platform
     found = [*world.violations, *(f"pinged {each}" for each in platform.pings)]
-    refs = world.query(lambda db: set(db.scalars(select(tables.messages.c.ref))))
+    if story.owner.plan == "restore" and story.owner.stop:
+        return [*found, *restore_faults(story), *export_faults(story, {})]
+    refs = known_refs(story)
     messages = [each for each in platform.messages.values() if each.ref in refs]
     doubles = len(platform.messages) - len(messages)
     counted = world.status()["destinations"][0]["possible_duplicates"]
@@ -39,6 +37,12 @@ def faults(story):
     for spoken in story.utterances:
         if fault := _line_fault(story, spoken, parts[spoken.speaker], files):
             found.append(f"{spoken.speaker} {fault}")
+    shown = {
+        name: "".join(_unmarked(text) for _, text in _versions(own)[-1])
+        for name, own in parts.items()
+        if own and not any(message.locked for message, _ in own)
+    }
+    found += [*export_faults(story, shown), *later_faults(story, partial(_readings, story))]
     if not story.notices_deleted:
         found += _frame_faults(story, messages)
     if any(error.startswith("no scope") for error in _parkings(world)):
@@ -51,8 +55,13 @@ def _parkings(world):
 
 
 def _line_fault(story, spoken, parts, files):
-    if any(start <= spoken.final_at and spoken.start < end for start, end in story.pauses):
-        return "was paused, but sent" if _was_ever_sent(story, spoken) else None
+    is_paused = kept.is_paused(story, spoken)
+    if is_paused or kept.is_held(story, spoken):
+        until = kept.barred_until(story, spoken)
+        if kept.was_sent(story.world.platform, spoken, before=until):
+            return "was paused, but sent" if is_paused else "was held, but sent"
+        if is_paused or story.owner.decision != "post":
+            return None
     if must_go(story, spoken):
         return None  # `change_faults` looks for every trace of it.
     filed = re.findall(rf" {re.escape(spoken.speaker)}: (.*)\n", files)
@@ -73,12 +82,16 @@ def _line_fault(story, spoken, parts, files):
             any(piece in text for text in story.people.wordings(spoken)) for piece in pieces
         )
         return None if genuine else f"reads {shown[:20]!r}"
-    allowed = {story.people.reading(spoken, text) for text in _allowed_texts(story, spoken)}
+    allowed = _readings(story, spoken)
     if any(FORBIDDEN in text for text in allowed) and all(message.locked for message, _ in current):
         shown = ""
-    elif current and all(each.locked for each, _ in current) and _may_be_taken_back(story, spoken):
+    elif (
+        current
+        and all(each.locked for each, _ in current)
+        and kept.may_be_taken_back(story, spoken)
+    ):
         return None
-    elif shown not in allowed and (shown or not _may_overlap_a_pause(story, spoken)):
+    elif shown not in allowed and (shown or not kept.may_be_withheld(story, spoken)):
         return f"reads {shown[:20]!r}"
     unattached = story.files_refused and not filed and _says(story, ENGLISH.not_attached)
     if not (story.notices_deleted or unattached) and filed != [shown] * bool(shown):
@@ -86,6 +99,10 @@ def _line_fault(story, spoken, parts, files):
     if not story.notices_deleted and not in_minutes(story, spoken, shown):
         return "is wrong in the minutes"
     return None
+
+
+def _readings(story, spoken):
+    return {story.people.reading(spoken, text) for text in _allowed_texts(story, spoken)}
 
 
 def _allowed_texts(story, spoken):
@@ -100,7 +117,7 @@ def _allowed_texts(story, spoken):
     stored = (
         revision
         for revision, at in read
-        if not any(at <= death <= at + _COMMIT_SECONDS for death in world.deaths)
+        if not any(at <= death <= at + kept.COMMIT_SECONDS for death in world.deaths)
     )
     least = max(stored, default=0)
     allowed = {spoken.texts[revision - 1] for revision, _ in read if revision >= least}
@@ -124,53 +141,24 @@ def _unmarked(text):
     return "" if text == ENGLISH.retracted else text
 
 
-def _was_ever_sent(story, spoken):
-    return any(
-        any(line.speaker == spoken.speaker for line in content.lines)
-        or f" {spoken.speaker}: " in (file or "")
-        for _, content, file in story.world.platform.ever_sent
-    )
-
-
-def _may_overlap_a_pause(story, spoken):
-    """A line that was not heard as it ended has its end guessed, on the safe side."""
-    latest = _latest_end(spoken)
-    return any(
-        start - _doubt(story, start) <= latest and spoken.start < end + _doubt(story, end)
-        for start, end in story.pauses
-    ) or _may_be_taken_back(story, spoken)
-
-
-def _may_be_taken_back(story, spoken):
-    return any(
-        start - _doubt(story, end) <= _latest_end(spoken) and spoken.start < end
-        for start, end in story.taken_back
-    )
-
-
-def _latest_end(spoken):
-    return max(spoken.last_sent_at, spoken.start + 2 + 0.3 * max(map(len, spoken.texts)))
-
-
 def _may_be_wholly_paused(story, session):
     """One that began in a pause, and was not heard of after it, must not even be mentioned."""
+    owner = story.owner
     own = (spoken for spoken in story.utterances if spoken.session is session)
-    spans = [*story.taken_back, *((at - _doubt(story, at), end) for at, end in story.pauses)]
+    pauses = [span for span in owner.pauses if span.is_for(session)]
+    spans = [(x.start, x.end) for x in owner.taken_back if x.is_for(session)]
+    spans += [(span.start - kept.doubt(story, span.start), span.end) for span in pauses]
     began_in_one = any(start <= session.started_at < end for start, end in spans)
-    resumed_at = max((end for _, end in story.pauses), default=0)
+    resumed_at = max((span.end for span in pauses), default=0)
     read = (at for spoken in own for _, at in story.world.service.read[spoken.speaker])
     return began_in_one and all(at < resumed_at for at in read)
 
 
-def _doubt(story, at):
-    """By how much the relay may stretch a pause at this edge, since it cannot know the time."""
-    deaths = story.world.deaths[: story.crashes]
-    # A wrong clock is put right by a header that gives whole seconds.
-    doubt = 1.1 if story.first_skew or (story.step and deaths) else 0
-    # Unwatched, nothing tells whether the clock was set before the command or after it.
-    if any(death - 1.1 <= at <= death + _DOWN_SECONDS for death in deaths):
-        doubt += min(abs(story.step), _DOWN_SECONDS)
-    return doubt
+def _may_be_wholly_held(story, session):
+    """Nor must one that the relay had shown nothing of when it was stopped on purpose."""
+    own = (spoken for spoken in story.utterances if spoken.session is session)
+    is_shown = any(kept.was_sent(story.world.platform, spoken) for spoken in own)
+    return story.owner.stop is not None and not is_shown
 
 
 def _says(story, note):
@@ -180,8 +168,10 @@ def _says(story, note):
 def _is_in_a_named_gap(story, spoken):
     if story.notices_deleted or _may_be_wholly_paused(story, spoken.session):
         return True
+    if _may_be_wholly_held(story, spoken.session):
+        return True
     notes = " ".join(each.content.note for each in story.world.platform.messages.values())
-    start, final = _time(spoken.start), _time(spoken.final_at + _doubt(story, -math.inf))
+    start, final = _time(spoken.start), _time(spoken.final_at + kept.doubt(story, -math.inf))
     return any(first <= final and start <= last for first, last in _GAP.findall(notes))
 
 

@@ -2,15 +2,23 @@
 
 import re
 
+from sqlalchemy import select
+
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.store import rows, tables
+from tests.simulation import kept
 from tests.simulation.platform import is_minutes
 
 
 def must_go(story, spoken):
-    return _is_erased(story, spoken) or any(
-        start <= spoken.final_at and spoken.start < end for start, end in story.taken_back
-    )
+    return kept.is_erased(story, spoken) or kept.is_taken_back(story, spoken)
+
+
+def known_refs(story):
+    """Those of the messages in "out" that the store knows."""
+    feeds = select(tables.feeds.c.key).filter_by(destination="out")
+    refs = select(tables.messages.c.ref).where(tables.messages.c.feed.in_(feeds))
+    return story.world.query(lambda db: set(db.scalars(refs)))
 
 
 def in_minutes(story, spoken, shown):
@@ -18,7 +26,7 @@ def in_minutes(story, spoken, shown):
     listed = [
         line.text
         for message in story.world.platform.messages.values()
-        if is_minutes(message) and not message.locked and _is_known(story, message)
+        if is_minutes(message) and not message.locked and message.ref in known_refs(story)
         for line in message.content.lines
         if line.speaker == spoken.speaker
     ]
@@ -44,7 +52,7 @@ def change_faults(story, known):
             continue
         # Each speaker has one line, so their name finds it in a header and a file too.
         name = re.compile(re.escape(spoken.speaker) + r"(?!\d)")
-        erased = _is_erased(story, spoken)
+        erased = kept.is_erased(story, spoken)
         asked = story.people.asked[spoken.session] if erased else _asked_back(story)
         said = set(world.outcomes(asked))
         if said & {"waiting", "parked"}:
@@ -73,15 +81,6 @@ def _asked_back(story):
     return {
         -index: Change(feed.session, "pause", destination="out") for index, feed in enumerate(feeds)
     }
-
-
-def _is_erased(story, spoken):
-    return spoken.erased or spoken.session in story.people.erased_meetings
-
-
-def _is_known(story, message):
-    query = tables.messages.select().filter_by(ref=message.ref)
-    return bool(story.world.query(lambda db: db.execute(query).all()))
 
 
 def _stored_words(db):

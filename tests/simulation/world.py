@@ -5,6 +5,8 @@ import functools
 import inspect
 import json
 import random
+import sqlite3
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import looptime
 import structlog
 from sqlalchemy import StaticPool, create_engine
 
-from mojiokoshi_relay.app import join, links, pause, status
+from mojiokoshi_relay.app import held, join, links, pause, status
 from mojiokoshi_relay.app.changes import corrections, progress
 from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.app.relay import Relay
@@ -20,7 +22,7 @@ from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.model.links import StoredLink
 from mojiokoshi_relay.service.clock import MachineClocks
 from mojiokoshi_relay.service.link import Link
-from mojiokoshi_relay.store import controls, database, lease, tables
+from mojiokoshi_relay.store import controls, database, lease, restores, tables
 from mojiokoshi_relay.store import links as stored_links
 from mojiokoshi_relay.store.writer import Store
 from tests.simulation.platform import ADAPTERS, Faults, Platform
@@ -28,6 +30,7 @@ from tests.simulation.service import Service
 
 _MIDNIGHT = 1_799_971_200
 _origin = _MIDNIGHT
+_FOLDER = tempfile.TemporaryDirectory()
 
 
 def in_virtual_time(main):
@@ -47,6 +50,10 @@ def simulated(test):
 
 def clock():
     return _origin + asyncio.get_running_loop().time()
+
+
+def loop_time(at):
+    return at - _origin
 
 
 async def until(seconds):
@@ -123,19 +130,19 @@ class World:
         self.configure(source, destinations, **top)
         return await self.relay.reload(self._on_our_platforms())
 
-    async def boot(self):
+    async def boot(self, began=None):
         self.life = life = Life(self)
-        kind = ADAPTERS[self.platform.kind]
 
         @functools.cache
         def adapter_class(name):
-            return lambda *_: kind(self.elsewhere.get(name, self.platform), life)
+            platform = self.elsewhere.get(name, self.platform)
+            return lambda *_: ADAPTERS[platform.kind](platform, life)
 
         self._adapter_class = adapter_class
         store = Store(self.engine, self.query(lease.take, True), life.in_thread)
         self._writing = asyncio.create_task(store.serve())
         connections, machine = Connections(None, self.service), MachineClocks(self.wall, clock)
-        self.relay = Relay(self._on_our_platforms(), store, connections, machine)
+        self.relay = Relay(self._on_our_platforms(), store, connections, machine, began=began)
 
     def _on_our_platforms(self):
         destinations = {
@@ -185,6 +192,30 @@ class World:
         await self.relay.store.flush()
         await self.crash()
         assert self.violations == []
+
+    async def stop_on_purpose(self, by_hand):
+        """As Ctrl-C does or, if not `by_hand`, SIGTERM."""
+        self.relay.note_stop(by_hand)
+        await self.stop()
+
+    def backup(self):
+        with self.engine.connect() as db:
+            db.connection.driver_connection.backup(copy := sqlite3.connect(":memory:"))
+        return copy
+
+    def restore(self, backup):
+        """Puts the backup in place, and opens the store as any command does."""
+        with self.engine.connect() as db:
+            backup.backup(db.connection.driver_connection)
+        backup.close()
+        restores.look_for_restore(self.engine)
+
+    def held(self):
+        return self.query(held.listed, self.config)
+
+    def decide(self, posts):
+        """On all that is held. Gives what was asked for."""
+        return self.query(corrections.ask, self.query(held.plans, self.held(), posts))
 
     async def crash(self):
         self.deaths.append(clock())
@@ -278,13 +309,15 @@ def _parsed(document):
 def _engine():
     """One for all worlds, since compiling the statements costs more than a meeting."""
     engine = create_engine("sqlite://", poolclass=StaticPool)
-    database.migrate(engine)
+    (store := Path(_FOLDER.name, "relay.db")).touch()
+    database.migrate(restores.following(engine, restores.count_file(store)))
     return engine
 
 
 def _emptied(engine):
     with engine.begin() as db:
         for table in tables.metadata.sorted_tables:
-            if table is not tables.lease:
+            if table not in (tables.lease, tables.origin):
                 db.execute(table.delete())
+        restores.acknowledge(db)
     return engine

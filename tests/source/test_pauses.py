@@ -1,14 +1,12 @@
 """A pause, or a stop on purpose, holds whatever the clock, the config or a restore does."""
 
 import asyncio
-import sqlite3
 from dataclasses import replace
 
 import pytest
 
 from mojiokoshi_relay.adapter import NotSent, OutcomeUnknown, RateLimited
 from mojiokoshi_relay.demo.session import rfc3339
-from mojiokoshi_relay.store import health
 from tests.simulation.world import World, clock, simulated, until
 
 DAY = 86_400
@@ -145,9 +143,7 @@ async def test_from_now_posts_nothing_that_was_not_heard_and_says_so_once(restar
 @simulated
 async def test_a_backup_restored_with_from_now_posts_nothing_paused_and_nothing_twice():
     world, session = await begun()
-    with world.engine.connect() as db:
-        live, backup = db.connection.driver_connection, sqlite3.connect(":memory:")
-    live.backup(backup)
+    backup = world.backup()
     world.say(session, "after the backup")
     await until(15)
     world.pause()
@@ -159,8 +155,7 @@ async def test_a_backup_restored_with_from_now_posts_nothing_paused_and_nothing_
     world.say(session, "resumed")
     await until(30)
     await world.stop()
-    backup.backup(live)
-    backup.close()
+    world.restore(backup)
     await until(40)
     await world.start(from_now=True)
     await until(45)
@@ -303,8 +298,7 @@ async def test_the_answer_at_a_join_decides_nothing_about_other_meetings(skips_s
     world = World()
     await world.start()
     await until(10)
-    world.relay.note_stop_by_hand()
-    await world.stop()
+    await world.stop_on_purpose(by_hand=True)
     world.say(missed := world.service.start_session(), "missed")
     missed.end()
     await until(600)
@@ -313,10 +307,10 @@ async def test_the_answer_at_a_join_decides_nothing_about_other_meetings(skips_s
     session.end()
     await asyncio.wait_for(joined, 60)
     await world.stop()
-    assert world.query(health.stopped_by_hand) and world.spoken() == []
+    assert world.held() == [] and world.spoken() == []
     await world.start()
     await until(700)
-    assert not world.query(health.stopped_by_hand) and world.spoken() == ["missed"]
+    assert [line.text for line in world.held()[0].lines] == ["missed"] and world.spoken() == []
 
 
 @simulated
@@ -448,8 +442,8 @@ async def test_a_standby_started_from_now_still_catches_up_after_a_later_crash()
     await until(105)
     world.say(session, "during the takeover")
     await until(110)
-    await world.boot()
-    await world.relay.start(from_now=True, waited=60)
+    await world.boot(began=clock() - 60)
+    await world.relay.start(from_now=True)
     await world.relay.discover()
     await until(120)
     assert world.spoken() == ["before", "during the takeover"]

@@ -50,6 +50,16 @@ def transcript(config: Config, which: Which, form: str, shown_at: Destination | 
     return Transcript(written(form, session, lines, withheld, config.style), withheld)
 
 
+def read(
+    db: Transaction, config: Config, which: Which, form: str, at: None, include_withheld: bool
+) -> Transcript:
+    session = stored_session(db, config, which)
+    lines = StoredMeeting(db, config, session).spoken()
+    out = {} if include_withheld else audiences.withheld(db, session, lines)
+    lines = [line for line in lines if line.number not in out]
+    return Transcript(written(form, session, lines, {}, config.style), {})
+
+
 def stored_session(db: Transaction, config: Config, asked: Which) -> Session:
     if isinstance(asked, int):
         return session_named(db, asked)

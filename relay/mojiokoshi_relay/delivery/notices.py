@@ -133,11 +133,9 @@ def _gap(index: int, gap: Gap, session: Session, style: Style) -> Notice:
     note = note.format(start=style.time(gap.start or 0), end=style.time(gap.end or 0))
     # While it is open, the export may yet fill it.
     quiet = not (gap.interrupted or (gap.missing and gap.end is not None))
-    for hold in session.holds:
-        # The hold's own notice names the same time.
-        if gap.overlaps(hold.start, hold.end or math.inf) and not gap.skipped:
-            is_within = hold.end is None or (gap.start or 0) < hold.end
-            quiet |= is_within and not (hold.outcome == "posted" and gap.missing)
+    # A hold's own notice names the same time, but does not say that speech is missing.
+    if not (gap.missing and gap.end is not None):
+        quiet |= any(gap.overlaps(each.start, each.end or math.inf) for each in session.holds)
     return Notice(f"gap {index}", gap.start or 0, Body(note=note), quiet)
 
 
@@ -156,13 +154,15 @@ def _pause(
     note = style.words.limited if is_limit else style.words.paused
     note = note.format(start=style.time(max(start, session.started_at)))
     within_another = not is_limit and any(start < each for each in earlier_ends)
-    yield Notice(f"pause {pause.key}", start, Body(note=note), within_another)
+    # Pauses of different scopes may have been given at the same moment.
+    key = f"{pause.scope} {pause.key}" if pause.scope in ("meeting", "everything") else pause.key
+    yield Notice(f"pause {key}", start, Body(note=note), within_another)
     goes_on = any(end <= each for each in earlier_ends) or any(
         each.covers_from <= end < each.end_for(session) for each in later if each.scope != "source"
     )
     if not is_limit and end < (session.ended_at or math.inf):
         note = style.words.resumed.format(end=style.time(end))
-        yield Notice(f"resume {pause.key}", end, Body(note=note), goes_on)
+        yield Notice(f"resume {key}", end, Body(note=note), goes_on)
 
 
 def _speakers(lines: Sequence[Line], style: Style) -> str:
