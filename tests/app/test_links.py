@@ -148,7 +148,7 @@ async def test_the_sample_uses_up_no_hours_no_slot_and_no_pause(relay, service, 
         await eventually(lambda: attachments(room))
         assert relay.status()["sources"][0]["held_seconds_today"] == 0
         assert len(await lines(room)) == len(sample.SAMPLE) and await paused.shown() == []
-        assert relay.query(pause.paused) == {"out2": "paused_ahead"}
+        assert relay.query(pause.in_force).destinations == {"out2": "paused_ahead"}
         await relay.meeting(service)
         assert (await samples.relay(relay.config, "team", [])).ended_at is None
 

@@ -1,4 +1,4 @@
-"""Stopping on purpose is no crash: `--from-now`, and the question at a terminal."""
+"""Stopping on purpose is no crash: held speech, `--from-now`, and the question of `join`."""
 
 import asyncio
 import shutil
@@ -11,7 +11,7 @@ import pytest
 from tests.cli.terminal import on_a_terminal
 from tests.harness import attachments, document, eventually, lines, says, shows, text, unpaced
 
-AFTER_STOP = "The relay was stopped with Ctrl-C. Also post what was said since then?"
+HELD = "is held back"
 BEFORE_JOIN = "Also post what was said in this meeting before now?"
 STOPPED = "What was said then is not posted."
 BEGAN = "What was said before is not posted."
@@ -64,28 +64,47 @@ async def test_from_now_posts_nothing_that_was_not_heard(shell, service, room, c
     assert whole.count(STOPPED) == whole.count("Started") == 1 and await never_arrived(room)
 
 
-async def test_without_a_terminal_it_catches_up_unasked(shell, service, room):
+@pytest.mark.parametrize("command", ["run", "join"])
+async def test_after_a_ctrl_c_it_is_held_until_a_command_posts_it(shell, service, room, command):
+    session = await stopped_in_a_meeting(shell, service, room, signal.SIGINT, command)
+    await shell.start(command, *[session.overlay_url()] * (command == "join"))
+    await speak(session, room, "after")
+    listed = (await shell.run("held")).out
+    assert listed.startswith(f"{session.id}  ") and listed.endswith(f"佐藤: {PRIVATE}\n")
+    assert await never_arrived(room) and (await text(room)).count(HELD) == 1
+    assert (await shell.run("held", "--post", "--discard")).status == 2
+    posted = await shell.run("held", "--post", "--session", session.id)
+    assert (posted.status, posted.out) == (0, "Held lines to post: 1\nout: done.\n")
+    assert await finish(session, room) == ["after", "before", PRIVATE]
+    assert (await shell.run("held")).err == "No speech is held.\n"
+
+
+async def test_at_a_terminal_run_asks_nothing_and_listens_at_once(shell, service, room):
     session = await stopped_in_a_meeting(shell, service, room, signal.SIGINT)
-    daemon = await shell.daemon(typed="n\n")
+    async with on_a_terminal(shell.folder, "run") as terminal:
+        await speak(session, room, "after")
+        assert await finish(session, room) == ["after", "before"]
+        assert "(y/n)" not in terminal.written
+    # No relay runs now, so the command does it all.
+    assert PRIVATE in (await shell.run("held")).out
+    assert (await shell.run("held", "--discard")).status == 0
+    stored = b"".join(file.read_bytes() for file in shell.folder.glob("relay.db*"))
+    assert PRIVATE.encode() not in stored and await never_arrived(room)
+
+
+async def test_after_a_restart_with_sigterm_it_catches_up(shell, service, room):
+    session = await stopped_in_a_meeting(shell, service, room, signal.SIGTERM)
+    await shell.daemon()
     await speak(session, room, "after")
     assert await finish(session, room) == ["after", "before", PRIVATE]
-    assert "(y/n)" not in daemon.out + daemon.err
 
 
-@pytest.mark.parametrize(
-    ("number", "keys", "posts"),
-    [(signal.SIGINT, "\n", False), (signal.SIGINT, "y\n", True), (signal.SIGTERM, None, True)],
-    ids=["no by default", "yes", "not asked after SIGTERM"],
-)
-async def test_at_a_terminal_run_asks_after_a_ctrl_c(shell, service, room, number, keys, posts):
-    session = await stopped_in_a_meeting(shell, service, room, number)
-    async with on_a_terminal(shell.folder, "run") as terminal:
-        if keys:
-            await terminal.answer(AFTER_STOP, keys)
+async def test_a_yes_at_a_join_posts_what_a_ctrl_c_would_hold(shell, service, room):
+    session = await stopped_in_a_meeting(shell, service, room, signal.SIGINT, "join")
+    async with on_a_terminal(shell.folder, "join", session.overlay_url()) as terminal:
+        await terminal.answer(BEFORE_JOIN, "y\n")
         await speak(session, room, "after")
-        assert await finish(session, room) == ["after", "before", *[PRIVATE] * posts]
-        assert (AFTER_STOP in terminal.written) == bool(keys)
-    assert (STOPPED in await text(room)) == await never_arrived(room) == (not posts)
+        assert await finish(session, room) == ["after", "before", PRIVATE]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +126,10 @@ async def test_at_a_terminal_join_always_asks(shell, service, room, flags, keys,
     assert (await text(room)).count(BEGAN) == await never_arrived(room) == (not posts)
 
 
-async def test_a_restored_backup_posts_no_paused_speech_and_nothing_twice(shell, service, room):
+@pytest.mark.parametrize("from_now", [False, True])
+async def test_a_restored_backup_posts_no_paused_speech_and_nothing_twice(
+    shell, service, room, from_now
+):
     store, backup = shell.folder / "relay.db", shell.folder / "backup.db"
     session = service.start_session("Weekly")
     daemon = await shell.daemon()
@@ -126,7 +148,12 @@ async def test_a_restored_backup_posts_no_paused_speech_and_nothing_twice(shell,
     for leftover in "relay.db-wal", "relay.db-shm":
         (shell.folder / leftover).unlink(missing_ok=True)
     shutil.copyfile(backup, store)
-    await shell.daemon("--from-now")
+    await shell.daemon(*["--from-now"] * from_now)
+    if not from_now:
+        await says(room, HELD)
+        listed = await shell.run("held")
+        assert PRIVATE in listed.out and "restored from a backup" in listed.err
+        assert (await shell.run("held", "--discard")).status == 0
     await speak(session, room, "restored")
     assert await finish(session, room) == ["before the backup", "restored", "since the backup"]
     assert (await text(room)).count("Started") == 1 and await never_arrived(room)

@@ -13,7 +13,8 @@ from mojiokoshi_relay.app.reload.current import CurrentConfig, Reloaded
 from mojiokoshi_relay.config import LINK_SOURCE
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load
-from mojiokoshi_relay.store import transcripts
+from mojiokoshi_relay.store import controls, transcripts
+from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.cli.terminal import on_a_terminal
 from tests.harness import attachments, document, eventually, free_port, lines, shows, text, unpaced
@@ -107,7 +108,8 @@ async def test_a_relay_stops_with_its_terminal_but_not_at_a_plain_sighup(shell, 
         await eventually(lambda: "reloaded" in terminal.written)
         assert status.status(load(file))["running"]
         await terminal.close()
-    assert daemon.was_stopped_by_hand(load(file))
+    with transaction(load(file).store_location()) as db:
+        assert [each.end for each in controls.pauses_of(db, "team", "stopped")] == [None]
 
 
 async def test_a_bad_or_missing_file_changes_nothing(shell, service, start, file):

@@ -180,9 +180,9 @@ class World:
     def stop_meeting(self, key):
         self.query(links.ask_to_stop, key, self.wall)
 
-    def move(self, name):
+    def move(self, name, kind="matrix"):
         """From the next start, this destination has a channel of its own."""
-        self.elsewhere[name] = Platform("matrix", self.rng, Faults())
+        self.elsewhere[name] = Platform(kind, self.rng, Faults())
 
     def wall(self):
         return clock() + self.skew

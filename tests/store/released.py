@@ -10,11 +10,13 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.store import controls, page
 from tests.simulation.platform import FORBIDDEN
 from tests.simulation.world import World, clock, in_virtual_time, until
 
 FOLDER = Path(__file__).parent
+FORMATS = ["0001", "0002"]
 
 
 async def write(name):
@@ -24,6 +26,9 @@ async def write(name):
     finished = await world.meeting("朝会")
     world.say(finished, "おはようございます")
     finished.end()
+    await until(8)
+    world.change(corrections.replace, "ses1", "議事禄", "議事録")
+    world.change(corrections.mark, "ses1", "utt_000001", "agenda")
     await until(20)
     live = await world.meeting("定例")
     world.say(live, "十時に開始")
@@ -47,6 +52,9 @@ async def write(name):
     await until(71)
     world.say(live, "未送信の発言")
     await until(72)
+    world.query(page.renew)
+    world.relay.note_stop(by_hand=True)
+    await world.relay.store.flush()
     await world.crash()
 
     with closing(sqlite3.connect(FOLDER / f"{name}.db")) as file, world.engine.connect() as db:

@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from mojiokoshi_relay.app import pause
+from mojiokoshi_relay.config import LINK_SOURCE
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.model.relays import Offer
@@ -92,7 +93,7 @@ async def test_a_pause_that_waited_for_a_frozen_relay_goes_back_to_when_it_was_g
         await asyncio.sleep(2)
         spoken_at = time.time() - 0.5
     await pausing
-    assert query(database, controls.open_pauses)["out"].covers_from < spoken_at
+    assert query(database, controls.open_pauses, "everything")[LINK_SOURCE].covers_from < spoken_at
 
 
 async def test_rows_come_back_as_they_were_written(join):

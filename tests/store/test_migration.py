@@ -9,8 +9,7 @@ from alembic.config import Config
 from sqlalchemy import MetaData
 
 from mojiokoshi_relay.store import controls, database, health
-from tests.store.released import FOLDER
-from tests.store.test_released import FORMATS
+from tests.store.released import FOLDER, FORMATS
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -53,14 +52,20 @@ def test_every_stored_value_is_still_there(name, engine):
                 db.execute(tables[table].insert().values(row))
 
     database.migrate(engine)
+    stopped = []
 
     with engine.begin() as db:
         tables = tables_of(db)
         for table, rows in released.items():
             found = db.execute(tables[table].select()).mappings().all()
+            found = [each for each in found if each.get("scope") != "stopped"]
             assert len(found) == len(rows)
             for row in rows:
+                # It is a row of `pauses` now, which is checked below.
+                stopped += [row["name"]] if row.pop("stopped_by_hand", None) else []
                 assert any(row.items() <= dict(each).items() for each in found), table
+        assert stopped == [each.name for each in controls.pauses_of(db, "team", "stopped")]
+        assert stopped == ["team"] * (name != "0001")
         (pause,) = controls.pauses_of(db, "out")
         assert pause.key == pause.start and pause.end - pause.start == pytest.approx(5)
         assert health.all_records(db)["destination", "out"].address == "slack"

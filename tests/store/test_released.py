@@ -8,11 +8,11 @@ import pytest
 from mojiokoshi_relay.adapter import Content, Line
 from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.store import database, transcripts
-from tests.simulation.platform import Message
+from tests.simulation.platform import Message, is_minutes
 from tests.simulation.world import World, simulated, until
-from tests.store.released import FOLDER
+from tests.store.released import FOLDER, FORMATS
 
-FORMATS = ["0001"]
+MARK = {"0001": "", "0002": "[Agenda] "}
 
 
 def reopened(name, folder):
@@ -51,9 +51,10 @@ async def test_it_opens_whole_and_finishes_its_meeting(name, tmp_path):
     world.engine.dispose()
 
     assert list(world.platform.messages)[: len(before)] == before
-    spoken = [row[4:].replace("長", "") for row in world.shown() if row.startswith("佐藤: ")]
+    said = (x for x in world.platform.messages.values() if not is_minutes(x))
+    spoken = [line.text.replace("長", "") for each in said for line in each.content.lines]
     assert spoken == [
-        "おはようございます",
+        f"{MARK[name]}おはようございます",
         "十一時に開始",
         "",
         "(continued) ",
@@ -82,7 +83,7 @@ async def test_its_finished_meeting_can_be_corrected_and_erased(name, tmp_path):
     await world.start({})
     world.change(corrections.correct, "ses1", "utt_000001", "こんにちは")
     await until(120)
-    assert world.spoken()[0] == "こんにちは ✎" and "こんにちは ✎" in world.attachment()
+    assert world.spoken()[0] == f"{MARK[name]}こんにちは ✎" and "こんにちは ✎" in world.attachment()
     asked = world.change(corrections.erase_meeting, "ses1")
     await until(160)
     assert world.outcomes(asked) == ["done"]

@@ -51,12 +51,14 @@ async def test_home_relays_links_pauses_and_says_what_is_wrong(
     weekly.say("佐藤", "片方だけ")
     await shows(other, "佐藤: 一つ目", "佐藤: 片方だけ")
     await button(tab, "すべて一時停止").click()
-    await expect(tab.locator(".banner.paused")).to_contain_text(HOSTILE)
+    await expect(tab.locator(".banner.paused").first).to_contain_text("どこにも投稿されません")
     await looks_right(tab, "home-paused")
     weekly.say("佐藤", "内緒")
     await tab.get_by_role("link", name="週次の定例").click()
     await expect(tab.locator(".line > p")).to_have_text(["一つ目", "片方だけ非公開", "内緒非公開"])
-    await button(tab, "すべて再開").click()
+    await tab.locator("#resume-all").click()
+    await expect(tab.locator(".banner.paused")).to_have_count(1)
+    await button(tab.locator(".banner.paused"), "再開").click()
     await expect(tab.locator(".banner.paused")).to_be_hidden()
     await says(one, "再開しました")
 
@@ -74,7 +76,7 @@ async def test_home_relays_links_pauses_and_says_what_is_wrong(
     await button(tab, "この内容ですべて一時停止").click()
     await expect(tab.locator("#progress .done")).to_contain_text("5分前からの発言の取り下げ")
     assert await lines(one) == await lines(other) == []
-    await button(tab, "すべて再開").click()
+    await button(tab.locator(".banner.paused"), "再開").click()
     await expect(tab.locator(".banner.paused")).to_be_hidden()
 
     other.delete_webhook()

@@ -189,7 +189,7 @@ async def test_a_new_destination_gets_nothing_that_was_said_off_the_record(
     await wizard.progress.begin(wizard.draft)
     await wizard.answer((new := discord.room()).settings()["webhook_url"], "")
     await wizard.draft.save({"name": "new"})
-    assert relay.query(pause.paused).keys() == {"out", "new"}
+    assert relay.query(pause.in_force).sources.keys() == {"team"}
     pause.switch(current.config, None, False)
     await session.subscribed()
     await says(new, "Resumed")

@@ -120,7 +120,7 @@ async def test_sources_that_share_a_budget_or_commands_come_together(pair, slack
     await eventually(lambda: len(first.workspace.sockets), 1)
     for room in (first, second):
         assert "Paused" in await room.command("pause")
-    assert pair.query(pause.paused).keys() == {"to-a", "to-b"}
+    assert pair.query(pause.in_force).destinations.keys() == {"to-a", "to-b"}
     for each in pair.relays:
         buckets = each.relay._delivery.buckets.values()
         assert [bucket.rate for bucket in buckets if bucket.limit.divided] == [45 / 2]
@@ -229,8 +229,8 @@ async def test_a_save_on_one_relay_keeps_the_others_pause_and_says_that_they_dif
     pair.write(saver := pair.holder("a"))
     with pytest.raises(UsageError, match="different configs"):
         await settings.take_up(pair.relays[saver])
-    await eventually(lambda: "moved" in pair.query(pause.paused))
-    assert "to-b" in pair.query(pause.paused)
+    await eventually(lambda: "moved" in pair.query(pause.in_force).destinations)
+    assert "to-b" in pair.query(pause.in_force).destinations
 
 
 @pytest.mark.parametrize("source_stays", [True, False])

@@ -1,0 +1,321 @@
+"""Speech that nobody agreed to post is held: after a stop on purpose, and after a restore."""
+
+import pytest
+
+from mojiokoshi_relay.adapter import NotSent
+from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.store import page, restores
+from tests.simulation.world import World, clock, simulated, until
+
+DAY = 86_400
+FIVE = [f"secret {number}" for number in range(5)]
+HELD = "is held back, until the relay's owner decides on it."
+
+
+def sent(world):
+    return repr(world.platform.ever_sent)
+
+
+def held(world):
+    return [line.text for meeting in world.held() for line in meeting.lines]
+
+
+def notices(world):
+    return [row for row in world.shown()[2:] if not row.startswith("佐藤: ")]
+
+
+async def begun(**options):
+    world = World(**options)
+    await world.start()
+    session = await world.meeting()
+    world.say(session, "before")
+    await until(10)
+    return world, session
+
+
+async def say_five(world, session, beginning):
+    for number, text in enumerate(FIVE):
+        await until(beginning + number)
+        world.say(session, text)
+
+
+async def back_after_ctrl_c(**options):
+    world, session = await begun(**options)
+    await world.stop_on_purpose(by_hand=True)
+    await say_five(world, session, 12)
+    await until(30)
+    await world.start()
+    await until(35)
+    world.say(session, "after")
+    await until(40)
+    return world, session
+
+
+@pytest.mark.parametrize("recent_size", [2, 20], ids=["from the export", "from the snapshot"])
+@simulated
+async def test_after_ctrl_c_unheard_speech_is_held_and_readers_are_told_once(recent_size):
+    world, session = await back_after_ctrl_c(recent_size=recent_size)
+    assert held(world) == FIVE
+    assert notices(world) == [f"What was said from 10:00:10 to 10:00:30 {HELD}"]
+    session.end()
+    await until(100)
+    assert world.spoken() == ["before", "after"] and "secret" not in sent(world)
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+@simulated
+async def test_post_sends_each_held_line_once(has_ended):
+    world, session = await back_after_ctrl_c()
+    if has_ended:
+        session.end()
+    await until(100)
+    asked = world.decide(posts=True)
+    assert held(world) == []
+    session.end()
+    await until(200)
+    assert world.spoken() == ["before", "after", *FIVE] and world.outcomes(asked) == ["done"]
+    assert "secret 4" in world.attachment() and HELD not in repr(world.shown())
+
+
+@simulated
+async def test_discard_erases_the_held_lines_for_good():
+    world, session = await back_after_ctrl_c()
+    world.decide(posts=False)
+    await until(50)
+    session.end()
+    await until(200)
+    assert "secret" not in sent(world) + world.dump() and world.held() == []
+    assert "What was held back from 10:00:10 to 10:00:30 is not posted." in notices(world)
+
+
+@simulated
+async def test_left_alone_it_goes_with_its_meetings_retention():
+    world, session = await back_after_ctrl_c()
+    session.end()
+    await until(100)
+    await world.stop()
+    await until(7.1 * DAY)
+    await world.start()
+    await until(7.1 * DAY + 70)
+    assert "secret" not in sent(world) + world.dump() and world.held() == []
+
+
+@simulated
+async def test_lines_that_come_after_a_decision_wait_for_another():
+    world, session = await back_after_ctrl_c(recent_size=2, exports_live=False)
+    assert held(world) == FIVE[-2:]
+    world.decide(posts=True)
+    await until(50)
+    session.end()
+    await until(200)
+    assert held(world) == FIVE[:3] and world.spoken() == ["before", "after", *FIVE[-2:]]
+
+
+@simulated
+async def test_post_leaves_out_what_a_pause_covers():
+    world, session = await begun()
+    await world.stop_on_purpose(by_hand=True)
+    await until(15)
+    world.pause()
+    await say_five(world, session, 16)
+    await until(25)
+    world.resume()
+    await until(27)
+    world.say(session, "public")
+    await until(30)
+    await world.start()
+    await until(40)
+    assert len(world.held()[0].paused) == 5
+    world.decide(posts=True)
+    await until(60)
+    assert world.spoken() == ["before", "public"]
+
+
+@pytest.mark.parametrize("exports", [True, False])
+@simulated
+async def test_a_meeting_that_is_wholly_held_posts_not_even_its_title(exports):
+    world = World(stores_transcripts=exports)
+    await world.start()
+    await until(10)
+    await world.stop_on_purpose(by_hand=True)
+    session = world.service.start_session("private title")
+    await say_five(world, session, 20)
+    session.end()
+    await until(300)
+    await world.start()
+    await until(5000)
+    assert world.platform.ever_sent == [] and held(world) == FIVE * exports
+    world.decide(posts=True)
+    await until(5100)
+    assert world.spoken() == FIVE * exports
+
+
+@pytest.mark.parametrize("step", [0, -3600, 3600])
+@pytest.mark.parametrize(("away", "is_held"), [(55, False), (65, True)])
+@simulated
+async def test_sigterm_holds_only_after_a_minute_and_only_meetings_that_were_live(
+    away, is_held, step
+):
+    world, session = await begun()
+    await world.stop_on_purpose(by_hand=False)
+    world.skew = step
+    await say_five(world, session, 12)
+    world.say(world.service.start_session("Another"), "another meeting")
+    await until(10 + away)
+    await world.start()
+    await until(120)
+    assert held(world) == FIVE * is_held
+    assert sorted(world.spoken()) == ["another meeting", "before", *FIVE * (not is_held)]
+
+
+@simulated
+async def test_a_crash_holds_nothing_even_after_an_earlier_ctrl_c():
+    world, session = await back_after_ctrl_c()
+    await world.crash()
+    await until(45)
+    world.say(session, "during the crash")
+    await until(500)
+    await world.start()
+    await until(520)
+    assert held(world) == FIVE and world.spoken()[-1] == "during the crash"
+
+
+@simulated
+async def test_a_replica_that_takes_over_at_once_holds_nothing():
+    world, session = await begun()
+    await world.stop_on_purpose(by_hand=True)
+    await until(11)
+    world.say(session, "during the takeover")
+    await until(12)
+    await world.boot(began=clock() - 5)
+    await world.relay.start()
+    await world.relay.discover()
+    await until(20)
+    assert world.spoken() == ["before", "during the takeover"]
+
+
+@pytest.mark.parametrize("meanwhile", ["a command delivers", "the source is renamed"])
+@simulated
+async def test_a_stop_lasts_until_a_relay_listens_again(meanwhile):
+    world, session = await begun()
+    await world.stop_on_purpose(by_hand=True)
+    if meanwhile == "a command delivers":
+        await world.boot()
+        await world.relay.start(takes_commands=False)
+        await until(11)
+        await world.stop()
+    else:
+        world.configure(sources={"office": {"api_key": "key"}})
+    await say_five(world, session, 12)
+    await until(30)
+    await world.start()
+    await until(60)
+    assert held(world) == FIVE and "secret" not in sent(world)
+
+
+async def restored(kind="slack"):
+    world, session = await begun(kind=kind)
+    backup = world.backup()
+    world.say(session, "since the backup")
+    await until(15)
+    world.pause()
+    await say_five(world, session, 16)
+    await until(25)
+    world.resume()
+    await until(30)
+    await world.crash()
+    world.restore(backup)
+    await world.start()
+    await until(35)
+    world.say(session, "the rest")
+    await until(40)
+    return world, session
+
+
+@pytest.mark.parametrize("kind", ["slack", "discord", "matrix"])
+@simulated
+async def test_a_restore_holds_all_since_the_backup_and_the_rest_of_the_meeting(kind):
+    world, session = await restored(kind)
+    assert held(world) == ["since the backup", *FIVE, "the rest"]
+    assert world.shown()[1].startswith("[PAUSED]") and repr(world.shown()).count(HELD) == 1
+    world.decide(posts=False)
+    await until(45)
+    world.say(session, "after")
+    session.end()
+    await until(120)
+    assert world.spoken() == ["before", "since the backup", "after"]
+    assert "secret" not in sent(world) + world.dump() and "after" in world.attachment()
+
+
+@simulated
+async def test_a_restored_meeting_that_has_ended_repeats_nothing_that_was_erased_since():
+    world, session = await begun()
+    backup = world.backup()
+    world.change(corrections.erase_speaker, None, "佐藤", False)
+    await until(20)
+    session.end()
+    await until(60)
+    await world.stop()
+    world.restore(backup)
+    world.platform.ever_sent[:] = [None] * len(world.platform.ever_sent)
+    await world.start()
+    await until(300)
+    assert "before" not in sent(world) and "佐藤" not in sent(world)
+    assert len(world.held()) == 1
+
+
+@simulated
+async def test_a_restore_holds_the_backlog_and_discard_spares_what_a_channel_shows():
+    world = World()
+    world.move("other")
+    await world.start(destinations={"out": {}, "other": {}})
+    session = await world.meeting()
+    await until(5)
+    world.elsewhere["other"].outage = NotSent("down")
+    world.say(session, "backlog")
+    await until(10)
+    backup = world.backup()
+    world.say(session, "since the backup")
+    await until(15)
+    await world.crash()
+    world.restore(backup)
+    world.elsewhere["other"].outage = None
+    await world.start()
+    await until(60)
+    assert held(world) == ["backlog", "since the backup"]
+    world.decide(posts=False)
+    await until(120)
+    assert world.held() == [] and world.spoken() == ["backlog", "since the backup"]
+    assert "backlog" not in repr(world.elsewhere["other"].ever_sent)
+
+
+@simulated
+async def test_a_restored_relay_edits_no_message_that_it_knows_only_from_the_backup():
+    world, session = await begun()
+    backup = world.backup()
+    world.change(corrections.correct, None, "utt_000001", "corrected")
+    await until(20)
+    await world.crash()
+    world.restore(backup)
+    session.say("佐藤", "before, refined", "refined", "utt_000001")
+    await world.start()
+    await until(30)
+    world.decide(posts=False)
+    session.end()
+    await until(100)
+    assert world.spoken() == ["corrected ✎"] and "before, refined" in world.attachment()
+
+
+@simulated
+async def test_a_restore_voids_the_sign_in_and_spares_later_meetings():
+    world, _ = await begun()
+    secret, backup = world.query(page.renew), world.backup()
+    world.query(page.renew)
+    await world.crash()
+    world.restore(backup)
+    assert world.query(page.secret) != secret and world.query(restores.is_unacknowledged)
+    await world.start()
+    await until(20)
+    world.say(await world.meeting("Later"), "a later meeting")
+    await until(30)
+    assert world.spoken() == ["before", "a later meeting"]
