@@ -3,7 +3,9 @@
 import ipaddress
 import json
 import math
+import time
 from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -62,6 +64,12 @@ def seconds(value: Any) -> float | None:
     except (TypeError, ValueError):
         return None
     return number if math.isfinite(number) and number >= 0 else None
+
+
+def by_their_clock(moment: float, fresh: Reply) -> float:
+    """A moment of this machine's clock, as the server that has just replied would have dated it."""
+    date = parsedate_tz(fresh.headers.get("Date", ""))
+    return moment + mktime_tz(date) - time.time() if date else moment
 
 
 def is_loopback(host: str) -> bool:

@@ -36,7 +36,8 @@ CODES = {
         restricted_action_read_only_channel restricted_action_non_threadable_channel
         ekm_access_denied message_limit_exceeded""",
     MessageGone: "message_not_found cannot_reply_to_message",
-    MessageLocked: "cant_update_message edit_window_closed restricted_action_thread_locked",
+    MessageLocked: """cant_update_message edit_window_closed restricted_action_thread_locked
+        compliance_exports_prevent_deletion""",
     ContentRefused: """msg_too_long msg_blocks_too_long invalid_blocks invalid_blocks_format
         block_mismatch no_text invalid_arguments invalid_metadata_format invalid_metadata_schema
         metadata_too_large metadata_must_be_sent_from_app

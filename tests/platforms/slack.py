@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from dataclasses import dataclass
+from email.utils import formatdate
 
 import pytest
 from aiohttp import WSMsgType, web
@@ -156,6 +157,8 @@ class FakeSlack:
             slack_methods.check_names(name, arguments)
         body = {"ok": True, **method.run(caller, arguments)}
         headers = {"x-oauth-scopes": ",".join(workspace.scopes)} if workspace.tells_scopes else {}
+        if workspace.clock_lead:
+            headers["Date"] = formatdate(time.time() + workspace.clock_lead, usegmt=True)
         return web.json_response(body, headers=headers)
 
     def _open_connection(self, token):

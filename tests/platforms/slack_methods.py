@@ -202,13 +202,15 @@ def complete_upload(caller, arguments):
 def delete_file(caller, arguments):
     for room in caller.workspace.rooms.values():
         for message in room.messages.values():
-            if arguments["file"] in message.file_ids:
+            if arguments["file"] in message.file_ids and room.files_visible:
                 if not room.files_deletable:
                     raise Refusal("file_deleting_disabled")
                 # The message that showed it stays.
                 del message.files[message.file_ids.pop(arguments["file"])]
+                caller.workspace.deleted_files.add(arguments["file"])
                 return {}
-    raise Refusal("file_not_found")
+    was_deleted = arguments["file"] in caller.workspace.deleted_files
+    raise Refusal("file_deleted" if was_deleted else "file_not_found")
 
 
 def _visible(caller, channel):

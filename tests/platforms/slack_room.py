@@ -28,6 +28,7 @@ class SlackRoom(Faulty):
         self.team = workspace.teams[0] if workspace.teams else workspace.id
         self.locked_threads = set()
         self.file_refusal, self.files_deletable = None, True
+        self.files_visible = True
         self.history_refusal = None
         self.unlisted = set()
         """The ts of messages that history does not show yet."""

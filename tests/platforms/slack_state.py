@@ -74,11 +74,15 @@ class Workspace:
     """Whether replies carry `x-oauth-scopes`, which a gateway may drop."""
     page_size: int = 999
     """Slack may give shorter pages than were asked for."""
+    clock_lead: int = 0
+    """Seconds by which Slack's clock is ahead of this machine's."""
+    deleted_files: set[str] = field(default_factory=set)
     _budgets: dict = field(default_factory=dict)
     _last_micros: int = 0
 
     def new_ts(self):
-        self._last_micros = max(self._last_micros + 1, time.time_ns() // 1000)
+        now = time.time_ns() // 1000 + self.clock_lead * 1_000_000
+        self._last_micros = max(self._last_micros + 1, now)
         return "{}.{:06d}".format(*divmod(self._last_micros, 1_000_000))
 
     def spend(self, *budgets):

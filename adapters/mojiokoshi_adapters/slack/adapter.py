@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 
 import aiohttp
 
-from mojiokoshi_adapters.http import attempt, seconds
+from mojiokoshi_adapters.http import attempt, by_their_clock, seconds
 from mojiokoshi_adapters.slack import render
 from mojiokoshi_adapters.slack.api import Api, expected_shape
 from mojiokoshi_adapters.slack.app_token import AppToken, addresses
-from mojiokoshi_adapters.slack.errors import FILE_FIX, WILL_EXPIRE
+from mojiokoshi_adapters.slack.errors import FILE_FIX, WILL_EXPIRE, FileNotVisible
 from mojiokoshi_adapters.slack.history import History
 from mojiokoshi_adapters.slack.interview import interview
 from mojiokoshi_adapters.slack.settings import SlackSettings
@@ -42,8 +42,10 @@ from mojiokoshi_relay.adapter import (
 
 # Slack drops metadata whose type has a dot.
 _EVENT_TYPE = "mojiokoshi_relay_post"
-# How far our clock may run ahead of Slack's before a lost post is missed.
-_CLOCK_SKEW_SECONDS = 600
+# A search begins this much early, since a clock can be corrected between a post and its search.
+_MARGIN_SECONDS = 600
+# The free plan hides messages and files after 90 days, and shows them again on a paid plan.
+_LISTED_FOR_SECONDS = 89 * 86_400
 # Slack does not say how soon a post shows in history.
 LISTED_WITHIN_SECONDS = 3.0
 _INSPECT_SECONDS, _TIDY_SECONDS = 30, 10
@@ -147,7 +149,9 @@ class SlackAdapter:
         return Receipt(ref)
 
     async def find(self, post: Post, sent_at: float) -> Receipt | None:
-        oldest = max(sent_at - _CLOCK_SKEW_SECONDS, 0)
+        oldest = max(
+            by_their_clock(sent_at, await self._api.read("auth.test")) - _MARGIN_SECONDS, 0
+        )
         async for message in self._history.since(oldest, post.thread):
             with expected_shape():
                 if not post.filename and _came_from(post, message):
@@ -175,7 +179,7 @@ class SlackAdapter:
         # The reply would not tell that the file strayed, nor name a message to take back.
         if post.thread and await self._history.is_deleted(post.thread):
             raise MessageGone(Text("the thread's header was deleted"))
-        name, oldest = post.titled_filename or post.filename, time.time() - _CLOCK_SKEW_SECONDS
+        name, began = post.titled_filename or post.filename, time.time()
         try:
             file = await self._store(name, data)
         except OutcomeUnknown as error:
@@ -187,8 +191,10 @@ class SlackAdapter:
         # Not `initial_comment`, which is markup.
         if blocks := render.blocks(post.content):
             fields["blocks"] = json.dumps(blocks)
-        await self._api.form("files.completeUploadExternal", channel_id=self._channel, **fields)
-        return _file_receipt(post, file, oldest)
+        reply = await self._api.form(
+            "files.completeUploadExternal", channel_id=self._channel, **fields
+        )
+        return _file_receipt(post, file, by_their_clock(began, reply) - _MARGIN_SECONDS)
 
     async def listen(self, handle: CommandHandler) -> None:
         # Bolt is slow to import, and most destinations take no commands.
@@ -214,20 +220,33 @@ class SlackAdapter:
     async def _delete_file(self, key: str, file: str, thread: str, oldest: str) -> None:
         # Slack did not say which message shows the file, and leaves that one standing, empty.
         shown_in = None
-        with suppress(AdapterError, TimeoutError), expected_shape():
-            async with asyncio.timeout(_TIDY_SECONDS):
-                async for message in self._history.since(float(oldest), thread or None):
-                    if any(each.get("id") == file for each in message.get("files") or ()):
-                        shown_in = str(message["ts"])
-                        break
+        with suppress(AdapterError):
+            shown_in = await self._message_showing(file, thread, oldest)
         try:
             await self._api.write("files.delete", {"file": file}, self._edit_limit)
+        except FileNotVisible:
+            # Only a history that can be read, and lacks the file, shows that readers have lost it.
+            may_be_hidden = time.time() - float(oldest) > _LISTED_FOR_SECONDS
+            if shown_in or may_be_hidden or await self._message_showing(file, thread, oldest):
+                raise
+            raise MessageGone(Text("the message was deleted")) from None
         except NeedsOperator as refused:
             # If posting is barred too, the next post will say so.
             raise MessageLocked(str(refused)) from None
         if shown_in:
             with suppress(AdapterError):
                 await self.delete(key, shown_in)
+
+    async def _message_showing(self, file: str, thread: str, oldest: str) -> str | None:
+        try:
+            async with asyncio.timeout(_TIDY_SECONDS):
+                async for message in self._history.since(float(oldest), thread or None):
+                    with expected_shape():
+                        if any(each.get("id") == file for each in message.get("files") or ()):
+                            return str(message["ts"])
+        except TimeoutError:
+            raise NotSent(Text("Slack took too long to list the messages")) from None
+        return None
 
     async def _take_back(self, key: str, ref: str) -> bool:
         """False if the message certainly still stands."""

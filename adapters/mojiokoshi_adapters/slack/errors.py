@@ -18,13 +18,19 @@ from mojiokoshi_relay.adapter import (
     Text,
 )
 
+
+class FileNotVisible(MessageLocked):
+    """The file does not exist, or the bot cannot see it. Slack does not say which."""
+
+
 _PLAIN: dict[type[AdapterError], str] = {
     NotSent: """service_unavailable request_timeout team_added_to_org org_login_required
         external_channel_migrating update_failed""",
     OutcomeUnknown: "internal_error fatal_error",
     MessageGone: "message_not_found cannot_reply_to_message thread_not_found file_deleted",
     MessageLocked: """cant_update_message edit_window_closed cant_delete_message
-        restricted_action_thread_locked cant_delete_file file_deleting_disabled""",
+        restricted_action_thread_locked cant_delete_file file_deleting_disabled
+        delete_not_allowed compliance_exports_prevent_deletion""",
     ContentRefused: """msg_too_long msg_blocks_too_long invalid_blocks invalid_blocks_format
         block_mismatch no_text invalid_arguments invalid_metadata_format invalid_metadata_schema
         metadata_too_large metadata_must_be_sent_from_app attachment_payload_limit_exceeded
@@ -32,8 +38,7 @@ _PLAIN: dict[type[AdapterError], str] = {
         slack_connect_lists_sharing_blocked slack_connect_clip_sharing_blocked""",
 }
 _KINDS = {code: kind for kind, codes in _PLAIN.items() for code in codes.split()}
-# From an upload, this code does not mean that its thread is gone.
-_OF_METHODS = {("files.delete", "file_not_found"): MessageGone}
+_OF_METHODS = {("files.delete", "file_not_found"): FileNotVisible}
 
 _BAD_TOKEN = {
     "invalid_auth",
