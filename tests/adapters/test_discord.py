@@ -8,7 +8,6 @@ from mojiokoshi_relay.adapter import (
     Finder,
     Line,
     MessageGone,
-    MessageLocked,
     NeedsOperator,
     Post,
     RateLimited,
@@ -150,8 +149,8 @@ async def test_archived_and_locked_threads(http, discord_room):
     adapter = await opened(http, discord_room.url, thread_id=thread_id)
     receipt = await adapter.post(speech())
     thread.archived = True
-    with pytest.raises(MessageLocked):
-        await adapter.edit("0c", receipt.ref, said("いいえ"))
+    await adapter.edit("0c", receipt.ref, said("いいえ"))
+    thread.archived = True
     await adapter.post(speech())
     thread.locked = True
     with pytest.raises(NeedsOperator, match="locked"):

@@ -3,7 +3,13 @@
 import pytest
 
 from mojiokoshi_adapters.discord import adapter as discord_adapter
-from mojiokoshi_relay.adapter import NeedsOperator, NotSent, OutcomeUnknown, RateLimited
+from mojiokoshi_relay.adapter import (
+    ContentRefused,
+    NeedsOperator,
+    NotSent,
+    OutcomeUnknown,
+    RateLimited,
+)
 from tests.adapters.test_discord import HEADER, opened, speech
 
 
@@ -35,10 +41,13 @@ async def test_a_deleted_forum_post_answers_for_all_its_messages(http, discord):
     assert len(room.requests) == 1
 
 
-async def test_another_webhooks_messages_stand(http, discord, discord_room):
+async def test_another_webhooks_messages_are_not_said_to_stand(http, discord, discord_room):
     refs = await posted(await opened(http, discord_room.url), 2)
     adapter = await opened(http, discord.room(channel=discord_room.channel).url)
-    assert await adapter.inspect(refs, None) == dict.fromkeys(refs, True)
+    ours = await posted(adapter, 1)
+    assert await adapter.inspect([*refs, *ours], None) == {ours[0]: True}
+    with pytest.raises(ContentRefused, match="earlier webhook"):
+        await adapter.inspect(refs, None)
 
 
 async def test_a_request_is_always_left_for_a_post(http, discord, discord_room):

@@ -5,6 +5,7 @@ import json
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, ClassVar
 
@@ -18,6 +19,7 @@ from mojiokoshi_relay.adapter import (
     AdapterSettings,
     Channel,
     Content,
+    ContentRefused,
     Limit,
     MessageGone,
     MessageLocked,
@@ -41,6 +43,8 @@ _USER_AGENT = f"DiscordBot (mojiokoshi-relay, {version('mojiokoshi-relay')})"
 # For one call of `inspect`. The count bounds it where no header announces a limit.
 _MOST_READS = 20
 _INSPECT_SECONDS = 30
+# Only a post reopens a thread that has archived itself. This one is deleted at once.
+_OPENER = Post("", Content(note="…"))
 
 
 class DiscordAdapter:
@@ -53,6 +57,8 @@ class DiscordAdapter:
         self._channel_limit: str | None = None
         self._is_forum = False
         self._no_reads_until = 0.0
+        self._opener: tuple[str, str] | None = None
+        """The thread and id of a post that reopened that thread, until it is deleted."""
 
     async def open(self) -> Channel:
         try:
@@ -98,17 +104,16 @@ class DiscordAdapter:
 
     async def edit(self, key: str, ref: str, content: Content) -> Receipt:
         # An edit inherits no allowed_mentions, and takes no flag but this one.
-        reply = await self._change("PATCH", ref, json=_body(content, _SUPPRESS_EMBEDS))
-        _message_id(reply)
-        return Receipt(ref, wait=_wait(reply))
+        return await self._change("PATCH", ref, json=_body(content, _SUPPRESS_EMBEDS))
 
     async def delete(self, key: str, ref: str) -> Receipt:
-        return Receipt(ref, wait=_wait(await self._change("DELETE", ref)))
+        return await self._change("DELETE", ref)
 
     async def inspect(self, refs: Sequence[str], thread: str | None) -> Mapping[str, bool]:
-        # Another webhook's messages cannot be read, and doubt must not drop a line.
-        stands = {ref: True for ref in refs if not ref.startswith(f"{self._webhook.id}/")}
-        ours = [ref for ref in refs if ref not in stands]
+        ours = [ref for ref in refs if ref.startswith(f"{self._webhook.id}/")]
+        if refs and not ours:
+            raise ContentRefused(Text("the messages of an earlier webhook cannot be read"))
+        stands: dict[str, bool] = {}
         try:
             async with asyncio.timeout(_INSPECT_SECONDS):
                 for ref in ours[:_MOST_READS]:
@@ -178,19 +183,47 @@ class DiscordAdapter:
             if failures.error_code(reply) == failures.UNKNOWN_CHANNEL:
                 return {each: False for each in others if each.startswith(f"{webhook}/{thread}/")}
             return {ref: False}
-        except MessageLocked:
-            return {ref: True}
+        except MessageLocked as refusal:
+            raise ContentRefused(str(refusal)) from None
         except RateLimited as refusal:
             self._no_reads_until = time.monotonic() + (refusal.seconds or 0)
             raise
         return {ref: True}
 
-    async def _change(self, method: str, ref: str, **options: Any) -> Reply:
+    async def _change(self, method: str, ref: str, **options: Any) -> Receipt:
         webhook, thread, message = ref.split("/")
         if webhook != self._webhook.id:
             raise MessageLocked(Text("only the webhook that posted a message can change it"))
-        reply = await self._request(method, "messages", message, params=_in(thread), **options)
-        return self._accepted(reply, method, thread)
+        await self._delete_opener()
+        options["params"], requests = _in(thread), 1
+        reply = await self._request(method, "messages", message, **options)
+        if failures.error_code(reply) == failures.THREAD_ARCHIVED and await self._reopen(thread):
+            reply, requests = await self._request(method, "messages", message, **options), 4
+        self._accepted(reply, method, thread)
+        if method == "PATCH":
+            _message_id(reply)
+        return Receipt(ref, wait=_wait(reply), requests=requests)
+
+    async def _reopen(self, thread: str) -> bool:
+        """False if the thread takes no post, as when it is locked too."""
+        reply = await self._send(_OPENER, None, thread)
+        if failures.error_code(reply) in failures.THREAD_CLOSED:
+            return False
+        try:
+            self._opener = thread, _message_id(self._accepted(reply, "POST", thread))
+        except ContentRefused:
+            return False
+        await self._delete_opener()
+        return True
+
+    async def _delete_opener(self) -> None:
+        """After a failure that may pass, the change is tried again, and this before it."""
+        if self._opener:
+            thread, message = self._opener
+            reply = await self._request("DELETE", "messages", message, params=_in(thread))
+            with suppress(MessageGone, MessageLocked, NeedsOperator):
+                self._accepted(reply, "DELETE", thread)
+            self._opener = None
 
     async def _request(self, method: str, *path: str, **options: Any) -> Reply:
         url = self._webhook.url.joinpath(*path)

@@ -19,6 +19,8 @@ from mojiokoshi_relay.adapter import (
 FORUM_NEEDS_THREAD = 220001
 NOT_A_FORUM = 220003
 UNKNOWN_CHANNEL = 10003
+THREAD_ARCHIVED = 50083
+THREAD_CLOSED = {THREAD_ARCHIVED, 160005}
 
 _UNKNOWN_MESSAGE = 10008
 _UNKNOWN_WEBHOOK = 10015
@@ -29,7 +31,6 @@ _TOO_MANY_THREADS = 160006
 _TOO_MANY_EDITS = {20022, 30046}
 _SLOW_DOWN = {20016, 20028, 20029, 130000, *_TOO_MANY_EDITS}
 _NO_ACCESS = {50001, 50013}
-_THREAD_CLOSED = {50083, 160005}
 _AUTOMOD = {200000, 200001, 240000}
 _BAD_CONTENT = {30015, 50006, _INVALID_FORM, 50109}
 _TOO_LARGE = {40005, 50045}
@@ -129,9 +130,9 @@ def _about_the_place(reply: Reply, asked: Asked) -> AdapterError | None:
             Text("the Discord thread was deleted, or is not in the webhook's channel"),
             Text("set thread_id to a thread of that channel, or remove it (from webhook_url too)"),
         )
-    if code in _THREAD_CLOSED and (asked.method != "POST" or asked.in_forum_post):
-        return MessageLocked(Text("the thread is archived or locked"))
-    if code in _THREAD_CLOSED:
+    if code in THREAD_CLOSED and (asked.method != "POST" or asked.in_forum_post):
+        return MessageLocked(Text("the Discord thread is locked"))
+    if code in THREAD_CLOSED:
         return NeedsOperator(
             Text("the Discord thread is locked"), Text("ask a moderator to unlock it")
         )
