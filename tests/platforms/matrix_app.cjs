@@ -93,6 +93,13 @@ class App {
     return results;
   }
 
+  // The sessions whose keys the app would pass on to someone whom its user invites.
+  async keysForInvitee(roomId) {
+    const bundle = await this.machine.buildRoomKeyBundle(new sdk.RoomId(roomId));
+    const keys = bundle ? JSON.parse(Buffer.from(sdk.Attachment.decrypt(bundle))).room_keys : [];
+    return (keys ?? []).map((key) => key.session_id);
+  }
+
   decryptFile(base64, file) {
     const encrypted = new sdk.EncryptedAttachment(Buffer.from(base64, "base64"), JSON.stringify(file));
     return Buffer.from(sdk.Attachment.decrypt(encrypted)).toString("base64");

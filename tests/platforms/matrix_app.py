@@ -76,6 +76,10 @@ class App:
         """
         return await self._run("decrypt", room.id, room.bot.id, events, strict)
 
+    async def keys_for_invitee(self, room):
+        """The ids of the sessions that it would pass on to someone whom its user invites."""
+        return await self._run("keysForInvitee", room.id)
+
     async def decrypt_file(self, data, file):
         opened = await self._run("decryptFile", base64.b64encode(data).decode(), file)
         return base64.b64decode(opened)

@@ -141,7 +141,7 @@ class Client:
         """The devices and identities of users of one server. With `failures`, only of some."""
         wanted: Json = {"device_keys": {user: [] for user in users}}
         listing = await self.post(path("keys", "query"), wanted)
-        if "device_keys" not in listing or (listing.get("failures") and not listing["device_keys"]):
+        if listing.get("failures") and not listing.get("device_keys"):
             raise NotSent(Text("the homeserver's reply lists no keys"))
         return listing
 

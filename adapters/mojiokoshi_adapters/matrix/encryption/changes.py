@@ -25,13 +25,15 @@ class Changes(NamedTuple):
     room: bool
     users: list[str]
     """Those whose devices or identity changed."""
+    departure: bool
+    """Someone may have left since. One who only declined may have been passed the key."""
 
 
 async def changes_since(client: Client, room_id: str, position: Position | None) -> Changes:
     """This also empties our inbox of the keys that readers send, which we drop unread."""
     nonce = position.nonce if position else secrets.token_hex(8)
     wanted = {
-        "event_fields": ["type"],
+        "event_fields": ["type", "content.membership"],
         "presence": _NOTHING,
         "account_data": {"not_types": ["*", nonce]},
         "room": {
@@ -50,13 +52,19 @@ async def changes_since(client: Client, room_id: str, position: Position | None)
     if not isinstance(since := synced.get("next_batch"), str):
         raise NotSent(Text("the homeserver's reply lists no events"))
     room = nested(synced, "rooms", "join", room_id)
-    has_changed = any(
-        event.get("type") in _STATE
-        for part in ("state", "timeline")
-        for event in nested(room, part).get("events", ())
-    )
+    events = [x for part in ("state", "timeline") for x in nested(room, part).get("events", ())]
+    has_changed = any(event.get("type") in _STATE for event in events)
+    memberships = {
+        nested(event, "content").get("membership")
+        for event in events
+        if event.get("type") == "m.room.member"
+    }
+    # A limited sync gives only each member's last state, and a leave may lie before that.
+    is_limited = nested(room, "timeline").get("limited")
+    departures = memberships - {"join"} if is_limited else memberships & {"leave", "ban"}
     return Changes(
         Position(since, nonce),
         has_changed or room_id in nested(synced, "rooms", "leave"),
         nested(synced, "device_lists").get("changed", []),
+        bool(departures) or position is None,
     )

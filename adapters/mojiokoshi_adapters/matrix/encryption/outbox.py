@@ -54,6 +54,8 @@ class Outbox:
             own = await self._login.device()
             assert isinstance(own, OwnDevice), "its keys were in the store before"
             self.own = own
+        if changes.departure and self._key:
+            self._key.retire()
         await self._readers.look_up()
         self._position = changes.position
 
@@ -85,8 +87,7 @@ class Outbox:
         encryption, visibility, members = await together(
             room.encryption(was_on=True), room.history_visibility(), room.members()
         )
-        departures = (each.event_id for each in members.values() if each.state in ("leave", "ban"))
-        self._rules = Rules.of(encryption, visibility, departures)
+        self._rules = Rules.of(encryption, visibility)
         reading = ("join",) if visibility == "joined" else ("join", "invite")
         self._readers.set_members({k: each for k, each in members.items() if each.state in reading})
 

@@ -59,9 +59,12 @@ class Readers:
 
     async def look_up(self) -> None:
         # A homeserver tells us of an invitee's new devices only once they have joined.
+        invitees = [user for user, each in self._members.items() if each.state == "invite"]
+        self.changed(user for user in invitees if server_of(user) == server_of(self._own.user))
+        # Asking other servers before each event would make all speech wait for the slowest.
         if time.monotonic() > self._invitees_asked_at + servers.RETRY_SECONDS:
             self._invitees_asked_at = time.monotonic()
-            self.changed(user for user, each in self._members.items() if each.state == "invite")
+            self.changed(invitees)
         await self._queries.ask(self._outdated)
 
     async def begin_sessions(self) -> None:

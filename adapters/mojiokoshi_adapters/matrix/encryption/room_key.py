@@ -1,6 +1,6 @@
 """One Megolm session: who holds it, and when it must be replaced. No I/O, no clock."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Set
 from typing import NamedTuple
 
 from vodozemac import GroupSession
@@ -20,20 +20,17 @@ class Rules(NamedTuple):
     most_seconds: float
     shared_history: bool
     """A reader's app may pass the key on to someone whom they invite."""
-    departures: frozenset[str]
-    """The event of each leave and ban. One who only declined may have been passed the key."""
 
     @classmethod
-    def of(cls, encryption: Json, visibility: str, departures: Iterable[str]) -> "Rules":
+    def of(cls, encryption: Json, visibility: str) -> "Rules":
         def period(name: str, most: int) -> int:
             asked = encryption.get(name)
-            return asked if isinstance(asked, int) and 0 < asked < most else most
+            return min(max(asked, 1), most) if isinstance(asked, int) else most
 
         return cls(
             period("rotation_period_msgs", _MOST_EVENTS),
             period("rotation_period_ms", _MOST_MILLISECONDS) / 1000,
             visibility in ("shared", "world_readable"),
-            frozenset(departures),
         )
 
 
@@ -46,6 +43,7 @@ class RoomKey:
         self._room_id, self._rules, self._made_at = room_id, rules, now
         self._session = GroupSession()
         self._owed: dict[str, str] = {}
+        self._is_retired = False
 
     @property
     def names(self) -> Json:
@@ -55,9 +53,13 @@ class RoomKey:
             "session_id": self._session.session_id,
         }
 
+    def retire(self) -> None:
+        self._is_retired = True
+
     def is_spent(self, rules: Rules, devices: Set[Device], now: float) -> bool:
         return (
-            rules != self._rules
+            self._is_retired
+            or rules != self._rules
             or not self.holders <= devices
             or self._session.message_index >= rules.most_events
             or now - self._made_at >= rules.most_seconds
@@ -71,7 +73,10 @@ class RoomKey:
     def for_reader(self, user: str) -> Json:
         """The content of an m.room_key, which opens no event from before they could read."""
         key = self._owed.get(user) or self._session.session_key.to_base64()
-        return self.names | {"session_key": key, "shared_history": self._rules.shared_history}
+        # The spec has the first name and Element reads the second. With MSC3061's name beside
+        # them, Element drops the key.
+        flags = dict.fromkeys(("shared_history", "m.shared_history"), self._rules.shared_history)
+        return self.names | {"session_key": key} | flags
 
     def encrypt(self, kind: str, content: Json) -> Json:
         event = {"type": kind, "content": content, "room_id": self._room_id}

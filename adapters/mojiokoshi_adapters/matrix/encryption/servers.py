@@ -10,6 +10,8 @@ from mojiokoshi_relay.adapter import AdapterError
 
 RETRY_SECONDS = 60
 _PATIENCE_SECONDS = 2
+# Synapse runs ten key queries of a device at a time, and our own server's must not have to queue.
+_MOST_AT_ONCE = 8
 
 
 class ByServer:
@@ -19,13 +21,16 @@ class ByServer:
         self._own_server, self._request = own_server, request
         self._running: dict[str, asyncio.Task[None]] = {}
         self._failed_at: dict[str, float] = {}
+        self._turns = asyncio.Semaphore(_MOST_AT_ONCE)
 
     async def ask(self, users: Iterable[str]) -> None:
         """Fails only with our own server. Another's request may go on after this returns."""
         by_server = defaultdict(list)
         for user in users:
             by_server[server_of(user)].append(user)
-        local, awaited = by_server.pop(self._own_server, None), []
+        if local := by_server.pop(self._own_server, None):
+            await self._request(local)
+        awaited = []
         for server, remote in by_server.items():
             failed_at = self._failed_at.get(server)
             rests = failed_at is not None and time.monotonic() < failed_at + RETRY_SECONDS
@@ -33,14 +38,13 @@ class ByServer:
                 self._running[server] = asyncio.create_task(self._try(server, remote))
                 if failed_at is None:
                     awaited.append(self._running[server])
-        if local:
-            await self._request(local)
         if awaited:
             await asyncio.wait(awaited, timeout=_PATIENCE_SECONDS)
 
     async def _try(self, server: str, users: list[str]) -> None:
         try:
-            await self._request(users)
+            async with self._turns:
+                await self._request(users)
             self._failed_at.pop(server, None)
         except AdapterError:
             self._failed_at[server] = time.monotonic()
