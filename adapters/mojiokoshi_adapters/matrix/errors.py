@@ -54,6 +54,23 @@ def check_token_kind(token: str) -> None:
         raise NeedsOperator(Text("that is a refresh token, not an access token"), NEW_TOKEN)
 
 
+def login_refusal(reply: Reply) -> Text:
+    """Why a login got M_FORBIDDEN, which the Matrix Authentication Service tells only in words."""
+    words = str(reply.body.get("error")).lower()
+    if "device limit" in words:
+        return Text(
+            "the account has as many devices as the homeserver allows; sign one out on its "
+            "account page"
+        )
+    if "policy" in words:
+        return Text("a policy of the homeserver bars this login; ask its admin to allow it")
+    if "password" in words:
+        return Text("wrong user name or password")
+    return Text(
+        "the homeserver refused the login; if the user name and password are right, ask its admin"
+    )
+
+
 def account_problem(reply: Reply) -> NeedsOperator | None:
     match errcode(reply):
         case "M_USER_LOCKED" | "M_USER_SUSPENDED" | "M_USER_DEACTIVATED":

@@ -16,7 +16,7 @@ from mojiokoshi_adapters.matrix.client import (
     nested,
     path,
 )
-from mojiokoshi_adapters.matrix.errors import errcode, is_forbidden
+from mojiokoshi_adapters.matrix.errors import errcode, is_forbidden, login_refusal
 from mojiokoshi_adapters.matrix.settings import parse_homeserver, parse_room
 from mojiokoshi_relay.adapter import AdapterError, NotSent, Questions, RateLimited, Secret, Text
 
@@ -112,7 +112,7 @@ class _Interview:
         }
         reply = await anonymous.ask("POST", path("login"), json=request)
         if is_forbidden(reply):
-            raise NotSent(Text("wrong user name or password"))
+            raise NotSent(login_refusal(reply))
         if reply.status in (400, 404, 405):
             raise NotSent(
                 Text("this homeserver may not take passwords; ask its admin for an access token")
