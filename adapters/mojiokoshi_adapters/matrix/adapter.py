@@ -1,19 +1,17 @@
 """The adapter. A request's key is its transaction id, and a ref is an event id."""
 
-import hashlib
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import aiohttp
 
-from mojiokoshi_adapters.matrix import render
+from mojiokoshi_adapters.matrix import render, strays
 from mojiokoshi_adapters.matrix.client import Client, discover
 from mojiokoshi_adapters.matrix.interview import interview
 from mojiokoshi_adapters.matrix.privacy import Privacy
-from mojiokoshi_adapters.matrix.room import ENCRYPTED, MESSAGE, Room, together
+from mojiokoshi_adapters.matrix.room import ENCRYPTED, MESSAGE, Room, Swallowed, together
 from mojiokoshi_adapters.matrix.settings import MatrixSettings, parse_room
 from mojiokoshi_relay.adapter import (
     AdapterSettings,
@@ -49,7 +47,7 @@ class MatrixAdapter:
         self._settings = settings
         self._http = http
         self._keep: KeepSecret = _keep_nothing
-        self._swallowed: Counter[str] = Counter()
+        self._swallowed = Swallowed()
         self._encrypted_rooms: set[str] = set()
         self._tried_in_clear: dict[str, float] = {}
         """When each post was first sent that may have arrived without a reply."""
@@ -111,7 +109,10 @@ class MatrixAdapter:
         # Each edit holds the text too. The original goes last: once it is redacted its edits are
         # no longer listed, and have to be searched for.
         if not await self._room.standing(ref):
-            await self._redact(key, await self._room.edits_left_of(ref))
+            edits, is_complete = await self._room.edits_left_of(ref)
+            await self._redact(key, edits)
+            if not is_complete:
+                raise MessageLocked(Text("the homeserver took too long to list the edits"))
             raise MessageGone(Text("the message was deleted"))
         await self._redact(key, events := [*await self._room.edits_of(ref), ref])
         return Receipt(requests=len(events))
@@ -122,16 +123,17 @@ class MatrixAdapter:
         return await self._post(post, render.file(post, uploaded, len(data)))
 
     async def find(self, post: Post, sent_at: float) -> Receipt | None:
-        event_id = await self._room.find(post.key, sent_at)
-        return self._receipt(post, event_id) if event_id else None
+        event = await self._room.find(post.key, sent_at)
+        if event and await strays.may_stay(self._room, event):
+            return self._receipt(post, event["event_id"])
+        return None
 
     async def inspect(self, refs: Sequence[str], thread: str | None) -> Mapping[str, bool]:
         return await self._room.inspect(refs) if refs else {}
 
     async def _redact(self, key: str, event_ids: Sequence[str]) -> None:
         for event_id in event_ids:
-            suffix = hashlib.sha256(event_id.encode()).hexdigest()[:16]
-            await self._room.redact(f"{key}-{suffix}", event_id)
+            await self._room.redact(key, event_id)
 
     async def _post(self, post: Post, event: render.Event) -> Receipt:
         has_thread = bool(await self._refresh_for(post.thread)) or post.thread is None
@@ -161,13 +163,20 @@ class MatrixAdapter:
     async def _edit(self, key: str, ref: str, original: render.Event, content: Content) -> Receipt:
         if original.get("type") == ENCRYPTED or not self._privacy.is_encrypted:
             await self._send(key, render.edit(key, ref, content))
-        # This may be a replay of an edit that arrived before encryption was turned on.
-        elif not await self._room.has_edit(ref, key):
-            raise MessageLocked(Text("the message is from before the room was encrypted"))
+        else:
+            # This may be a replay of an edit that arrived before encryption was turned on.
+            earlier = await self._room.find_edit(ref, key)
+            if not (earlier and await strays.may_stay(self._room, earlier)):
+                raise MessageLocked(Text("the message is from before the room was encrypted"))
         return Receipt(ref, channel=self._if_changed())
 
     async def _send(self, key: str, content: render.Event) -> str:
-        return await self._room.send(key, *await self._privacy.event(content))
+        kind, content = await self._privacy.event(content)
+        event_id = await self._room.send(key, kind, content)
+        if kind == MESSAGE:
+            await strays.check_still_plain(self._room, event_id)
+        await strays.remove_doubles(self._room)
+        return event_id
 
     def _note_try_in_clear(self, key: str) -> None:
         now = time.time()

@@ -1,16 +1,17 @@
 """One room: getting in, whether we may write there, and its events."""
 
 import asyncio
+import hashlib
 import json
 import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Awaitable, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from mojiokoshi_adapters.http import Reply
+from mojiokoshi_adapters.http import Reply, by_their_clock
 from mojiokoshi_adapters.matrix.client import Client, Json, body_of, nested, path
 from mojiokoshi_adapters.matrix.errors import (
     answered,
@@ -35,7 +36,8 @@ from mojiokoshi_relay.adapter import (
 MESSAGE, ENCRYPTED = "m.room.message", "m.room.encrypted"
 MEGOLM = "m.megolm.v1.aes-sha2"
 
-_CLOCK_SKEW_SECONDS = 900
+# A search reaches this much further, since a clock can be corrected after a post.
+_MARGIN_SECONDS = 900
 # A homeserver of several processes can answer 404 for an event that it has just taken.
 _WAITS_TO_APPEAR = (0.25, 0.5, 0.75, 1, 1.5)
 # Synapse holds each send of a shadow-banned account for 1 to 10 s.
@@ -51,18 +53,26 @@ class Member(NamedTuple):
 
 
 @dataclass(slots=True)
+class Swallowed:
+    """The requests whose events did not appear in time. It outlives an opening."""
+
+    tries: Counter[str] = field(default_factory=Counter)
+    events: list[str] = field(default_factory=list)
+    """The ids that they got: made up under a shadow ban, or real on a slow homeserver."""
+
+
+@dataclass(slots=True)
 class Room:
     client: Client
     user: str
     id: str
-    _swallowed: Counter[str]
-    """How often each request got a made-up id. It outlives an opening."""
+    swallowed: Swallowed
     _sends_arrive: bool = False
     """Whether the last send is believed to have reached the room."""
 
     @classmethod
     async def enter(
-        cls, client: Client, user: str, address: RoomAddress, swallowed: Counter[str]
+        cls, client: Client, user: str, address: RoomAddress, swallowed: Swallowed
     ) -> "Room":
         room_id, via = await _resolve(client, address)
         room = cls(client, user, room_id, swallowed)
@@ -98,6 +108,9 @@ class Room:
                 Text("invite {user} to the new room and set room to its address", user=self.user),
             )
         return nested(encryption) or None
+
+    async def is_encrypted(self) -> bool:
+        return await self._state("m.room.encryption") is not None
 
     async def check_may_post(self, kind: str) -> None:
         levels = await self._state("m.room.power_levels") or {}
@@ -178,7 +191,9 @@ class Room:
         return standing
 
     async def send(self, key: str, kind: str, content: Json) -> str:
-        where = path("rooms", self.id, "send", kind, key)
+        # Synapse would answer an encrypted try with the event that a try in clear has made.
+        transaction = f"{key}-encrypted" if kind == ENCRYPTED else key
+        where = path("rooms", self.id, "send", kind, transaction)
         reply = await self._put(where, content)
         if reply.status < 300:
             return str(reply.body["event_id"])
@@ -197,7 +212,8 @@ class Room:
             raise ContentRefused(Text("{answer} to the content", answer=answered(reply)))
         raise refusal(reply)
 
-    async def redact(self, transaction: str, event_id: str) -> None:
+    async def redact(self, key: str, event_id: str) -> None:
+        transaction = f"{key}-{hashlib.sha256(event_id.encode()).hexdigest()[:16]}"
         reply = await self._put(path("rooms", self.id, "redact", event_id, transaction), {})
         if is_about_the_request(reply):
             await self._check_joined()
@@ -207,17 +223,17 @@ class Room:
 
     async def edits_of(self, event_id: str, but_for: str = "") -> list[str]:
         """Our edits that are not redacted, oldest first."""
-        return [edit for edit, key in await self._edits(event_id) if key != but_for][::-1]
+        return [x["event_id"] for x in await self._edits(event_id) if _key_of(x) != but_for][::-1]
 
-    async def has_edit(self, event_id: str, key: str) -> bool:
-        return any(key == each for _, each in await self._edits(event_id))
+    async def find_edit(self, event_id: str, key: str) -> Json | None:
+        return next((x for x in await self._edits(event_id) if _key_of(x) == key), None)
 
-    async def edits_left_of(self, event_id: str) -> list[str]:
-        """Those of a redacted event, found in our messages after it in the time of one call."""
+    async def edits_left_of(self, event_id: str) -> tuple[list[str], bool]:
+        """Those of a redacted event, and whether one call's time was enough to find them all."""
         where = path("rooms", self.id, "context", event_id)
         context = await self.client.get_optional(where, limit="0", filter=self._ours) or {}
         events: list[Json] = context.get("events_after", [])
-        if "end" in context:
+        if not (is_complete := "end" not in context):
             with suppress(TimeoutError):
                 async with (
                     asyncio.timeout(_INSPECT_SECONDS),
@@ -225,20 +241,20 @@ class Room:
                 ):
                     async for page in pages:
                         events += page
+                is_complete = True
         relation = {"rel_type": "m.replace", "event_id": event_id}
         return [
             x["event_id"] for x in events if x.get("content", {}).get("m.relates_to") == relation
-        ]
+        ], is_complete
 
-    async def find(self, key: str, sent_at: float) -> str | None:
-        oldest = (sent_at - _CLOCK_SKEW_SECONDS) * 1000
+    async def find(self, key: str, sent_at: float) -> Json | None:
+        dated = await self.client.ask("GET", path("account", "whoami"))
+        oldest = (by_their_clock(sent_at, dated) - _MARGIN_SECONDS) * 1000
         where = path("rooms", self.id, "messages")
         async for page in self.client.pages(where, "end", dir="b", filter=self._ours):
             for event in page:
-                # Redaction strips our field, but the sending device still sees its transaction id.
-                transaction = event.get("unsigned", {}).get("transaction_id")
-                if key in (event.get("content", {}).get(KEY_FIELD), transaction):
-                    return str(event["event_id"])
+                if _key_of(event) == key:
+                    return event
             if page and page[-1]["origin_server_ts"] < oldest:
                 break
         return None
@@ -247,12 +263,12 @@ class Room:
     def _ours(self) -> str:
         return json.dumps({"senders": [self.user], "types": [MESSAGE, ENCRYPTED]})
 
-    async def _edits(self, event_id: str) -> list[tuple[str, str | None]]:
-        """The id and key of each, newest first."""
+    async def _edits(self, event_id: str) -> list[Json]:
+        """Ours, newest first."""
         room, event = quote(self.id, safe=""), quote(event_id, safe="")
         where = f"/_matrix/client/v1/rooms/{room}/relations/{event}/m.replace"
         return [
-            (edit["event_id"], edit.get("content", {}).get(KEY_FIELD))
+            edit
             async for page in self.client.pages(where, "next_batch")
             for edit in page
             if edit.get("sender") == self.user
@@ -268,7 +284,7 @@ class Room:
         arrived, self._sends_arrive = self._sends_arrive, False
         began = time.monotonic()
         # That cache would go on answering so after the ban is lifted.
-        fresh = f"-{count}" if (count := self._swallowed[where]) else ""
+        fresh = f"-{count}" if (count := self.swallowed.tries[where]) else ""
         reply = await self.client.put_event(where + fresh, content, self.limit)
         if reply.status >= 300 or (arrived and time.monotonic() - began < _SUSPICIOUS_SECONDS):
             self._sends_arrive = arrived
@@ -278,7 +294,8 @@ class Room:
         except AdapterError:
             return reply  # The send itself did not fail. The next one is looked for.
         if event is None:
-            self._swallowed[where] += 1
+            self.swallowed.tries[where] += 1
+            self.swallowed.events.append(str(reply.body["event_id"]))
             raise NeedsOperator(
                 Text(
                     "the homeserver takes messages but does not show them: the account seems to "
@@ -339,6 +356,12 @@ class Room:
                 "invite it: /invite {user} (if it was banned, lift the ban first)", user=self.user
             ),
         )
+
+
+def _key_of(event: Json) -> str | None:
+    # Redaction strips our field, but the sending device still sees its transaction id.
+    transaction = str(nested(event, "unsigned").get("transaction_id", ""))
+    return nested(event, "content").get(KEY_FIELD) or transaction.partition("-")[0] or None
 
 
 def _is_redacted(event: Json) -> bool:
