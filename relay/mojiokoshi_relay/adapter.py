@@ -194,7 +194,7 @@ class Finder(Protocol):
     """Optional: tells whether a post or an upload whose reply was lost took effect."""
 
     async def find(self, post: Post, sent_at: float) -> Receipt | None:
-        """None means that it is not there. `sent_at` is in Unix seconds."""
+        """None means that it is not there. `sent_at` is Unix time by this machine's clock."""
 
 
 @runtime_checkable

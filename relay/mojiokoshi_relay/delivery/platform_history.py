@@ -1,6 +1,7 @@
 """Reads a platform's history: for a post whose reply was lost, and for what moderators deleted."""
 
 import asyncio
+import time
 from collections.abc import Awaitable
 from typing import TypeVar
 
@@ -43,8 +44,10 @@ class History:
 
     async def find(self, feed: Feed, request: Request) -> Receipt | None:
         assert isinstance(self._adapter, Finder)
+        # A request is dated by the service's clock, which an adapter does not know.
+        sent_at = time.time() - (feed.meeting.clock() - request.sent_at)
         try:
-            finding = self._adapter.find(post_of(request), request.sent_at)
+            finding = self._adapter.find(post_of(request), sent_at)
             receipt = await self._search(feed, finding, _MOST_FINDS)
         except MessageGone:
             return None
