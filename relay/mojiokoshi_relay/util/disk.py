@@ -1,8 +1,11 @@
-"""Whether a file can be written. Only a write tells of room, since quotas do not show as use."""
+"""Writes a file whole or not at all, and finds out whether one can be written."""
 
 import errno
 import os
+import secrets
+import stat
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from mojiokoshi_relay.util.system_words import system_words
@@ -18,6 +21,7 @@ def is_lack_of_room(error: BaseException) -> bool:
 
 def shortage(file: Path) -> str | None:
     """The system's words, if there is no room to write beside `file`."""
+    # Only a write tells of room, since quotas do not show as use.
     try:
         with tempfile.TemporaryFile(dir=nearest_folder(file)) as probe:
             # Random, since a file system may compress zeros away.
@@ -40,3 +44,48 @@ def can_write(file: Path) -> bool:
         return file.is_file() and os.access(file, os.W_OK)
     folder = nearest_folder(file)
     return os.path.isdir(folder) and os.access(folder, os.W_OK)
+
+
+def write_whole(file: Path, data: bytes) -> None:
+    """Puts `data` in the place of the file, which stays as it was if that fails."""
+    try:
+        earlier = file.stat()
+    except FileNotFoundError:
+        earlier = None
+    if earlier and (not stat.S_ISREG(earlier.st_mode) or _names_descriptor(file)):
+        # A device, a pipe or a shell's redirection is not ours to replace.
+        with file.open("ab") as stream:
+            stream.write(data)
+        return
+    target = Path(os.path.realpath(file))
+    if earlier:
+        # Renaming would pass over a file that its owner has made read-only.
+        os.close(os.open(target, os.O_WRONLY))
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    draft.touch(0o600 if earlier else 0o666, exist_ok=False)
+    try:
+        with draft.open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if earlier:
+            _give_rights(draft, earlier)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _names_descriptor(file: Path) -> bool:
+    """Whether it leads to a file that this process has open, as /dev/stdout does."""
+    if os.path.realpath(file.parent) == os.path.realpath("/dev/fd"):
+        return True
+    return file.is_symlink() and _names_descriptor(file.parent / file.readlink())
+
+
+def _give_rights(file: Path, earlier: os.stat_result) -> None:
+    if hasattr(os, "chown"):
+        # Only root may give a file away, but its owner may choose among their own groups.
+        for owner in (-1, earlier.st_uid):
+            with suppress(PermissionError):
+                os.chown(file, owner, earlier.st_gid)
+    file.chmod(stat.S_IMODE(earlier.st_mode))
