@@ -3,9 +3,14 @@
 import csv
 import io
 import json
+import os
+import stat
+import subprocess
+import sys
 
 import pytest
 
+from tests.cli.test_full_disk import files_of_at_most
 from tests.harness import document, eventually
 
 CONSOLE = {"adapter": "console"}
@@ -83,6 +88,71 @@ async def test_an_output_that_cannot_or_must_not_be_written(command, record):
     for own in "config.toml", "relay.db":
         assert (await command.run("export", "--output", own)).status == 2
     assert "はい" in (await command.run("export")).out
+
+
+async def test_an_extension_that_is_no_format_is_refused(command, record):
+    await record(("佐藤", "はい"))
+    done = await command.run("export", "--output", "minutes.pdf")
+    assert done.status == 2 and ".txt, .csv, .json, .md or .docx" in done.err
+    assert not (command.folder / "minutes.pdf").exists()
+
+    done = await command.run("export", "--output", "minutes.log", "--format", "json")
+    assert done.status == 0 and "wrote json to minutes.log" in done.err
+    assert json.loads((command.folder / "minutes.log").read_bytes())["title"] == "定例"
+    done = await command.run("export", "--output", "minutes")
+    assert (done.status, done.err) == (0, "")
+    assert (command.folder / "minutes").read_text("utf-8").startswith("定例\n")
+
+
+async def test_last_weeks_file_stays_when_there_is_no_room(command, record):
+    await record(*[("佐藤", "あ" * 1000)] * 30)
+    (folder := command.folder / "minutes").mkdir()
+    (earlier := folder / "minutes.txt").write_bytes(b"last week")
+    for name in "minutes.txt", "new.txt":
+        # The store's own index still fits.
+        with files_of_at_most(2**16):
+            done = await command.run("export", "--output", folder / name)
+        assert done.status == 1 and f"{name} (" in done.err and "free some space" in done.err
+    assert list(folder.iterdir()) == [earlier] and earlier.read_bytes() == b"last week"
+
+
+async def test_a_replaced_file_keeps_its_mode_and_the_link_to_it(command, record):
+    await record(("佐藤", "はい"))
+    real, link, new, usual = (command.folder / f"{x}.txt" for x in ("real", "link", "new", "usual"))
+    real.write_bytes(b"last week, which was longer" * 10)
+    real.chmod(0o640)
+    link.symlink_to(real.name)
+    usual.touch()
+    for file in link, new:
+        assert (await command.run("export", "--output", file)).status == 0
+    assert link.is_symlink() and real.read_bytes() == new.read_bytes()
+    assert stat.S_IMODE(real.stat().st_mode) == 0o640 and new.stat().st_mode == usual.stat().st_mode
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write to any file")
+async def test_a_read_only_file_is_not_replaced(command, record):
+    await record(("佐藤", "はい"))
+    (earlier := command.folder / "minutes.txt").write_bytes(b"last week")
+    earlier.chmod(0o444)
+    assert (await command.run("export", "--output", earlier)).status == 1
+    assert earlier.read_bytes() == b"last week"
+
+
+async def test_standard_output_and_a_pipe_are_written_to_and_not_replaced(command, record):
+    await record(("佐藤", "はい"))
+    whole = (await command.run("export")).out.encode()
+    export = [sys.executable, "-m", "mojiokoshi_relay", "export", "--output", "/dev/stdout"]
+    assert subprocess.run(export, capture_output=True).stdout == whole
+    (log := command.folder / "log").write_bytes(b"before")
+    with log.open("ab") as stream:
+        subprocess.run(export, stdout=stream, check=True)
+        stream.write(b"after")
+    assert log.read_bytes() == b"before" + whole + b"after"
+
+    os.mkfifo(pipe := command.folder / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        assert (await command.run("export", "--output", pipe)).status == 0
+        assert pipe.is_fifo() and reader.read() == whole
 
 
 async def test_without_a_store_none_is_made(command, service):

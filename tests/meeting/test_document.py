@@ -1,15 +1,18 @@
 """Minutes as Markdown and for Word, read back by other parsers."""
 
 import io
+import re
+import zipfile
 from datetime import UTC
 
 import docx
 import pytest
 from markdown_it import MarkdownIt
 
+from mojiokoshi_relay.meeting.excerpt import Cause, Excerpt, Withholding
 from mojiokoshi_relay.meeting.export import written
-from mojiokoshi_relay.model.transcript import Gap, Line, Session
-from mojiokoshi_relay.util.wording import JAPANESE, Style
+from mojiokoshi_relay.model.transcript import Line, Session
+from mojiokoshi_relay.util.wording import ENGLISH, JAPANESE, Style
 
 HOSTILE = [
     "<script>x</script> <b>y</b> &amp; &#64;",
@@ -29,9 +32,13 @@ def spoken(*rows):
     ]
 
 
-def paragraphs(form, lines, title="定例", gaps=()):
-    session = Session("team", "s1", title, 0, 0, ended_at=3600, gaps=list(gaps))
-    data = written(form, session, lines, {}, Style(JAPANESE, UTC))
+def excerpt(lines, title="定例", withheld=(), **more):
+    why = dict.fromkeys(withheld, Withholding(Cause("deleted", ("out",)), ["out"]))
+    return Excerpt(Session("team", "s1", title, 0, 0, ended_at=3600), lines, why, **more)
+
+
+def paragraphs(form, lines, **more):
+    data = written(form, excerpt(lines, **more), Style(JAPANESE, UTC))
     if form == "docx":
         return [each.text for each in docx.Document(io.BytesIO(data)).paragraphs if each.text]
     tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(data.decode())
@@ -51,7 +58,7 @@ def test_minutes_come_first_and_a_speakers_lines_are_joined(form):
         ("鈴木", "告知を書く", {"mark": "action"}),
         ("佐藤", "金曜に公開", {"mark": "decision", "corrected": True}),
     )
-    assert paragraphs(form, lines, gaps=[Gap(60, 120, missing=True)]) == [
+    assert paragraphs(form, lines) == [
         "議事録: 定例",
         "開始: 1970-01-01 00:00",
         "終了: 1970-01-01 01:00",
@@ -61,8 +68,8 @@ def test_minutes_come_first_and_a_speakers_lines_are_joined(form):
         "【決定】金曜に公開 ✎ (佐藤, 00:00:05)",
         "【要対応】告知を書く (鈴木, 00:00:04)",
         "発言の記録",
-        "00:01:00 から 00:02:00 までの発言は取得できず、抜けている可能性があります。",
-        "佐藤 (00:00:01): 【議題】公開日 いつにしますか。金曜は",
+        "佐藤 (00:00:01): 【議題】公開日",
+        "佐藤 (00:00:02): いつにしますか。金曜は",
         "鈴木 (00:00:04): 【要対応】告知を書く",
         "佐藤 (00:00:05): 【決定】金曜に公開 ✎",
         "✎ は人が訂正した発言です。",
@@ -80,3 +87,53 @@ def test_speech_names_and_titles_stay_text(form, text):
 
 def test_word_takes_what_xml_cannot_hold():
     assert paragraphs("docx", spoken(("佐藤", "あ\uffffい", {})))[-1].endswith("あい")
+
+
+@pytest.mark.parametrize("form", ["markdown", "docx"])
+@pytest.mark.parametrize(
+    ("more", "shown"), [({"mark": "decision"}, "【決定】二"), ({"corrected": True}, "二 ✎")]
+)
+def test_a_mark_covers_only_its_own_line(form, more, shown):
+    found = paragraphs(form, spoken(("佐藤", "一", {}), ("佐藤", "二", more), ("佐藤", "三", {})))
+    turns = [each.partition(": ")[2] for each in found if each.startswith("佐藤 (")]
+    assert turns == ["一", shown, "三"]
+
+
+@pytest.mark.parametrize("form", ["markdown", "docx"])
+def test_a_notice_or_a_left_out_line_keeps_a_speakers_lines_apart(form):
+    lines = spoken(
+        ("佐藤", "一", {}),
+        ("鈴木", "内緒", {"mark": "decision", "corrected": True, "started_at": 1}),
+        ("佐藤", "内緒", {}),
+        ("佐藤", "二", {}),
+        ("佐藤", "三", {}),
+    )
+    given = {"withheld": [2, 3], "notices": [(4.5, "お知らせ")]}
+    assert paragraphs(form, lines, **given)[3:] == [
+        "発言者: 佐藤",
+        "発言の記録",
+        "佐藤 (00:00:01): 一",
+        "ここにあった発言 2件は載せていません。",
+        "佐藤 (00:00:04): 二",
+        "お知らせ",
+        "佐藤 (00:00:05): 三",
+    ]
+    assert paragraphs(form, lines, includes_withheld=True, **given)[3:11] == [
+        "発言者: 佐藤、鈴木",
+        "議題・決定・要対応",
+        "［非公開］【決定】内緒 ✎ (鈴木, 00:00:01)",
+        "発言の記録",
+        "佐藤 (00:00:01): 一",
+        "鈴木 (00:00:01): ［非公開］【決定】内緒 ✎",
+        "佐藤 (00:00:03): ［非公開］内緒",
+        "佐藤 (00:00:04): 二",
+    ]
+
+
+@pytest.mark.parametrize(("words", "tag"), [(JAPANESE, "ja-JP"), (ENGLISH, "en-US")])
+def test_word_is_told_the_language_and_a_current_mode(words, tag):
+    data = written("docx", excerpt(spoken(("佐藤", "はい", {}))), Style(words, UTC))
+    with zipfile.ZipFile(io.BytesIO(data)) as parts:
+        styles, settings = (parts.read(f"word/{x}.xml").decode() for x in ("styles", "settings"))
+    assert re.findall(r'<w:lang w:val="(.*?)" w:eastAsia="(.*?)"', styles) == [(tag, "ja-JP")]
+    assert re.findall(r'"compatibilityMode"[^>]*w:val="(\d+)"', settings) == ["15"]

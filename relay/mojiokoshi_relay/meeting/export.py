@@ -4,39 +4,35 @@ import csv
 import heapq
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from operator import itemgetter
 
 from mojiokoshi_relay.meeting.document import as_docx, as_markdown, as_plain
+from mojiokoshi_relay.meeting.excerpt import Excerpt
 from mojiokoshi_relay.meeting.minutes import as_shown, in_one_line
 from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.wording import Style
 
-Withheld = Mapping[int, Sequence[str]]
-"""By line number, the destinations that withheld it."""
-DOCUMENTS = {"markdown": as_markdown, "docx": as_docx, "plain": as_plain}
-"""The formats that are made to be sent round."""
+_DOCUMENTS = {"markdown": as_markdown, "docx": as_docx, "plain": as_plain}
 
 
-def written(
-    form: str, session: Session, lines: Sequence[Line], withheld: Withheld, style: Style
-) -> bytes:
+def written(form: str, excerpt: Excerpt, style: Style) -> bytes:
     if form == "json":
-        return as_json(session, lines, withheld, style)
-    if form in DOCUMENTS:
-        return DOCUMENTS[form](session, lines, style)
+        return as_json(excerpt, style)
+    if form in _DOCUMENTS:
+        return _DOCUMENTS[form](excerpt, style)
     # In the text itself, which keeps the columns and survives being copied elsewhere.
     labelled = [
         line._replace(
             text=style.words.withheld + as_shown(line, style.words), mark="", corrected=False
         )
-        if line.number in withheld
+        if line.number in excerpt.withheld
         else line
-        for line in lines
+        for line in excerpt.lines
     ]
-    return (as_csv if form == "csv" else as_text)(session, labelled, style)
+    return (as_csv if form == "csv" else as_text)(excerpt.session, labelled, style)
 
 
 def as_text(
@@ -68,7 +64,8 @@ def as_csv(session: Session, lines: Sequence[Line], style: Style) -> bytes:
     return file.getvalue().encode("utf-8-sig")
 
 
-def as_json(session: Session, lines: Sequence[Line], withheld: Withheld, style: Style) -> bytes:
+def as_json(excerpt: Excerpt, style: Style) -> bytes:
+    session, lines = excerpt.session, [(x, excerpt.withheld.get(x.number)) for x in excerpt.lines]
     moment = partial(style.stamp, unit="milliseconds")
     document = {
         "sessionId": session.session_id,
@@ -80,6 +77,7 @@ def as_json(session: Session, lines: Sequence[Line], withheld: Withheld, style: 
             for gap in session.gaps
             if gap.missing
         ],
+        "leftOut": excerpt.left_out,
         "utterances": [
             {
                 "utteranceId": line.utterance_id,
@@ -91,9 +89,10 @@ def as_json(session: Session, lines: Sequence[Line], withheld: Withheld, style: 
                 "text": line.text,
                 "corrected": line.corrected,
                 "mark": line.mark or None,
-                "withheldFrom": list(withheld.get(line.number, ())),
+                "withheld": withheld.cause.reason if withheld else None,
+                "withheldFrom": list(withheld.destinations) if withheld else [],
             }
-            for line in lines
+            for line, withheld in lines
         ],
     }
     return (json.dumps(document, ensure_ascii=False, indent=2) + "\n").encode()

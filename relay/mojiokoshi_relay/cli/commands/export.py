@@ -4,19 +4,35 @@ import asyncio
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, SessionId, configured, note
+from mojiokoshi_relay.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    SessionId,
+    configured,
+    note,
+    worded,
+)
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.disk import is_lack_of_room
+from mojiokoshi_relay.util.disk import is_lack_of_room, write_whole
+from mojiokoshi_relay.util.errors import Problem
 from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
 
+if TYPE_CHECKING:
+    from mojiokoshi_relay.app.export import Transcript
+
 _BY_EXTENSION = {"txt": "text", "text": "text", "csv": "csv", "json": "json"}
 _BY_EXTENSION |= {"md": "markdown", "markdown": "markdown", "docx": "docx"}
+_NO_SUCH_FORMAT = Problem(
+    "no format has the extension of {file}",
+    "end its name with .txt, .csv, .json, .md or .docx, or give --format text, csv, json, "
+    "markdown or docx",
+)
 
 
 class Format(StrEnum):
@@ -41,12 +57,15 @@ def export(
         str | None,
         typer.Option("--as", metavar="DESTINATION", help="Only what this destination shows."),
     ] = None,
+    include_withheld: Annotated[
+        bool,
+        typer.Option("--include-withheld", help="Also what was paused, held, deleted or refused."),
+    ] = False,
     session: SessionId = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Write out a stored transcript, or its minutes."""
     from mojiokoshi_relay.app import export as exports
-    from mojiokoshi_relay.meeting.export import DOCUMENTS
     from mojiokoshi_relay.service.api import LINK_SECONDS
 
     loaded, session_id = configured(config), (session or session_id or "").strip() or None
@@ -55,7 +74,7 @@ def export(
     if links:
         if shown_at is not None:
             raise problems.LINKS_HOLD_ALL.mistake()
-        found = asyncio.run(exports.links(loaded, session_id, note))
+        found = asyncio.run(exports.links(loaded, session_id, note, include_withheld))
         note(
             Text(
                 "warning: for {minutes} minutes anyone who has these links can read everything "
@@ -66,24 +85,15 @@ def export(
         rows = (f"{name}: {short_name(url, 10_000)}\n" for name, url in found.items())
         return _write("".join(rows).encode(), output)
     extension = output.suffix.lower().removeprefix(".") if output else ""
-    chosen, words = form or _BY_EXTENSION.get(extension, "text"), loaded.style.words
+    if (chosen := form or _BY_EXTENSION.get(extension or "txt")) is None:
+        raise _NO_SUCH_FORMAT.mistake(file=output)
     if chosen == "docx" and not output and sys.stdout.isatty():
         raise problems.WORD_NEEDS_FILE.mistake()
     destination = None if shown_at is None else loaded.destination(shown_at)
-    data, withheld = exports.transcript(loaded, session_id, chosen, destination)
-    if names := sorted({name for each in withheld.values() for name in each}):
-        mark = "withheldFrom" if chosen == "json" else words.withheld.strip()
-        values = {
-            "count": len(withheld),
-            "destinations": words.comma.join(names),
-            "first": names[0],
-        }
-        note(
-            (words.left_out if chosen in DOCUMENTS else words.warn_withheld).format(
-                mark=mark, **values
-            )
-        )
-    _write(data, output)
+    transcript = exports.transcript(loaded, session_id, chosen, destination, include_withheld)
+    _write(transcript.data, output)
+    if transcript.excerpt.withheld:
+        _tell_of_withheld(transcript, offers_view=destination is None)
     if extension and _BY_EXTENSION.get(extension) != chosen:
         note(
             Text(
@@ -95,12 +105,30 @@ def export(
         )
 
 
+def _tell_of_withheld(transcript: "Transcript", offers_view: bool) -> None:
+    from mojiokoshi_relay.app import export_words
+
+    excerpt = transcript.excerpt
+    note(export_words.total(excerpt))
+    for cause in export_words.causes(excerpt):
+        note(f"  {worded(cause)}")
+    if excerpt.includes_withheld:
+        note(Text("Each is marked as withheld. Take care whom you give them to."))
+        return
+    note(Text("To add them, give --include-withheld."))
+    everywhere = len(transcript.destinations)
+    if offers_view and any(len(x.destinations) < everywhere for x in excerpt.withheld.values()):
+        note(Text("For the lines that one destination shows, give --as DESTINATION."))
+
+
 def _write(data: bytes, output: Path | None) -> None:
     if output is None:
         sys.stdout.buffer.write(data)
+        # What is noted next then stands below it in a terminal.
+        sys.stdout.buffer.flush()
         return
     try:
-        output.write_bytes(data)
+        write_whole(output, data)
     except OSError as error:
         problem = problems.OUTPUT_NO_ROOM if is_lack_of_room(error) else problems.OUTPUT_NOT_SAVED
         raise problem.error(file=output, why=system_words(error)) from None

@@ -1,0 +1,57 @@
+"""Says in sentences which lines of an export are withheld and why, for commands and the page."""
+
+from collections.abc import Sequence
+
+from mojiokoshi_relay.meeting.excerpt import Cause, Excerpt
+from mojiokoshi_relay.model.transcript import Line
+from mojiokoshi_relay.util.translation import Text, listed
+
+
+def total(excerpt: Excerpt) -> Text:
+    count = _count([line for line in excerpt.spoken if line.number in excerpt.withheld])
+    if excerpt.includes_withheld:
+        return Text("Withheld lines that are included: {count}", count=count)
+    return Text("Lines left out: {count}", count=count)
+
+
+def causes(excerpt: Excerpt) -> list[Text]:
+    """Gives one row for each cause, in the order in which they first arose."""
+    by_cause: dict[Cause, list[Line]] = {}
+    for line in excerpt.spoken:
+        if found := excerpt.withheld.get(line.number):
+            by_cause.setdefault(found.cause, []).append(line)
+    return [
+        Text("{why}: {count}", why=_why(cause), count=_count(lines))
+        for cause, lines in by_cause.items()
+    ]
+
+
+def _count(lines: Sequence[Line]) -> Text:
+    if marked := sum(bool(line.mark) for line in lines):
+        return Text(
+            "{lines} ({marked} marked as agenda, decision or action)",
+            lines=len(lines),
+            marked=marked,
+        )
+    return Text("{number_of_lines}", number_of_lines=len(lines))
+
+
+def _why(cause: Cause) -> Text:
+    names = listed(cause.destinations)
+    match cause.reason:
+        case "paused" if not cause.destinations:
+            return Text("Said during a pause")
+        case "paused":
+            return Text("Said while posting to {names} was paused", names=names)
+        case "held":
+            return Text("Held back, since nobody has agreed to post it")
+        case "left":
+            return Text("Said after {names} stopped getting this meeting", names=names)
+        case "kept_elsewhere":
+            return Text("Kept from another destination before {names} was added", names=names)
+        case "deleted":
+            return Text("Deleted in {names}", names=names)
+        case "refused":
+            return Text("Refused by {names}", names=names)
+        case "unsent":
+            return Text("Not posted to {names} yet", names=names)
