@@ -228,7 +228,7 @@ async def test_minutes_to_send_round_leave_out_what_was_withheld(command, relay,
     word = docx.Document(io.BytesIO((command.folder / "議事録.docx").read_bytes()))
     for whole in markdown.out, "\n".join(each.text for each in word.paragraphs):
         assert "Minutes: Weekly" in whole and whole.count("以上") == 2 and "オフレコ" not in whole
-    assert "withheld from out: 1" in markdown.err
+    assert "posting to out was paused: 1" in markdown.err
 
 
 async def test_a_file_that_slack_will_not_delete_is_named(command, relay, live, slack_room):

@@ -169,7 +169,8 @@ OUTPUT_NO_ROOM = P(
 )
 OUTPUT_NOT_SAVED = P(
     "cannot write {file} ({why})",
-    "name a file in a folder that exists, and close any program that has it open",
+    "name a file in a folder that exists and may be written to, and close any program that has "
+    "it open",
 )
 
 # What was asked for

@@ -103,10 +103,6 @@ class Words:
         self.command_failed = _("That did not work; please try again.")
         self.usage = _("Use /minutes pause [MINUTES ago] | resume | status")
         self.ask_before_join = _("Also post what was said in this meeting before now?")
-        self.warn_withheld = _(
-            "warning: lines withheld from {destinations} (paused, deleted or refused): {count}. "
-            "They are marked {mark}. To leave them out, add --as {first}"
-        )
         self.marks = {
             "agenda": _("[Agenda] "),
             "decision": _("[Decision] "),
@@ -120,7 +116,7 @@ class Words:
         self.marked = _("Agenda, decisions and actions")
         self.transcript = _("Transcript")
         self.corrected_means = _("✎ marks a person's correction.")
-        self.left_out = _("Lines left out, as withheld from {destinations}: {count}.")
+        self.left_out_here = _("Lines left out here: {count}.")
         self.paused_back = _("What was said in the last {minutes} min is being taken out.")
         self.too_far_back = _("A pause can go back 1 to {most} minutes, so earlier lines stay.")
         self.no_meetings = _("No meeting is stored.")

@@ -1,12 +1,11 @@
-"""A meeting, live or stored: its lines as they change, and its exports."""
+"""A meeting, live or stored: its lines as they change."""
 
 import asyncio
 from typing import Any
-from urllib.parse import quote
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import export, links, pause, settings
+from mojiokoshi_relay.app import links, pause, settings
 from mojiokoshi_relay.app.meetings import session_named
 from mojiokoshi_relay.app.watch import Seen, Watch
 from mojiokoshi_relay.app.web.page.context import Page, answer, page_of
@@ -19,14 +18,6 @@ routes = web.RouteTableDef()
 PATH = "/meetings/{key:[0-9]{1,19}}"
 
 _LOOK_SECONDS = 0.2
-_FILES = {
-    "docx": ("docx", "application/vnd.openxmlformats-officedocument.wordprocessingml.document"),
-    "markdown": ("md", "text/markdown; charset=utf-8"),
-    "plain": ("txt", "text/plain; charset=utf-8"),
-    "text": ("txt", "text/plain; charset=utf-8"),
-    "csv": ("csv", "text/csv; charset=utf-8"),
-    "json": ("json", "application/json"),
-}
 
 
 def key_of(request: web.Request) -> int:
@@ -64,20 +55,6 @@ async def events(request: web.Request) -> web.StreamResponse:
         return news
 
     return await stream(request, look, _LOOK_SECONDS)
-
-
-@routes.get(f"{PATH}/export/{{form:{'|'.join(_FILES)}}}")
-async def download(request: web.Request) -> web.Response:
-    page, key, form = page_of(request), key_of(request), request.match_info["form"]
-    session = await page.store.run(session_named, key)
-    data, _ = await asyncio.to_thread(export.transcript, page.config, key, form, None)
-    (extension, kind), date = _FILES[form], page.config.style.date(session.started_at, "%Y%m%d")
-    # The browser takes out what its system does not allow in a file's name.
-    name = quote(f"{date} {session.title or page.config.style.words.untitled}.{extension}", safe="")
-    disposition = f"attachment; filename={date}.{extension}; filename*=UTF-8''{name}"
-    return web.Response(
-        body=data, headers={"Content-Type": kind, "Content-Disposition": disposition}
-    )
 
 
 @routes.post(f"{PATH}/stop")

@@ -14,6 +14,7 @@ from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.sign_in import SignIn
 from mojiokoshi_relay.app.web.page import (
     changes,
+    export,
     guard,
     held,
     home,
@@ -28,7 +29,7 @@ from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.waiting import Tasks
 
 _ROUTES = (
-    *(sign_in, screens, home, held, meeting, changes, setup),
+    *(sign_in, screens, home, held, meeting, export, changes, setup),
     *(overview, destination, source, words),
 )
 _STATIC = Path(__file__).with_name("static")

@@ -93,23 +93,6 @@ async function previewErasure() {
   }
 }
 
-async function copyMinutes() {
-  const { done, failed } = $("copy").dataset;
-  let refusal = "";
-  const minutes = fetch(`${path}/export/plain`).then(async (reply) => {
-    if (!reply.ok) throw new Error((refusal = await reply.text()));
-    return new Blob([await reply.text()], { type: "text/plain" });
-  });
-  $("export").close();
-  try {
-    // Given as a promise, since Safari allows copying only during the click itself.
-    await navigator.clipboard.write([new ClipboardItem({ "text/plain": minutes })]);
-    notify(done);
-  } catch {
-    notify(refusal || failed, "bad");
-  }
-}
-
 // By `code`, which is the same whatever the input method.
 const KEYS = {
   ArrowUp: () => move(-1),
@@ -164,7 +147,6 @@ $("open-replace").addEventListener("click", openReplace);
 $("open-erase").addEventListener("click", openErase);
 $("erase-scope").addEventListener("change", previewErasure);
 $("erase").addEventListener("close", () => $("erasure").replaceChildren());
-$("copy").addEventListener("click", copyMinutes);
 
 document.addEventListener("selectionchange", () => {
   $("open-replace").classList.toggle("primary", Boolean(selectedWord()));
