@@ -210,11 +210,14 @@ class Discovery:
                 await self._opener.finish_late(info, self._wanting_late(info, swept_at))
             for session_id in interrupted:
                 del self.interrupted[session_id]
+        if record.swept_at is None:
+            # The source is new, or has just got its key, so it has missed nothing.
+            record.since = began
         record.swept_at = began
         self._health.save()
 
     def _wanting_late(self, info: SessionInfo, swept_at: float) -> list[str]:
-        horizon = swept_at - _SWEEP_MARGIN_SECONDS
+        horizon = max(swept_at - _SWEEP_MARGIN_SECONDS, self._health.record.since)
         return [
             name
             for name, health in self._destinations.healths.items()
