@@ -35,12 +35,25 @@ async def test_in_an_empty_folder_it_is_the_relay_and_a_second_one_only_opens_it
     note = "import sys; open('opened', 'w').write(sys.argv[1])"
     second = await shell.run("open", env={"BROWSER": f'{sys.executable} -c "{note}" %s'})
     assert (second.status, second.out) == (0, f"{url}\n")
-    assert (shell.folder / "opened").read_text() == url
+    opened = (shell.folder / "opened").read_text()
+    assert url.partition("token=")[2] not in opened
+    assert [(await visited(each))[0] for each in (opened, opened)] == ["/setup", "/sign-in"]
     renewed = (await shell.run("open", "--no-browser", "--renew")).out.strip()
     assert address(renewed) == address(url)
     assert [(await visited(each))[0] for each in (url, renewed)] == ["/sign-in", "/setup"]
     stopped = await first.stop()
     assert stopped.status == 0 and "token" not in stopped.err
+
+
+async def test_the_browser_that_the_relay_itself_starts_is_signed_in_once(shell):
+    note = "import os, sys; open('new', 'w').write(sys.argv[1]); os.rename('new', 'opened')"
+    env = {"BROWSER": f'{sys.executable} -c "{note}" %s'}
+    process = await shell.start("open", "--port", free_port(), env=env)
+    await eventually(lambda: (shell.folder / "opened").exists() and bool(process.out))
+    opened, printed = (shell.folder / "opened").read_text(), process.out.strip()
+    assert printed.partition("token=")[2] not in opened
+    ends = [(await visited(each))[0] for each in (opened, opened, printed, printed)]
+    assert ends == ["/setup", "/sign-in", "/setup", "/setup"]
 
 
 async def test_run_serves_the_page_only_if_web_is_set(shell, service):

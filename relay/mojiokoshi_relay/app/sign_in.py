@@ -3,10 +3,14 @@
 import asyncio
 import contextlib
 import hmac
+import secrets
+import time
 
 from mojiokoshi_relay.store import page
 from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.errors import NeedsOperator
+
+TICKET_SECONDS = 120
 
 _LOOK_SECONDS = 1
 
@@ -14,6 +18,13 @@ _LOOK_SECONDS = 1
 def sign_in_url(secret: str, address: str, web_url: str | None) -> str:
     # A proxy would log a query, but is never sent what follows a #.
     return f"{web_url}/sign-in#token={secret}" if web_url else f"{address}/sign-in?token={secret}"
+
+
+def one_time_url(url: str, now: float) -> str:
+    """A sign-in URL with a ticket in place of its secret. A ticket works once, and soon expires."""
+    place, _, secret = url.rpartition("token=")
+    claim = f"{secrets.token_hex(16)}.{int(now) + TICKET_SECONDS}"
+    return f"{place}token={claim}.{derived(secret, f'ticket {claim}')}"
 
 
 def derived(secret: str, purpose: str) -> str:
@@ -37,6 +48,17 @@ class SignIn:
 
     def token(self, purpose: str) -> str:
         return self.secret and derived(self.secret, purpose)
+
+    def is_ticket(self, given: str) -> bool:
+        """Whether it was made from the secret. It may be used or expired."""
+        claim, _, proof = given.rpartition(".")
+        return given.isascii() and is_same(proof, self.token(f"ticket {claim}"))
+
+    async def redeem(self, ticket: str) -> bool:
+        """For what `is_ticket`. True once at most."""
+        nonce, until, _ = ticket.split(".")
+        in_time = time.time() < int(until)
+        return in_time and await self._store.run(page.use_ticket, nonce, int(until))
 
     async def start(self) -> None:
         self.secret = await self._store.run(page.note_served, self.address)

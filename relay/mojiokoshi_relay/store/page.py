@@ -5,8 +5,11 @@ import secrets
 from sqlalchemy import Connection, select
 
 from mojiokoshi_relay.store import lease
-from mojiokoshi_relay.store.tables import page
+from mojiokoshi_relay.store.tables import page, used_tickets
 from mojiokoshi_relay.store.upsert import upsert
+
+# Long past its expiry, since the processes' clocks may differ.
+_TICKET_KEPT_SECONDS = 86_400
 
 
 def secret(db: Connection) -> str | None:
@@ -29,6 +32,16 @@ def note_served(db: Connection, url: str) -> str:
 def renew(db: Connection) -> str:
     lease.raise_signal_only(db)
     return _save(db, None, address(db) or "")
+
+
+def use_ticket(db: Connection, nonce: str, until: float) -> bool:
+    """False if it has been used before, at whichever process."""
+    lease.raise_signal_only(db)
+    db.execute(used_tickets.delete().where(used_tickets.c.until < until - _TICKET_KEPT_SECONDS))
+    if db.execute(select(used_tickets).filter_by(nonce=nonce)).first():
+        return False
+    db.execute(used_tickets.insert().values(nonce=nonce, until=until))
+    return True
 
 
 def _save(db: Connection, kept: str | None, url: str) -> str:

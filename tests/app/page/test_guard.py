@@ -3,12 +3,14 @@
 import asyncio
 import re
 import socket
+import time
 from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
 
 from mojiokoshi_relay.app.reload.current import CurrentConfig
+from mojiokoshi_relay.app.sign_in import TICKET_SECONDS, one_time_url
 from mojiokoshi_relay.app.web.page import guard, screens, server
 from mojiokoshi_relay.app.web.page.context import PAGE
 from mojiokoshi_relay.store import page as stored_page
@@ -94,6 +96,34 @@ async def test_the_secret_leaves_the_address_and_is_not_the_cookie(visitor):
     cookie = reply.headers["Set-Cookie"]
     assert "HttpOnly" in cookie and "SameSite=Lax" in cookie and "Secure" not in cookie
     assert len(secret) > 40 and secret not in cookie + (await visitor.ask("GET", "/")).words
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+async def test_a_ticket_signs_in_once_at_any_page_of_its_store_and_only_soon(
+    relay, service, request, kind
+):
+    store = "relay.db" if kind == "sqlite" else request.getfixturevalue("postgres").database()
+    await relay.start(document(service, {"adapter": "console"}, store=store))
+    async with visiting(relay) as one, visiting(relay, PUBLIC) as other:
+
+        def ticket(age=0):
+            return one_time_url(other.page.sign_in.url, time.time() - age).partition("#token=")[2]
+
+        async def leads_to(token, visitor=one):
+            reply = await visitor.ask("POST", "/sign-in", {"token": token})
+            assert ("Set-Cookie" in reply.headers) == (reply.headers["Location"] == "/")
+            return reply.headers["Location"]
+
+        first, before_renewal, old = ticket(), ticket(), ticket(TICKET_SECONDS + 1)
+        ends = await asyncio.gather(*(leads_to(first, each) for each in (one, other) * 2))
+        assert sorted(ends) == ["/", *["/sign-in?spent"] * 3]
+        assert await leads_to(ticket()) == "/"
+        assert await leads_to(first) == await leads_to(old) == "/sign-in?spent"
+        assert "only once" in (await one.ask("GET", "/sign-in?spent", Accept="text/html")).words
+        nonce, until, proof = old.split(".")
+        assert await leads_to(f"{nonce}.{int(until) + 999}.{proof}") == "/sign-in?refused"
+        relay.query(stored_page.renew)
+        assert await leads_to(before_renewal) == "/sign-in?refused"
 
 
 async def test_every_change_needs_the_token_and_our_own_origin(visitor, relay):

@@ -3,6 +3,7 @@
 import asyncio
 import os.path
 import threading
+import time
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -71,9 +72,13 @@ def _config_if_any(file: Path) -> "Config":
 def _announce(advice: str, browses: bool, url: str) -> threading.Thread:
     import webbrowser
 
+    from mojiokoshi_relay.app.sign_in import one_time_url
+
     note(advice)
     print(url, flush=True)
+    # Other users of this computer can read the browser's command line.
+    once = one_time_url(url, time.time())
     # Some browsers return only when they are closed.
-    browser = threading.Thread(target=lambda: browses and webbrowser.open(url), daemon=True)
+    browser = threading.Thread(target=lambda: browses and webbrowser.open(once), daemon=True)
     browser.start()
     return browser

@@ -108,10 +108,10 @@ def set_cookie(request: web.Request, response: web.StreamResponse) -> None:
     )
 
 
-def sign_in_form(request: web.Request, refused: bool = False) -> web.Response:
+def sign_in_form(request: web.Request, refused: bool = False, spent: bool = False) -> web.Response:
     page = page_of(request)
     if _wants_a_page(request):
-        return _html(page.html("sign_in.html", refused=refused), 401)
+        return _html(page.html("sign_in.html", refused=refused, spent=spent), 401)
     text = Text("You are not signed in. Open the sign-in URL in another tab, then try again.")
     return web.Response(status=401, text=page.say(text))
 

@@ -18,7 +18,7 @@ _MOST_BYTES = 2000
 async def by_url(request: web.Request) -> web.StreamResponse:
     if "token" in request.query:
         return await _checked(request, request.query["token"])
-    response = sign_in_form(request, refused="refused" in request.query)
+    response = sign_in_form(request, "refused" in request.query, "spent" in request.query)
     response.headers[ID_HEADER] = page_of(request).sign_in.token("id")
     return response
 
@@ -45,9 +45,12 @@ async def renew(request: web.Request) -> web.Response:
 
 async def _checked(request: web.Request, token: str) -> web.Response:
     """Right or wrong, it leaves the address bar."""
-    sign_in = page_of(request).sign_in
+    sign_in, token = page_of(request).sign_in, token.strip()
     await sign_in.refresh()
-    if not is_same(token.strip(), sign_in.secret):
+    if sign_in.is_ticket(token):
+        if not await sign_in.redeem(token):
+            return web.Response(status=303, headers={"Location": "/sign-in?spent"})
+    elif not is_same(token, sign_in.secret):
         return web.Response(status=303, headers={"Location": "/sign-in?refused"})
     response = web.Response(status=303, headers={"Location": "/"})
     set_cookie(request, response)
