@@ -192,3 +192,73 @@ async def test_slack_first_and_then_more_of_everything(shell, browser, service, 
     assert saved(shell)["sources"] == {"team": {"base_url": "http://127.0.0.1:1"}}
     assert list(saved(shell)["destinations"]) == ["slack", "pager"]
     assert len(list((shell.folder / "secrets").iterdir())) == 2
+
+
+def filters(shell):
+    tables = saved(shell)["destinations"].items()
+    return {name: (each.get("match", {}).get("title"), each.get("hours")) for name, each in tables}
+
+
+async def test_the_key_steps_filter_is_saved_for_every_destination_that_it_lists(
+    shell, browser, service
+):
+    console = {"adapter": "console"}
+    shell.write({"destinations": {"全体": console | {"hours": ["Mon"]}, "営業": console}})
+    _, url = await open_page(shell)
+    tab = await browser.tab(url)
+    await tab.goto("/setup/key?to=営業")
+    await tab.get_by_text("投稿する会議を絞り込む").click()
+    await fill(tab, titles="朝会")
+    await press(tab, "#back")
+    await press(tab, "#next")
+    await expect(tab.locator("#titles")).to_have_value("朝会")
+    await expect(tab.locator("#narrowed bdi")).to_have_text(["全体", "営業"])
+    await looks_right(tab, "setup-key-filter")
+    await press(tab, "#no-key")
+    assert filters(shell) == {"全体": (["朝会"], ["Mon"]), "営業": (["朝会"], None)}
+
+    await tab.goto("/setup/key?to=営業")
+    for summary in await tab.locator("summary").all():
+        await summary.click()
+    await fill(tab, api_key=service.api_key, service_url=service.base_url, titles="定例*")
+    await press(tab, "#save")
+    assert filters(shell) == {"全体": (["定例*"], ["Mon"]), "営業": (["定例*"], None)}
+
+
+async def test_what_the_check_step_was_given_stays_until_it_is_saved(shell, browser, slack):
+    room, first = slack.room(name="sales"), {"adapter": "console", "source": "a"}
+    shell.write({"sources": {"a": {}, "b": {}}, "destinations": {"first": first}})
+    _, url = await open_page(shell, env={"SLACK_API_URL": slack.api_url})
+    tab = await browser.tab(url)
+    given = {"name": "営業", "titles": "営業*", "hours": "月-金"}
+
+    async def is_all_there():
+        for field, value in (given | {"source": "b"}).items():
+            await expect(tab.locator(f"#{field}")).to_have_value(value)
+
+    await tab.goto("/setup/new")
+    await press(tab, "#platform-console")
+    await fill(tab, **given)
+    await tab.select_option("#source", "b")
+    await press(tab, "#back")
+    await press(tab, "#platform-slack")
+    await reply(tab, room.token, "#sales")
+    room.archived = True
+    await reply(tab, "")
+    await is_all_there()
+    await fill(tab, titles=(given := given | {"titles": "営業*\n商談"})["titles"])
+    await press(tab, "#check-again")
+    await is_all_there()
+    await looks_right(tab, "setup-checked-kept")
+    await fill(tab, **(given := given | {"hours": "月-木"}))
+    room.archived = False
+    await press(tab, "#back")
+    await reply(tab, "")
+    await is_all_there()
+    await press(tab, "#save")
+    assert filters(shell) == {"first": (None, None), "営業": (["営業*", "商談"], ["月-木"])}
+    assert saved(shell)["destinations"]["営業"]["source"] == "b"
+
+    await tab.goto("/setup/new")
+    await press(tab, "#platform-console")
+    await expect(tab.locator("#titles")).to_have_value("")

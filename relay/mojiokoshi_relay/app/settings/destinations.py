@@ -1,7 +1,7 @@
 """Adding, changing, trying and removing a destination, and choosing its meetings."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from mojiokoshi_relay.app import check
@@ -68,6 +68,12 @@ def select(name: str, form: Mapping[str, str]) -> Edit:
                 put(table, key, value)
 
     return apply
+
+
+def narrow(names: Iterable[str], form: Mapping[str, str]) -> list[Edit]:
+    """Gives them all the titles and the hours of `form`. A blank field changes nothing."""
+    given = {key: form[key] for key in ("titles", "hours") if form.get(key, "").strip()}
+    return [select(name, given) for name in names if given]
 
 
 def add(name: str, table: Table, form: Mapping[str, str]) -> Edit:

@@ -90,7 +90,7 @@ class Draft:
             self.name = typed.name(form.get("name", self.name))
             edit = destinations.add(self.name, self.table, form)
             return await settings.save(current, edit, None)
-        await asyncio.to_thread(self._save_first)
+        await asyncio.to_thread(self._save_first, form)
         return await settings.take_up(current)
 
     @property
@@ -106,9 +106,10 @@ class Draft:
         if self.dialogue:
             self.dialogue.close()
 
-    def _save_first(self) -> None:
+    def _save_first(self, form: Mapping[str, str]) -> None:
         new = NewConfig(self._current.file)
-        new.add_destination(self.table, None)
+        self.name = typed.name(form.get("name", self.name))
+        destinations.add(self.name, self.table, form)({"destinations": new.destinations})
         new.save(self._language)
 
     async def _conclude(self, dialogue: Dialogue) -> None:

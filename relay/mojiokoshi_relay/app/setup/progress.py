@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from mojiokoshi_relay.app.setup.draft import Draft
@@ -10,6 +10,7 @@ from mojiokoshi_relay.util.errors import Problem
 
 IDLE_SECONDS = 3600
 
+_KEPT_FIELDS = ("name", "titles", "hours")
 _MOVED_ON = Problem(
     "this set-up has moved on in another window, or was left for over an hour",
     "load this screen again",
@@ -23,6 +24,17 @@ class Progress:
         self._expiry: asyncio.TimerHandle | None = None
         self.stamp = ""
         """New at every step, so that a password is never taken as another question's answer."""
+        self.typed: dict[str, dict[str, str]] = {}
+        """By step: what its fields held when it was left unsaved. It is never a secret."""
+
+    def keep(self, step: str, form: Mapping[str, str]) -> None:
+        if fields := {key: form[key] for key in _KEPT_FIELDS if key in form}:
+            self.typed[step] = fields
+
+    def keep_check(self, draft: Draft, form: Mapping[str, str]) -> None:
+        """A name that was only suggested is not kept, since it would not suit another platform."""
+        draft.source = form.get("source", draft.source)
+        self.keep("check", {k: v for k, v in form.items() if (k, v) != ("name", draft.name)})
 
     async def settled(self) -> Draft | None:
         """Waits for the step that is being taken."""
@@ -31,7 +43,7 @@ class Progress:
 
     async def begin(self, draft: Draft) -> None:
         async with self._busy:
-            self.drop()
+            self.leave_draft()
             await draft.start()
             self._draft = draft
             self._moved()
@@ -47,6 +59,11 @@ class Progress:
 
     def drop(self) -> None:
         """Forgets all that was typed."""
+        self.leave_draft()
+        self.typed.clear()
+
+    def leave_draft(self) -> None:
+        """For another platform, whose check step then shows the same name and filter."""
         if self._draft:
             self._draft.close()
         self._draft = None

@@ -13,6 +13,8 @@ from mojiokoshi_relay.app.setup.draft import Draft, new_draft, platforms
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.app.web.page.screens import screen
 from mojiokoshi_relay.app.web.page.settings.common import address, saved
+from mojiokoshi_relay.app.web.page.settings.common import save as save_edit
+from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.util.translation import Text
 
@@ -39,6 +41,7 @@ async def show(request: web.Request) -> web.StreamResponse:
         f"setup/{template}.html",
         draft=draft,
         stamp=page.setup.stamp,
+        typed=page.setup.typed.get("check", {}),
         filled=adapter_form.filled(draft.fields, draft.table),
         blocks=lambda said: _blocks(page, said),
     )
@@ -82,7 +85,9 @@ async def take_answer(request: web.Request) -> web.Response:
 
 @routes.post("/setup/check")
 async def check_again(request: web.Request) -> web.Response:
-    async with page_of(request).setup.step((await fields(request)).get("stamp", "")) as draft:
+    page, form = page_of(request), await fields(request)
+    async with page.setup.step(form.get("stamp", "")) as draft:
+        page.setup.keep_check(draft, form)
         await draft.check()
     return answer(go="/setup")
 
@@ -91,9 +96,12 @@ async def check_again(request: web.Request) -> web.Response:
 async def go_back(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
     async with page.setup.step(form.get("stamp", "")) as draft:
-        if "all" not in form and await draft.back():
+        page.setup.keep_check(draft, form)
+        if "all" in form:
+            page.setup.drop()
+        elif await draft.back():
             return answer(go="/setup")
-        page.setup.drop()
+        page.setup.leave_draft()
     return answer(go=_origin(draft))
 
 
@@ -125,14 +133,16 @@ async def send_sample(request: web.Request) -> web.Response:
 
 @routes.get("/setup/key")
 async def show_key(request: web.Request) -> web.Response:
-    seen = await settings.read(page_of(request).current)
+    seen = await settings.read((page := page_of(request)).current)
     destination = seen.config.destination(request.query.get("to", ""))
+    tables, names = seen.document["destinations"], _sharing_a_key(seen.config, destination.name)
     return await screen(
         request,
         "setup/key.html",
         destination=destination,
         keys=seen.config.sources.get(destination.source) or SourceKeys(),
-        selection=destinations.selection(seen.document["destinations"][destination.name]),
+        selections={name: destinations.selection(tables[name]) for name in names},
+        typed=page.setup.typed.get("key", {}),
         version=seen.version,
     )
 
@@ -142,10 +152,33 @@ async def set_key(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
     seen = await settings.read_to_change(page.current, form.get("version", ""))
     to = seen.config.destination(form.get("to", ""))
-    selected = destinations.select(to.name, form)
+    narrowed = destinations.narrow(_sharing_a_key(seen.config, to.name), form)
     keyed = sources.set_key(to.source, await sources.typed_key(form))
-    restart = await settings.save(page.current, settings.together(selected, keyed), seen.version)
+    restart = await settings.save(page.current, settings.together(*narrowed, keyed), seen.version)
+    page.setup.typed.pop("key", None)
     return saved(page, "/", restart, Text("The key works. Meetings are now found by themselves."))
+
+
+@routes.post("/setup/key/none")
+async def finish_without_key(request: web.Request) -> web.Response:
+    """A filter that was typed is saved all the same, since links follow it too."""
+    page, form = page_of(request), await fields(request)
+    response = answer(go="/")
+    if narrowed := destinations.narrow(_sharing_a_key(page.config, form.get("to", "")), form):
+        response = await save_edit(request, settings.together(*narrowed), "/")
+    page.setup.typed.pop("key", None)
+    return response
+
+
+@routes.post("/setup/key/back")
+async def back_from_key(request: web.Request) -> web.Response:
+    page_of(request).setup.keep("key", form := await fields(request))
+    return answer(go=address("/setup/sample", to=form.get("to", "")))
+
+
+def _sharing_a_key(config: Config, name: str) -> list[str]:
+    """The destinations to which a key for this one's source would send meetings."""
+    return [each.name for each in config.destinations_of(config.destination(name).source)]
 
 
 def _origin(draft: Draft) -> str:
