@@ -1,6 +1,7 @@
 """`join`, as the real command."""
 
 import signal
+from datetime import UTC, datetime, timedelta
 
 from tests.harness import attachments, document, eventually, lines, shows, text, unpaced
 
@@ -71,7 +72,7 @@ async def test_it_keeps_a_sources_exclusions_and_names_what_it_could_not_deliver
     settings["sources"] = {"team": {"exclude_speakers": ["ねこ"]}}
     shell.write(settings)
     session = service.start_session("Weekly")
-    joined = await shell.start("join", session.overlay_url())
+    joined = await shell.start("join", session.overlay_url(), "--title", "other")
     await eventually(lambda: session.outboxes)
     session.say("ねこ", "secret")
     session.say("佐藤", "hello")
@@ -79,6 +80,29 @@ async def test_it_keeps_a_sources_exclusions_and_names_what_it_could_not_deliver
     outcome = await joined.wait()
     assert outcome.status == 1 and "not delivered to out2" in outcome.err
     assert await lines(sound) == ["佐藤: hello"]
+
+
+async def test_it_follows_match_and_hours_and_asks_for_to_if_none_wants_it(shell, service, slack):
+    morning, later = slack.room(), slack.room()
+    hours = [f"{datetime.now(UTC) + timedelta(days=3):%a}"]
+    settings = document(
+        service, unpaced(morning, match={"title": "朝会"}), unpaced(later, hours=hours)
+    )
+    shell.write(settings)
+    url = service.start_session("朝会").overlay_url()
+    for outcome in (
+        await shell.run("join", url, "--title", "人事面談"),
+        await (await shell.start("join", typed=f"{url}\n")).wait(),
+    ):
+        assert outcome.status == 2 and "--to" in outcome.err and "outside the hours" in outcome.err
+
+    for title, flags in [("朝会", ()), ("人事面談", ("--to", "out2"))]:
+        (session := service.start_session(None)).say("佐藤", title)
+        joined = await shell.start("join", session.overlay_url(), "--title", title, *flags)
+        await shows(later if flags else morning, f"佐藤: {title}")
+        session.end()
+        assert (await joined.wait()).status == 0
+    assert (await lines(morning), await lines(later)) == (["佐藤: 朝会"], ["佐藤: 人事面談"])
 
 
 async def test_mistakes_in_its_arguments_are_usage_errors(shell, service, slack_room):

@@ -11,19 +11,25 @@ from mojiokoshi_relay.app.daemon import run_until_signal
 from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.load import is_exposed
+from mojiokoshi_relay.config.selection import objections_to_link
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.transcript import SessionInfo, SessionState
 from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.service.reconnect import Stop
-from mojiokoshi_relay.source.link_intake import refuse_if_stopped
+from mojiokoshi_relay.source.link_intake import newest_line, refuse_if_stopped, with_every_line
 from mojiokoshi_relay.source.link_service import FirstSocket, LinkService, Welcome, failure_of
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import NeedsOperator, Problem
 from mojiokoshi_relay.util.translation import Text, clauses
 
 _LOOK_SECONDS = 0.1
 _FILE_SECONDS = 30
+
+_UNWANTED = Problem(
+    "no destination wants this meeting ({why})",
+    "name where it is to go with --to, or give its title with --title",
+)
 
 
 def narrowed(config: Config, names: Sequence[str]) -> Config:
@@ -38,12 +44,17 @@ def narrowed(config: Config, names: Sequence[str]) -> Config:
 
 
 async def run(
-    config: Config, link: Link, from_now: bool, skips_start: bool | None, title: str
+    config: Config,
+    link: Link,
+    from_now: bool,
+    skips_start: bool | None,
+    title: str,
+    to: Sequence[str],
 ) -> bool:
     """False if a signal stopped it."""
 
     async def relay_one(relay: Relay) -> bool:
-        await join(relay, link, from_now, skips_start, title)
+        await join(relay, link, from_now, skips_start, title, to)
         return True
 
     if is_exposed(link.base_url):
@@ -57,11 +68,13 @@ async def join(
     from_now: bool = False,
     skips_start: bool | None = None,
     title: str = "",
+    to: Sequence[str] = (),
 ) -> None:
     """Returns when the link's session has ended and is delivered.
 
     `from_now` gives up all that the source has not heard, and `skips_start` only this session's.
     That is a person's answer, and None if nobody was asked.
+    `to` overrides `match` and `hours`.
     """
     await relay.start(from_now=from_now, all_sources=False)
     (source,) = relay.sources.values()
@@ -80,7 +93,7 @@ async def join(
             await delivered(relay, None)
             raise
         source.health.ok()
-        meeting = await _relay_session(relay, socket, welcome, from_now or skips_start, title)
+        meeting = await _relay_session(relay, socket, welcome, from_now or skips_start, title, to)
         subscription = source.slots.subscriptions.get(welcome.session_id)
         if subscription and subscription.task:
             await asyncio.wait([subscription.task])
@@ -99,21 +112,30 @@ async def join(
 
 
 async def _relay_session(
-    relay: Relay, socket: FirstSocket, welcome: Welcome, skips_start: bool | None, title: str
+    relay: Relay,
+    socket: FirstSocket,
+    welcome: Welcome,
+    skips_start: bool | None,
+    title: str,
+    to: Sequence[str],
 ) -> Meeting:
-    """To every destination, whatever its `match` and `hours`."""
     (source,), session_id = relay.sources.values(), welcome.session_id
+    info = SessionInfo(session_id, True, welcome.first_spoken_at, None, title, {})
+    stored = await source.meetings.find(info)
+    names = [relay.config.destination(each).name for each in to]
+    if not stored or stored.session.may_go_on:
+        names = names or await _wanting(relay, welcome, title, stored)
     for other, each in list(source.slots.subscriptions.items()):
         # No link to it is open any more. One whose link is stored waits for the next `run`.
         if other != session_id and not each.by_link:
             source.interrupt(other)
     await relay.store.flush()
-    info = SessionInfo(session_id, True, welcome.first_spoken_at, None, title, {})
-    meeting = await source.meetings.find(info) or source.meetings.begin(info, False)
+    meeting = stored or source.meetings.begin(info, False)
     if source.meetings.reopen(meeting):
         if not (meeting.session.title or meeting.session.all_erased):
             meeting.session.title = title
-        source.destinations.assign(meeting, relay.workers.keys())
+        source.destinations.assign(meeting, names)
+        _end_where_left_out(relay, meeting)
         subscription = source.link_subscription(meeting, socket.service)
         subscription.listen, subscription.on_lost = socket.hand_over, None
         subscription.skips_until = welcome.asked_at if skips_start else 0
@@ -121,6 +143,32 @@ async def _relay_session(
         source.slots.add(subscription)
         source.slots.admit(session_id, new=True)
     return meeting
+
+
+async def _wanting(relay: Relay, welcome: Welcome, title: str, stored: Meeting | None) -> list[str]:
+    """Those whose `match` and `hours` want it. A stored meeting gains none. Raises if none does."""
+    (source,) = relay.sources.values()
+    selections = source.destinations.selections
+    if stored is None:
+        objections = objections_to_link(selections, title, welcome.first_spoken_at)
+    else:
+        session = stored.session
+        objections = objections_to_link(selections, title or session.title, session.started_at)
+        own = with_every_line(stored.feeds.values(), await newest_line(relay.store, session))
+        for name in objections.keys() - own:
+            objections[name] = Text("it was left out of this meeting before")
+    if wanting := [name for name, why in objections.items() if not why]:
+        return wanting
+    reasons = (Text("{name}: {why}", name=name, why=why) for name, why in objections.items())
+    raise _UNWANTED.mistake(why=clauses(reasons))
+
+
+def _end_where_left_out(relay: Relay, meeting: Meeting) -> None:
+    """Those that `--to` left out are not running, and would be sent the rest by the next relay."""
+    for name, feed in meeting.feeds.items():
+        if name in relay.config.left_out and feed.last_line is None:
+            feed.last_line = meeting.last_change
+            relay.store.save(feed)
 
 
 async def delivered(relay: Relay, meeting: Meeting | None, patience: float = math.inf) -> None:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from mojiokoshi_relay.app.meetings import checked_text
 from mojiokoshi_relay.config import LINK_SOURCE, Config
+from mojiokoshi_relay.config.selection import objections_to_link
 from mojiokoshi_relay.model.links import AskedLink, StoredLink
 from mojiokoshi_relay.model.transcript import Clock, Session
 from mojiokoshi_relay.service.link import Link
@@ -29,7 +30,7 @@ _LOOK_SECONDS = 0.1
 async def relay(
     config: Config, pasted: str, title: str, source: str | None, to: Sequence[str] | None
 ) -> Session:
-    """From now on. `to=None` is all of the source's destinations, whatever `match` and `hours` say.
+    """From now on. `to` overrides `match` and `hours`, and None follows them.
 
     Returns once the meeting is stored. One that is being relayed already is returned as it is.
     """
@@ -58,6 +59,14 @@ def parsed(pasted: str) -> Link:
 
 def checked_title(typed: str) -> str:
     return short_name(checked_text(Text("the title"), typed.strip(), MOST_TITLE_LENGTH))
+
+
+def objections(config: Config, title: str, source: str, now: float) -> dict[str, str | None]:
+    """Why each of the source's destinations would not want a link now. An only source is meant."""
+    if len(config.sources) <= 1:
+        source = next(iter(config.sources), LINK_SOURCE)
+    selections = {each.name: each.selection for each in config.destinations_of(source)}
+    return objections_to_link(selections, checked_title(title), now)
 
 
 def planned(

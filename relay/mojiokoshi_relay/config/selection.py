@@ -111,6 +111,14 @@ class Selection:
         return None
 
 
+def objections_to_link(
+    selections: Mapping[str, Selection], title: str, started_at: float
+) -> dict[str, str | None]:
+    """By destination. A link tells nothing of its session, so only a title can match."""
+    session = SessionInfo("", True, started_at, None, title, {})
+    return {name: each.objection(session, started_at) for name, each in selections.items()}
+
+
 def _spelled(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else normalised(str(value))
 

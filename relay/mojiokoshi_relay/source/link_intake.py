@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Collection, Iterable
 
+from mojiokoshi_relay.config.selection import objections_to_link
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.links import AskedLink
 from mojiokoshi_relay.model.messages import FeedRecord
@@ -15,10 +16,20 @@ from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.store import links, messages, stops, transcripts
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.errors import Problem
 from mojiokoshi_relay.util.translation import Text, listed
 
 _TAKING_SECONDS = 12
 _LOOK_SECONDS = 0.1
+
+_POSTED_ELSEWHERE = Problem(
+    "that meeting is being posted to {names} already",
+    "tick all of those; to keep it from one, pause that destination",
+)
+_NO_LONGER_WANTED = Problem(
+    "that meeting was posted to {names}, but is outside their filters",
+    "tick those at which it is to go on",
+)
 
 
 async def refuse_if_stopped(store: Store, session_id: str) -> None:
@@ -28,6 +39,19 @@ async def refuse_if_stopped(store: Store, session_id: str) -> None:
     )
     if any(each.state == SessionState.STOPPED or each.key in stopping for each in found):
         raise problems.MEETING_STOPPED.error()
+
+
+async def newest_line(store: Store, session: Session) -> float:
+    """The number of its last line. One that is not closed may yet have any."""
+    if not session.closed:
+        return math.inf
+    lines = await store.run(transcripts.all_lines, session.key)
+    return max((line.number for line in lines), default=0)
+
+
+def with_every_line(feeds: Iterable[FeedRecord], newest: float) -> list[str]:
+    """The destinations that were not left out of any line up to the one with that number."""
+    return [x.destination for x in feeds if x.last_line is None or x.last_line >= newest]
 
 
 class LinkIntake:
@@ -76,9 +100,7 @@ class LinkIntake:
             session = meeting.session
             while session.ended_at is not None and session.may_go_on and not session.closed:
                 await asyncio.sleep(_LOOK_SECONDS)
-            if session.closed:
-                lines = await self._store.run(transcripts.all_lines, session.key)
-                newest = max((line.number for line in lines), default=0)
+            newest = await newest_line(self._store, session)
         if self._key not in await self._store.run(links.waiting):
             return False
         # Nothing else is waited for, since discovery may meet the same session at any time.
@@ -87,9 +109,9 @@ class LinkIntake:
         if current and current.holding and not current.by_link:
             await self._point_to(current.session)
             return False
-        own = _with_every_line(meeting.feeds.values(), newest) if meeting else []
+        own = with_every_line(meeting.feeds.values(), newest) if meeting else []
         if meeting:
-            self._check_destinations(own)
+            self._check_destinations(own, is_live=meeting.session.ended_at is None)
             _check_may_go_on(meeting)
         source.slots.require_room(session_id, socket.service.is_sample)
         meeting = self._continued(meeting, own) if meeting else self._begun(welcome)
@@ -106,19 +128,28 @@ class LinkIntake:
         asked, source = self._asked, self._source
         info = SessionInfo(welcome.session_id, True, welcome.first_spoken_at, None, asked.title, {})
         meeting = source.meetings.begin(info, start_is_known=asked.link.is_sample)
-        everywhere = source.destinations.healths.keys()
-        source.destinations.assign(
-            meeting, everywhere if asked.destinations is None else asked.destinations
-        )
+        source.destinations.assign(meeting, self._chosen(meeting.session))
         return meeting
 
     def _continued(self, meeting: Meeting, own: Collection[str]) -> Meeting:
-        session, names = meeting.session, self._asked.destinations
-        session.title = session.title or self._asked.title
+        session = meeting.session
         if session.ended_at is not None:
+            names = [name for name in self._chosen(session) if name in own]
+            if own and not names and self._asked.destinations is None:
+                # To go on without them would leave them out for good.
+                raise _NO_LONGER_WANTED.error(names=listed(own))
             self._source.meetings.reopen(meeting)
-            self._source.destinations.assign(meeting, own if names is None else names)
+            self._source.destinations.assign(meeting, names)
+        session.title = session.title or self._asked.title
         return meeting
+
+    def _chosen(self, session: Session) -> Collection[str]:
+        """Those that the person named, or else those whose `match` and `hours` want it."""
+        if self._asked.destinations is not None:
+            return self._asked.destinations
+        selections, title = self._source.destinations.selections, self._asked.title or session.title
+        objections = objections_to_link(selections, title, session.started_at)
+        return [name for name, why in objections.items() if not why]
 
     def _listen(self, meeting: Meeting, socket: FirstSocket, welcome: Welcome) -> None:
         slots, service, session = self._source.slots, socket.service, meeting.session
@@ -145,18 +176,18 @@ class LinkIntake:
     async def _point_to(self, session: Session) -> None:
         """It is being relayed already."""
         feeds = await self._store.run(messages.feeds_of, session.key)
-        self._check_destinations(_with_every_line(feeds, math.inf))
+        self._check_destinations(with_every_line(feeds, math.inf), is_live=True)
         await self._store.run(links.point_to, self._key, session.key)
 
-    def _check_destinations(self, own: Collection[str]) -> None:
-        """Another one would be sent what was said before this link."""
-        if not set(self._asked.destinations or ()) <= set(own):
+    def _check_destinations(self, own: Collection[str], is_live: bool) -> None:
+        """Another one would be sent earlier speech, and a live one would go on though unticked."""
+        if (names := self._asked.destinations) is None:
+            return
+        if not set(names) <= set(own):
             raise problems.OTHER_DESTINATIONS.error(names=listed(own) or Text("none"))
-
-
-def _with_every_line(feeds: Iterable[FeedRecord], newest: float) -> list[str]:
-    """The destinations that were not left out of any line up to the one with that number."""
-    return [x.destination for x in feeds if x.last_line is None or x.last_line >= newest]
+        posting = [name for name in own if name in self._source.destinations.healths]
+        if is_live and set(names) != set(posting):
+            raise _POSTED_ELSEWHERE.error(names=listed(posting))
 
 
 def _check_may_go_on(meeting: Meeting) -> None:

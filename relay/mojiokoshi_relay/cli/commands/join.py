@@ -20,12 +20,16 @@ from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
     from mojiokoshi_relay.config import Config
+    from mojiokoshi_relay.service.link import Link
 
 
 def join(
     url: Annotated[str | None, typer.Argument(help="The overlay link from /link.")] = None,
     to: Annotated[
-        list[str] | None, typer.Option(metavar="DESTINATION", help="Only here. May be repeated.")
+        list[str] | None,
+        typer.Option(
+            metavar="DESTINATION", help="Only here, whatever its filter. May be repeated."
+        ),
     ] = None,
     title: Annotated[str, typer.Option(metavar="TEXT", help="The meeting's name.")] = "",
     from_now: FromNow = False,
@@ -33,21 +37,25 @@ def join(
 ) -> None:
     """Relay one session from its overlay link. Needs no API key."""
     from mojiokoshi_relay.app.join import narrowed
-    from mojiokoshi_relay.app.links import checked_title
+    from mojiokoshi_relay.app.links import checked_title, parsed
 
-    loaded = narrowed(configured(config, level=None), to or [])
+    to = to or []
+    loaded = narrowed(configured(config, level=None), to)
     title = checked_title(title)
     if url is not None:
-        _join(loaded, url, from_now, title)
+        _join(loaded, parsed(url), from_now, title, to)
         return
     failed = False
     while pasted := _ask():
         try:
-            if not _join(loaded, pasted, from_now, title):
-                return
-            failed = False
+            link = parsed(pasted)
         except UsageError as error:
             note(Text("error: {why}", why=error))
+            continue
+        try:
+            if not _join(loaded, link, from_now, title, to):
+                return
+            failed = False
         except NeedsOperator as error:
             note(Text("error: {why}", why=explained(error)))
             failed = True
@@ -55,14 +63,12 @@ def join(
         sys.exit(1)
 
 
-def _join(config: "Config", pasted: str, from_now: bool, title: str) -> bool:
+def _join(config: "Config", link: "Link", from_now: bool, title: str, to: list[str]) -> bool:
     from mojiokoshi_relay.app.join import run
-    from mojiokoshi_relay.app.links import parsed
 
-    link = parsed(pasted)
     asks = not from_now and at_a_terminal()
     skips_start = not confirmed(config.style.words.ask_before_join) if asks else None
-    return asyncio.run(run(config, link, from_now, skips_start, title))
+    return asyncio.run(run(config, link, from_now, skips_start, title, to))
 
 
 def _ask() -> str:
