@@ -90,16 +90,6 @@ def _notices(
     return [(each.at, each.body.note) for each in events if not each.only_as_edit]
 
 
-def read(
-    db: Transaction, config: Config, which: Which, form: str, at: None, include_withheld: bool
-) -> Transcript:
-    session = stored_session(db, config, which)
-    lines = StoredMeeting(db, config, session).spoken()
-    out = {} if include_withheld else audiences.withheld(db, session, lines)
-    lines = [line for line in lines if line.number not in out]
-    return Transcript(written(form, session, lines, {}, config.style), {})
-
-
 def stored_session(db: Transaction, config: Config, asked: Which) -> Session:
     if isinstance(asked, int):
         return session_named(db, asked)

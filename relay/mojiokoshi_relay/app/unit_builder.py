@@ -42,7 +42,23 @@ class UnitBuilder:
             clock,
             replace(self.context, spawn=tasks.spawn),
         )
+        if config.keys.api_key is None:
+            # Also under `join`, so that a key which comes later counts as new.
+            source.health.record.swept_at = None
+        for key in self._choosing_anew(name, config):
+            workers[key].health.record.since = clock()
+            workers[key].health.save()
         return Unit(config, source, workers, tasks)
+
+    def _choosing_anew(self, name: str, config: UnitConfig) -> list[str]:
+        """The destinations whose key or filter a reload changed while nothing was being missed."""
+        return [
+            key
+            for former in self.stopped
+            if former.name == name and former.source.health.record.state == "ok"
+            for key in config.destinations
+            if _choice(former.config, key) != _choice(config, key)
+        ]
 
     def _clock(self, name: str, config: UnitConfig) -> ServiceClock:
         for former in self.stopped:
@@ -66,3 +82,9 @@ class UnitBuilder:
         if record is None or record.state == REMOVED:
             record = HealthRecord(kind, name, clock())
         return Health(record, self.context.store, clock)
+
+
+def _choice(config: UnitConfig, name: str) -> object:
+    """All that decides which meetings the destination gets."""
+    destination = config.destinations.get(name)
+    return config.api_key, config.keys.base_url, destination and destination.selection

@@ -18,7 +18,7 @@ class AskedLink:
     source: str
     title: str
     destinations: tuple[str, ...] | None
-    """None stands for all of the source's or, for a meeting that is stored, for its own."""
+    """None leaves it to `match` and `hours`. A meeting that is stored gains none by them."""
 
 
 class AskedStop(NamedTuple):

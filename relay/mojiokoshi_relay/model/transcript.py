@@ -199,6 +199,8 @@ class Session:
     key: int = 0
     corrections: Corrections | None = None
     holds: list[Hold] = field(default_factory=list)
+    by_link: bool = False
+    """A link has settled its destinations, so the key adds none."""
 
     def __post_init__(self) -> None:
         self.key = self.key or key_of(self.source, self.session_id)

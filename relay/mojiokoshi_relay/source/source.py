@@ -104,6 +104,8 @@ class Source:
         subscription.backfill.export = service.export_of(session_id)
         subscription.by_link, subscription.is_sample = True, service.is_sample
         subscription.on_lost = partial(self._lose_link, session_id)
+        meeting.session.by_link = True
+        meeting.save()
         if not (service.sets_clock or self._keys.api_key or self.clock.known):
             # Nothing else may ever set it, and a pause ends only on a clock that is known.
             self._context.spawn(self.clock.compare(None, self.clock.steady()))
@@ -158,6 +160,11 @@ class Source:
         if info.session_id in stopped:
             return None
         meeting = found or self.meetings.begin(info)
+        if meeting.session.by_link and wanted:
+            wanted = [name for name in _fed(meeting) if name in wanted]
+            if not wanted:
+                self._leave_unwanted(meeting)
+                return None
         if info.active:
             self.meetings.reopen(meeting)
         if meeting.session.ended_at is not None:
@@ -178,11 +185,17 @@ class Source:
             if not skipped and (subscription := await self.open(info, wanted)):
                 subscription.end(info.ended_at)
 
+    def _leave_unwanted(self, meeting: Meeting) -> None:
+        """The key hears a link's meeting only for a destination that was chosen and wants it."""
+        current = self.slots.subscriptions.get(meeting.session.session_id)
+        if current and not current.by_link:
+            self.destinations.assign(meeting, ())
+            current.abandon()
+
     def _finish_interrupted(self, meeting: Meeting, info: SessionInfo) -> None:
         """A link may have brought it to destinations for which the key is not to fetch it."""
         objections = self.discovery.objections(info, meeting.session)
-        fed = [name for name, feed in meeting.feeds.items() if feed.last_line is None]
-        wanted = [name for name in fed if objections.get(name) == ""]
+        wanted = [name for name in _fed(meeting) if objections.get(name) == ""]
         if wanted and self.meetings.reopen(meeting):
             self.destinations.assign(meeting, wanted)
             self.subscription(meeting).end(info.ended_at)
@@ -249,6 +262,10 @@ class Source:
             if abs(ahead - (health.record.ahead or 0)) > _DRIFT_SECONDS:
                 health.record.ahead = ahead
                 health.save()
+
+
+def _fed(meeting: Meeting) -> list[str]:
+    return [name for name, feed in meeting.feeds.items() if feed.last_line is None]
 
 
 def _address(base_url: str) -> tuple[str | None, int | None]:

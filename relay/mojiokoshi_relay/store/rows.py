@@ -49,7 +49,7 @@ class Form(Generic[T]):
 SESSION = Form(
     Session,
     "key source session_id title state gaps excluded_ids started_at heard_at ended_at "
-    "held_seconds connected_seconds closed late erased corrections holds",
+    "held_seconds connected_seconds closed late erased corrections holds by_link",
 )
 CORRECTIONS = Form(Corrections, "change replacements erased_speakers all_erased")
 CHANGE = Form(Change, "session kind lines text old speakers whole destination pause")

@@ -41,6 +41,7 @@ sessions = Table(
     Column("ended_at", Double),
     Column("corrections", Text),
     Column("holds", Text),
+    *_added(Boolean, false(), "by_link"),
     Index("sessions_kept", "erased", "heard_at"),
 )
 
@@ -153,6 +154,9 @@ changes = Table(
 
 # One row: the secret that signs in to the web page, and where the page was last served.
 page = Table("page", metadata, _key("key"), *_required(Text, "secret", "address"))
+
+# The one-time sign-ins that have been used.
+used_tickets = Table("used_tickets", metadata, _key("nonce", Text), *_required(Double, "until"))
 
 # Requests to reload the config. Each relay's answer is null until it gives it.
 reloads = Table("reloads", metadata, _key("key"), _key("relay"), Column("answer", Text))

@@ -5,10 +5,11 @@ from typing import Any
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import links, overview, pause, status_words
+from mojiokoshi_relay.app import overview, pause, status_words
 from mojiokoshi_relay.app.reload import words
 from mojiokoshi_relay.app.web.page import held
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
+from mojiokoshi_relay.app.web.page.link import ticks
 from mojiokoshi_relay.app.web.page.screens import screen, stream
 from mojiokoshi_relay.util.errors import UsageError
 from mojiokoshi_relay.util.text import normalised
@@ -22,7 +23,7 @@ async def show(request: web.Request) -> web.Response:
     page = page_of(request)
     if not (page.is_set_up or (await page.store.run(overview.latest_meetings))[0]):
         raise web.HTTPSeeOther("/setup")
-    return await screen(request, "home.html", regions=await _regions(page))
+    return await screen(request, "home.html", regions=await _regions(page), ticks=ticks(page))
 
 
 @routes.get("/events/home", allow_head=False)
@@ -38,14 +39,6 @@ async def all_meetings(request: web.Request) -> web.Response:
     number = int(request.match_info["number"])
     sessions, more = await page_of(request).store.run(overview.meetings, number)
     return await screen(request, "meetings.html", sessions=sessions, more=more, number=number)
-
-
-@routes.post("/link")
-async def relay_link(request: web.Request) -> web.Response:
-    page, form = page_of(request), await fields(request)
-    given = form.get("link", ""), form.get("title", ""), form.get("source")
-    session = await links.relay(page.config, *given, None)
-    return answer(go=f"/meetings/{session.key}")
 
 
 @routes.post("/sample")

@@ -18,6 +18,7 @@ from mojiokoshi_relay.app.web.page import (
     guard,
     held,
     home,
+    link,
     meeting,
     screens,
     setup,
@@ -29,7 +30,7 @@ from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.waiting import Tasks
 
 _ROUTES = (
-    *(sign_in, screens, home, held, meeting, export, changes, setup),
+    *(sign_in, screens, home, link, held, meeting, export, changes, setup),
     *(overview, destination, source, words),
 )
 _STATIC = Path(__file__).with_name("static")

@@ -1,7 +1,7 @@
 """Pauses with a scope, held speech, and a mark by which a restored backup is noticed."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Double, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Text, false
 
 revision = "0003"
 down_revision = "0002"
@@ -9,6 +9,13 @@ down_revision = "0002"
 
 def upgrade() -> None:
     """New tables may exist already: `pg_restore --clean` leaves those that its dump lacks."""
+    op.add_column("sessions", Column("by_link", Boolean, nullable=False, server_default=false()))
+    op.create_table(
+        "used_tickets",
+        Column("nonce", Text, primary_key=True),
+        Column("until", Double, nullable=False),
+        if_not_exists=True,
+    )
     _make_room_for_held_speech()
     op.add_column("feeds", Column("absences", Text))
     op.add_column("lines", Column("ended_by", Double))
