@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 
+from mojiokoshi_relay.app import exclusions
 from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.reload.requests import taken_up
 from mojiokoshi_relay.app.sharing.offer import compare, offer_of
+from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.relays import Offer
 from mojiokoshi_relay.store import lease, reloads
 from mojiokoshi_relay.store.lock import StoreLock
@@ -56,5 +58,13 @@ class Standby:
     async def _catch_up(self) -> None:
         with contextlib.suppress(NeedsOperator):
             if (newest := await self._lock.run(reloads.newest)) != self._seen:
+                before = _excluded(self._current.config)
                 await taken_up(self._current)
+                # Only a change, or an older file would undo each removal on the active relay.
+                if _excluded(config := self._current.config) != before:
+                    await self._lock.run(exclusions.note, config, None)
                 self._seen, self._offer = newest, self._offer_now()
+
+
+def _excluded(config: Config) -> dict[str, list[str]]:
+    return {name: keys.exclude_speakers for name, keys in config.sources.items()}

@@ -1,7 +1,9 @@
 """Whose words a meeting leaves out, and what it calls everyone else. A speaker is their id."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import lru_cache
 
+from mojiokoshi_relay.model.exclusions import InForce
 from mojiokoshi_relay.model.transcript import ERASED, Line, key_of
 from mojiokoshi_relay.util.text import normalised, short_name
 
@@ -10,19 +12,60 @@ class SpeakerRules:
     """A source's `exclude_speakers` and `speaker_names`. Each entry is an id or a name."""
 
     def __init__(
-        self, excluded: Iterable[str] = (), names: Mapping[str, str] | None = None
+        self,
+        excluded: Iterable[str] = (),
+        names: Mapping[str, str] | None = None,
+        on_match: Callable[[int, str], None] = lambda *_: None,
     ) -> None:
-        self.excluded = frozenset(map(folded_name, excluded))
+        """`on_match` is given each entry with each id that is first seen under it."""
+        self.excluded = self._own = frozenset(map(entry_of, excluded))
         self._names = {
             folded_name(known): short_name(shown) for known, shown in (names or {}).items()
         }
+        self._on_match = on_match
+        self._matched: set[tuple[int, str]] = set()
+        self._ids: set[str] = set()
+        self._lifted: dict[int, float] = {}
+
+    def follow(self, stored: Collection[InForce]) -> None:
+        """Takes in what other meetings and other relays have found."""
+        self.excluded = self._own.union(*(each.entries for each in stored))
+        # A match of our own may not be committed yet.
+        own = {(entry, speaker_id) for entry, speaker_id in self._matched if entry in self.excluded}
+        self._matched = own.union(*(each.matched for each in stored))
+        self._ids = {speaker_id for _, speaker_id in self._matched}
+        self._ids.update(*(each.guessed_ids for each in stored))
+        self._lifted = dict(sorted(pair for each in stored for pair in each.lifted.items()))
+
+    def note(self, speaker_id: str, display_name: str) -> None:
+        """From now on an excluded name stands for this id, under any other name too."""
+        if speaker_id and self.excluded:
+            for entry in self.entries_for(speaker_id, display_name) & self.excluded:
+                if (entry, speaker_id) not in self._matched:
+                    self._matched.add((entry, speaker_id))
+                    self._ids.add(speaker_id)
+                    self._on_match(entry, speaker_id)
 
     def excludes(self, speaker_id: str, display_name: str) -> bool:
-        """A name given in `speaker_names` counts too: it is the one that readers know."""
-        if not self.excluded:
-            return False
+        return bool(self.excluded) and (
+            speaker_id in self._ids
+            or not self.excluded.isdisjoint(self.entries_for(speaker_id, display_name))
+        )
+
+    def excluded_at(self, at: float, speaker_id: str, display_name: str) -> bool:
+        """Whether an exclusion that has since been lifted may have held at that time."""
+        return bool(self._lifted) and any(
+            at < self._lifted.get(entry, 0) for entry in self.entries_for(speaker_id, display_name)
+        )
+
+    def entries_for(self, speaker_id: str, display_name: str) -> set[int]:
+        """Those that would exclude them. The name that `speaker_names` gives them is one."""
         names = speaker_id, display_name, self.given_name(speaker_id, display_name)
-        return any(name and folded_name(name) in self.excluded for name in names)
+        return {entry_of(name) for name in names if name}
+
+    def goes_by(self, speaker_id: str, name: str) -> bool:
+        """Whether that excluded name was matched to this speaker."""
+        return (entry_of(name), speaker_id) in self._matched
 
     def given_name(self, speaker_id: str, display_name: str) -> str | None:
         if not self._names:
@@ -35,37 +78,40 @@ class SpeakerRules:
 class Speakers:
     """Those of one meeting. What a rule says of any name of theirs holds for all their lines."""
 
-    def __init__(self, rules: SpeakerRules, excluded_ids: list[str]) -> None:
-        """It adds to `excluded_ids`, the session's own list."""
-        self._rules, self._excluded_ids = rules, excluded_ids
+    def __init__(self, rules: SpeakerRules) -> None:
+        self.rules = rules
         self._given_names: dict[str, str] = {}
         self._named: set[str] = set()
+        self._was_excluded: dict[tuple[str, str], bool] = {}
+        """By each id with each name that it has had."""
 
     def note(self, speaker_id: str, display_name: str) -> bool:
         """Whether it changes what is to become of that speaker's lines."""
-        if not speaker_id:
-            return False
-        if display_name:
+        self.rules.note(speaker_id, display_name)
+        before = self._was_excluded.get(speaker := (speaker_id, display_name))
+        now = self._was_excluded[speaker] = self.rules.excludes(speaker_id, display_name)
+        if speaker_id and display_name:
             self._named.add(speaker_id)
-        if self._rules.excludes(speaker_id, display_name) and speaker_id not in self._excluded_ids:
-            self._excluded_ids.append(speaker_id)
+        if now and not before:
             return True
-        given = self._rules.given_name(speaker_id, display_name)
-        if not given or speaker_id in self._given_names:
+        given = self.rules.given_name(speaker_id, display_name)
+        if not (speaker_id and given) or speaker_id in self._given_names:
             return False
         self._given_names[speaker_id] = given
         return True
 
+    def note_again(self) -> bool:
+        """For rules that have changed. Whether that changes what is to become of any line."""
+        changed = [self.note(*each) for each in self._was_excluded]
+        return any(changed)
+
     def may_be_excluded(self, speaker_id: str, display_name: str) -> bool:
         """Whether there is no name to hold against the exclusions, as after a speaker has left."""
-        return bool(self._rules.excluded) and not (display_name or speaker_id in self._named)
+        return bool(self.rules.excluded) and not (display_name or speaker_id in self._named)
 
     def shown_as(self, speaker_id: str, display_name: str) -> str | None:
         """None for one who is excluded."""
-        rules = self._rules
-        if rules.excluded and (
-            speaker_id in self._excluded_ids or rules.excludes(speaker_id, display_name)
-        ):
+        if (rules := self.rules).excludes(speaker_id, display_name):
             return None
         given = self._given_names.get(speaker_id) or rules.given_name(speaker_id, display_name)
         return given or short_name(display_name)
@@ -86,6 +132,12 @@ def erased(line: Line) -> Line:
 def speaker_key(speaker_id: str, display_name: str) -> str:
     """A digest of their id or, where the service gave none, of their name."""
     return f"{key_of(speaker_id, '' if speaker_id else folded_name(display_name)):x}"
+
+
+@lru_cache(maxsize=4096)
+def entry_of(name_or_id: str) -> int:
+    """Its digest as an entry of `exclude_speakers`."""
+    return key_of(folded_name(name_or_id))
 
 
 def folded_name(name: str) -> str:

@@ -1,0 +1,165 @@
+"""Keeps a store's exclusions in step with each relay's config, and reads them for people."""
+
+import socket
+import time
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import NamedTuple
+
+import structlog
+
+from mojiokoshi_relay.config import LINK_SOURCE, Config
+from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.meeting.exclusions import Sources
+from mojiokoshi_relay.meeting.speakers import SpeakerRules, entry_of
+from mojiokoshi_relay.model.exclusions import Known, Listing
+from mojiokoshi_relay.model.transcript import Clock, key_of
+from mojiokoshi_relay.store import exclusions, lease
+from mojiokoshi_relay.store.database import Transaction, transaction
+from mojiokoshi_relay.util.waiting import revealed
+
+log = structlog.get_logger()
+
+
+class Person(NamedTuple):
+    speaker_id: str
+    names: list[str]
+    """Those that their stored lines have."""
+
+
+class Entry(NamedTuple):
+    name: str
+    is_own: bool
+    """It is in this relay's file."""
+    people: list[Person]
+    also_as: list[str]
+    """The other entries that exclude one of the same people."""
+    running_files: list[str]
+    """The other files that list it, and that a relay runs with."""
+    idle_files: list[str]
+
+
+class Overview(NamedTuple):
+    entries: list[Entry]
+    guessed: list[Person]
+    """An older format excluded them, and did not note by which name."""
+
+
+def sources_of(config: Config) -> Sources:
+    keys = config.sources or {LINK_SOURCE: SourceKeys()}
+    return Sources(keys, {name: _key_digest(each) for name, each in keys.items()})
+
+
+def publish(config: Config, relay: int | None) -> None:
+    """Once this returns, the next commit of every other relay knows what `config` excludes."""
+    if isinstance(location := config.store_location(), str):
+        with transaction(location) as db:
+            note(db, config, relay)
+
+
+def note(db: Transaction, config: Config, relay: int | None, wall: Clock = time.time) -> None:
+    """For a config that has just been read. `relay` is the key of the lease that runs with it."""
+    lease.raise_signal(db)
+    sources = sources_of(config)
+    known = before = exclusions.known(db)
+    # A SQLite store has one relay, whose file is all there is to know.
+    if db.dialect.name != "sqlite":
+        running = lease.offers(db).keys() - {relay}
+        known = sources.listed(known, _file_of(config), config.read_at, relay, running)
+    _settle(db, sources, before, known, wall)
+    for source, keys in sources.keys.items():
+        own = set(map(entry_of, keys.exclude_speakers))
+        if files := {x.file for x in sources.listings(source, known) if x.entry not in own}:
+            log.warning(
+                "another config file excludes speakers that this one does not; they stay left out",
+                source=source,
+                files=sorted(files),
+                fix="list them here too, or lift them in Settings > Speakers on the page",
+            )
+
+
+def lift_idle(db: Transaction, config: Config, source: str, name: str) -> None:
+    """Forgets that files with which no relay runs have listed `name`."""
+    lease.raise_signal(db)
+    sources, before, running = sources_of(config), exclusions.known(db), lease.offers(db)
+    theirs = (each for each in sources.listings(source, before) if each.entry == entry_of(name))
+    idle = {each for each in theirs if not _runs_elsewhere(each, config, running)}
+    _settle(db, sources, before, before._replace(listings=before.listings - idle), time.time)
+
+
+def lift_guess(
+    db: Transaction, config: Config, source: str, speaker_id: str, wall: Clock = time.time
+) -> None:
+    lease.raise_signal(db)
+    sources = sources_of(config)
+    known = _settle(db, sources, before := exclusions.known(db), before, wall)
+    now = _clocks(db, wall)(source)
+    exclusions.replace(db, known, sources.without_guess(known, source, speaker_id, now))
+
+
+def rules_for(db: Transaction, config: Config, source: str) -> SpeakerRules:
+    """For reading a stored meeting, also under a config that no relay has taken up yet."""
+    sources, keys = sources_of(config), config.sources.get(source) or SourceKeys()
+    known, rules = _settled(db, sources, exclusions.known(db)), SpeakerRules((), keys.speaker_names)
+    rules.follow([sources.in_force(each, known) for each in sources.of_meetings(source)])
+    return rules
+
+
+def overview(db: Transaction, config: Config, source: str) -> Overview:
+    sources, running = sources_of(config), lease.offers(db)
+    source = source or LINK_SOURCE
+    known = _settled(db, sources, exclusions.known(db))
+    in_force, listings = sources.in_force(source, known), sorted(sources.listings(source, known))
+    own = {entry_of(name): name for name in sources.keys[source].exclude_speakers}
+    names = own | {each.entry: each.name for each in listings if each.entry not in own}
+
+    def person(speaker_id: str) -> Person:
+        theirs = (each for each in exclusions.speakers(db) if each.speaker_id == speaker_id)
+        ours = (each for each in theirs if source in sources.of_meetings(each.source))
+        return Person(speaker_id, sorted({each.display_name for each in ours} - {""}))
+
+    def stands_for(entry: int) -> set[int]:
+        return {entry, *(entry_of(each) for matched, each in in_force.matched if matched == entry)}
+
+    def shown(entry: int, name: str) -> Entry:
+        files = [each for each in listings if each.entry == entry]
+        busy = {each.file for each in files if _runs_elsewhere(each, config, running)}
+        people = [person(each) for matched, each in sorted(in_force.matched) if matched == entry]
+        idle = sorted({each.file for each in files} - busy)
+        also_as = [names[x] for x in names if x != entry and stands_for(x) & stands_for(entry)]
+        return Entry(name, entry in own, people, also_as, sorted(busy), idle)
+
+    entries = [shown(*each) for each in names.items()]
+    return Overview(entries, list(map(person, sorted(in_force.guessed_ids))))
+
+
+def _settle(db: Transaction, sources: Sources, before: Known, known: Known, wall: Clock) -> Known:
+    exclusions.replace(db, before, after := _settled(db, sources, known, wall))
+    former = {each.source for each in exclusions.former_ids(db)}
+    # Those of a source that has left wait for a config that excludes anyone.
+    excludes = any(each.exclude_speakers for each in sources.keys.values())
+    if carried := former if excludes else former & sources.keys.keys():
+        exclusions.drop_former_ids(db, carried)
+    return after
+
+
+def _settled(db: Transaction, sources: Sources, known: Known, wall: Clock = time.time) -> Known:
+    speakers, former_ids = partial(exclusions.speakers, db), exclusions.former_ids(db)
+    return sources.settled(known, speakers, former_ids, _clocks(db, wall))
+
+
+def _clocks(db: Transaction, wall: Clock) -> Callable[[str], float]:
+    ahead, now = exclusions.clocks_ahead(db), wall()
+    return lambda source: now + ahead.get(source, 0)
+
+
+def _key_digest(keys: SourceKeys) -> str:
+    return f"{key_of(*revealed([keys.api_key])):x}" if keys.api_key else ""
+
+
+def _file_of(config: Config) -> str:
+    return f"{socket.gethostname()}:{config.file}"
+
+
+def _runs_elsewhere(listing: Listing, config: Config, running: Collection[int]) -> bool:
+    return listing.relay in running and listing.file != _file_of(config)

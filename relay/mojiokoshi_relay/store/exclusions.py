@@ -1,0 +1,85 @@
+"""Reads and writes whom each excluded name was matched to, and what each relay's file excludes."""
+
+import json
+from collections.abc import Collection
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import Connection, func, select
+
+from mojiokoshi_relay.model.exclusions import Fact, FormerId, Kind, Known, Listing, StoredSpeaker
+from mojiokoshi_relay.store import lease
+from mojiokoshi_relay.store.rows import Form
+from mojiokoshi_relay.store.tables import endpoints, exclusions, lines, listings, sessions
+from mojiokoshi_relay.store.upsert import upsert
+
+_FACT = Form(Fact, "source key_digest entry kind speaker_id names_digest until")
+_LISTING = Form(Listing, "source key_digest entry name file read_at relay")
+
+_NAMES = lines.c.session, lines.c.speaker_id, lines.c.display_name
+_PER_MEETING = select(*_NAMES).where(lines.c.speaker_id != "").distinct().subquery()
+_WHO = sessions.c.source, _PER_MEETING.c.speaker_id, _PER_MEETING.c.display_name
+_SPEAKERS = (
+    select(*_WHO, func.max(sessions.c.started_at))
+    .join_from(_PER_MEETING, sessions, _PER_MEETING.c.session == sessions.c.key)
+    .group_by(*_WHO)
+)
+_HAS_FORMER_IDS = sessions.c.excluded_ids != "[]"
+
+_speakers: WeakKeyDictionary[Connection, list[StoredSpeaker]] = WeakKeyDictionary()
+
+
+def known(db: Connection) -> Known:
+    facts = db.execute(select(exclusions)).mappings()
+    return Known(
+        frozenset(_FACT.record(row, kind=Kind(row["kind"])) for row in facts),
+        frozenset(map(_LISTING.record, db.execute(select(listings)).mappings())),
+    )
+
+
+def replace(db: Connection, before: Known, after: Known) -> None:
+    """The caller has raised the signal before it read `before`, so that nothing came between."""
+    for table, old, new in (
+        (exclusions, map(_row, before.facts - after.facts), map(_row, after.facts - before.facts)),
+        (
+            listings,
+            map(_LISTING.row, before.listings - after.listings),
+            map(_LISTING.row, after.listings - before.listings),
+        ),
+    ):
+        for row in old:
+            db.execute(table.delete().where(*(key == row[key.name] for key in table.primary_key)))
+        if added := list(new):
+            upsert(db, table, added)
+
+
+def add(db: Connection, fact: Fact) -> None:
+    lease.raise_signal(db)
+    upsert(db, exclusions, [_row(fact)])
+
+
+def speakers(db: Connection) -> list[StoredSpeaker]:
+    """It reads every stored line, so a transaction does that once however many meetings ask."""
+    if db not in _speakers:
+        _speakers[db] = [StoredSpeaker(*row) for row in db.execute(_SPEAKERS)]
+    return _speakers[db]
+
+
+def former_ids(db: Connection) -> list[FormerId]:
+    columns = sessions.c.source, sessions.c.excluded_ids, sessions.c.started_at
+    found = db.execute(select(*columns).where(_HAS_FORMER_IDS))
+    return [FormerId(source, each, at) for source, ids, at in found for each in json.loads(ids)]
+
+
+def drop_former_ids(db: Connection, sources: Collection[str]) -> None:
+    own = sessions.update().where(_HAS_FORMER_IDS, sessions.c.source.in_(sources))
+    db.execute(own.values(excluded_ids="[]"))
+
+
+def clocks_ahead(db: Connection) -> dict[str, float]:
+    """By source: what its service's clock adds to a relay's."""
+    found = db.execute(select(endpoints.c.name, endpoints.c.ahead).filter_by(kind="source"))
+    return {row.name: row.ahead or 0 for row in found}
+
+
+def _row(fact: Fact) -> dict[str, object]:
+    return {**_FACT.row(fact), "kind": fact.kind.value}
