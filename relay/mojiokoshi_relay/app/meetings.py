@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mojiokoshi_relay.app import audiences
+from mojiokoshi_relay.app.exclusions import rules_for
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
-from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers
+from mojiokoshi_relay.meeting.speakers import Speakers
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.store import changes, transcripts
@@ -27,7 +28,7 @@ class StoredMeeting:
         self.session = session
         keys = config.sources.get(session.source) or SourceKeys()
         self._corrector = Corrector(session, SourceWords(keys.glossary, keys.mark_words))
-        self._rules = SpeakerRules(keys.exclude_speakers, keys.speaker_names)
+        self.rules = rules_for(db, config, session.source)
         self.lines = transcripts.all_lines(db, session.key)
         for change in changes.waiting(db).values():
             if change.session == session.key:
@@ -41,7 +42,7 @@ class StoredMeeting:
 
     def spoken(self) -> list[Line]:
         """A speaker may have been excluded since the meeting, or given a name."""
-        speakers = Speakers(self._rules, list(self.session.excluded_ids))
+        speakers = Speakers(self.rules)
         for line in self.lines:
             speakers.note(line.speaker_id, line.display_name)
         return [line for line in map(speakers.applied, self.lines) if line.text]

@@ -8,6 +8,7 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from mojiokoshi_relay.adapter import Channel
+from mojiokoshi_relay.app import exclusions
 from mojiokoshi_relay.app.connections import Connections
 from mojiokoshi_relay.app.reader_commands import ReaderCommands
 from mojiokoshi_relay.app.reload.plan import renamed, to_stop
@@ -22,6 +23,7 @@ from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.health import REMOVED, STOPPED, HealthRecord, Kind
 from mojiokoshi_relay.model.relays import EVERYTHING, Share
 from mojiokoshi_relay.service.clock import MACHINE, MachineClocks
+from mojiokoshi_relay.source.exclusions import Exclusions
 from mojiokoshi_relay.source.meetings import SourceContext
 from mojiokoshi_relay.source.pauses import Pauses
 from mojiokoshi_relay.source.source import Source
@@ -76,6 +78,7 @@ class Relay:
         self._polls_asked: dict[str, float] = {}
         self._source_names: set[str] = set()
         self._loaded: WeakValueDictionary[int, Meeting] = WeakValueDictionary()
+        self._exclusions = Exclusions(store, self._loaded, self._listeners.spawn)
         self._cut_off: set[int] = set()
         self._discovering, self._stopping = asyncio.Event(), False
         store.on_controls, store.steady = self._controlled, machine.steady
@@ -98,6 +101,7 @@ class Relay:
             self._commands = ReaderCommands(
                 self.workers.values(), self.store, self._machine.wall, self._listeners.spawn
             )
+        self._note_exclusions(self.config)
         wanted = self._own(unit_configs(self.config, all_sources))
         await self._start(wanted, self._machine.steady() - self._pauses.began if from_now else None)
 
@@ -163,6 +167,7 @@ class Relay:
     async def _reload(self, config: Config) -> Reloaded:
         await self._discovering.wait()
         async with self.changing:
+            self._note_exclusions(config)
             before = unit_configs(self.config) | {n: x.config for n, x in self.units.items()}
             after = unit_configs(config)
             if self.shares:
@@ -186,6 +191,11 @@ class Relay:
                 started=[name for name in after if name not in before],
                 stopped=[unit.name for unit in stopped if unit.name not in after],
             )
+
+    def _note_exclusions(self, config: Config) -> None:
+        """They are committed before any meeting is loaded under `config`."""
+        self._exclusions.sources = exclusions.sources_of(config)
+        self.store.submit(exclusions.note, config, self.store.relay, self._machine.wall)
 
     async def _claim(self, source: str) -> bool:
         """For one of ours under its new name."""
@@ -256,6 +266,7 @@ class Relay:
             self.connections.service,
             store,
             self._pauses,
+            self._exclusions,
             lambda: self.config.top.reconnect_grace_seconds,
             self._upkeep.spawn,
             self._source_names,
@@ -340,6 +351,7 @@ class Relay:
             self._commands.opened(worker)
 
     def _controlled(self, changed: controls.Controls) -> None:
+        self._exclusions.replace(changed.exclusions)
         if self._pauses.replace(changed.pauses):
             for worker in self.workers.values():
                 worker.refresh()

@@ -7,7 +7,7 @@ from mojiokoshi_relay.app import audiences
 from mojiokoshi_relay.app.meetings import StoredMeeting, session_named
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.transcript import Line, Session
-from mojiokoshi_relay.store import messages, transcripts
+from mojiokoshi_relay.store import exclusions, messages, transcripts
 from mojiokoshi_relay.store.database import Transaction
 
 _LAST_CHANGE = 2**63 - 1
@@ -32,7 +32,8 @@ class Watch:
     def look(self, db: Transaction, config: Config) -> Seen:
         session, feeds = session_named(db, self._key), messages.feeds_of(db, self._key)
         # These change how a line is shown, but give it no new change number.
-        basis = config, [(x.last_line, messages.withheld_from(db, x.key)) for x in feeds]
+        of_feeds = [(x.last_line, messages.withheld_from(db, x.key)) for x in feeds]
+        basis = config, exclusions.known(db), of_feeds
         if is_whole := basis != self._basis:
             meeting = StoredMeeting(db, config, session)
             stored, lines = meeting.lines, meeting.spoken()

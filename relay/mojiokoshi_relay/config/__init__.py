@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os.path
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import partial
 from pathlib import Path
@@ -77,6 +77,9 @@ class Config:
     warnings: list[str]
     left_out: frozenset[str] = frozenset()
     """Destinations that the file holds, but that `join --to` did not name."""
+    file: Path | None = field(default=None, compare=False)
+    read_at: float = field(default=0, compare=False)
+    """Just before `file` was read, in Unix seconds."""
 
     @property
     def zone(self) -> tzinfo:

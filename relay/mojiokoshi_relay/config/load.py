@@ -3,6 +3,7 @@
 import contextlib
 import ipaddress
 import os
+import time
 import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -64,6 +65,7 @@ def refuse_quotes(file: Path) -> None:
 
 def load(file: Path) -> Config:
     refuse_quotes(file)
+    read_at = time.time()
     try:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(MOST_CHARACTERS + 1)
@@ -93,7 +95,8 @@ def load(file: Path) -> Config:
         ) from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(at(file, invalid_syntax(error, text))) from None
-    return parse(document, file.absolute().parent, paths(headings))
+    config = parse(document, file.absolute().parent, paths(headings))
+    return replace(config, file=Path(os.path.abspath(file)), read_at=read_at)
 
 
 def parse(document: Mapping[str, Any], folder: Path, headings: Iterable[Heading] = ()) -> Config:

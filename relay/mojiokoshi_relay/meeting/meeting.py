@@ -90,7 +90,7 @@ class Meeting:
     ) -> None:
         self.session, self.times, self._clock_lead = session, times, clock_lead
         self.refinements, self.store, self.clock = refinements, store, clock
-        self.speakers = Speakers(rules, session.excluded_ids)
+        self.speakers = Speakers(rules)
         self.erasure = Erasure()
         """What was erased since it was loaded. The stored messages are clean of the rest."""
         self.corrected_at = -math.inf
@@ -183,6 +183,7 @@ class Meeting:
 
     async def make(self, change: Change) -> bool:
         """Whether it changed anything. What the caller queues next is in the same commit."""
+        await self.review()
         async with self._merging:
             lines = await self.store.run(transcripts.all_lines, self.session.key)
             if self.session.erased:
@@ -193,7 +194,7 @@ class Meeting:
             if decides := change.kind in ("post", "discard"):
                 after = {line.number: line for line in (*lines, *changed)}.values()
                 held.end_holds(change, self.session, after, self.clock())
-            # Loading an ended meeting erases whoever has been excluded since.
+            # The review of an ended meeting erases whoever has been excluded since.
             touched = bool(changed or (self.session.closed and self.erasure.lines))
             if touched and (own := self.session.corrections):
                 own.change, self.corrected_at = self.last_change, asyncio.get_running_loop().time()
@@ -231,6 +232,12 @@ class Meeting:
     @property
     def is_stopped(self) -> bool:
         return self._last_line < math.inf or self.session.state == SessionState.STOPPED
+
+    @property
+    def is_finished(self) -> bool:
+        """Its posts no longer follow its lines, so a review would leave them beyond erasing."""
+        done = all(feed.done_at is not None for feed in self.feeds.values())
+        return done and self.session.closed and not self.session.may_go_on
 
     def may_be_excluded(self, utterance: Utterance) -> bool:
         unknown, own = not (utterance.speaker_id or utterance.speaker), self.session.corrections
@@ -340,6 +347,7 @@ class Meeting:
         if (
             self.speakers.shown_as(speaker_id, utterance.speaker) is None
             or (not earlier and (skipped or start < self._skipped_until))
+            or (not earlier and self.speakers.rules.excluded_at(start, speaker_id, name))
             or any(limit.withholds(self.session, line) for limit in self.times.limits())
         ):
             line = erased(line)
@@ -409,6 +417,9 @@ class Meeting:
     def _committed(self, line: Line) -> None:
         if line.number > self._last_line:
             return
+        if self.needs_review and self.speakers.rules.excludes(line.speaker_id, line.display_name):
+            # This very commit has brought the exclusion, and the review is yet to come.
+            line = erased(line)
         self.committed_change = line.change
         self.spoken |= bool(line.text)
         # Not before now, or revising it while the store fails would hold up the socket.

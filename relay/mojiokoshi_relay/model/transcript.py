@@ -195,7 +195,7 @@ class Session:
     connected_seconds: float = 0
     gaps: list[Gap] = field(default_factory=list)
     excluded_ids: list[str] = field(default_factory=list)
-    """Speakers who were excluded by name, so that a change of name does not let them in."""
+    """Those that an older format excluded from it, until they move to the `exclusions` table."""
     key: int = 0
     corrections: Corrections | None = None
     holds: list[Hold] = field(default_factory=list)

@@ -8,7 +8,6 @@ from weakref import WeakValueDictionary
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.meeting.corrections import SourceWords
 from mojiokoshi_relay.meeting.meeting import Meeting, RefinementTimes
-from mojiokoshi_relay.meeting.speakers import SpeakerRules
 from mojiokoshi_relay.model.transcript import (
     UNNAMED_PREFIX,
     Gap,
@@ -20,6 +19,7 @@ from mojiokoshi_relay.model.transcript import (
 )
 from mojiokoshi_relay.service.clock import ServiceClock
 from mojiokoshi_relay.service.network import Network
+from mojiokoshi_relay.source.exclusions import Exclusions
 from mojiokoshi_relay.source.pauses import Pauses, SourcePauses
 from mojiokoshi_relay.store import controls, links, messages, stops, transcripts
 from mojiokoshi_relay.store.writer import Store
@@ -34,6 +34,7 @@ class SourceContext:
     network: Network
     store: Store
     pauses: Pauses
+    exclusions: Exclusions
     grace: Callable[[], float]
     spawn: Spawn
     names: Collection[str]
@@ -62,7 +63,7 @@ class Meetings:
         self._source, self._pauses, self._clock = source, pauses, clock
         self._all_sources, self._latest, self._store = context.names, context.latest, context.store
         self._loaded = context.loaded
-        self._rules = SpeakerRules(keys.exclude_speakers, keys.speaker_names)
+        self._rules = context.exclusions.rules(source, keys)
         self._words = SourceWords(keys.glossary, keys.mark_words)
         self._refinements = RefinementTimes()
         # A meeting stays here for as long as a socket or a destination has work on it.
@@ -146,7 +147,8 @@ class Meetings:
         meeting.link = link
         if last_line is not None:
             meeting.stop_after(last_line)
-        await meeting.review()
+        if not meeting.is_finished:
+            await meeting.review()
         return meeting
 
     def _meeting(self, session: Session, progress: transcripts.Progress) -> Meeting:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Executable, func, select
 
+from mojiokoshi_relay.model.exclusions import Known
 from mojiokoshi_relay.model.health import Kind
 from mojiokoshi_relay.model.links import AskedStop
 from mojiokoshi_relay.model.transcript import (
@@ -19,7 +20,16 @@ from mojiokoshi_relay.model.transcript import (
     Session,
     SessionState,
 )
-from mojiokoshi_relay.store import changes, lease, links, reloads, rows, stops, transcripts
+from mojiokoshi_relay.store import (
+    changes,
+    exclusions,
+    lease,
+    links,
+    reloads,
+    rows,
+    stops,
+    transcripts,
+)
 from mojiokoshi_relay.store.tables import cues, endpoints, feeds, lines, pauses, sessions
 from mojiokoshi_relay.store.upsert import upsert
 
@@ -41,6 +51,7 @@ class Controls(NamedTuple):
     reload_asked: bool
     links_asked: bool
     stops: dict[int, AskedStop]
+    exclusions: Known
 
 
 def read(db: Connection, relay: int, signal: int) -> Controls:
@@ -53,6 +64,7 @@ def read(db: Connection, relay: int, signal: int) -> Controls:
         bool(reloads.waiting(db, relay)),
         links.any_asked(db),
         stops.waiting(db),
+        exclusions.known(db),
     )
 
 

@@ -199,6 +199,30 @@ stops = Table(
     *_required(Double, "at"),
 )
 
+# Each entry of `exclude_speakers` as a digest, with the ids that it was matched to.
+exclusions = Table(
+    "exclusions",
+    metadata,
+    _key("source", Text),
+    _key("entry"),
+    _key("speaker_id", Text),
+    *_required(Text, "key_digest", "kind"),
+    *_required(BigInteger, "names_digest"),
+    *_required(Double, "until"),
+)
+
+# On PostgreSQL: what each relay's config file excludes.
+listings = Table(
+    "listings",
+    metadata,
+    _key("file", Text),
+    _key("source", Text),
+    _key("entry"),
+    *_required(Text, "key_digest", "name"),
+    *_required(Double, "read_at"),
+    Column("relay", BigInteger),
+)
+
 # Webhooks that reached a relay that does not hold their source.
 cues = Table("cues", metadata, _key("source", Text), *_required(Double, "at"))
 

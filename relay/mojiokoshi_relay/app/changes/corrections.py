@@ -147,6 +147,8 @@ def _keys_of(typed: str, meeting: StoredMeeting) -> Iterator[str]:
     own = [line for line in lines if typed and line.speaker_id == typed]
     if not own and (name := folded_name(typed)):
         own = [x for x in lines if name in (folded_name(x.speaker), folded_name(x.display_name))]
+        # An excluded name also stands for its speaker's lines under other names.
+        own = own or [x for x in lines if meeting.rules.goes_by(x.speaker_id, typed)]
     if len(ids := {line.speaker_id for line in own} - {""}) > 1:
         raise problems.SAME_NAME.mistake(
             session=short_name(meeting.session.session_id),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import structlog
 
+from mojiokoshi_relay.app import exclusions
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load
@@ -55,6 +56,8 @@ class CurrentConfig:
         """
         await self._read()
         if self.relay is None or self.relay.shares:
+            key = self.relay.store.relay if self.relay else None
+            await asyncio.to_thread(exclusions.publish, self.config, key)
             return await ask_relay(self.config.store_location())
         self.relay.store.submit(reloads.announce, self.relay.store.relay)
         return await self._apply(self.relay)

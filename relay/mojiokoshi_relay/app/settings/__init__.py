@@ -42,21 +42,23 @@ async def read_to_change(current: CurrentConfig, version: str | None) -> Snapsho
     return await asyncio.to_thread(snapshot_to_change, current.file, version)
 
 
-async def save(current: CurrentConfig, edit: Edit, version: str | None) -> list[str]:
+async def save(
+    current: CurrentConfig, edit: Edit, version: str | None, alone: bool = False
+) -> list[str]:
     """Saves and reloads. Gives the keys that wait for a restart."""
     unused = await asyncio.to_thread(save_edit, current.file, edit, version)
-    needs_restart = await take_up(current)
+    needs_restart = await take_up(current, alone)
     for secret in unused:
         with suppress(OSError):
             secret.unlink()
     return needs_restart
 
 
-async def take_up(current: CurrentConfig) -> list[str]:
-    """After a save. Gives the keys that wait for a restart."""
+async def take_up(current: CurrentConfig, alone: bool = False) -> list[str]:
+    """After a save. Gives the keys that wait for a restart. If `alone`, files may differ."""
     try:
         needs_restart = list((await current.reload()).needs_restart)
-        if current.config.top.share_sources:
+        if current.config.top.share_sources and not alone:
             await asyncio.to_thread(_require_agreement, current.config)
         return needs_restart
     except AdapterError as error:

@@ -25,13 +25,13 @@ from mojiokoshi_relay.app.web.page import (
     sign_in,
 )
 from mojiokoshi_relay.app.web.page.context import PAGE, Page, PlaySample
-from mojiokoshi_relay.app.web.page.settings import destination, overview, source, words
+from mojiokoshi_relay.app.web.page.settings import destination, overview, source, speakers, words
 from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.waiting import Tasks
 
 _ROUTES = (
     *(sign_in, screens, home, link, held, meeting, export, changes, setup),
-    *(overview, destination, source, words),
+    *(overview, destination, source, speakers, words),
 )
 _STATIC = Path(__file__).with_name("static")
 # Not from `mimetypes`, which on Windows reads a registry that other programs may have changed.

@@ -1,4 +1,4 @@
-"""Pauses with a scope, held speech, and a mark by which a restored backup is noticed."""
+"""Held speech, a mark by which a restore is noticed, and exclusions that follow a person."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, Double, Text, false
@@ -17,6 +17,7 @@ def upgrade() -> None:
         if_not_exists=True,
     )
     _make_room_for_held_speech()
+    _make_room_for_exclusions()
     op.add_column("feeds", Column("absences", Text))
     op.add_column("lines", Column("ended_by", Double))
 
@@ -38,3 +39,28 @@ def _make_room_for_held_speech() -> None:
         """
     )
     op.drop_column("endpoints", "stopped_by_hand")
+
+
+def _make_room_for_exclusions() -> None:
+    op.create_table(
+        "exclusions",
+        Column("source", Text, primary_key=True),
+        Column("entry", BigInteger, primary_key=True, autoincrement=False),
+        Column("speaker_id", Text, primary_key=True),
+        Column("key_digest", Text, nullable=False),
+        Column("kind", Text, nullable=False),
+        Column("names_digest", BigInteger, nullable=False),
+        Column("until", Double, nullable=False),
+        if_not_exists=True,
+    )
+    op.create_table(
+        "listings",
+        Column("file", Text, primary_key=True),
+        Column("source", Text, primary_key=True),
+        Column("entry", BigInteger, primary_key=True, autoincrement=False),
+        Column("key_digest", Text, nullable=False),
+        Column("name", Text, nullable=False),
+        Column("read_at", Double, nullable=False),
+        Column("relay", BigInteger),
+        if_not_exists=True,
+    )

@@ -29,11 +29,11 @@ async def show_glossary(request: web.Request) -> web.Response:
     )
 
 
-@routes.get("/settings/{screen:speakers|marks}")
+@routes.get("/settings/marks")
 async def show(request: web.Request) -> web.Response:
     seen = await read(request)
     source, keys = source_named(seen.config, request.query.get("source", ""))
-    return await shown(request, request.match_info["screen"], seen, source=source, keys=keys)
+    return await shown(request, "marks", seen, source=source, keys=keys)
 
 
 @routes.post("/settings/glossary/add")
@@ -70,13 +70,6 @@ async def unname_speaker(request: web.Request) -> web.Response:
     form = await fields(request)
     edit = words.unname_speaker(form.get("source", ""), form.get("known", ""))
     return await _save(request, edit, _REMOVED)
-
-
-@routes.post("/settings/speakers/{what:exclude|include}")
-async def exclude_speaker(request: web.Request) -> web.Response:
-    form, excluded = await fields(request), request.match_info["what"] == "exclude"
-    edit = words.exclude_speaker(form.get("source", ""), form.get("known", ""), excluded)
-    return await _save(request, edit, _ADDED if excluded else _REMOVED)
 
 
 @routes.post("/settings/marks/save")
