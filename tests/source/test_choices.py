@@ -178,11 +178,12 @@ async def short_meeting(world, text):
 
 
 @pytest.mark.parametrize("trouble", ["crash", "outage"])
-@pytest.mark.parametrize(
-    "change", ["first key", "key at a restart", "key again", "other key", "wider filter", "moved"]
-)
+@pytest.mark.parametrize("change", ["first key", "key again", "other key", "wider filter", "moved"])
+@pytest.mark.parametrize("restarts", [False, True])
 @simulated
-async def test_a_new_key_or_filter_replays_nothing_but_what_is_missed_later(change, trouble):
+async def test_a_new_key_or_filter_replays_nothing_but_what_is_missed_later(
+    change, trouble, restarts
+):
     world, after = World(), {}
     sources = {"team": {"api_key": "key"}, "idle": {}}
     if change == "moved":
@@ -199,9 +200,9 @@ async def test_a_new_key_or_filter_replays_nothing_but_what_is_missed_later(chan
         await world.reload(KEYLESS)
     await until(311)
     await short_meeting(world, "private")
-    if change == "key at a restart":
+    if restarts:
         await world.stop()
-        await world.start({})
+        await world.start({}, **after)
     else:
         await world.reload({}, **after)
     await asyncio.sleep(10)

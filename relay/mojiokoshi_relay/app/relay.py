@@ -255,9 +255,8 @@ class Relay:
         }
         self._source_names.clear()
         self._source_names.update(config.sources, self.share.others)
-        records, unfinished, interrupted, latest = await asyncio.gather(
+        records, interrupted, latest = await asyncio.gather(
             store.run(health.all_records),
-            store.run(transcripts.unfinished_sessions),
             store.run(transcripts.interrupted_sessions),
             store.run(transcripts.latest),
         )
@@ -289,6 +288,8 @@ class Relay:
         units = await asyncio.gather(*(self._add(builder, *each) for each in configs.items()))
         if skipped_ago is not None:
             await asyncio.gather(*(each.source.pauses.skip_unheard(skipped_ago) for each in units))
+        # Only now, since skipping ends the holds of a restore.
+        unfinished = await store.run(transcripts.unfinished_sessions)
         for session in interrupted:
             if session.source in configs:
                 discovery = self.sources[session.source].discovery

@@ -1,6 +1,7 @@
 """Refuses links to the service's copy of a meeting, unless it is known to hold no kept word."""
 
 from mojiokoshi_relay.app import audiences
+from mojiokoshi_relay.app.exclusions import rules_for
 from mojiokoshi_relay.app.meetings import StoredMeeting
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.transcript import UNNAMED_PREFIX, Session, SessionState
@@ -59,7 +60,7 @@ def _doubt(db: Transaction, config: Config, session: Session) -> Text | None:
     if session.may_go_on:
         return Text("this meeting may still be going on, so they could show a later pause")
     # While there is an exclusion, a line that comes without a name is not stored at all.
-    if (keys := config.sources.get(session.source)) and keys.exclude_speakers:
+    if rules_for(db, config, session.source).excluded:
         return Text("an excluded speaker may have spoken in this meeting")
     feeds = audiences.stored(db, session).feeds
     pauses = controls.named(db, [session.session_id, session.source, _ANY_SOURCE, *feeds])
@@ -76,7 +77,7 @@ def _doubt(db: Transaction, config: Config, session: Session) -> Text | None:
 
 def _could_have_kept_any(db: Transaction, config: Config) -> bool:
     """Whether anything may have been kept back of a meeting of which nothing is known."""
-    if any(keys.exclude_speakers for keys in config.sources.values()):
+    if any(rules_for(db, config, source).excluded for source in config.sources):
         return True
     # Retention forgets old pauses, and a link's meeting may be stored under an id of our own.
     stored = transcripts.find_sessions(db)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from mojiokoshi_relay.app.connections import Connections
+from mojiokoshi_relay.app.sharing.offer import digest
 from mojiokoshi_relay.app.unit import Unit, UnitConfig
 from mojiokoshi_relay.config import Destination, KeepFor
 from mojiokoshi_relay.delivery.destinations import Destinations
@@ -12,6 +13,7 @@ from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
 from mojiokoshi_relay.model.health import REMOVED, HealthRecord, Kind
 from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.service.clock import MachineClocks, ServiceClock
+from mojiokoshi_relay.source.discovery import SWEEP_SECONDS
 from mojiokoshi_relay.source.meetings import SourceContext
 from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.source.usage import Usage, day_of
@@ -33,6 +35,7 @@ class UnitBuilder:
     async def build(self, name: str, config: UnitConfig) -> Unit:
         store, clock, tasks = self.context.store, self._clock(name, config), Tasks()
         usage = await store.run(usage_of, name, day_of(clock(), config.zone))
+        worked_until = self._worked_until(name, clock())
         workers = {key: self._worker(each, clock) for key, each in config.destinations.items()}
         source = Source(
             config.keys,
@@ -45,20 +48,16 @@ class UnitBuilder:
         if config.keys.api_key is None:
             # Also under `join`, so that a key which comes later counts as new.
             source.health.record.swept_at = None
-        for key in self._choosing_anew(name, config):
-            workers[key].health.record.since = clock()
-            workers[key].health.save()
+        for worker in workers.values():
+            _note_choice(worker, config, worked_until)
         return Unit(config, source, workers, tasks)
 
-    def _choosing_anew(self, name: str, config: UnitConfig) -> list[str]:
-        """The destinations whose key or filter a reload changed while nothing was being missed."""
-        return [
-            key
-            for former in self.stopped
-            if former.name == name and former.source.health.record.state == "ok"
-            for key in config.destinations
-            if _choice(former.config, key) != _choice(config, key)
-        ]
+    def _worked_until(self, name: str, now: float) -> float:
+        """Until when the source may have been looking for meetings, if it was missing none."""
+        record = self.records.get(("source", name))
+        if not (record and record.state == "ok" and record.swept_at):
+            return 0
+        return min(now, record.swept_at + SWEEP_SECONDS)
 
     def _clock(self, name: str, config: UnitConfig) -> ServiceClock:
         for former in self.stopped:
@@ -84,7 +83,11 @@ class UnitBuilder:
         return Health(record, self.context.store, clock)
 
 
-def _choice(config: UnitConfig, name: str) -> object:
-    """All that decides which meetings the destination gets."""
-    destination = config.destinations.get(name)
-    return config.api_key, config.keys.base_url, destination and destination.selection
+def _note_choice(worker: Worker, config: UnitConfig, worked_until: float) -> None:
+    """A new key or filter must not fetch the meetings that the former one passed over."""
+    record = worker.health.record
+    choice = digest([config.api_key, config.keys.base_url, worker.destination.selection])
+    if record.choice not in (None, choice):
+        record.since = max(record.since, worked_until)
+    record.choice = choice
+    worker.health.save()

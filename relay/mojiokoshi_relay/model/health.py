@@ -35,6 +35,8 @@ class HealthRecord:
     """A destination's channel, and the one that it had before."""
     channel: str | None = None
     """How its adapter last described the channel. It may be a `Text`."""
+    choice: str | None = None
+    """A digest of all that decides which meetings a destination gets."""
     extras: str | None = None
     """A destination's extras that do not work, as JSON: a cause and a fix for each."""
 

@@ -48,7 +48,7 @@ class Opener(Protocol):
 
 
 # The whole list is read this often, for sessions too short to meet a poll.
-_SWEEP_SECONDS = 60
+SWEEP_SECONDS = 60
 # Allows for the service's clock, and for a list that trails.
 _SWEEP_MARGIN_SECONDS = 120
 # A list can skip an entry as its pages shift, so one absence proves nothing.
@@ -199,7 +199,7 @@ class Discovery:
 
     async def _sweep(self, began: float, ended: dict[str, SessionInfo] | None) -> None:
         record = self._health.record
-        self._sweep_at = self._clock.steady() + _SWEEP_SECONDS
+        self._sweep_at = self._clock.steady() + SWEEP_SECONDS
         if record.swept_at is not None or self.interrupted:
             swept_at, interrupted = record.swept_at or math.inf, dict(self.interrupted)
             if ended is None or interrupted:

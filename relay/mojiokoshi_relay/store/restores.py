@@ -87,7 +87,8 @@ def go_on_from(db: Connection, source: str, moment: float) -> None:
     db.execute(restores.values(until_resumed=False))
     for session in transcripts.sessions_with_holds(db):
         if session.source == source and session.is_on_hold:
-            session.holds[-1].end = moment
+            is_empty = not any(x.held for x in transcripts.all_lines(db, session.key))
+            session.holds[-1].end, session.holds[-1].outcome = moment, "posted" if is_empty else ""
             upsert(db, tables.sessions, [rows.session_row(session)])
 
 

@@ -80,7 +80,7 @@ WITHHELD = Form(Withheld, "line revision spoken_at change")
 HEALTH = Form(
     HealthRecord,
     "kind name since state error fix error_at skipped rejected possible_duplicates swept_at ahead "
-    "address former_address channel extras",
+    "address former_address channel choice extras",
 )
 LINK = Form(StoredLink, "base_url token is_sample")
 STOP = Form(AskedStop, "session last_line at")

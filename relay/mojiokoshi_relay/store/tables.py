@@ -137,6 +137,7 @@ endpoints = Table(
     Column("extras", Text),
     Column("channel", Text),
     Column("wording", Text),
+    Column("choice", Text),
 )
 
 usage = Table(

@@ -25,7 +25,7 @@ def held(
     discard: Annotated[bool, typer.Option("--discard", help="Erase it for good.")] = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """List the speech that is held after a stop or a restore, or decide on it."""
+    """List, post or discard the speech that is held."""
     from mojiokoshi_relay.app import held as holds
     from mojiokoshi_relay.app.changes.corrections import ask
     from mojiokoshi_relay.store import restores

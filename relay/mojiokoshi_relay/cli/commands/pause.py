@@ -30,7 +30,7 @@ def pause(
     ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Go off the record: at one destination, in one meeting, or everywhere."""
+    """Go off the record: a destination, a meeting, or all."""
     from mojiokoshi_relay.app.pause import switch, switch_meeting
 
     loaded, names = configured(config), _names(destination, every, session)

@@ -18,6 +18,7 @@ def upgrade() -> None:
     )
     _make_room_for_held_speech()
     _make_room_for_exclusions()
+    op.add_column("endpoints", Column("choice", Text))
     op.add_column("feeds", Column("absences", Text))
     op.add_column("lines", Column("ended_by", Double))
 
