@@ -13,6 +13,11 @@ def test_both_tables_are_read_as_people_type_them(read):
     assert source.mark_words == {"議題": "agenda", "TODO": "action"}
 
 
+def test_a_glossary_may_have_an_entry_for_each_of_two_signs_that_look_alike(read):
+    text = f'{GLOSSARY}"は\uff5eい" = "はい"\n"は\u301cい" = "はい"\n'
+    assert len(read(START + text).sources["team"].glossary) == 2
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

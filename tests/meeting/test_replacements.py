@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary
+from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary, patched
 
 
 @pytest.mark.parametrize(
@@ -28,10 +28,24 @@ from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary
         ({".*": "\\1$&"}, "a.*b と何でも", "a\\1$&b と何でも"),
         ({"strasse": "通り"}, "㍿ Straße へ", "㍿ 通り へ"),
         ({"えー、": ""}, "えー、はい", "はい"),
+        ({"Don": "Dawn"}, "I don't know, don’t ask", "I don't know, don’t ask"),
+        ({"Don": "Dawn"}, "Don's, Don’ll, 'Don', Don'st", "Dawn's, Dawn’ll, 'Dawn', Don'st"),
+        ({"Brien": "Brian", "O": "Oh", "s": "S"}, "O'Brien's", "O'Brien's"),
+        ({"don't": "do not"}, "Don’t", "do not"),
+        ({"1\uff5e2": "一、二"}, "1\u301c2日と1~2日", "一、二日と一、二日"),
+        ({"は\u301cい": "はい"}, "は\uff5eい、ね\uff5e", "はい、ね\uff5e"),
+        ({"wi-fi": "無線"}, "Wi\u2010FiとWi\u2212Fiとwi\u2011fi", "無線と無線と無線"),
+        ({"エー・アイ": "AI"}, "エー\u00b7アイ", "AI"),
+        ({"ー": "", "\u2014": "、"}, "e-mail", "e-mail"),
     ],
 )
 def test_the_rules(entries, heard, shown):
     assert Replacements(entries).applied(heard) == shown
+
+
+@given(st.text("えーとｴ aＡ、\u200b", max_size=12), st.sampled_from(["", "え", "長い 言葉"]))
+def test_a_replacement_can_be_taken_back_to_the_letter(text, new):
+    assert patched(*Replacements({"え": new, "a": ""}).reversibly_applied(text)) == text
 
 
 def test_a_later_table_wins_and_what_it_overrides_protects_nothing():

@@ -25,14 +25,14 @@ class StoredMeeting:
     """As it will be once the changes that wait in the store are made."""
 
     def __init__(self, db: Transaction, config: Config, session: Session) -> None:
+        """It brings `session` up to date with the lines, and with those changes."""
         self.session = session
+        self.lines, waiting = _read_together(db, session)
         keys = config.sources.get(session.source) or SourceKeys()
         self._corrector = Corrector(session, SourceWords(keys.glossary, keys.mark_words))
         self.rules = rules_for(db, config, session.source)
-        self.lines = transcripts.all_lines(db, session.key)
-        for change in changes.waiting(db).values():
-            if change.session == session.key:
-                self.make(change)
+        for change in waiting:
+            self.make(change)
 
     def make(self, change: Change) -> list[Line]:
         """Only here, in memory. Gives the lines that it changes, as they were."""
@@ -79,6 +79,25 @@ def session_named(db: Transaction, which: Which) -> Session:
     if session is None or session.erased:
         raise problems.MEETING_ERASED.mistake()
     return session
+
+
+def _read_together(db: Transaction, session: Session) -> tuple[list[Line], list[Change]]:
+    """The lines and the waiting changes of one moment, to which `session` is brought too.
+
+    On PostgreSQL a relay can commit between two reads, and a change that it made just then would
+    be in neither. So all is read again if a change was asked for or made meanwhile.
+    """
+
+    def waiting() -> dict[int, Change]:
+        return {key: x for key, x in changes.waiting(db).items() if x.session == session.key}
+
+    while True:
+        asked, lines = waiting(), transcripts.all_lines(db, session.key)
+        stored = transcripts.session_by_key(db, session.key) or session
+        if stored.corrections == session.corrections and waiting() == asked:
+            return lines, list(asked.values())
+        session.corrections, session.title = stored.corrections, stored.title
+        session.excluded_ids = stored.excluded_ids
 
 
 def checked_text(what: str, typed: str, most: int = 1000) -> str:

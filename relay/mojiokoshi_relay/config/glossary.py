@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from mojiokoshi_relay.model.transcript import MARKS
-from mojiokoshi_relay.util.text import clean, folded, one_line
+from mojiokoshi_relay.util.text import caseless, clean, one_line
 from mojiokoshi_relay.util.translation import Text
 
 MOST_ENTRIES, LONGEST_WORD = 10_000, 200
@@ -33,7 +33,7 @@ def parse_mark_words(given: object) -> dict[str, str]:
         for word in words if isinstance(words, list) else [words]:
             if not isinstance(word, str):
                 raise ValueError(Text("put each word of {mark} in quotes", mark=mark))
-            if marks.get(seen.get(folded(_word(word)), "")) != mark:
+            if marks.get(seen.get(caseless(_word(word)), "")) != mark:
                 _note(seen, word)
                 marks[_word(word)] = mark
     _check_count(len(marks))
@@ -58,7 +58,8 @@ def _word(given: str) -> str:
 
 
 def _note(seen: dict[str, str], given: str) -> None:
-    if (key := folded(word := _word(given))) in seen:
+    # Signs that only look alike may each have an entry, since nobody could see such a mistake.
+    if (key := caseless(word := _word(given))) in seen:
         raise ValueError(
             Text(
                 '"{first}" and "{second}" are the same once width and case are ignored; keep one',

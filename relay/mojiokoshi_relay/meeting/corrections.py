@@ -1,9 +1,10 @@
 """What a line says once people have had their say: corrections, replacements, marks, erasure."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from mojiokoshi_relay.meeting import held
-from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary
+from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary, patched
+from mojiokoshi_relay.meeting.sealed import opened, sealed
 from mojiokoshi_relay.meeting.speakers import erased, speaker_key
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import REOPENABLE, Corrections, Line, Pause, Session
@@ -24,8 +25,11 @@ class SourceWords:
 class Corrector:
     """One meeting's. It does no I/O, and changes nothing but the session that it is given."""
 
-    def __init__(self, session: Session, words: SourceWords) -> None:
-        self._session, self._words = session, words
+    def __init__(
+        self, session: Session, words: SourceWords, save: Callable[[], None] = lambda: None
+    ) -> None:
+        """`save` is called when a line, and not a person's change, alters the session."""
+        self._session, self._words, self._save = session, words, save
         self._merge_replacements()
 
     def applied(self, line: Line) -> Line:
@@ -36,7 +40,8 @@ class Corrector:
             own.all_erased or speaker_key(line.speaker_id, line.display_name) in own.erased_speakers
         ):
             return erased(line)
-        heard = line.heard_text
+        if self._unseal(heard := line.heard_text):
+            self._save()
         text = line.text if line.corrected else self._replacements.applied(heard)
         mark = line.mark if line.marked_by_hand else self._words.mark_words.opening(text)
         kept = heard if line.corrected or text != heard else None
@@ -66,31 +71,61 @@ class Corrector:
             self._note(change, session.corrections)
             if change.kind == "erase":
                 changed = self._erased(change, lines)
-                if session.closed:
-                    self.drop_unused_entries([*{x.number: x for x in (*lines, *changed)}.values()])
+                after = [*{x.number: x for x in (*lines, *changed)}.values()]
+                (self.drop_unused_entries if session.closed else self._seal_unused)(after)
             else:
-                changed = list(self._reworded(change, lines, before))
+                changed = list(self._reworded(change, lines, before, session.corrections))
         in_bulk = change.kind == "replace" and len(changed) > _FEW_LINES
         return [line._replace(in_bulk=in_bulk) for line in changed]
 
     def drop_unused_entries(self, lines: Sequence[Line]) -> None:
-        """Once no line is to come, since one that only erased lines needed keeps their words."""
-        own, may_go_on = self._session.corrections, self._session.state in REOPENABLE
-        if own and not may_go_on and any(line.erased and line.corrected for line in lines):
-            olds = Vocabulary({old: old for old in own.replacements})
-            used = {old for line in lines for _, _, old in olds.matches(line.heard_text)}
-            own.replacements = {a: b for a, b in own.replacements.items() if a in used}
-            self._merge_replacements()
+        """For a closed meeting, where no line is to come that could need a sealed entry."""
+        self._seal_unused(lines)
+        if self._session.corrections and self._session.state not in REOPENABLE:
+            self._session.corrections.sealed = {}
+
+    def _seal_unused(self, lines: Sequence[Line]) -> None:
+        """An entry that no standing line needs may quote an erased one."""
+        own = self._session.corrections
+        if not (own and any(line.erased and line.corrected for line in lines)):
+            return
+        standing = {line.utterance_id for line in lines if not line.erased}
+        own.reworded = {line: each for line, each in own.reworded.items() if line in standing}
+        olds = Vocabulary({old: folded(old) for old in own.replacements})
+        used = {word for line in lines for _, _, word in olds.matches(line.heard_text)}
+        used.update(word for words, _ in own.reworded.values() for word in words)
+        for old in [old for old in own.replacements if folded(old) not in used]:
+            own.sealed.update([sealed(self._session.key, old, own.replacements.pop(old))])
+            own.glossary.pop(folded(old), None)
+        self._merge_replacements()
+
+    def _unseal(self, text: str) -> bool:
+        """Whether `text` has the word of a sealed entry, which is then an ordinary one again."""
+        own = self._session.corrections
+        if not (own and own.sealed and (found := [*opened(self._session.key, own.sealed, text)])):
+            return False
+        for digest, old, new in found:
+            del own.sealed[digest]
+            own.replacements[old] = new
+        self._merge_replacements()
+        return True
 
     def _note(self, change: Change, own: Corrections) -> None:
         if change.kind == "replace":
-            entries = own.replacements.items()
-            own.replacements = {a: b for a, b in entries if folded(a) != folded(change.old)}
-            if change.text is not None:
+            self._unseal(word := folded(change.old))
+            own.replacements = {a: b for a, b in own.replacements.items() if folded(a) != word}
+            if change.text is None:
+                own.glossary.pop(word, None)
+            else:
                 own.replacements[change.old] = change.text
+            if change.glossary:
+                own.glossary[word] = change.glossary
+        if change.kind == "correct":
+            own.reworded = {a: b for a, b in own.reworded.items() if a not in change.lines}
         own.erased_speakers = sorted({*own.erased_speakers, *change.speakers})
         if change.whole:
             own.all_erased, own.replacements = True, {}
+            own.sealed, own.reworded, own.glossary = {}, {}, {}
             self._session.title, self._session.excluded_ids[:] = "", []
         self._merge_replacements()
 
@@ -106,13 +141,15 @@ class Corrector:
         return [erased(line)._replace(corrected=True) for line in lines if goes(line)]
 
     def _reworded(
-        self, change: Change, lines: Sequence[Line], before: Replacements
+        self, change: Change, lines: Sequence[Line], before: Replacements, own: Corrections
     ) -> Iterator[Line]:
         """The config may have changed since the meeting, and must change no other line now."""
         mark_of, old = self._words.mark_words.opening, Vocabulary({change.old: ""})
         for line in lines:
             heard = line.heard_text
-            if change.kind == "replace":
+            if change.kind == "replace" and line.corrected:
+                concerned = line.utterance_id in change.lines or line.utterance_id in own.reworded
+            elif change.kind == "replace":
                 # The glossary may have gained the same entry since this line was stored.
                 missed = change.text is not None and any(old.matches(heard))
                 concerned = missed or before.applied(heard) != self._replacements.applied(heard)
@@ -123,9 +160,10 @@ class Corrector:
             if change.kind == "mark":
                 new = line._replace(mark=change.text or "", marked_by_hand=True)
             else:
-                new = self.applied(
-                    _corrected(line, change.text) if change.kind == "correct" else line
-                )
+                if change.kind == "correct":
+                    new = self.applied(_corrected(line, change.text))
+                else:
+                    new = self.applied(_replaced_in(line, change, own) if line.corrected else line)
                 if mark_of(new.text) == mark_of(line.text):
                     new = new._replace(mark=line.mark)
             if new != line:
@@ -135,6 +173,17 @@ class Corrector:
         own, words = self._session.corrections, self._words
         merges = own and own.replacements
         self._replacements = Replacements(words.glossary, merges) if merges else words.replacements
+
+
+def _replaced_in(line: Line, change: Change, own: Corrections) -> Line:
+    """A corrected line takes only the entries that were chosen for it, for as long as they last."""
+    words, back = own.reworded.pop(line.utterance_id, ((), ()))
+    chosen = {*words, *([folded(change.old)] if line.utterance_id in change.lines else [])}
+    entries = {old: new for old, new in own.replacements.items() if folded(old) in chosen}
+    text, back = Replacements(entries).reversibly_applied(patched(line.text, back))
+    if back:
+        own.reworded[line.utterance_id] = list(map(folded, entries)), back
+    return line._replace(text=text)
 
 
 def _corrected(line: Line, text: str | None) -> Line:

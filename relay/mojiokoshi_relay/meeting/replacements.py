@@ -7,9 +7,13 @@ from operator import add
 
 import regex
 
+from mojiokoshi_relay.model.transcript import Patch
 from mojiokoshi_relay.util.text import clean, folded, graphemes
 
-_LATIN = regex.compile(r"[\p{Latin}0-9]")
+# An apostrophe joins a word, as in don't and O'Brien, unless an ending such as 's follows it.
+_INSIDE_A_WORD = regex.compile(
+    r"(?<=L'?)L|(?<=L)'(?!(?:s|d|m|ll|re|ve)(?!L))L".replace("L", r"[\p{Latin}0-9]")
+)
 _folded_grapheme = lru_cache(maxsize=4096)(folded)
 
 
@@ -68,17 +72,35 @@ class Replacements:
         self._words = Vocabulary({**dict.fromkeys(map(folded, entries.values())), **entries})
 
     def applied(self, text: str) -> str:
-        pieces: list[str] = []
-        at = 0
+        return self.reversibly_applied(text)[0]
+
+    def reversibly_applied(self, text: str) -> tuple[str, Patch]:
+        """The result, and the patch that makes `text` of it again."""
+        result, at = "", 0
+        steps: list[tuple[int, int, str]] = []
         for start, end, new in self._words.matches(text):
             if new is not None:
-                pieces += text[at:start], new
+                result += text[at:start] + new
+                steps.append((len(result) - len(new), len(result), text[start:end]))
                 at = end
-        return clean("".join(pieces) + text[at:]) if pieces else text
+        if not steps:
+            return text, ()
+        trimmed = clean(result := result + text[at:])
+        lead = max(result.find(trimmed), 0)
+        ends = [(len(trimmed), len(trimmed), result[lead + len(trimmed) :]), (0, 0, result[:lead])]
+        return trimmed, [*ends, *reversed(steps)]
+
+
+def patched(text: str, patch: Patch) -> str:
+    for start, end, piece in patch:
+        text = text[:start] + piece + text[end:]
+    return text
+
+
+def entry_for(word: str, entries: Mapping[str, str]) -> str | None:
+    """What `entries` make of `word`, in whatever spelling they have it."""
+    return {folded(old): new for old, new in entries.items()}.get(folded(word))
 
 
 def _is_whole(text: str, start: int, end: int) -> bool:
-    return not any(
-        0 < edge < len(text) and _LATIN.match(text[edge - 1]) and _LATIN.match(text[edge])
-        for edge in (start, end)
-    )
+    return not any(_INSIDE_A_WORD.match(text, edge) for edge in (start, end))

@@ -14,6 +14,19 @@ _VISIBLE = regex.compile(r"[^\s\p{Default_Ignorable_Code_Point}\p{M}\p{Cf}\u2800
 _GRAPHEME = regex.compile(r"\X")
 _SENTENCE_END = regex.compile(r"[。！？][」』）]*\s*|[.!?][\"')]*\s+")
 _SPACE = regex.compile(r"\s+")
+# Each sign with those that differ from it only by the keyboard or the program that wrote them.
+_LOOK_ALIKES = {
+    "~": "\u301c\u223c\u2053\u02f7",
+    "'": "\u2018\u2019\u02bc",
+    '"': "\u201c\u201d\u301d\u301e\u301f",
+    "-": "\u2010\u2012\u2013\u2212",
+    "\u2014": "\u2015",
+    "\u30fb": "\u00b7\u2022\u2219\u22c5",
+    "\u2016": "\u2225",
+    "\u25cb": "\u25ef",
+}
+_USUAL_SIGN = {other: sign for sign, others in _LOOK_ALIKES.items() for other in others}
+_LOOK_ALIKE = regex.compile(f"[{''.join(_USUAL_SIGN)}]")
 
 
 def clean(text: str) -> str:
@@ -43,9 +56,14 @@ def normalised(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip()
 
 
-def folded(text: str) -> str:
+def caseless(text: str) -> str:
     """Neither width nor letter case counts."""
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def folded(text: str) -> str:
+    """Neither width nor letter case counts, and signs that look alike are the same."""
+    return _LOOK_ALIKE.sub(lambda found: _USUAL_SIGN[found[0]], caseless(text))
 
 
 def graphemes(text: str) -> list[str]:

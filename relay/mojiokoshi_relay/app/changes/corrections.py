@@ -1,23 +1,26 @@
 """Correct, replace, mark and erase: checks what a person asks for, and stores it as changes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
+from copy import deepcopy
 from typing import NamedTuple
 
 from mojiokoshi_relay.app.meetings import StoredMeeting, Which, checked_text, named
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.glossary import LONGEST_WORD
-from mojiokoshi_relay.meeting.replacements import Vocabulary
+from mojiokoshi_relay.meeting.replacements import Vocabulary, entry_for
 from mojiokoshi_relay.meeting.speakers import folded_name, speaker_key
 from mojiokoshi_relay.model.changes import Change
-from mojiokoshi_relay.model.transcript import MARKS, Line, Session
-from mojiokoshi_relay.store import changes, transcripts
+from mojiokoshi_relay.model.transcript import MARKS, Corrections, Line, Session
+from mojiokoshi_relay.store import changes, lease, transcripts
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.text import clean, folded, one_line, short_name
 from mojiokoshi_relay.util.translation import Text
 
 LONGEST_CORRECTION, MOST_REPLACEMENTS = 2000, 1000
+STILL_IN_GLOSSARY = Text(
+    "The glossary still replaces this word. To keep it in this meeting, replace it with itself."
+)
 
 
 class Plan(NamedTuple):
@@ -25,20 +28,52 @@ class Plan(NamedTuple):
 
     change: Change
     session: Session
+    """As it is before the change."""
     lines: Sequence[Line]
     """Those that it changes, as they are now."""
     unreached: int = 0
     """How many lines show a replacement's word, but were not heard so or have been corrected."""
 
 
+class Outdated(Exception):
+    """A line has a wording that the person who is changing it has not seen."""
+
+    def __init__(self, line: Line) -> None:
+        self.line = line
+
+
+class Preview(NamedTuple):
+    """What a replacement would do. Each line is as it is now, beside the text that it would get."""
+
+    plan: Plan
+    changed: Sequence[tuple[Line, str]]
+    offered: Sequence[tuple[Line, str]]
+    """Corrected lines, which change only if they are chosen."""
+    former: str | None
+    """What the word is replaced with in this meeting so far."""
+
+
 def correct(db: Transaction, config: Config, which: Which, line_id: str, text: str | None) -> Plan:
     """Without a `text`, the line returns to what was heard."""
-    if text is not None:
-        text = one_line(clean(checked_text(Text("the text"), text, LONGEST_CORRECTION)))
-        if not text:
-            raise problems.BLANK_TEXT.mistake()
+    text = _wording(text)
     meeting = named(db, config, which)
     return _plan(meeting, Change(0, "correct", [_standing(meeting, line_id)], text))
+
+
+def ask_to_correct(
+    db: Transaction, config: Config, which: Which, line_id: str, text: str | None, seen: str
+) -> tuple[Plan, dict[int, Change]] | None:
+    """Raises `Outdated` unless the line still reads as `seen`. None if there is nothing to do."""
+    text = _wording(text)
+    # It takes the lock, so that no other change can come between the check and this one.
+    lease.raise_signal(db)
+    meeting = named(db, config, which)
+    line = meeting.line(_standing(meeting, line_id))
+    if (now := one_line(line.text)) != one_line(clean(seen)):
+        raise Outdated(line)
+    plan = _plan(meeting, Change(0, "correct", [line.utterance_id], text))
+    # A correction that changes no word would only keep the service's later revisions out.
+    return (plan, ask(db, [plan])) if plan.lines and text != now else None
 
 
 def mark(db: Transaction, config: Config, which: Which, line_id: str, typed: str) -> Plan:
@@ -49,27 +84,50 @@ def mark(db: Transaction, config: Config, which: Which, line_id: str, typed: str
     return _plan(meeting, Change(0, "mark", lines, kind if kind in MARKS else None))
 
 
-def replace(db: Transaction, config: Config, which: Which, old: str, new: str | None) -> Plan:
-    """Without `new`, the replacement of `old` is undone."""
-    if not (old := _word(Text("the word to replace"), old)):
-        raise problems.BLANK_OLD.mistake()
-    if new and not (new := _word(Text("the new word"), new)):
-        raise problems.BLANK_NEW.mistake()
+def replace(
+    db: Transaction,
+    config: Config,
+    which: Which,
+    old: str,
+    new: str | None,
+    also: Sequence[str] = (),
+) -> Plan:
+    """Without `new`, the replacement of `old` is undone. `also` are corrected lines to change."""
+    old, new = _entry(old, new)
+    return _replacement(named(db, config, which), old, new, also)
+
+
+def preview_replacement(
+    db: Transaction, config: Config, which: Which, old: str, new: str
+) -> Preview:
+    word, meant = _entry(old, new)
     meeting = named(db, config, which)
-    if meeting.session.all_erased:
-        raise problems.MEETING_ERASED.mistake()
-    known = meeting.session.corrections.replacements if meeting.session.corrections else {}
-    if folded(old) not in map(folded, known):
-        if new is None:
-            listed = short_name(", ".join(known), 500) or Text("none at all")
-            raise problems.NO_REPLACEMENT.mistake(old=old, known=listed)
-        if len(known) >= MOST_REPLACEMENTS:
-            raise problems.TOO_MANY_REPLACEMENTS.mistake(most=MOST_REPLACEMENTS)
-    plan, word = _plan(meeting, Change(0, "replace", text=new, old=old)), Vocabulary({old: ""})
-    changed = {line.number for line in plan.lines}
-    others = (x for x in meeting.lines if x.heard is not None and x.number not in changed)
-    showing = (x for x in others if new is not None and any(word.matches(x.text)))
-    return plan._replace(unreached=sum(1 for _ in showing))
+    own, before = meeting.session.corrections or Corrections(), meeting.spoken()
+    following = {line for line, (words, _) in own.reworded.items() if folded(word) in words}
+    corrected = {line.utterance_id for line in before if line.corrected} - following
+    former = entry_for(word, own.replacements)
+    plan = _replacement(meeting, word, meant, sorted(corrected))
+    # A line that an earlier entry emptied is not among those that are spoken.
+    lines = {x.number: x for x in plan.lines if not x.text} | {x.number: x for x in before}
+    pairs = [(lines[x.number], x.text) for x in meeting.lines if x.number in lines]
+    differing = [(line, text) for line, text in pairs if line.text != text]
+    changed = [pair for pair in differing if pair[0].utterance_id not in corrected]
+    offered = [pair for pair in differing if pair[0].utterance_id in corrected]
+    return Preview(plan, changed, offered, former)
+
+
+def unreached_words(plan: Plan) -> Text:
+    return Text(
+        "Lines that stay as they are, since a correction or another replacement gave them that "
+        "word: {count}. Correct each one, or change that replacement.",
+        count=plan.unreached,
+    )
+
+
+def is_in_glossary(config: Config, plan: Plan) -> bool:
+    """Whether the glossary would go on changing a word whose replacement is undone."""
+    keys, old = config.sources.get(plan.session.source), plan.change.old
+    return keys is not None and entry_for(old, keys.glossary) not in (None, old)
 
 
 def erase_lines(db: Transaction, config: Config, which: Which, line_ids: Sequence[str]) -> Plan:
@@ -123,8 +181,43 @@ def ask(db: Transaction, plans: Iterable[Plan]) -> dict[int, Change]:
 
 
 def _plan(meeting: StoredMeeting, change: Change) -> Plan:
-    change, session = change._replace(session=meeting.session.key), copy(meeting.session)
+    change, session = change._replace(session=meeting.session.key), deepcopy(meeting.session)
     return Plan(change, session, [line for line in meeting.make(change) if not line.erased])
+
+
+def _replacement(meeting: StoredMeeting, old: str, new: str | None, also: Sequence[str]) -> Plan:
+    if meeting.session.all_erased:
+        raise problems.MEETING_ERASED.mistake()
+    own = meeting.session.corrections or Corrections()
+    if entry_for(old, own.replacements) is None:
+        if new is None:
+            listed = short_name(", ".join(own.replacements), 500) or Text("none at all")
+            raise problems.NO_REPLACEMENT.mistake(old=old, known=listed)
+        if len(own.replacements) + len(own.sealed) >= MOST_REPLACEMENTS:
+            raise problems.TOO_MANY_REPLACEMENTS.mistake(most=MOST_REPLACEMENTS)
+    corrected = {line.utterance_id for line in meeting.lines if line.corrected}
+    change = Change(0, "replace", sorted(corrected.intersection(also)), new, old)
+    plan, word = _plan(meeting, change), Vocabulary({old: ""})
+    changed = {line.number for line in plan.lines}
+    others = (x for x in meeting.lines if x.heard is not None and x.number not in changed)
+    showing = (x for x in others if new is not None and any(word.matches(x.text)))
+    return plan._replace(unreached=sum(1 for _ in showing))
+
+
+def _wording(typed: str | None) -> str | None:
+    if typed is None:
+        return None
+    if not (text := one_line(clean(checked_text(Text("the text"), typed, LONGEST_CORRECTION)))):
+        raise problems.BLANK_TEXT.mistake()
+    return text
+
+
+def _entry(old: str, new: str | None) -> tuple[str, str | None]:
+    if not (old := _word(Text("the word to replace"), old)):
+        raise problems.BLANK_OLD.mistake()
+    if new and not (new := _word(Text("the new word"), new)):
+        raise problems.BLANK_NEW.mistake()
+    return old, new
 
 
 def _standing(meeting: StoredMeeting, line_id: str) -> str:

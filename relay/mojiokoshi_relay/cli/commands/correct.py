@@ -5,7 +5,14 @@ from typing import Annotated
 import typer
 
 from mojiokoshi_relay.cli.change_report import carry_out, planned
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, LineId, SessionId, configured
+from mojiokoshi_relay.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    LineId,
+    SessionId,
+    configured,
+    worded,
+)
 from mojiokoshi_relay.util import problems
 
 Undo = Annotated[bool, typer.Option("--undo", help="Return to what was heard.")]
@@ -40,7 +47,12 @@ def replace(
     if undo == (new is not None):
         raise problems.TEXT_OR_UNDO.mistake(what="NEW")
     loaded = configured(config)
-    carry_out(loaded, [planned(loaded, corrections.replace, session, old, new)])
+    plan = planned(loaded, corrections.replace, session, old, new)
+    if plan.unreached:
+        print(worded(corrections.unreached_words(plan)))
+    if undo and corrections.is_in_glossary(loaded, plan):
+        print(worded(corrections.STILL_IN_GLOSSARY))
+    carry_out(loaded, [plan])
 
 
 def mark(
