@@ -15,11 +15,11 @@ ROWS = {"サーバ": "サーバー", "えーあい": "AI"}
     "pasted",
     [
         "サーバ\tサーバー\nえーあい\tAI",
-        "\ufeff聞き間違い\t正しい表記\r\nサーバ\tサーバー\r\n\t\r\n\r\nえーあい\tAI\r\n",
-        "\nHeard\tMeant\r サーバ\u3000\t サーバー\t\rえーあい\tAI\t",
+        "\ufeffサーバ\tサーバー\r\n\t\r\n\r\nえーあい\tAI\r\n",
+        "\n\r サーバ\u3000\t サーバー\t\rえーあい\tAI\t",
         '\t"サーバ"\t\t"サーバー\n"\n\tえーあい\t\tAI',
         "サーバ\tサーバー\nｻｰﾊﾞ\tサーバー\nえーあい\tAI\nサーバ\tサーバー",
-        '誤,正\nサーバ,サーバー\n"えーあい",AI',
+        'サーバ,サーバー\n"えーあい",AI',
         "サーバ → サーバー\nえーあい→AI",
     ],
 )
@@ -33,26 +33,38 @@ def test_rows_as_they_are_pasted(pasted):
         ('a\t"say ""b"", c"', {"a": 'say "b", c'}),
         ('"a\tb\n"c" d\te', {'"a': "b", '"c" d': "e"}),
         ('"two\nlines"\tb', {"two lines": "b"}),
-        ("a\tb\n誤\t正", {"a": "b", "誤": "正"}),
+        ("誤\t正", {"誤": "正"}),
+        ("えーと、\t", {"えーと、": ""}),
+        ("\tえーと、\t\r\n\ta\tb\r\n\tあのー\t\r\n", {"えーと、": "", "a": "b", "あのー": ""}),
+        ("せんえん\t1,000円", {"せんえん": "1,000円"}),
+        ('せんえん,"1,000円"', {"せんえん": "1,000円"}),
     ],
 )
-def test_quotes_and_headings_that_are_meant(pasted, rows):
+def test_quotes_commas_and_blanks_that_are_meant(pasted, rows):
     assert glossary_rows(pasted) == rows
+
+
+def test_the_first_row_is_left_out_only_on_request():
+    pasted = "\n読み方\t表記\nサーバ\tサーバー\nえーあい\tAI"
+    assert glossary_rows(pasted) == {"読み方": "表記"} | ROWS
+    assert glossary_rows(pasted, without_first=True) == ROWS
 
 
 @pytest.mark.parametrize(
     ("pasted", "says"),
     [
         (" \n\t\n", "no rows"),
-        ("誤\t正", "no rows"),
-        ("a\tb\n\nc\t", r"row 3 \(c\)"),
+        ("1,000円\n2,000円", r"row 1 \(1,000円\) is one cell"),
+        ("約１，０００円", "row 1 .* is one cell"),
+        ("りんご\nみかん", "row 1"),
+        ("a\tb\n\nc", r"row 3 \(c\)"),
         ("a\tb\n\tc", "row 2"),
         ("1\ta\tb", r"row 1 \(1 \| a \| b\)"),
         ("a\tb\nＡ\tc", "rows 1 and 2"),
         (f"a\t{'b' * 200_000}", "row 1 has a cell of over 200"),
         ("\n" * 200_000 + "a\tb", "over 10,000"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_bad_paste_names_its_row(pasted, says):
     with pytest.raises(UsageError, match=says):

@@ -65,10 +65,25 @@ async def take_up(current: CurrentConfig, alone: bool = False) -> list[str]:
         raise problems.NOT_TAKEN_UP.mistake(why=explained(error)) from None
 
 
-async def add_to_glossary(current: CurrentConfig, source: str, old: str, new: str) -> None:
+async def meaning_in_glossary(
+    current: CurrentConfig, source: str, word: str
+) -> tuple[str | None, str]:
+    """With the file's version, under which a save cannot cover another's."""
     if not current.file.exists():
         raise problems.NOT_SET_UP.mistake()
-    await save(current, words.add_to_glossary(source, {old: new}), None)
+    seen = await read_to_change(current, None)
+    known = await asyncio.to_thread(words.meanings, seen.document, source, [word])
+    return known.get(word), seen.version
+
+
+async def set_in_glossary(
+    current: CurrentConfig, source: str, word: str, meaning: str | None, version: str
+) -> None:
+    """Without a `meaning`, the word's entry is removed."""
+    if meaning is None:
+        await save(current, words.remove_from_glossary(source, word), version)
+    else:
+        await save(current, words.add_to_glossary(source, {word: meaning}), version)
 
 
 def _require_agreement(config: Config) -> None:

@@ -1,11 +1,11 @@
 """A source's glossary, mark words and speakers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from mojiokoshi_relay.app.settings import problems, typed
 from mojiokoshi_relay.app.settings.tables import Table, listed_values, put, source_table
 from mojiokoshi_relay.config.edit import Document, Edit
-from mojiokoshi_relay.config.glossary import MOST_ENTRIES
+from mojiokoshi_relay.config.glossary import MOST_ENTRIES, parse_glossary
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, folded_name
 from mojiokoshi_relay.model.transcript import MARKS
 from mojiokoshi_relay.util.text import clean, folded, one_line
@@ -14,13 +14,23 @@ from mojiokoshi_relay.util.translation import Text
 _LONGEST_NAME = 100
 
 
+def glossary_entries(given: Mapping[str, str]) -> dict[str, str]:
+    heard, meant = Text("As it is heard"), Text("As it is meant")
+    return {
+        typed.word(old, heard): typed.word(new, meant, optional=True) for old, new in given.items()
+    }
+
+
+def meanings(document: Document, source: str, words: Iterable[str]) -> dict[str, str]:
+    """What the glossary makes of those of `words` that it has."""
+    glossary = parse_glossary(source_table(document, source).get("glossary", {}))
+    known = {folded(old): new for old, new in glossary.items()}
+    return {word: known[key] for word in words if (key := folded(word)) in known}
+
+
 def add_to_glossary(source: str, entries: Mapping[str, str]) -> Edit:
     """A word that it has already gets the new meaning. An empty meaning drops the word."""
-    heard, meant = Text("As it is heard"), Text("As it is meant")
-    cleaned = {
-        typed.word(old, heard): typed.word(new, meant, optional=True)
-        for old, new in entries.items()
-    }
+    cleaned = glossary_entries(entries)
 
     def apply(document: Document) -> None:
         glossary = source_table(document, source).setdefault("glossary", {})

@@ -1,6 +1,6 @@
 """A person's changes to a meeting: correct, mark, replace and erase."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from aiohttp import web
 
@@ -9,27 +9,41 @@ from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.app.changes.corrections import Plan
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.app.web.page.meeting import PATH, key_of
-from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained
+from mojiokoshi_relay.app.web.page.previews import difference, preview_token
+from mojiokoshi_relay.util.errors import AdapterError, Problem, UsageError, explained
+from mojiokoshi_relay.util.text import folded
 from mojiokoshi_relay.util.translation import Text
 
 routes = web.RouteTableDef()
 
+_IN_GLOSSARY = Text("Added to the glossary.")
+_NOT_AS_SHOWN = Problem(
+    "nothing was erased, since the speaker has changed after these lines were shown",
+    "press Cancel, and begin again",
+)
+
 
 @routes.post(f"{PATH}/correct")
 async def correct(request: web.Request) -> web.Response:
+    """The answer has the line as it was `saved`, or a `newer` one that the person has not seen."""
     page, form = page_of(request), await fields(request)
     text = None if "undo" in form else form.get("text", "")
-    asked = page.config, key_of(request), form.get("line", ""), text
-    plan = await page.store.run(corrections.correct, *asked)
-    if plan.lines:
-        time = _time(page, plan)
-        label = (
-            Text("Undoing the correction at {time}", time=time)
-            if text is None
-            else Text("Correction at {time}", time=time)
-        )
-        await page.changes.ask(label, [plan])
-    return answer()
+    given = page.config, key_of(request), form.get("line", ""), text, form.get("seen", "")
+    try:
+        made = await page.store.run(corrections.ask_to_correct, *given)
+    except corrections.Outdated as outdated:
+        newer = {"text": outdated.line.text, "corrected": outdated.line.corrected}
+        return web.json_response({"regions": {}, "newer": newer})
+    if made is None:
+        return answer()
+    plan, asked = made
+    time = _time(page, plan)
+    if text is None:
+        page.changes.follow(Text("Undoing the correction at {time}", time=time), asked)
+        return answer()
+    page.changes.follow(Text("Correction at {time}", time=time), asked)
+    saved = {"text": plan.change.text, "corrected": True}
+    return web.json_response({"regions": {}, "saved": saved})
 
 
 @routes.post(f"{PATH}/mark")
@@ -44,41 +58,74 @@ async def mark(request: web.Request) -> web.Response:
 
 @routes.post(f"{PATH}/replace")
 async def replace(request: web.Request) -> web.Response:
+    """Answers with a preview, until the form comes back with that preview's token."""
     page, form = page_of(request), await fields(request)
-    old, new = form.get("old", ""), None if "undo" in form else form.get("new", "")
-    plan = await page.store.run(corrections.replace, page.config, key_of(request), old, new)
-    await page.changes.ask(Text("Replacement (lines: {count})", count=len(plan.lines)), [plan])
-    left = Text(
-        "Lines that stay as they are, since a correction or another replacement gave them that "
-        "word: {count}. Correct each one, or change that replacement.",
-        count=plan.unreached,
-    )
-    notice = page.say(left) if plan.unreached else ""
-    if plan.change.text is None or "glossary" not in form:
-        return answer(notice=notice)
+    given = page.config, key_of(request), form.get("old", ""), form.get("new", "").strip()
+    shown = await page.store.run(corrections.preview_replacement, *given)
+    source, old, new = shown.plan.session.source, shown.plan.change.old, shown.plan.change.text
+    meant, version = new, ""
+    if "glossary" in form:
+        meant, version = await settings.meaning_in_glossary(page.current, source, old)
+    if form.get("previewed") != (token := preview_token(old, new, shown.former, meant)):
+        values = {"difference": difference, "unreached": corrections.unreached_words(shown.plan)}
+        html = page.html(
+            "meeting_replacing.html", shown=shown, meant=meant, token=token, form=form, **values
+        )
+        return answer(regions={"replacing": html})
+    plan = await page.store.run(corrections.replace, *given, form.getall("also", []))
+    if new is None or meant == new:
+        await _ask_to_replace(page, plan)
+        return answer(notice=page.say(_IN_GLOSSARY) if "glossary" in form else "")
+    # An undo goes back to what the glossary said before this meeting first changed it.
+    put, first = _glossary_edit(plan) or (None, None)
+    edit = new, first if put == meant else meant
+    await _ask_to_replace(page, plan._replace(change=plan.change._replace(glossary=edit)))
     try:
-        source = plan.session.source
-        await settings.add_to_glossary(page.current, source, plan.change.old, plan.change.text)
+        await settings.set_in_glossary(page.current, source, old, new, version)
     except (UsageError, AdapterError) as error:
         why = explained(error) if isinstance(error, AdapterError) else str(error)
         text = Text("It is replaced in this meeting, but not added to the glossary: {why}", why=why)
         raise UsageError(text) from None
-    return answer(notice=page.say(Text("Added to the glossary.")) + notice)
+    return answer(notice=page.say(_IN_GLOSSARY))
+
+
+@routes.post(f"{PATH}/replace/undo")
+async def undo_replacement(request: web.Request) -> web.Response:
+    page, form = page_of(request), await fields(request)
+    given = key_of(request), form.get("old", ""), None
+    plan = await page.store.run(corrections.replace, page.config, *given)
+    news = None
+    # The glossary goes first, or it would make the same replacement again.
+    if edit := _glossary_edit(plan):
+        (put, before), word = edit, (page.current, plan.session.source, plan.change.old)
+        meant, version = await settings.meaning_in_glossary(*word)
+        if meant == put:
+            await settings.set_in_glossary(*word, before, version)
+            plan = await page.store.run(corrections.replace, page.config, *given)
+            news = Text("The glossary is as it was before, too.")
+    if not news and corrections.is_in_glossary(page.config, plan):
+        news = corrections.STILL_IN_GLOSSARY
+    label = Text("Undoing a replacement (lines: {count})", count=len(plan.lines))
+    await page.changes.ask(label, [plan])
+    return answer(notice=page.say(news) if news else "")
 
 
 @routes.post(f"{PATH}/erase/preview")
 @routes.post("/speakers/erase/preview")
 async def preview(request: web.Request) -> web.Response:
-    form = await fields(request)
+    plans = await _erasure(request, form := await fields(request))
+    form["previewed"] = _erasure_token(plans)
     values = {"form": form, "action": request.path.removesuffix("/preview")}
-    html = page_of(request).html("erasure.html", plans=await _erasure(request, form), **values)
+    html = page_of(request).html("erasure.html", plans=plans, **values)
     return answer(regions={"erasure": html})
 
 
 @routes.post(f"{PATH}/erase")
 @routes.post("/speakers/erase")
 async def erase(request: web.Request) -> web.Response:
-    plans = await _erasure(request, await fields(request))
+    plans = await _erasure(request, form := await fields(request))
+    if form.get("previewed") != _erasure_token(plans):
+        raise _NOT_AS_SHOWN.mistake()
     label = Text("Erasure (lines: {count})", count=sum(len(plan.lines) for plan in plans))
     is_general = "key" not in request.match_info
     await page_of(request).changes.ask(label, plans, is_general)
@@ -98,6 +145,21 @@ async def _erasure(request: web.Request, form: Mapping[str, str]) -> list[Plan]:
         case "meeting":
             return [await run(corrections.erase_meeting, config, key)]
     raise UsageError(Text("Choose what to erase."))
+
+
+def _erasure_token(plans: Sequence[Plan]) -> str:
+    """Of what or whom they erase. More speech by the same person does not change it."""
+    changes = (plan.change for plan in plans)
+    return preview_token(sorted({(x.whole, *sorted([*x.lines, *x.speakers])) for x in changes}))
+
+
+async def _ask_to_replace(page: Page, plan: Plan) -> None:
+    await page.changes.ask(Text("Replacement (lines: {count})", count=len(plan.lines)), [plan])
+
+
+def _glossary_edit(plan: Plan) -> tuple[str, str | None] | None:
+    own = plan.session.corrections
+    return own.glossary.get(folded(plan.change.old)) if own else None
 
 
 def _time(page: Page, plan: Plan) -> str:

@@ -4,9 +4,18 @@ import asyncio
 
 from aiohttp import web
 
+from mojiokoshi_relay.app import settings
 from mojiokoshi_relay.app.settings import pasted, words
-from mojiokoshi_relay.app.web.page.context import fields
-from mojiokoshi_relay.app.web.page.settings.common import address, read, save, shown, source_named
+from mojiokoshi_relay.app.web.page.context import answer, fields, page_of
+from mojiokoshi_relay.app.web.page.previews import preview_token
+from mojiokoshi_relay.app.web.page.settings.common import (
+    address,
+    read,
+    save,
+    saved,
+    shown,
+    source_named,
+)
 from mojiokoshi_relay.config.edit import Edit
 from mojiokoshi_relay.config.glossary import MOST_ENTRIES
 from mojiokoshi_relay.util.translation import Text
@@ -14,6 +23,7 @@ from mojiokoshi_relay.util.translation import Text
 routes = web.RouteTableDef()
 
 _MOST_SHOWN = 200
+_PREVIEW = "settings/glossary_preview.html"
 _ADDED, _REMOVED = Text("Added."), Text("Removed.")
 
 
@@ -39,16 +49,14 @@ async def show(request: web.Request) -> web.Response:
 @routes.post("/settings/glossary/add")
 async def add_word(request: web.Request) -> web.Response:
     form = await fields(request)
-    entry = {form.get("old", ""): form.get("new", "")}
-    return await _save(request, words.add_to_glossary(form.get("source", ""), entry), _ADDED)
+    entry = words.glossary_entries({form.get("old", ""): form.get("new", "")})
+    return await _add(request, entry, is_pasted=False)
 
 
 @routes.post("/settings/glossary/paste")
 async def add_rows(request: web.Request) -> web.Response:
-    form = await fields(request)
-    entries = await asyncio.to_thread(pasted.glossary_rows, form.get("rows", ""))
-    edit = await asyncio.to_thread(words.add_to_glossary, form.get("source", ""), entries)
-    return await _save(request, edit, Text("Rows taken in: {count:,}", count=len(entries)))
+    rows = (await fields(request)).get("rows", "")
+    return await _add(request, await asyncio.to_thread(pasted.glossary_rows, rows), is_pasted=True)
 
 
 @routes.post("/settings/glossary/remove")
@@ -77,6 +85,25 @@ async def save_marks(request: web.Request) -> web.Response:
     form = await fields(request)
     edit = await asyncio.to_thread(words.set_mark_words, form.get("source", ""), form)
     return await _save(request, edit, Text("Saved."))
+
+
+async def _add(request: web.Request, entries: dict[str, str], is_pasted: bool) -> web.Response:
+    """A paste, a word that is dropped, and a word that gets another meaning are shown first."""
+    page, form = page_of(request), await fields(request)
+    source, seen = form.get("source", ""), await settings.read_to_change(page.current, None)
+    known = await asyncio.to_thread(words.meanings, seen.document, source, entries)
+    former = {old: meant for old, meant in known.items() if meant != entries[old]}
+    needs_preview = is_pasted or former or "" in entries.values()
+    if needs_preview and form.get("previewed") != (token := preview_token(entries, former)):
+        values = {"entries": entries, "former": former, "is_pasted": is_pasted, "token": token}
+        html = await asyncio.to_thread(page.html, _PREVIEW, form=form, **values)
+        return answer(regions={"pasted" if is_pasted else "added": html})
+    if "without_first" in form:
+        entries = await asyncio.to_thread(pasted.glossary_rows, form.get("rows", ""), True)
+    edit = await asyncio.to_thread(words.add_to_glossary, source, entries)
+    news = Text("Rows taken in: {count:,}", count=len(entries)) if is_pasted else _ADDED
+    go = address("/settings/glossary", source=source)
+    return saved(page, go, await settings.save(page.current, edit, seen.version), news)
 
 
 async def _save(request: web.Request, edit: Edit, news: Text) -> web.Response:

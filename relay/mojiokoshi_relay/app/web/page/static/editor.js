@@ -1,4 +1,4 @@
-// Corrects one line in place. It lies beside the line's text, which may go on being revised.
+// Corrects one line in place. If the line changes meanwhile, its newer wording is shown beside it.
 import { isComposing } from "./forms.js";
 import { catchUp, expect } from "./lines.js";
 
@@ -12,8 +12,9 @@ export function edit(line) {
   if (open?.isChanged()) return open.field.focus();
   open?.close();
   const form = blank.cloneNode(true);
-  const { text: field, undo, cancel } = form.elements;
-  const before = (field.value = line.text);
+  const { text: field, seen, undo, cancel } = form.elements;
+  const before = (field.value = seen.value = line.text);
+  const newer = form.querySelector(".newer");
   form.elements.line.value = line.id;
   undo.hidden = !line.corrected;
 
@@ -27,21 +28,32 @@ export function edit(line) {
     catchUp();
   }
 
+  // The relay saves only over the wording in `seen`, which is the one on the screen.
+  let own = before;
+  form.addEventListener("revised", () => {
+    seen.value = newer.querySelector("blockquote").textContent = line.text;
+    newer.hidden = line.text === own;
+    undo.hidden = !line.corrected;
+  });
+
   let sent = null;
   form.addEventListener("submit", (event) => {
     if (!form.ariaBusy) sent = event.submitter === undo ? null : field.value;
-    // Unchanged, it would only keep the service's later revisions out.
-    if (sent === before) {
-      event.preventDefault();
-      event.stopPropagation();
-      close();
-    }
   });
-  form.addEventListener("done", () => {
-    if (sent !== null && line.row.isConnected) expect(line, { text: sent, corrected: true });
-    if (sent === null || sent === field.value) close();
+  form.addEventListener("done", ({ detail }) => {
+    own = detail.saved?.text ?? own;
+    const now = detail.newer ?? detail.saved;
+    if (now && line.row.isConnected) expect(line, now);
+    form.dispatchEvent(new Event("revised"));
+    newer.querySelector(".unsaved").hidden = !detail.newer;
+    if (detail.newer) newer.hidden = false;
+    else if (sent === null || sent === field.value) close();
   });
-  form.addEventListener("gone", () => isChanged() || close());
+  form.addEventListener("gone", () => {
+    newer.querySelector("blockquote").replaceChildren();
+    newer.hidden = true;
+    if (!isChanged()) close();
+  });
   cancel.addEventListener("click", close);
   form.addEventListener("keydown", (event) => {
     if (isComposing(event)) return;

@@ -4,6 +4,7 @@
 //   data-clears       on a form: it is emptied once it is taken
 //   data-opens="id", data-closes  on a button: opens that dialog, or closes its own
 //   data-shows="id"   on a dialog: it opens when an answer fills that region
+//   data-preview      on a region in a form: an answer that fills it has not taken the form yet
 // A form that was taken gets a "done" event.
 import { showRegions } from "./regions.js";
 
@@ -66,6 +67,11 @@ async function submit(form, button) {
 }
 
 function taken(form, answer) {
+  const preview = form.querySelector("[data-preview]");
+  if (preview && preview.id in answer.regions) {
+    showRegions(answer.regions);
+    return preview.scrollIntoView({ block: "nearest" });
+  }
   if (!("stays" in form.dataset)) form.closest("dialog")?.close();
   if ("clears" in form.dataset) form.reset();
   form.dispatchEvent(new CustomEvent("done", { bubbles: true, detail: answer }));
@@ -112,6 +118,14 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   if (!form.ariaBusy) submit(form, event.submitter);
 });
+
+// A preview goes as soon as it may no longer be true. A dialog's "close" does not bubble.
+function dropPreview({ target }) {
+  if (target.closest("[data-preview]")) return;
+  (target.form ?? target).querySelector("[data-preview]")?.replaceChildren();
+}
+document.addEventListener("input", dropPreview);
+document.addEventListener("close", dropPreview, { capture: true });
 
 document.addEventListener("keydown", (event) => {
   // Or the Enter that confirms a conversion would send the form, in Safari.

@@ -103,6 +103,7 @@ function show(line, fields, changed) {
   words.replaceChildren(...badge(line.mark), line.text, ...after);
   filter(line);
   changed.add(line.row.parentElement);
+  line.row.querySelector(".editor")?.dispatchEvent(new Event("revised"));
 }
 
 function remove(line, changed) {
