@@ -95,7 +95,7 @@ class Meeting:
         """What was erased since it was loaded. The stored messages are clean of the rest."""
         self.corrected_at = -math.inf
         """When a person last changed a line, in monotonic seconds."""
-        self._corrector = Corrector(session, words)
+        self._corrector = Corrector(session, words, self.save)
         self.feeds: dict[str, FeedRecord] = {}
         """By destination, the finished ones too."""
         self.withheld: dict[int, dict[int, Withheld]] = {}
@@ -216,7 +216,7 @@ class Meeting:
         """From now on only a person changes a line."""
         async with self._merging:
             await self.store.flush()
-            if self.session.corrections and self.session.corrections.replacements:
+            if (own := self.session.corrections) and (own.replacements or own.sealed):
                 lines = await self.store.run(transcripts.all_lines, self.session.key)
                 self._corrector.drop_unused_entries(lines)
                 self.store.needs_scrub = True
@@ -354,7 +354,7 @@ class Meeting:
         elif origin is Origin.LIVE and earlier and utterance.refined and not earlier.refined:
             self.refinements.add(now - earlier.heard_at)
         line = self._corrector.applied(self.speakers.applied(line))
-        if not (earlier or line.erased):
+        if not (line.erased or line.held or (earlier and earlier.text)):
             line = self._held_if_unagreed(line, origin is not Origin.LIVE and utterance.relative)
         if earlier and not (line.erased or line.held) and self._is_from_backup(earlier):
             # Its message may have gained or lost lines since, which an edit would undo.

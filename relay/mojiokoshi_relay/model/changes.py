@@ -8,7 +8,7 @@ class Change(NamedTuple):
     session: int
     kind: Literal["correct", "replace", "mark", "erase", "pause", "post", "discard"]
     lines: Sequence[str] = ()
-    """By utterance id."""
+    """By utterance id. For a replacement, the corrected lines that it is to change too."""
     text: str | None = None
     """The wording, the new word or the mark. None undoes."""
     old: str = ""
@@ -20,6 +20,8 @@ class Change(NamedTuple):
     """Whose pause it is. Empty for a pause of the meeting, or of everything."""
     pause: float = 0
     """The key of the pause, which begins in the past. Without one, `lines` are looked at again."""
+    glossary: tuple[str, str | None] | None = None
+    """The meaning that a replacement gave its word in the glossary, and the one before, if any."""
 
     @property
     def takes_out(self) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple, get_args
@@ -23,6 +23,8 @@ MARKS = ("agenda", "decision", "action")
 _JITTER = 0.001
 # The service tells its time in whole seconds.
 _CLOCK_ERROR = 1
+# A machine's clock that is right stays this close to the service's.
+_DRIFT = 0.25
 
 
 # Not frozen, which would make each one several times as costly to build.
@@ -163,6 +165,12 @@ REOPENABLE = SessionState.VANISHED.value, SessionState.INTERRUPTED.value
 """The states of a closed session that may yet go on."""
 
 
+Patch = Sequence[tuple[int, int, str]]
+"""Steps that each put a piece of text in place of that from a start to an end."""
+SealedEntry = tuple[int, str]
+"""The length of a replacement's old word, and both its words masked."""
+
+
 @dataclass(slots=True)
 class Corrections:
     """What people have changed in one meeting, beside what its lines hold."""
@@ -173,6 +181,12 @@ class Corrections:
     erased_speakers: list[str] = field(default_factory=list)
     """Digests, so that neither an id nor a name is kept."""
     all_erased: bool = False
+    sealed: dict[str, SealedEntry] = field(default_factory=dict)
+    """By digest, the replacements whose word no line has had since an erasure."""
+    reworded: dict[str, tuple[Sequence[str], Patch]] = field(default_factory=dict)
+    """By corrected line: the folded words replaced in it, and the way back to its own wording."""
+    glossary: dict[str, tuple[str, str | None]] = field(default_factory=dict)
+    """By folded word: `Change.glossary` of the replacements that went into the glossary."""
 
 
 @dataclass(slots=True)
@@ -309,8 +323,9 @@ class Pause:
         elif self.end_ahead is not None:
             # Speech is stored from later than now only if the service's own clock went back.
             end = max(start, earliest, *(possible(end, self.end_ahead) or [now]))
-        moved = self.back and abs(start - self.start) > _JITTER
-        back = self.back + _CLOCK_ERROR if moved else self.back
+        # A time that rests on the service's whole seconds may be up to one of them late.
+        is_rough = abs(start - self.start) > _JITTER or abs(self.start_ahead or 0) > _DRIFT
+        back = self.back + _CLOCK_ERROR if self.back and is_rough else self.back
         return replace(self, start=start, end=end, back=back, start_ahead=None, end_ahead=None)
 
 

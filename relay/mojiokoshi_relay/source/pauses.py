@@ -142,5 +142,5 @@ class SourcePauses:
 def _check(db: Transaction, pause: Pause, clock: ServiceClock, earliest: float) -> None:
     if (checked := pause.checked(clock.ahead, earliest, clock())) != pause:
         controls.save(db, checked)
-        if checked.back and checked.start != pause.start:
+        if checked.back and checked.covers_from != pause.covers_from:
             changes.ask_to_withhold(db, checked)

@@ -51,8 +51,10 @@ SESSION = Form(
     "key source session_id title state gaps excluded_ids started_at heard_at ended_at "
     "held_seconds connected_seconds closed late erased corrections holds by_link",
 )
-CORRECTIONS = Form(Corrections, "change replacements erased_speakers all_erased")
-CHANGE = Form(Change, "session kind lines text old speakers whole destination pause")
+CORRECTIONS = Form(
+    Corrections, "change replacements erased_speakers all_erased sealed reworded glossary"
+)
+CHANGE = Form(Change, "session kind lines text old speakers whole destination pause glossary")
 HOLD = Form(Hold, "start end outcome")
 ABSENCE = Form(Absence, "after_line until replaced")
 GAP = Form(Gap, "start end interrupted missing skipped")

@@ -48,7 +48,9 @@ async def test_every_setting_is_changed_while_a_link_is_relayed(
     await fill(
         tab, rows="誤\t正\nサーバ\tサーバー\n" + "".join(f"語{n}\tことば\n" for n in range(10))
     )
-    await press(tab, "#paste .primary")
+    await tab.click("#paste .primary")
+    await tab.check("[name=without_first]")
+    await press(tab, "#pasted .primary")
     await expect(tab.locator("#notice")).to_have_text("11件を取り込みました。")
     await fill(tab, find="<IMG")
     await press(tab, ".find button")
