@@ -139,7 +139,7 @@ async def _relay_session(
         subscription = source.link_subscription(meeting, socket.service)
         subscription.listen, subscription.on_lost = socket.hand_over, None
         subscription.skips_until = welcome.asked_at if skips_start else 0
-        meeting.posts_unheard = skips_start is False
+        meeting.timing.posts_unheard = skips_start is False
         source.slots.add(subscription)
         source.slots.admit(session_id, new=True)
     return meeting

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from mojiokoshi_relay.app.meetings import checked_text
@@ -11,9 +12,9 @@ from mojiokoshi_relay.config.selection import objections_to_link
 from mojiokoshi_relay.model.links import AskedLink, StoredLink
 from mojiokoshi_relay.model.transcript import Clock, Session
 from mojiokoshi_relay.service.link import Link
-from mojiokoshi_relay.store import lease, links, stops, transcripts
+from mojiokoshi_relay.store import links, stops, transcripts
 from mojiokoshi_relay.store.database import Transaction, transaction
-from mojiokoshi_relay.store.lock import has_active_relay
+from mojiokoshi_relay.store.lock import ahead_of_relay, has_active_relay
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import UsageError
 from mojiokoshi_relay.util.text import short_name
@@ -41,7 +42,8 @@ async def relay(
 
 async def stop(config: Config, session_key: int) -> None:
     """It holds from this call on. Waits a while for a running relay to end the meeting."""
-    await _run(config, ask_to_stop, session_key, time.time)
+    asking = partial(ask_to_stop, session_key=session_key, wall=time.time)
+    await asyncio.to_thread(ahead_of_relay, config.store_location(), asking)
     deadline = (now := asyncio.get_running_loop().time)() + WAIT_SECONDS
     while session_key in await _run(config, stops.waiting):
         if now() > deadline or not await _is_running(config):
@@ -105,8 +107,6 @@ async def until_taken(config: Config, asked: AskedLink) -> Session:
 
 def ask_to_stop(db: Transaction, session_key: int, wall: Clock) -> None:
     """One that was interrupted can be stopped too, so that it never goes on."""
-    # First, since a SQLite transaction that has read cannot wait for its turn to write.
-    lease.raise_signal(db)
     if (session := transcripts.session_by_key(db, session_key)) is None:
         raise problems.NO_MEETING.mistake(id=session_key)
     if session.may_go_on:

@@ -210,7 +210,7 @@ class NoticeState:
         session, pauses = self._session, self._pauses
         if not session.closed or self._record.last_line is not None:
             return False
-        held_until = self._meeting.held_until
+        held_until = self._meeting.timing.held_until
         missed = [
             gap
             for gap in session.gaps

@@ -2,10 +2,8 @@
 
 import asyncio
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from enum import Enum, auto
 from functools import partial
 from typing import Protocol
 
@@ -13,17 +11,15 @@ from mojiokoshi_relay.meeting import held
 from mojiokoshi_relay.meeting.audience import Circumstances
 from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers, erased
-from mojiokoshi_relay.meeting.timing import LatestEnds, likely_end
+from mojiokoshi_relay.meeting.timing import LatestEnds, Origin, RefinementTimes, SourceTimes, Timing
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.links import StoredLink
 from mojiokoshi_relay.model.messages import Erasure, FeedRecord, Withheld
 from mojiokoshi_relay.model.transcript import (
     Clock,
     Line,
-    Pause,
     Session,
     SessionState,
-    StopScope,
     Utterance,
 )
 from mojiokoshi_relay.store import changes, messages, stops, transcripts
@@ -31,13 +27,6 @@ from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util.text import clean, short_name
 
 _RECENT_LINES = 32
-_UNDATED_SECONDS = 60
-
-
-class Origin(Enum):
-    LIVE = auto()
-    SNAPSHOT = auto()
-    EXPORT = auto()
 
 
 class OpenFeed(Protocol):
@@ -46,33 +35,6 @@ class OpenFeed(Protocol):
 
     def refresh(self) -> None:
         """The session has changed."""
-
-
-class RefinementTimes:
-    """How long a source's refinements have been seen to take."""
-
-    def __init__(self) -> None:
-        self._seen: deque[float] = deque(maxlen=100)
-
-    def add(self, seconds: float) -> None:
-        self._seen.append(min(seconds, 30))
-
-    def usual(self) -> float:
-        return sorted(self._seen)[len(self._seen) * 9 // 10] if self._seen else 0
-
-
-class SourceTimes(Protocol):
-    """The times in which a source's speech is withheld, held, or not even stored."""
-
-    def of(self, scope: str, name: str) -> Sequence[Pause]: ...
-
-    def limits(self) -> Sequence[Pause]: ...
-
-    def skipped_until(self) -> float: ...
-
-    def held_until(self, session: Session, *scopes: StopScope) -> float: ...
-
-    def removed_destinations(self, session: Session) -> list[str]: ...
 
 
 class Meeting:
@@ -88,7 +50,8 @@ class Meeting:
         clock: Clock,
         clock_lead: Callable[[], float] = lambda: 0,
     ) -> None:
-        self.session, self.times, self._clock_lead = session, times, clock_lead
+        self.session, self.times = session, times
+        self.timing = Timing(session, times, clock, clock_lead)
         self.refinements, self.store, self.clock = refinements, store, clock
         self.speakers = Speakers(rules)
         self.erasure = Erasure()
@@ -101,8 +64,6 @@ class Meeting:
         self.withheld: dict[int, dict[int, Withheld]] = {}
         """By feed, and then by line."""
         self.circumstances = Circumstances(session, times.of, self.feeds, self.withheld)
-        self.posts_unheard = False
-        """A person has just agreed to post what was said before the relay listened."""
         self.link: StoredLink | None = None
         """The link that the store held for it when it was last loaded."""
         self.open_feeds: list[OpenFeed] = []
@@ -126,7 +87,7 @@ class Meeting:
 
     async def hear(self, utterance: Utterance) -> None:
         async with self._merging:
-            self._anchor(utterance)
+            self.timing.anchor(utterance)
             self._take(utterance, await self._stored(utterance), Origin.LIVE)
         if self.needs_review:
             await self.review()
@@ -136,9 +97,9 @@ class Meeting:
         async with self._merging:
             stored = await asyncio.gather(*map(self._stored, recent))
             for utterance in recent:
-                self._anchor(utterance)
-            starts = (self.span(utterance, Origin.SNAPSHOT)[0] for utterance in recent)
-            whole = any(stored) or any(at < self._skipped_until for at in starts)
+                self.timing.anchor(utterance)
+            starts = (self.timing.span(utterance, Origin.SNAPSHOT)[0] for utterance in recent)
+            whole = any(stored) or any(at < self.timing.skipped_until for at in starts)
             # Counted from a start that we were not told, the last line seems to be from just now.
             undated = after_skip and self.session.gaps[0].start is None
             ends = LatestEnds(x for x, line in zip(recent, stored, strict=True) if not line)
@@ -206,12 +167,6 @@ class Meeting:
         if utterance_ids and any(feed.absences for feed in self.feeds.values()):
             self.store.submit(changes.ask, Change(self.session.key, "pause", utterance_ids))
 
-    @property
-    def held_until(self) -> float:
-        """Speech that began before this time, and is not stored yet, waits for a person."""
-        unheard = 0 if self.posts_unheard else self.times.held_until(self.session)
-        return max(unheard, held.undecided_until(self.session)) if self.session.holds else unheard
-
     async def close(self) -> None:
         """From now on only a person changes a line."""
         async with self._merging:
@@ -253,33 +208,6 @@ class Meeting:
     def save(self) -> None:
         self.store.save(self.session)
 
-    def span(self, utterance: Utterance, origin: Origin) -> tuple[float, float]:
-        """When it was spoken, in Unix seconds."""
-        now = self.clock()
-        zero = self.session.started_at if utterance.relative else 0
-        start = zero + utterance.started_at
-        if origin is Origin.LIVE:
-            return (utterance.first_seen_at or now) if utterance.relative else start, now
-        end = self._end(utterance, likely_end(utterance))
-        return min(start, now) if utterance.relative else start, end
-
-    def _end(self, utterance: Utterance, ended_at: float) -> float:
-        """In Unix seconds, of a time on the utterance's own scale."""
-        zero = self.session.started_at if utterance.relative else 0
-        # A pause begins on our reading of the service's clock, which may be the later one.
-        return min(zero + ended_at + self._clock_lead(), self.clock())
-
-    @property
-    def _skipped_until(self) -> float:
-        own = (gap.end or 0 for gap in self.session.gaps if gap.skipped)
-        return max([self.times.skipped_until(), *own])
-
-    def _anchor(self, utterance: Utterance) -> None:
-        """A time counted from the session's start tells how long ago that was, at least."""
-        if utterance.relative:
-            latest = (utterance.first_seen_at or self.clock()) - utterance.started_at
-            self.session.started_at = min(self.session.started_at, latest)
-
     async def _stored(self, utterance: Utterance) -> Line | None:
         assert utterance.utterance_id is not None
         if line := self._recent.get(utterance.utterance_id):
@@ -318,9 +246,11 @@ class Meeting:
         if earlier and earlier.speaker_id in ("", speaker_id):
             name = earlier.display_name or name
         start, end = (
-            (earlier.started_at, earlier.ended_at) if earlier else self.span(utterance, origin)
+            (earlier.started_at, earlier.ended_at)
+            if earlier
+            else self.timing.span(utterance, origin)
         )
-        ended_by = None if earlier or not ends else self._end(utterance, ends.of(utterance))
+        ended_by = None if earlier or not ends else self.timing.end(utterance, ends.of(utterance))
         line = Line(
             number=earlier.number if earlier else change,
             change=change,
@@ -346,7 +276,7 @@ class Meeting:
             line = line._replace(mark=earlier.mark, marked_by_hand=True)
         if (
             self.speakers.shown_as(speaker_id, utterance.speaker) is None
-            or (not earlier and (skipped or start < self._skipped_until))
+            or (not earlier and (skipped or start < self.timing.skipped_until))
             or (not earlier and self.speakers.rules.excluded_at(start, speaker_id, name))
             or any(limit.withholds(self.session, line) for limit in self.times.limits())
         ):
@@ -356,7 +286,7 @@ class Meeting:
         line = self._corrector.applied(self.speakers.applied(line))
         if not (line.erased or line.held or (earlier and earlier.text)):
             line = self._held_if_unagreed(line, origin is not Origin.LIVE and utterance.relative)
-        if earlier and not (line.erased or line.held) and self._is_from_backup(earlier):
+        if earlier and not (line.erased or line.held) and self.timing.is_from_backup(earlier):
             # Its message may have gained or lost lines since, which an edit would undo.
             line = self._recent[utterance_id] = line._replace(change=earlier.change)
             self.store.save_line(self.session.key, line)
@@ -367,19 +297,11 @@ class Meeting:
         return line
 
     def _held_if_unagreed(self, line: Line, is_relative: bool) -> Line:
-        until, gaps = self.held_until, self.session.gaps
-        # Counted from a start that we were not told, a line seems later than it was.
-        undated = is_relative and any(gap.start is None and gap.end is None for gap in gaps)
-        if line.started_at - _UNDATED_SECONDS * undated >= until:
+        if not self.timing.is_held(line, is_relative):
             return line
-        if held.note_held(self.session, line, until):
+        if held.note_held(self.session, line, self.timing.held_until):
             self.changed()
         return line._replace(held="waiting")
-
-    def _is_from_backup(self, line: Line) -> bool:
-        """A held line that was posted after the restore is `late`, and is revised as any other."""
-        restored_at = self.times.held_until(self.session, "restored") if self.session.holds else 0
-        return line.heard_at < restored_at and not line.late
 
     def _store_changed(self, changed: Sequence[Line], before: Sequence[Line]) -> None:
         for line in changed:

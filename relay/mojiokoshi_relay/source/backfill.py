@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from itertools import count
 from typing import NamedTuple
 
-from mojiokoshi_relay.meeting.meeting import Meeting, Origin
+from mojiokoshi_relay.meeting.meeting import Meeting
+from mojiokoshi_relay.meeting.timing import Origin
 from mojiokoshi_relay.model.transcript import Gap, SessionState, Utterance
 from mojiokoshi_relay.service.errors import ServiceError, ShapeError
 from mojiokoshi_relay.source import export_matching
@@ -115,5 +116,5 @@ class Backfill:
         return None
 
     def _in_gap(self, utterance: Utterance) -> bool:
-        span = self._meeting.span(utterance, Origin.EXPORT)
+        span = self._meeting.timing.span(utterance, Origin.EXPORT)
         return any(gap.overlaps(*span) for gap in self._session.gaps)

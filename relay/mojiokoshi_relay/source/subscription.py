@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from structlog.contextvars import bind_contextvars
 
-from mojiokoshi_relay.meeting.meeting import Meeting, Origin
+from mojiokoshi_relay.meeting.meeting import Meeting
+from mojiokoshi_relay.meeting.timing import Origin
 from mojiokoshi_relay.model.transcript import Gap, SessionState, Utterance
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import Listener
@@ -106,7 +107,7 @@ class Subscription:
         if gap.missing:
             # It stays open until the export has answered, so a crash here forgets no gap.
             self.meeting.save()
-            ends = [self.meeting.span(utterance, Origin.SNAPSHOT)[1] for utterance in recent]
+            ends = [self.meeting.timing.span(utterance, Origin.SNAPSHOT)[1] for utterance in recent]
             end = now if heard_before else min([now, *ends])
             plausible = heard_before or long or len(recent) > 1
             self._filling = self._spawn(self._fill(gap, end, plausible))
