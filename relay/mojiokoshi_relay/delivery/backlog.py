@@ -166,6 +166,10 @@ class Backlog:
         """Whether no trace of it may stay."""
         return line.erased or self._why_withheld(line) in TAKES_OUT
 
+    def read_again(self, numbers: Iterable[int]) -> None:
+        """The cursor goes back before these lines, so that a restart reads them again too."""
+        self.to_read |= {number: number for number in numbers}
+
     def is_unwanted(self, message: Message) -> bool:
         """Whether it is to be deleted, since no edit can take out the words that must go."""
         stands = message.state is not State.GONE or message.in_history
@@ -255,10 +259,10 @@ class Backlog:
 
     def _first_unwanted(self, number: int) -> Message | None:
         """For a line that must go."""
-        messages = self._shown_in.get(number, ())
+        messages, unnamed = self._shown_in.get(number, ()), self.style.words.unnamed
         for message in messages:
-            # A part without text only says that the line was withdrawn.
-            has_words = [bool(part.text) for part in _parts(message, number)]
+            # A part without text says that the line was withdrawn, and may say whose it was.
+            has_words = [bool(x.text) or x.speaker != unnamed for x in _parts(message, number)]
             locked_in = message.state is State.LOCKED and any(has_words)
             if locked_in or (self.keeps_edits and all(has_words)):
                 self._unwanted.add(message)
@@ -277,14 +281,14 @@ class Backlog:
         # Nothing is to draw a reader's eye to what a person has erased.
         withheld = bool(reason) or (line.erased and line.corrected)
         text = "" if withheld else in_one_line(line, words)
-        speaker = line.speaker or words.unnamed
+        must_go = not text and self.must_go(line)
+        speaker = words.unnamed if must_go else line.speaker or words.unnamed
         shown = [
             (message, part)
             for message in self._shown_in.get(number, ())
             if not (withheld and message.state is State.LOCKED)
             for part in _parts(message, number)
         ]
-        must_go = not text and self.must_go(line)
         unwanted = self._first_unwanted(number) if must_go else None
         difference = Difference(unwanted) if unwanted else compare(text, speaker, shown, words)
         if (must_go and not difference) or not (shown or withheld or unwanted):

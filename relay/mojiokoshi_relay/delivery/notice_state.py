@@ -181,8 +181,8 @@ class NoticeState:
             is_first = self._channel.keeps_edits and HEADER not in self._outcomes.notices
             with_names = self._with_names and not (is_first or session.is_on_hold)
             summary = notices.summary(session, self.final, left, with_names, self._style)
-        elif session.corrections and self._has_ended and HEADER in self._outcomes.notices:
-            # It keeps its summary while a change is on its way.
+        elif self._has_ended and HEADER in self._outcomes.notices:
+            # It keeps its summary while a change or a removal is on its way.
             return []
         again, pauses = self._outcomes.lost_threads > 0, self._pauses
         headers = [notices.header(session, title, summary, again, pauses, self._style)]

@@ -11,6 +11,7 @@ from mojiokoshi_relay.model.messages import (
     HEADER,
     LOST_HEADER,
     REFUSED,
+    UNSURE,
     Action,
     Body,
     Message,
@@ -20,8 +21,6 @@ from mojiokoshi_relay.model.messages import (
 )
 from mojiokoshi_relay.store import messages
 
-# No notice reads like this, so one that is taken to show it is edited again.
-_UNSURE = Body(note="?")
 
 
 class Outcomes:
@@ -88,7 +87,7 @@ class Outcomes:
         """The edit may or may not have happened, so all that it touched is edited again."""
         request = self.pending
         if request.message.subject:
-            self._end(_UNSURE)
+            self._end(request.message.body.or_else(request.body))
             return
         before = {part.line: part for part in request.message.body.parts}
         after = {part.line: part for part in request.body.parts}
@@ -109,15 +108,17 @@ class Outcomes:
         self._end(Body())
 
     def found_gone(self, message: Message) -> None:
-        """The same, seen while no request is pending and the backlog is empty."""
+        """The same, seen in the platform's history."""
         self._take_for_deleted(message := self._backlog.keep(message))
         message.body = Body()
         self._save(message)
 
     def withhold_lines_of(self, deleted: Message) -> None:
+        """They are read again, since another message or an earlier edit may show them too."""
         parts = () if deleted.subject else deleted.body.proven().parts
         for part in parts:
             self._withhold(Withheld(part.line, None, 0))
+        self._backlog.read_again(part.line for part in parts)
         self._meeting.note_deleted([part.utterance_id for part in parts])
 
     def thread_lost(self) -> None:
@@ -135,7 +136,7 @@ class Outcomes:
         """The header shows its first text, which names nobody, and can still be deleted."""
         message = self.pending.message
         message.state, message.in_history = State.LOCKED, False
-        self._end(_UNSURE)
+        self._end(Body(note=UNSURE))
 
     def append_refused(self) -> None:
         self.newest = None
@@ -147,7 +148,7 @@ class Outcomes:
         message.deletable, message.in_history = False, self._backlog.keeps_edits
         if message.subject.startswith(FILE):
             self.locked()
-        elif message.subject:
+        elif message.subject or (message.state is State.LOCKED and not message.in_history):
             self.abandoned()
         else:
             self.doubted()
@@ -186,6 +187,8 @@ class Outcomes:
         return lines
 
     def _take_for_deleted(self, message: Message) -> None:
+        # A refusal to delete the message does not hold for the edits that it leaves behind.
+        message.deletable |= message.state is not State.GONE
         message.state, message.in_history = State.GONE, self._backlog.keeps_edits
         self.withhold_lines_of(message)
 

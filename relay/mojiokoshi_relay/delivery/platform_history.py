@@ -78,6 +78,8 @@ class History:
                 if not stands.get(message.ref or "", True):
                     feed.outcomes.found_gone(message)
                     feed.notice_state.final = None
+                    feed.save_cursor()
+                    feed.refresh()
             rest = [message for message in messages if message.ref not in stands]
             if 0 < len(rest) < len(messages):
                 feed.uninspected[thread] = rest

@@ -78,6 +78,7 @@ class Sender:
         # Once the delete is on its way, nothing tells a moderator's from our own.
         if feed.backlog.would_repost(request) and await self._history.was_deleted(feed, message):
             feed.outcomes.withhold_lines_of(message)
+            feed.save_cursor()
         feed.sent_key = request.key
         return await self._attempt(feed, request, first=True)
 
@@ -231,6 +232,7 @@ class Sender:
                 outcomes.succeeded(Receipt())
             case MessageGone() if not action.creates:
                 outcomes.gone()
+                feed.save_cursor()
             case MessageGone() | MessageLocked() if request.thread:
                 outcomes.thread_lost()
             case MessageReverted() if action is Action.REWRITE:

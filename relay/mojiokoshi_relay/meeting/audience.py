@@ -10,7 +10,7 @@ Reason = Literal["paused", "left", "kept_elsewhere", "held", "deleted", "refused
 """A destination has `left` a meeting once its `match` or `hours` no longer wants it. A line is
 `kept_elsewhere` if a person kept it from one destination before this one had the meeting."""
 
-TAKES_OUT: Sequence[Reason] = ("paused", "left", "kept_elsewhere")
+TAKES_OUT: Sequence[Reason] = ("paused", "left", "kept_elsewhere", "deleted")
 """For these reasons no trace of a line may stay in a channel that has shown it."""
 
 

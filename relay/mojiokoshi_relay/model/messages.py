@@ -15,6 +15,8 @@ REFUSED = "refused"
 MINUTES = "minutes"
 DELETED = "deleted"
 ELIDED = "…"
+# No notice ends like this, so one that is taken to show it is edited again.
+UNSURE = "?"
 
 # A whole name in a list of speakers, in either language.
 _LISTED_NAME = r"(?:(?<=[:,] )|(?<=、)){}(?=$|、|, | · | and \d| ほか)"
@@ -49,6 +51,13 @@ class Body(NamedTuple):
         """Only what the platform is known to have accepted."""
         parts = (p._replace(doubt="") if p.doubt else p for p in self.parts if p.doubt != "added")
         return Body(self.title, self.note, tuple(parts))
+
+    def or_else(self, other: "Body") -> "Body":
+        """For a notice that shows one of the two. It keeps the names and lines of both."""
+        notes = [self.note] if other.note in self.note else [self.note, other.note]
+        note = " · ".join(each.removesuffix(f" · {UNSURE}") for each in notes)
+        parts = tuple(dict.fromkeys(self.parts + other.parts))
+        return Body(self.title or other.title, f"{note} · {UNSURE}", parts)
 
 
 class State(StrEnum):

@@ -8,7 +8,16 @@ from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.meeting.audience import TAKES_OUT, why_withheld
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.health import STOPPED, HealthRecord
-from mojiokoshi_relay.model.messages import ELIDED, FILE, HEADER, FeedRecord, Message, State
+from mojiokoshi_relay.model.messages import (
+    ELIDED,
+    FILE,
+    HEADER,
+    MINUTES,
+    Erasure,
+    FeedRecord,
+    Message,
+    State,
+)
 from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.store import changes, health, messages, transcripts
 from mojiokoshi_relay.store.database import Transaction
@@ -88,11 +97,16 @@ def _out_of_reach(
 
     gone = {line.number for line in lines if must_go(line)}
     ever_showing = messages.ever_showing(db, feed.key, gone)
+    # The store has elided the names of erased speakers, but not those of paused ones.
+    staying = {line.speaker for line in lines if line.number not in gone}
+    names = {line.speaker for line in lines} - staying - {""}
+    taken_out = Erasure(frozenset(gone), frozenset(names))
     for message in messages.messages_of(db, feed.key):
-        is_header = HEADER in message.subject
-        in_note = (is_header or session.all_erased) and ELIDED in message.body.note
-        if any(part.text and part.line in gone for part in message.body.parts) or (
-            in_note and message.state is State.LOCKED and message.file_version is None
+        subject, is_locked = message.subject, message.state is State.LOCKED
+        may_name = HEADER in subject or subject.startswith(MINUTES) or session.all_erased
+        in_note = may_name and ELIDED in taken_out.applied(subject, message.body).note
+        if any(part.line in gone and (part.text or is_locked) for part in message.body.parts) or (
+            in_note and is_locked and message.file_version is None
         ):
             yield "locked"
         elif message.in_history and (

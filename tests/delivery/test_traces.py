@@ -1,0 +1,92 @@
+"""Words that must go leave no trace in a withdrawal, a stand-in header or a message's edits."""
+
+import asyncio
+
+import pytest
+
+from mojiokoshi_relay.adapter import OutcomeUnknown
+from mojiokoshi_relay.app.changes.corrections import erase_lines, erase_speaker, mark
+from tests.meeting.test_changes import SECRET, begun, changed, ended, everything, said
+from tests.simulation.world import clock, simulated
+
+
+def newest(world):
+    return list(world.platform.messages.values())[-1]
+
+
+@simulated
+async def test_edits_go_when_a_moderator_deletes_a_message_that_the_relay_could_not():
+    world, session = await begun("matrix")
+    (line,) = await said(world, session, "えー")
+    session.say("佐藤", SECRET, "refined", line)
+    await asyncio.sleep(5)
+    message = newest(world)
+    world.platform.locked_threads.add(message.thread)
+    assert await changed(world, erase_lines, [line]) == ["locked"]
+    await said(world, session, "後")
+    world.platform.moderate(message)
+    await ended(session)
+    assert SECRET not in everything(world) and world.spoken() == ["後"]
+    await world.stop()
+
+
+@pytest.mark.parametrize("kind", ["slack", "matrix"])
+@pytest.mark.parametrize("how", ["pause", "erasure"])
+@simulated
+async def test_a_withdrawal_stops_naming_a_speaker_who_is_taken_out(kind, how):
+    world, session = await begun(kind)
+    line = session.say("たぬき", SECRET, started_at=clock())
+    await asyncio.sleep(5)
+    world.platform.locked_threads.add(newest(world).thread)
+    session.say("たぬき", "", "refined", line)
+    await asyncio.sleep(5)
+    assert "たぬき: (correction) this line was withdrawn" in world.shown()
+    await said(world, session, "隣")
+    asked = world.pause_back(1) if how == "pause" else world.change(erase_lines, None, [line])
+    await asyncio.sleep(30)
+    assert world.outcomes(asked) == ["locked"]
+    assert "たぬき" not in repr([x for x in world.platform.messages.values() if not x.locked])
+    await world.stop()
+
+
+async def with_a_second_speaker(**options):
+    world, session = await begun(**options)
+    (line,) = await said(world, session, "残る")
+    await asyncio.sleep(120)
+    await said(world, session, SECRET, speaker="たぬき")
+    return world, session, line
+
+
+def lock_notices(world, monkeypatch, is_meant, first_error=None):
+    """The platform takes no more changes of these messages."""
+    platform, change, errors = world.platform, world.platform.change, [first_error]
+
+    def locking(ref, content):
+        if is_meant(platform.messages[ref].content):
+            if errors and (error := errors.pop()):
+                raise error
+            platform.messages[ref].posted_at = -float("inf")
+        return change(ref, content)
+
+    platform.faults.edit_seconds = 10**6
+    monkeypatch.setattr(platform, "change", locking)
+
+
+@pytest.mark.parametrize("error", [None, OutcomeUnknown("no reply")], ids=["at once", "in doubt"])
+@pytest.mark.parametrize("how", ["pause", "erasure"])
+@pytest.mark.parametrize("notice", ["speakers: ", "Speakers: "], ids=["header", "minutes"])
+@simulated
+async def test_a_name_in_a_locked_notice_is_told(notice, how, error, monkeypatch):
+    world, session, line = await with_a_second_speaker()
+    await changed(world, mark, line, "decision")
+    await ended(session)
+    lock_notices(world, monkeypatch, lambda content: notice in content.note, error)
+    if how == "pause":
+        asked = world.pause_back(1.5)
+    else:
+        asked = world.change(erase_speaker, None, "たぬき", False)
+    await asyncio.sleep(300)
+    assert "たぬき" in repr(world.shown()) and SECRET not in repr(world.shown())
+    assert world.outcomes(asked) == ["locked"]
+    assert ("たぬき" in world.dump()) == (how == "pause")
+    await world.stop()
