@@ -42,7 +42,7 @@ def progress(db: database.Transaction, config: Config, asked: Mapping[int, Chang
 async def until_shown(config: Config, asked: Mapping[int, Change]) -> Report:
     """Returns when nothing is left to wait for, or after `WAIT_SECONDS`."""
     location, loop = config.store_location(), asyncio.get_running_loop()
-    deadline = loop.time() + WAIT_SECONDS
+    deadline, cleaner = loop.time() + WAIT_SECONDS, Cleaner(location, asked)
 
     def look() -> Report:
         with database.transaction(location) as db:
@@ -53,7 +53,8 @@ async def until_shown(config: Config, asked: Mapping[int, Change]) -> Report:
             return has_active_relay(location, db)
 
     async def settled() -> bool:
-        return not (await asyncio.to_thread(look)).waits or loop.time() > deadline
+        report = await cleaner.checked(await asyncio.to_thread(look))
+        return not report.waits or loop.time() > deadline
 
     async def deliver(relay: "Relay") -> None:
         # Neither a session nor a reader's command is taken: only what is stored goes out.
@@ -76,17 +77,24 @@ async def until_shown(config: Config, asked: Mapping[int, Change]) -> Report:
         if await settled():
             break
         await asyncio.sleep(_LOOK_SECONDS)
-    return await with_clean_store(await asyncio.to_thread(look), location, asked)
+    return await cleaner.checked(await asyncio.to_thread(look), is_last=True)
 
 
-async def with_clean_store(
-    report: Report, location: database.Location, asked: Mapping[int, Change]
-) -> Report:
-    """An erasure is done only when its words have left the store's files too."""
-    erases = report.store == "done" and any(each.kind == "erase" for each in asked.values())
-    if erases and not await asyncio.to_thread(_scrubbed, location):
-        return report._replace(store="store")
-    return report
+class Cleaner:
+    """Clears an erasure's words out of the store's files once it is made, before any delivery."""
+
+    def __init__(self, location: database.Location, asked: Mapping[int, Change]) -> None:
+        self._location, self._has_tried = location, False
+        self._is_clean = not any(each.kind == "erase" for each in asked.values())
+
+    async def checked(self, report: Report, is_last: bool = False) -> Report:
+        """The report says "done" only if they are clean. A failure is tried again for the last."""
+        if report.store != "done":
+            return report
+        if not self._is_clean and (is_last or not self._has_tried):
+            self._has_tried = True
+            self._is_clean = await asyncio.to_thread(_scrubbed, self._location)
+        return report if self._is_clean else report._replace(store="store")
 
 
 def _scrubbed(location: database.Location) -> bool:

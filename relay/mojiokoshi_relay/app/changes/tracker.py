@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mojiokoshi_relay.app.changes import corrections
-from mojiokoshi_relay.app.changes.delivery import WAIT_SECONDS, Report, progress, with_clean_store
+from mojiokoshi_relay.app.changes.delivery import WAIT_SECONDS, Cleaner, Report, progress
 from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import Session
@@ -68,15 +68,15 @@ class ChangeTracker:
 
     async def _follow(self, tracked: Tracked, asked: Mapping[int, Change]) -> None:
         now = asyncio.get_running_loop().time
-        soon = now() + WAIT_SECONDS
+        soon, cleaner = now() + WAIT_SECONDS, Cleaner(self._store.location, asked)
         while True:
             await asyncio.sleep(_LOOK_SECONDS if now() < soon else _LATER_LOOK_SECONDS)
             with contextlib.suppress(NeedsOperator):
                 report = await self._store.run(progress, self._current.config, asked)
-                if not (report.waits or _is_held_up(report)):
-                    tracked.report = await with_clean_store(report, self._store.location, asked)
+                is_last = not (report.waits or _is_held_up(report))
+                tracked.report = await cleaner.checked(report, is_last)
+                if is_last:
                     return
-                tracked.report = report
 
 
 def _is_held_up(report: Report) -> bool:
