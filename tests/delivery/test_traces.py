@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mojiokoshi_relay.adapter import OutcomeUnknown
+from mojiokoshi_relay.adapter import MessageLocked, OutcomeUnknown
 from mojiokoshi_relay.app.changes.corrections import erase_lines, erase_speaker, mark
 from tests.meeting.test_changes import SECRET, begun, changed, ended, everything, said
 from tests.simulation.world import clock, simulated
@@ -89,4 +89,24 @@ async def test_a_name_in_a_locked_notice_is_told(notice, how, error, monkeypatch
     assert "たぬき" in repr(world.shown()) and SECRET not in repr(world.shown())
     assert world.outcomes(asked) == ["locked"]
     assert ("たぬき" in world.dump()) == (how == "pause")
+    await world.stop()
+
+
+@simulated
+async def test_a_stand_in_for_the_header_of_a_lost_thread_keeps_no_erased_name(monkeypatch):
+    world, session, line = await with_a_second_speaker()
+    lock_notices(world, monkeypatch, lambda content: content.title and "live" in content.note)
+    await ended(session)
+    (stand_in,) = (x for x in world.platform.messages.values() if "たぬき" in x.content.note)
+    create = world.platform.create
+
+    def takes_no_posts(post, file=None):
+        if post.thread == stand_in.thread:
+            raise MessageLocked("the thread is archived")
+        return create(post, file)
+
+    monkeypatch.setattr(world.platform, "create", takes_no_posts)
+    await changed(world, mark, line, "decision")
+    assert await changed(world, erase_speaker, "たぬき", False) == ["done"]
+    assert "たぬき" not in everything(world)
     await world.stop()

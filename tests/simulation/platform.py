@@ -1,6 +1,8 @@
 """A platform in memory, with each real one's recovery rules, renderer and size limit."""
 
 import asyncio
+import contextlib
+import random
 from dataclasses import dataclass, field
 
 from mojiokoshi_adapters.discord import adapter as discord_adapter
@@ -8,6 +10,7 @@ from mojiokoshi_adapters.discord import markup
 from mojiokoshi_adapters.matrix import render as matrix_render
 from mojiokoshi_adapters.slack import render as slack_render
 from mojiokoshi_relay.adapter import (
+    AdapterError,
     Channel,
     Content,
     ContentRefused,
@@ -56,6 +59,11 @@ class Faults:
     lost_request: float = 0
     rate_limited: float = 0
     edit_seconds: float = float("inf")
+    late_edit: float = 0
+    """An edit gets no reply, and is applied within `late_seconds`, whatever has followed it."""
+    late_seconds: tuple = (1, 110)
+    late_rng: random.Random = field(default_factory=lambda: random.Random(0))
+    """Its own, so that the other faults fall as they would without it."""
 
 
 def is_minutes(message):
@@ -103,6 +111,14 @@ class Platform:
         if self.kind != "matrix" or key not in self._outcomes:
             self._outcomes[key] = effect()
         return self._outcomes[key]
+
+    def edit_late(self, key, ref, content):
+        def land():
+            with contextlib.suppress(AdapterError):
+                self.once(key, lambda: self.change(ref, content))
+
+        seconds = self.faults.late_rng.uniform(*self.faults.late_seconds)
+        asyncio.get_running_loop().call_later(seconds, land)
 
     def create(self, post, file=None):
         if file is not None and self.file_error:
@@ -175,6 +191,11 @@ class BlindAdapter:
         return await self._request(post.key, lambda: self._platform.create(post, data.decode()))
 
     async def edit(self, key, ref, content):
+        faults = self._platform.faults
+        if faults.late_rng.random() < faults.late_edit:
+            await self._reach()
+            self._platform.edit_late(key, ref, content)
+            raise OutcomeUnknown("no reply")
         return await self._request(key, lambda: self._platform.change(ref, content))
 
     async def delete(self, key, ref):

@@ -233,6 +233,7 @@ class Backlog:
                     message
                     for message in self._messages.values()
                     if message not in self._unwanted
+                    and not message.late_edits
                     and self._lines.keys().isdisjoint(part.line for part in message.body.parts)
                 ),
                 None,

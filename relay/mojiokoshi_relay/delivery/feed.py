@@ -76,6 +76,8 @@ class Feed:
         self.uninspected: dict[str | None, list[Message]] | None = None
         """By thread: the messages still to be looked at before a file or minutes repeat them."""
         self.inspects_for = ""
+        self.owes_inspection = not (channel.attaches or record.delivered_at)
+        """No attachment will reveal what moderators deleted, yet exports must leave it out."""
         self._revised_last = False
 
     @classmethod
@@ -113,6 +115,9 @@ class Feed:
 
     async def catch_up(self) -> None:
         """Reads from the store what `offer` could not take. No request may be pending."""
+        if self.outcomes.expire_late_edits(self._clock() + planner.SOON):
+            self.save_cursor()
+            self.notice_state.refresh()
         while self.unread and self._has_room:
             await self._read_changes()
         while self.backlog.to_read:
@@ -122,6 +127,9 @@ class Feed:
         has_read_all = self.backlog.read_to >= self._session.last_correction
         all_shown = self._is_over and has_read_all and not self.backlog_size
         await self.notice_state.track_completion(all_shown)
+        if self.awaits_inspection and self.record.shown_correction != self._session.last_correction:
+            self.record.shown_correction = self._session.last_correction
+            self._store.save(self.record)
 
     def rewind(self, lines: Sequence[int]) -> None:
         """These lines are to be read again when the feed is next loaded."""
@@ -144,7 +152,12 @@ class Feed:
 
     @property
     def finished(self) -> bool:
-        return self._is_over and self.notice_state.final is not None and not self.notice_state.due()
+        return self._is_all_shown and not self.awaits_inspection
+
+    @property
+    def awaits_inspection(self) -> bool:
+        """Whether nothing is left but to look for what moderators deleted."""
+        return self.owes_inspection and not self._session.all_erased and self._is_all_shown
 
     @property
     def has_work(self) -> bool:
@@ -218,6 +231,11 @@ class Feed:
             backlog.observe(line, asked[line.number], placed, self._clock())
         for number in asked:
             del backlog.to_read[number]
+
+    @property
+    def _is_all_shown(self) -> bool:
+        is_whole = self._is_over and self.notice_state.final is not None
+        return is_whole and not (self.notice_state.due() or self.outcomes.may_revert)
 
     @property
     def _is_over(self) -> bool:

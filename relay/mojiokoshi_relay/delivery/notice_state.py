@@ -13,6 +13,7 @@ from mojiokoshi_relay.model.messages import (
     FILE,
     HEADER,
     LOST_HEADER,
+    LOST_STAND_IN,
     MINUTES,
     REFUSED,
     Body,
@@ -42,6 +43,7 @@ class NoticeState:
         self._due: list[Due] | None = None
         self._refused: set[str] = set()
         self._with_names, self._final_version = True, 0
+        self._unchecked_file = ""
         if record.title:
             channel.shared.meetings[record.key] = record.title, self._session
 
@@ -89,6 +91,15 @@ class NoticeState:
             return False
         return True
 
+    def leave_unchecked(self) -> None:
+        """Nothing tells what moderators deleted, so until the next change no line is repeated."""
+        self._unchecked_file, self._due = self._file_subject, None
+
+    @property
+    def is_unchecked(self) -> bool:
+        file, shown = self._file_subject, self._outcomes.notices
+        return file == self._unchecked_file or (f"no {file}" in shown and file not in shown)
+
     async def track_completion(self, all_shown: bool) -> None:
         """A meeting that was given up can go on, so this may also turn back."""
         if all_shown != (self.final is not None):
@@ -118,14 +129,23 @@ class NoticeState:
             # A restored store's lines may have been erased since, so nothing repeats them.
             return [*self._headers(), *events]
         final, packer = self.final or [], self._channel.packer
+        if self.is_unchecked:
+            # Minutes that stand keep their lines, and gain none.
+            listed = {part.line for each in shown.values() for part in each.body.parts}
+            final = [line if line.number in listed else line._replace(mark="") for line in final]
         minutes = notices.minutes(session, self._record.title, final, packer) if final else []
         return [*self._headers(), *events, *minutes, *file]
 
-    def _file(self) -> list[Notice]:
-        words, shown = self._style.words, self._outcomes.notices
+    @property
+    def _file_subject(self) -> str:
         # A meeting that was given up and then went on gets a second, longer file.
         reach = self._record.last_line or self._meeting.committed_change
-        file = f"{FILE} {max(reach, self._session.last_correction)}"
+        return f"{FILE} {max(reach, self._session.last_correction)}"
+
+    def _file(self) -> list[Notice]:
+        words, shown, file = self._style.words, self._outcomes.notices, self._file_subject
+        if self.is_unchecked:
+            return [Notice(f"no {file}", math.inf, Body(note=words.unchecked))]
         if file in shown and shown[file].ref is None:
             return [Notice(f"no {file}", math.inf, Body(note=words.not_attached))]
         earlier = [each for name, each in shown.items() if name.startswith(FILE) and each.ref]
@@ -144,8 +164,8 @@ class NoticeState:
         def is_unwanted(message: Message) -> bool:
             if (version := message.file_version) is not None:
                 return version < session.last_correction or session.all_erased
-            if message.state is State.GONE:
-                # A moderator's deletion leaves its edits.
+            if message.state is State.GONE or message.subject.startswith(LOST_STAND_IN):
+                # A moderator's deletion leaves its edits, and no edit follows a lost thread.
                 return bool(session.corrections)
             if (
                 self._channel.keeps_edits

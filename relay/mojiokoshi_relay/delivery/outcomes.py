@@ -10,10 +10,12 @@ from mojiokoshi_relay.model.messages import (
     FILE,
     HEADER,
     LOST_HEADER,
+    LOST_STAND_IN,
     REFUSED,
     UNSURE,
     Action,
     Body,
+    LateEdit,
     Message,
     Request,
     State,
@@ -21,6 +23,8 @@ from mojiokoshi_relay.model.messages import (
 )
 from mojiokoshi_relay.store import messages
 
+# No platform says how long it may hold a request. This is four times our own time-out.
+LATE_EDIT_SECONDS = 120
 
 
 class Outcomes:
@@ -36,6 +40,10 @@ class Outcomes:
         self._carried: dict[int, BacklogLine] = {}
         """The lines of the pending request, as they were when it was planned."""
         backlog.withheld = meeting.withheld[feed] = {line.line: line for line in state.withheld}
+        self._with_late_edits = {
+            message if message.subject else backlog.keep(message)
+            for message in state.with_late_edits
+        }
         if state.pending:
             backlog.begin(state.pending)
 
@@ -52,6 +60,16 @@ class Outcomes:
     @property
     def lost_threads(self) -> int:
         return sum(subject.startswith(LOST_HEADER) for subject in self.notices)
+
+    @property
+    def may_revert(self) -> bool:
+        return any(message.may_revert for message in self._with_late_edits)
+
+    @property
+    def next_expiry(self) -> float:
+        """When the first of the late edits can no longer land."""
+        times = (late.until for message in self._with_late_edits for late in message.late_edits)
+        return min(times, default=math.inf)
 
     def new_message(self, subject: str) -> Message:
         return Message(self._last_number + 1, subject)
@@ -82,6 +100,36 @@ class Outcomes:
     def abandoned(self) -> None:
         """It had no effect, or none that we can build on."""
         self._end(self.pending.message.body)
+
+    def unanswered(self) -> None:
+        """The edit may yet be applied, even after those that follow it."""
+        message, until = self.pending.message, self._clock() + LATE_EDIT_SECONDS
+        others = (late for late in message.late_edits if late.body != self.pending.body)
+        message.late_edits = (*others, LateEdit(until, self.pending.body))
+        self._with_late_edits.add(message if message.subject else self._backlog.keep(message))
+        self.doubted()
+
+    def expire_late_edits(self, now: float) -> bool:
+        """Each that can no longer land is doubted once more, so that the newest text is put back.
+
+        No request may be pending. Gives whether there was any.
+        """
+        expired = [
+            (message, late)
+            for message in self._with_late_edits
+            for late in message.late_edits
+            if late.until <= now or not (message.state is State.OPEN or message.may_revert)
+        ]
+        for message, late in sorted(expired, key=lambda each: each[0].number):
+            message.late_edits = tuple(each for each in message.late_edits if each is not late)
+            if message.state is not State.GONE and late.body != message.body:
+                edit = Request("", Action.EDIT, message, late.body, now)
+                self._backlog.read_again(self._backlog.begin(edit))
+                self.doubted()
+            else:
+                self._save(message)
+        self._with_late_edits = {each for each in self._with_late_edits if each.late_edits}
+        return bool(expired)
 
     def doubted(self) -> None:
         """The edit may or may not have happened, so all that it touched is edited again."""
@@ -126,6 +174,9 @@ class Outcomes:
         self._rename(header := self.notices[HEADER], LOST_HEADER)
         self.newest = None
         self._save(header)
+        for stand_in in [x for name, x in self.notices.items() if name.startswith(f"{HEADER}+")]:
+            self._rename(stand_in, LOST_STAND_IN)
+            self._save(stand_in)
         self.abandoned()
 
     def locked(self) -> None:

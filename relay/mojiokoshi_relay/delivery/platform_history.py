@@ -53,14 +53,17 @@ class History:
             return None
         return None if receipt is None else checked(receipt)
 
-    async def inspect(self, feed: Feed, request: Request) -> bool:
-        """One step towards knowing what stands. True if the file or minutes may go as they are."""
+    async def inspect(self, feed: Feed, subject: str, lines: set[int]) -> None:
+        """One step towards knowing whether the messages of `lines`, or without any all, stand.
+
+        What is left for the next step is in `feed.uninspected`.
+        """
         if not isinstance(self._adapter, Inspector):
-            return True
-        if feed.uninspected is None or feed.inspects_for != request.message.subject:
+            return
+        if feed.uninspected is None or feed.inspects_for != subject:
             stored = await feed.meeting.store.run(messages_of, feed.record.key)
-            feed.uninspected = _by_thread(stored, {part.line for part in request.body.parts})
-            feed.inspects_for = request.message.subject
+            feed.uninspected = _by_thread(stored, lines)
+            feed.inspects_for = subject
         while feed.uninspected:
             thread, messages = next(iter(feed.uninspected.items()))
             refs = [message.ref or "" for message in messages]
@@ -72,8 +75,8 @@ class History:
             except RateLimited as refusal:
                 return _later(feed, sensible_wait(refusal.seconds, 4))
             except SearchIsOff:
-                feed.uninspected = {}
-                break
+                feed.uninspected = None
+                raise
             for message in messages:
                 if not stands.get(message.ref or "", True):
                     feed.outcomes.found_gone(message)
@@ -85,7 +88,6 @@ class History:
                 feed.uninspected[thread] = rest
                 return _later(feed, _INSPECT_AGAIN_SECONDS)
             del feed.uninspected[thread]
-        return feed.notice_state.final is not None
 
     async def was_deleted(self, feed: Feed, message: Message) -> bool:
         """False on doubt, since words that must go cannot wait for an answer."""
@@ -118,9 +120,8 @@ class History:
         return found
 
 
-def _later(feed: Feed, seconds: float) -> bool:
+def _later(feed: Feed, seconds: float) -> None:
     feed.file_retry.at = asyncio.get_running_loop().time() + seconds
-    return False
 
 
 def _shows_any(message: Message, lines: set[int]) -> bool:

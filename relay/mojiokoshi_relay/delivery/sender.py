@@ -72,8 +72,7 @@ class Sender:
         """Whether the platform took it."""
         if not (message := request.message).subject:
             feed.uninspected = None
-        repeats_lines = request.action is Action.UPLOAD or request.body.parts
-        if message.subject and repeats_lines and not await self._history.inspect(feed, request):
+        if _repeats_lines(request) and not await self._may_repeat(feed, request):
             return False
         # Once the delete is on its way, nothing tells a moderator's from our own.
         if feed.backlog.would_repost(request) and await self._history.was_deleted(feed, message):
@@ -100,9 +99,10 @@ class Sender:
                     return True
                 absent = True
         if replays and request.action is Action.UPLOAD:
-            await self._history.inspect(feed, request)
+            await self._may_repeat(feed, request)
             if feed.uninspected:
                 return False
+            replays = not feed.notice_state.is_unchecked
         if replays:
             wait = self._pacer.claim(request.action.creates, tick(), 0)
             if wait > _REPLAY_WAIT_SECONDS:
@@ -118,9 +118,26 @@ class Sender:
                 feed.meeting.store.save(feed.record)
             feed.outcomes.abandoned()
         else:
-            feed.outcomes.doubted()
+            feed.outcomes.unanswered()
         feed.refresh()
         return False
+
+    async def look_for_deletions(self, feed: Feed) -> None:
+        """One step of it, for a meeting that ends without an attachment."""
+        with contextlib.suppress(SearchIsOff):
+            await self._history.inspect(feed, "", set())
+        feed.owes_inspection = bool(feed.uninspected)
+
+    async def _may_repeat(self, feed: Feed, request: Request) -> bool:
+        """One step towards knowing what stands. True if the file or minutes may go as they are."""
+        lines = {part.line for part in request.body.parts}
+        try:
+            await self._history.inspect(feed, request.message.subject, lines)
+        except SearchIsOff:
+            feed.notice_state.leave_unchecked()
+            feed.file_retry.succeeded()
+            return False
+        return not feed.uninspected and feed.notice_state.final is not None
 
     async def _attempt(self, feed: Feed, request: Request, first: bool) -> bool:
         loop, posting = asyncio.get_running_loop(), request.action.creates
@@ -270,10 +287,19 @@ class Sender:
             raise problems.ALL_REFUSED.error(why=str(error))
 
 
+def _repeats_lines(request: Request) -> bool:
+    """An edit that adds no line to the minutes does not, so an erasure waits for no search."""
+    is_minutes = bool(request.message.subject) and _adds_lines(request)
+    return request.action is Action.UPLOAD or is_minutes
+
+
 def _appends(request: Request) -> bool:
+    return request.action is Action.EDIT and not request.message.subject and _adds_lines(request)
+
+
+def _adds_lines(request: Request) -> bool:
     shown = {part.line for part in request.message.body.parts}
-    adds_lines = any(part.line not in shown for part in request.body.parts)
-    return request.action is Action.EDIT and not request.message.subject and adds_lines
+    return any(part.line not in shown for part in request.body.parts)
 
 
 def _outcome(error: AdapterError) -> str | None:

@@ -186,14 +186,40 @@ class Worker:
         chosen = scheduler.choose(self._open_feeds.values(), self._clock(), tick)
         if not isinstance(chosen, Wait):
             await self._try(sender.send, *chosen)
-        elif (seconds := min(chosen.seconds, pending_in)) < math.inf:
-            if chosen.blocked:
-                await asyncio.sleep(unheeding := min(seconds, _BLOCKED_SECONDS))
-                seconds -= unheeding
-            await self._wakeup.wait(seconds)
-        else:
+            return
+        feeds = [feed for feed in self._open_feeds.values() if not feed.backlog.pending]
+        expiry = min((feed.outcomes.next_expiry for feed in feeds), default=math.inf)
+        if (seconds := min(chosen.seconds, pending_in)) == math.inf:
             self.health.ok()
+            # Only now, since reading may draw on the budget that any other request waits for.
+            if waiting := [feed for feed in feeds if feed.awaits_inspection]:
+                feed = min(waiting, key=lambda feed: feed.file_retry.at)
+                if (seconds := feed.file_retry.at - tick) < SOON:
+                    await self._look_for_deletions(sender, feed)
+                    return
+        elif chosen.blocked:
+            await asyncio.sleep(unheeding := min(seconds, _BLOCKED_SECONDS))
+            seconds -= unheeding
+        seconds = min(seconds, expiry - self._clock())
+        await self._wakeup.wait(seconds if seconds < math.inf else None)
+
+    async def _look_for_deletions(self, sender: Sender, feed: Feed) -> None:
+        """It only reads, so it is broken off as soon as there may be something to send."""
+        looking = asyncio.ensure_future(sender.look_for_deletions(feed))
+        looking.add_done_callback(lambda _: self._wakeup.set())
+        try:
             await self._wakeup.wait()
+        finally:
+            broken_off = looking.cancel()
+        try:
+            if not broken_off:
+                looking.result()
+                feed.file_retry.failures = 0
+        except NeedsOperator:
+            raise
+        except AdapterError as error:
+            feed.file_retry.failed(asyncio.get_running_loop().time(), _stated(error))
+            self.health.extra("search", error)
 
     async def _resolve_one(self, sender: Sender, tick: float) -> float:
         """0 if it took a step with a request whose outcome is unknown; else when one is due."""

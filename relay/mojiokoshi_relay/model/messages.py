@@ -10,6 +10,7 @@ from mojiokoshi_relay.model.transcript import Line
 
 HEADER = "header"
 LOST_HEADER = "lost header"
+LOST_STAND_IN = "former header"
 FILE = "file"
 REFUSED = "refused"
 MINUTES = "minutes"
@@ -60,6 +61,13 @@ class Body(NamedTuple):
         return Body(self.title or other.title, f"{note} · {UNSURE}", parts)
 
 
+class LateEdit(NamedTuple):
+    """An edit that got no answer, which the platform may still apply after a newer one."""
+
+    until: float
+    body: Body
+
+
 class State(StrEnum):
     OPEN = "open"
     LOCKED = "locked"
@@ -83,6 +91,13 @@ class Message:
     """False once a delete was refused, so that its text is edited away instead."""
     in_history: bool = False
     """The platform may still show its old text among its edits."""
+    late_edits: tuple[LateEdit, ...] = ()
+
+    @property
+    def may_revert(self) -> bool:
+        """Whether a late edit would change what it shows."""
+        differs = any(late.body != self.body for late in self.late_edits)
+        return differs and self.state is not State.GONE
 
     @property
     def file_version(self) -> int | None:
@@ -206,6 +221,8 @@ class FeedRecord:
     moved: bool = False
     """Copies that we cannot change may stand: a post that got no reply, or a former channel's."""
     absences: Sequence[Absence] = ()
+    shown_correction: int | None = None
+    """The last of people's changes that was wholly shown while deletions were being looked for."""
 
     def ends_before(self, line: Line) -> bool:
         return self.last_line is not None and line.number > self.last_line

@@ -1,6 +1,6 @@
 """Reads and writes what each destination shows."""
 
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Executable, bindparam, func, select
@@ -14,7 +14,11 @@ from mojiokoshi_relay.store.upsert import upsert
 _FEED = bindparam("feed", type_=feeds.c.key.type)
 _FEEDS = select(feeds).where(feeds.c.session == bindparam("session"))
 _MESSAGES = select(messages).where(messages.c.feed == _FEED)
-_NOTICES_AND_PENDING = _MESSAGES.where((messages.c.subject != "") | messages.c.pending.is_not(None))
+_NEEDED_AT_ONCE = _MESSAGES.where(
+    (messages.c.subject != "")
+    | messages.c.pending.is_not(None)
+    | messages.c.late_edits.is_not(None)
+)
 _LAST_NUMBER = select(func.max(messages.c.number)).where(messages.c.feed == _FEED)
 _WITHHELD = select(withheld).where(withheld.c.feed == _FEED)
 _WITHHELD_IN = (
@@ -43,6 +47,7 @@ class FeedState(NamedTuple):
     pending: Request | None
     withheld: list[Withheld]
     last_number: int
+    with_late_edits: Sequence[Message] = ()
 
 
 def feeds_of(db: Connection, session: int) -> list[FeedRecord]:
@@ -50,15 +55,17 @@ def feeds_of(db: Connection, session: int) -> list[FeedRecord]:
 
 
 def feed_state(db: Connection, feed: int) -> FeedState:
-    notices, pending = [], None
-    for row in db.execute(_NOTICES_AND_PENDING, {"feed": feed}).mappings():
+    notices, pending, with_late_edits = [], None, []
+    for row in db.execute(_NEEDED_AT_ONCE, {"feed": feed}).mappings():
         message = rows.message_of(row)
         if message.subject and (message.ref is not None or message.state is State.GONE):
             notices.append(message)
         if row["pending"]:
             pending = rows.request_of(row["pending"], message)
+        if message.late_edits:
+            with_late_edits.append(message)
     last_number = db.scalar(_LAST_NUMBER, {"feed": feed}) or 0
-    return FeedState(notices, pending, withheld_from(db, feed), last_number)
+    return FeedState(notices, pending, withheld_from(db, feed), last_number, with_late_edits)
 
 
 def withheld_from(db: Connection, feed: int) -> list[Withheld]:
@@ -87,7 +94,8 @@ def forget_words(db: Connection, feed: int, erasure: Erasure) -> None:
     for row in db.execute(_MESSAGES, {"feed": feed}).mappings().all():
         message = rows.message_of(row)
         pending = rows.request_of(row["pending"], message) if row["pending"] else None
-        if pending or erasure.applied(message.subject, message.body) != message.body:
+        changes = erasure.applied(message.subject, message.body) != message.body
+        if changes or pending or message.late_edits:
             upsert(db, messages, [rows.message_row(feed, message, pending, erasure)])
 
 

@@ -66,10 +66,18 @@ def _is_shown(db: Transaction, session: Session, feed: FeedRecord, change: Chang
     if feed.done_at is not None:
         return True
     if session.closed or session.all_erased or feed.last_line is not None:
+        return feed.shown_correction == session.last_correction and not session.all_erased
+    state = messages.feed_state(db, feed.key)
+    if change.takes_out and any(map(_may_regain_a_line, state.with_late_edits)):
         return False
     cursor = feed.cursor if change.kind == "replace" else feed.urgent_cursor
-    files = _old_files(messages.feed_state(db, feed.key).notices, session)
+    files = _old_files(state.notices, session)
     return cursor >= session.last_correction and all(x.state is State.LOCKED for x in files)
+
+
+def _may_regain_a_line(message: Message) -> bool:
+    late = {part.line for each in message.late_edits for part in each.body.parts}
+    return message.may_revert and not late <= {part.line for part in message.body.parts}
 
 
 def _out_of_reach(

@@ -1,0 +1,113 @@
+"""An edit gets no answer, and the platform applies it after the edits that followed it."""
+
+import asyncio
+
+import pytest
+
+from mojiokoshi_relay.app.changes.corrections import correct, erase_lines, erase_speaker
+from mojiokoshi_relay.delivery.outcomes import LATE_EDIT_SECONDS
+from mojiokoshi_relay.store import transcripts
+from tests.meeting.test_changes import SECRET, begun, changed, ended, everything, said
+from tests.simulation.world import simulated
+
+LANDS_AFTER = 100
+
+
+async def next_edit_is_late(world):
+    """Returns once that edit was sent."""
+    platform = world.platform
+    edit_late, sent = platform.edit_late, asyncio.Event()
+    platform.faults.late_edit, platform.faults.late_seconds = 1, (LANDS_AFTER, LANDS_AFTER)
+
+    def once(*request):
+        platform.faults.late_edit = 0
+        edit_late(*request)
+        sent.set()
+
+    platform.edit_late = once
+    await sent.wait()
+
+
+@pytest.mark.parametrize("kind", ["slack", "discord"])
+@pytest.mark.parametrize("trouble", ["none", "crash", "crash at once", "ended"])
+@simulated
+async def test_an_erasure_is_done_only_once_a_late_edit_has_been_undone(kind, trouble):
+    world, session = await begun(kind)
+    _, line = await said(world, session, "残る", "えー")
+    if trouble == "ended":
+        await ended(session)
+    world.change(correct, None, line, SECRET)
+    await next_edit_is_late(world)
+    if trouble == "crash at once":
+        await world.crash()
+        await world.start()
+    asked = world.change(erase_lines, None, [line])
+    await asyncio.sleep(30)
+    assert SECRET not in everything(world) and world.outcomes(asked) == ["waiting"]
+    if trouble == "crash":
+        await world.crash()
+        await world.start()
+    await asyncio.sleep(LANDS_AFTER - 25)
+    assert SECRET in repr(world.shown()) and world.outcomes(asked) == ["waiting"]
+    await asyncio.sleep(LATE_EDIT_SECONDS - LANDS_AFTER + 5)
+    assert SECRET not in everything(world) and world.spoken() == ["残る"]
+    assert world.outcomes(asked) == ["done"]
+    await world.stop()
+
+
+@pytest.mark.parametrize("kind", ["slack", "discord", "matrix"])
+@simulated
+async def test_the_newest_revision_stands_and_the_header_does_not_say_live_again(kind):
+    world, session = await begun(kind)
+    (line,) = await said(world, session, "十時")
+    session.say("佐藤", "十一時", "refined", line)
+    await next_edit_is_late(world)
+    await asyncio.sleep(5)
+    session.say("佐藤", "十二時", "refined", line)
+    await ended(session)
+    assert "十二時" in world.attachment()
+    await asyncio.sleep(LATE_EDIT_SECONDS)
+    assert world.spoken() == ["十二時"] and not world.query(transcripts.unfinished_sessions)
+    assert not any("live" in each.note for _, each, _ in world.platform.ever_sent[1:])
+    await world.stop()
+
+
+@simulated
+async def test_a_late_summary_does_not_bring_an_erased_name_back():
+    world, session = await begun()
+    await said(world, session, "残る")
+    await said(world, session, SECRET, speaker="たぬき")
+    session.end()
+    await next_edit_is_late(world)
+    assert await changed(world, erase_speaker, "たぬき", False) == ["waiting"]
+    assert "たぬき" not in everything(world)
+    await asyncio.sleep(LATE_EDIT_SECONDS)
+    assert "たぬき" not in everything(world) and not world.query(transcripts.unfinished_sessions)
+    await world.stop()
+
+
+@simulated
+async def test_a_message_that_locks_after_the_late_edit_is_told():
+    world, session = await begun()
+    _, line = await said(world, session, "残る", "えー")
+    world.platform.faults.edit_seconds = LANDS_AFTER + 15
+    session.say("佐藤", SECRET, "refined", line)
+    await next_edit_is_late(world)
+    asked = world.change(erase_lines, None, [line])
+    await asyncio.sleep(LATE_EDIT_SECONDS + 30)
+    assert SECRET in repr(world.shown()) and world.outcomes(asked) == ["locked"]
+    await world.stop()
+
+
+@simulated
+async def test_a_late_edit_that_nothing_followed_costs_no_wait_and_no_request():
+    world, session = await begun()
+    (line,) = await said(world, session, "十時")
+    session.say("佐藤", "十一時", "refined", line)
+    await next_edit_is_late(world)
+    await ended(session)
+    assert not world.query(transcripts.unfinished_sessions)
+    sent = len(world.platform.ever_sent)
+    await asyncio.sleep(2 * LATE_EDIT_SECONDS)
+    assert world.spoken() == ["十一時"] and len(world.platform.ever_sent) == sent + 1
+    await world.stop()
