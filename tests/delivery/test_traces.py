@@ -6,7 +6,7 @@ import pytest
 
 from mojiokoshi_relay.adapter import MessageLocked, OutcomeUnknown
 from mojiokoshi_relay.app.changes.corrections import erase_lines, erase_speaker, mark
-from tests.meeting.test_changes import SECRET, begun, changed, ended, everything, said
+from tests.meeting.test_changes import SECRET, begun, changed, ended, everything, minutes, said
 from tests.simulation.world import clock, simulated
 
 
@@ -109,4 +109,17 @@ async def test_a_stand_in_for_the_header_of_a_lost_thread_keeps_no_erased_name(m
     await changed(world, mark, line, "decision")
     assert await changed(world, erase_speaker, "たぬき", False) == ["done"]
     assert "たぬき" not in everything(world)
+    await world.stop()
+
+
+@simulated
+async def test_a_stand_in_follows_a_change_back_to_what_the_locked_minutes_say(monkeypatch):
+    world, session, line = await with_a_second_speaker()
+    await changed(world, mark, line, "decision")
+    await ended(session)
+    lock_notices(world, monkeypatch, lambda x: x.note and "[Decision]" in repr(x.lines))
+    await changed(world, mark, line, "action")
+    assert minutes(world) == [["[Decision] 残る"], ["[Action] 残る"]]
+    await changed(world, mark, line, "decision")
+    assert minutes(world)[-1] == ["[Decision] 残る"]
     await world.stop()

@@ -90,8 +90,10 @@ def due(
 
     for notice in map(sayable, wanted):
         message = shown.get(notice.subject)
-        # What a locked notice should now say goes in a new one.
-        while message and message.state is State.LOCKED and not _says(message, notice):
+        # What a locked notice should now say goes in a new one, and from then on in that.
+        while message and message.state is State.LOCKED:
+            if _says(message, notice) and f"{notice.subject}+" not in shown:
+                break
             body = Body("", joined(notice.body.title, notice.body.note), notice.body.parts)
             notice = sayable(Notice(f"{notice.subject}+", math.inf, body))
             message = shown.get(notice.subject)
