@@ -77,6 +77,9 @@ class Story:
             *(rng.choice([0, 0.05, 0.25]) for _ in range(3)),
             edit_seconds=10 if rng.random() < 0.15 else float("inf"),
         )
+        faults = world.platform.faults
+        faults.late_rng = random.Random(f"late {seed}")
+        faults.late_edit = faults.late_rng.choice([0, 0, 0.05, 0.25])
         self.crash_chance = rng.choice([0, 0.005, 0.02])
         world.skew = self.first_skew = rng.choice([0] * 6 + [300, -300])
 

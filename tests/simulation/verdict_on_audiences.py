@@ -65,6 +65,7 @@ def restore_faults(story):
     """A restored store has forgotten what it posted, so only what must not happen is judged."""
     world, owner, platform = story.world, story.owner, story.world.platform
     counted = any(each["event"].startswith("a post got no reply") for each in world.logs)
+    withdraws = any({"", FORBIDDEN} & set(spoken.texts) for spoken in story.utterances)
     for spoken in story.utterances:
         decided_at = owner.decided.get(spoken.session.id, float("inf"))
         is_posted = owner.decision == "post" and decided_at < float("inf")
@@ -74,7 +75,10 @@ def restore_faults(story):
         if not story.was_restored:
             continue
         was_live = story.ended_at_time[spoken.session] > owner.stop.at
-        if kept.was_sent(platform, spoken, after=owner.stop.starts[0], before=decided_at):
+        # The backup may owe the withdrawal of a line, whose edit repeats the rest of its message.
+        back = owner.stop.starts[0]
+        may_be_edited = withdraws and kept.was_sent(platform, spoken, before=back)
+        if kept.was_sent(platform, spoken, after=back, before=decided_at) and not may_be_edited:
             yield f"{spoken.speaker} was sent after a restore, before anyone decided"
         copies = [x for x in _parts(platform, spoken) if not x.startswith("(")]
         if len(copies) > 1 and not (is_posted or counted):

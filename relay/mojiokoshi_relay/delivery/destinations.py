@@ -82,6 +82,9 @@ class Destinations:
             if until > max([meeting.session.started_at, *(x.until for x in record.absences)]):
                 record.absences = [*record.absences, Absence(after_line, until, replaced)]
                 meeting.store.save(record)
+        if record.absences and not record.cursor:
+            others = (each for name, each in meeting.feeds.items() if name in self._workers)
+            meeting.ask_for_inspection([x.key for x in others if x.cursor and x.done_at is None])
 
 
 def _new_feed(meeting: Meeting, name: str) -> FeedRecord:

@@ -115,6 +115,8 @@ class Feed:
 
     async def catch_up(self) -> None:
         """Reads from the store what `offer` could not take. No request may be pending."""
+        if self.meeting.to_inspect and self.record.absences and not self.backlog.read_to:
+            return
         if self.outcomes.expire_late_edits(self._clock() + planner.SOON):
             self.save_cursor()
             self.notice_state.refresh()
@@ -158,6 +160,18 @@ class Feed:
     def awaits_inspection(self) -> bool:
         """Whether nothing is left but to look for what moderators deleted."""
         return self.owes_inspection and not self._session.all_erased and self._is_all_shown
+
+    @property
+    def needs_inspection(self) -> bool:
+        return self.awaits_inspection or self.record.key in self.meeting.to_inspect
+
+    def note_inspected(self) -> None:
+        """The look for deleted messages is over. One in mid-meeting does not replace the last."""
+        if self.record.key in self.meeting.to_inspect:
+            self.uninspected = None
+            self.meeting.end_inspection([self.record.key])
+        elif self._is_over:
+            self.owes_inspection = False
 
     @property
     def has_work(self) -> bool:

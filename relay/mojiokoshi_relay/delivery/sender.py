@@ -84,7 +84,8 @@ class Sender:
     async def resolve(self, feed: Feed, request: Request) -> bool:
         """Takes one step towards settling a pending request. Whether the platform took it."""
         tick = asyncio.get_running_loop().time
-        age = feed.meeting.clock() - request.sent_at
+        # The clock may have been put back since.
+        age = max(0, feed.meeting.clock() - request.sent_at)
         replays = request.action is Action.DELETE or age < self._channel.replay_seconds
         # A key from before a restart or a new token may mean nothing to the platform now.
         trusts_key, absent = replays and request.key == feed.sent_key, False
@@ -123,10 +124,11 @@ class Sender:
         return False
 
     async def look_for_deletions(self, feed: Feed) -> None:
-        """One step of it, for a meeting that ends without an attachment."""
+        """Takes one step of it: at the end without an attachment, or for a new destination."""
         with contextlib.suppress(SearchIsOff):
             await self._history.inspect(feed, "", set())
-        feed.owes_inspection = bool(feed.uninspected)
+        if not feed.uninspected:
+            feed.note_inspected()
 
     async def _may_repeat(self, feed: Feed, request: Request) -> bool:
         """One step towards knowing what stands. True if the file or minutes may go as they are."""

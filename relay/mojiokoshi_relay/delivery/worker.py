@@ -192,7 +192,7 @@ class Worker:
         if (seconds := min(chosen.seconds, pending_in)) == math.inf:
             self.health.ok()
             # Only now, since reading may draw on the budget that any other request waits for.
-            if waiting := [feed for feed in feeds if feed.awaits_inspection]:
+            if waiting := [feed for feed in feeds if feed.needs_inspection]:
                 feed = min(waiting, key=lambda feed: feed.file_retry.at)
                 if (seconds := feed.file_retry.at - tick) < SOON:
                     await self._look_for_deletions(sender, feed)

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
@@ -27,6 +27,8 @@ from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util.text import clean, short_name
 
 _RECENT_LINES = 32
+# A new destination waits this long for the others' history, and then live speech comes first.
+_INSPECTION_SECONDS = 30
 
 
 class OpenFeed(Protocol):
@@ -64,6 +66,8 @@ class Meeting:
         self.withheld: dict[int, dict[int, Withheld]] = {}
         """By feed, and then by line."""
         self.circumstances = Circumstances(session, times.of, self.feeds, self.withheld)
+        self.to_inspect: set[int] = set()
+        """The feeds whose deleted messages a destination that has just come is waiting to know."""
         self.link: StoredLink | None = None
         """The link that the store held for it when it was last loaded."""
         self.open_feeds: list[OpenFeed] = []
@@ -162,6 +166,17 @@ class Meeting:
             self.changed()
             return touched or change.whole or decides
 
+    def ask_for_inspection(self, feeds: Collection[int]) -> None:
+        """A deletion that is found only after the wait is taken out by `note_deleted`."""
+        self.to_inspect.update(feeds)
+        asyncio.get_running_loop().call_later(_INSPECTION_SECONDS, self.end_inspection, feeds)
+        self._refresh_feeds()
+
+    def end_inspection(self, feeds: Collection[int]) -> None:
+        if not self.to_inspect.isdisjoint(feeds):
+            self.to_inspect.difference_update(feeds)
+            self._refresh_feeds()
+
     def note_deleted(self, utterance_ids: Sequence[str]) -> None:
         """A moderator's deletion also holds for the destinations that came after those lines."""
         if utterance_ids and any(feed.absences for feed in self.feeds.values()):
@@ -202,11 +217,14 @@ class Meeting:
 
     def changed(self) -> None:
         self.save()
-        for feed in self.open_feeds:
-            feed.refresh()
+        self._refresh_feeds()
 
     def save(self) -> None:
         self.store.save(self.session)
+
+    def _refresh_feeds(self) -> None:
+        for feed in self.open_feeds:
+            feed.refresh()
 
     async def _stored(self, utterance: Utterance) -> Line | None:
         assert utterance.utterance_id is not None

@@ -128,6 +128,13 @@ def bytes_to_rebuild(db: Connection) -> int:
     return int(db.exec_driver_sql(query).scalar_one())
 
 
+def build_number(db: Connection) -> int:
+    """It rises whenever any process rebuilds a SQLite file."""
+    if db.dialect.name != "sqlite":
+        return 0
+    return int(db.exec_driver_sql("PRAGMA schema_version").scalar_one())
+
+
 def name_of(location: Location) -> str:
     # A URL holds a password.
     return (

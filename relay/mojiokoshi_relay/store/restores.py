@@ -132,9 +132,10 @@ def _hold_everything(db: Connection) -> None:
         controls.save(db, Pause("restored", source, now, 0, until_resumed=True))
     # The backup may hold a sign-in that was made void since.
     db.execute(tables.page.delete())
-    # Each was settled long ago, and its words may have been erased since.
-    in_flight = tables.messages.update().where(tables.messages.c.pending.is_not(None))
-    db.execute(in_flight.values(pending=None))
+    # Each request was settled long ago, and its words may have been erased since.
+    sent = tables.messages
+    unsettled = sent.c.pending.is_not(None) | sent.c.late_edits.is_not(None)
+    db.execute(sent.update().where(unsettled).values(pending=None, late_edits=None))
     sessions = tables.sessions
     may_send = transcripts.IS_UNFINISHED | ~transcripts.IS_OVER
     for session in transcripts.find_sessions(db, ~sessions.c.erased, may_send):

@@ -16,6 +16,7 @@ from mojiokoshi_relay.model.messages import (
     Body,
     Erasure,
     FeedRecord,
+    LateEdit,
     Message,
     Part,
     Request,
@@ -68,9 +69,9 @@ PAUSE = Form(Pause, "scope name key start end until_resumed ended_with start_ahe
 FEED = Form(
     FeedRecord,
     "key session destination address title labelled cursor done_at last_line "
-    "urgent_cursor delivered_at doubled moved absences",
+    "urgent_cursor delivered_at doubled moved absences shown_correction",
 )
-MESSAGE = Form(Message, "number subject body ref thread state posted_at in_history")
+MESSAGE = Form(Message, "number subject body ref thread state posted_at in_history late_edits")
 # Stored as a list, so add only at the end.
 PART = Form(
     Part,
@@ -140,13 +141,22 @@ def message_row(feed: int, message: Message, pending: Request | None, erasure: E
 
     request = pending and to_json(REQUEST.row(pending, message=None, body=listed(pending.body)))
     body, state = to_json(listed(message.body)).decode(), message.state.value
+    late = [[until, listed(sent)] for until, sent in message.late_edits]
     return MESSAGE.row(
-        message, feed=feed, state=state, body=body, pending=request and request.decode()
+        message,
+        feed=feed,
+        state=state,
+        body=body,
+        pending=request and request.decode(),
+        late_edits=to_json(late).decode() if late else None,
     )
 
 
 def message_of(row: Any) -> Message:
-    return MESSAGE.record(row, state=State(row["state"]), body=_body(json.loads(row["body"])))
+    state, body = State(row["state"]), _body(json.loads(row["body"]))
+    stored = json.loads(row["late_edits"]) if row["late_edits"] else ()
+    late = tuple(LateEdit(until, _body(sent)) for until, sent in stored)
+    return MESSAGE.record(row, state=state, body=body, late_edits=late)
 
 
 def request_of(pending: str, message: Message) -> Request:

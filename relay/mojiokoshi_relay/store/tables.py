@@ -76,6 +76,7 @@ feeds = Table(
     Column("done_at", Double),
     Column("last_line", BigInteger),
     Column("absences", Text),
+    Column("shown_correction", BigInteger),
     Index("feeds_by_session", "session"),
 )
 
@@ -90,6 +91,7 @@ messages = Table(
     Column("ref", Text),
     Column("thread", Text),
     Column("pending", Text),
+    Column("late_edits", Text),
 )
 
 # Finds the messages that have shown a line. What they show now is in their bodies.

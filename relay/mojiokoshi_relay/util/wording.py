@@ -75,6 +75,10 @@ class Words:
         self.not_attached = _(
             "The transcript could not be attached, because this platform refused the file."
         )
+        self.unchecked = _(
+            "The relay could not read this channel's history to leave out deleted messages, so "
+            "it repeats no line in an attachment or in minutes."
+        )
         self.withheld = _("[withheld] ")
         self.now_paused = _("Paused until this meeting ends.")
         self.paused_ahead = _("Paused until the next meeting ends, or for an hour if none begins.")

@@ -47,15 +47,15 @@ class ChangeQueue:
 
     async def make_all(self) -> bool:
         """False if one failed. It stays in the store, with its meeting's later ones."""
-        failed = set()
-        for key, change in (await self._store.run(changes.waiting)).items():
+        failed, waiting = set(), await self._store.run(changes.waiting)
+        for key, change in waiting.items():
             try:
                 if change.session not in failed:
                     await self._make(key, change)
             except Exception as error:
                 log.error("cannot make a change", cause=unexpected(error), fix=REPORT_BUG)
                 failed.add(change.session)
-        await self._store.scrub()
+        await self._store.scrub(soon=any(each.kind == "erase" for each in waiting.values()))
         return not failed
 
     async def _make(self, key: int, change: Change) -> None:

@@ -20,7 +20,9 @@ def upgrade() -> None:
     _make_room_for_exclusions()
     op.add_column("endpoints", Column("choice", Text))
     op.add_column("feeds", Column("absences", Text))
+    op.add_column("feeds", Column("shown_correction", BigInteger))
     op.add_column("lines", Column("ended_by", Double))
+    op.add_column("messages", Column("late_edits", Text))
 
 
 def _make_room_for_held_speech() -> None:
