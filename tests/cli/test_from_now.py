@@ -92,6 +92,31 @@ async def test_at_a_terminal_run_asks_nothing_and_listens_at_once(shell, service
     assert PRIVATE.encode() not in stored and await never_arrived(room)
 
 
+async def test_a_ctrl_c_holds_even_if_the_store_could_not_be_written(shell, service, room):
+    session, daemon = service.start_session("Weekly"), await shell.daemon()
+    await speak(session, room, "before")
+    with closing(sqlite3.connect(shell.folder / "relay.db", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert "without a last commit" in (await daemon.stop(signal.SIGINT)).err
+    await eventually(lambda: not session.outboxes)
+    session.say("佐藤", PRIVATE)
+    await shell.daemon()
+    await speak(session, room, "after")
+    assert PRIVATE in (await shell.run("held")).out and await never_arrived(room)
+
+
+async def test_closing_the_terminal_of_a_join_is_a_stop_by_hand(shell, service, room):
+    session = service.start_session("Weekly")
+    async with on_a_terminal(shell.folder, "join", "--from-now", session.overlay_url()) as terminal:
+        await speak(session, room, "before")
+        await terminal.close()
+    await eventually(lambda: not session.outboxes)
+    session.say("佐藤", PRIVATE)
+    await shell.daemon()
+    await speak(session, room, "after")
+    assert PRIVATE in (await shell.run("held")).out and await never_arrived(room)
+
+
 async def test_after_a_restart_with_sigterm_it_catches_up(shell, service, room):
     session = await stopped_in_a_meeting(shell, service, room, signal.SIGTERM)
     await shell.daemon()

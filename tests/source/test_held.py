@@ -3,6 +3,7 @@
 import pytest
 
 from mojiokoshi_relay.adapter import NotSent
+from mojiokoshi_relay.app import held as holds
 from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.store import page, restores
 from tests.simulation.world import World, clock, simulated, until
@@ -319,3 +320,64 @@ async def test_a_restore_voids_the_sign_in_and_spares_later_meetings():
     world.say(await world.meeting("Later"), "a later meeting")
     await until(30)
     assert world.spoken() == ["before", "a later meeting"]
+
+
+@pytest.mark.parametrize("by_hand", [True, False])
+@simulated
+async def test_a_join_of_another_meeting_does_not_end_a_stop(by_hand):
+    world = World()
+    session = world.service.start_session()
+    joined = await world.join(session)
+    await until(5)
+    world.say(session, "before")
+    await until(10)
+    joined.cancel()
+    await world.stop_on_purpose(by_hand)
+    joined = await world.join(other := world.service.start_session("Other"))
+    await say_five(world, session, 20)
+    other.end()
+    await joined
+    await world.stop()
+    await until(1000)
+    await world.start()
+    await until(1100)
+    assert held(world) == FIVE and "secret" not in sent(world)
+    assert any(each["event"] == "speech is held" for each in world.logs)
+
+
+@simulated
+async def test_after_a_restore_post_sends_no_fetched_line_that_was_not_listed():
+    world, _ = await restored()
+    (meeting,) = world.held()
+    world.query(corrections.ask, world.query(holds.plans, [meeting._replace(lines=[])], True))
+    await until(60)
+    assert held(world) == ["since the backup", *FIVE] and "secret" not in sent(world)
+
+
+@simulated
+async def test_a_sentence_that_spans_a_discard_goes_with_it():
+    world, session = await restored()
+    began = clock()
+    await until(41)
+    world.decide(posts=False)
+    await until(43)
+    session.say("佐藤", "secret", started_at=began)
+    await until(50)
+    assert world.held() == [] and "secret" not in sent(world) + world.dump()
+
+
+@simulated
+async def test_a_destination_that_the_backup_does_not_know_waits_for_the_decision():
+    world, _ = await begun()
+    world.move("other")
+    backup = world.backup()
+    world.change(corrections.correct, None, "utt_000001", "corrected")
+    await until(20)
+    await world.crash()
+    world.restore(backup)
+    await world.start(destinations={"out": {}, "other": {}})
+    await until(100)
+    assert world.elsewhere["other"].ever_sent == []
+    world.decide(posts=True)
+    await until(120)
+    assert "before" in repr(world.elsewhere["other"].ever_sent)

@@ -1,5 +1,7 @@
 """A pause covers one meeting, one destination or everything, and no later destination undoes it."""
 
+import asyncio
+
 import pytest
 
 from mojiokoshi_relay.app import audiences, pause
@@ -231,3 +233,38 @@ async def test_a_slow_line_that_is_fetched_late_is_withheld_when_in_doubt(recent
     await world.start()
     await until(200)
     assert sorted(spoken(world.platform)) == ["after", "before", "just before", "long before"]
+
+
+@simulated
+async def test_a_search_for_deletions_that_is_broken_off_is_taken_up_again():
+    world, session = await begun()
+    await say_at(50, world, session, "rude")
+    world.platform.moderate(list(world.platform.messages.values())[-1])
+    await world.reload(None, BOTH)
+    for _ in range(20):
+        await asyncio.sleep(0.05)
+        world.relay.workers["out"].refresh()
+    await until(100)
+    assert spoken(world.elsewhere["other"]) == ["before"]
+    assert "rude" not in repr(world.elsewhere["other"].ever_sent)
+
+
+@simulated
+async def test_a_pause_of_everything_keeps_the_time_for_which_another_source_kept_it_open():
+    world, session = await begun()
+    begin(world, "everything", "idle")
+    begin(world, "everything", "team")
+    await until(5000)
+    session.end()
+    await until(5020)
+    world.query(controls.end_lapsed, "everything", ["idle"], clock(), clock())
+    (ended,) = world.query(controls.pauses_of, "idle", "everything")
+    assert ended.end == pytest.approx(clock() - 20, abs=1)
+
+
+@simulated
+async def test_a_destination_that_leaves_a_meeting_takes_no_line_from_the_downloads():
+    world, session = await begun(BOTH)
+    await world.reload(None, BOTH | {"other": {"match": {"title": "never"}}})
+    await say_at(20, world, session, "after")
+    assert spoken(world.elsewhere["other"]) == ["before"] and withheld_from_downloads(world) == {}

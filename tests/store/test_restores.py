@@ -11,6 +11,7 @@ import pytest
 
 from mojiokoshi_relay.store import controls, restores
 from mojiokoshi_relay.store.database import transaction
+from tests.platforms.postgres import Postgres
 from tests.store.released import FOLDER, FORMATS
 
 
@@ -95,3 +96,22 @@ def test_a_postgresql_dump_is_noticed(postgres, tmp_path, into):
     assert is_noticed(url)
     query(url, restores.acknowledge)
     assert not is_noticed(url)
+
+
+def test_so_is_each_of_two_restores_onto_fresh_servers(postgres, tmp_path):
+    def run(program, *arguments):
+        subprocess.run([postgres.programs / program, *arguments], check=True, timeout=60)
+
+    pause(url := postgres.database())
+    run("pg_dump", "--format=custom", f"--file={tmp_path / 'dump'}", url)
+    for _ in range(2):
+        with Postgres(postgres.programs) as fresh:
+            run(
+                "pg_restore",
+                "--no-owner",
+                f"--dbname={(url := fresh.database())}",
+                tmp_path / "dump",
+            )
+            assert is_noticed(url)
+            query(url, restores.acknowledge)
+            run("pg_dump", "--format=custom", f"--file={tmp_path / 'dump'}", url)

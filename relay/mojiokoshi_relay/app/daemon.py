@@ -22,7 +22,7 @@ from mojiokoshi_relay.app.standby import Standby
 from mojiokoshi_relay.app.web.metrics import Metrics
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.service.clock import MACHINE
-from mojiokoshi_relay.store import controls, restores
+from mojiokoshi_relay.store import controls
 from mojiokoshi_relay.store.lease import LeaseLost
 from mojiokoshi_relay.store.lock import StoreLock, briefly, is_held_briefly
 from mojiokoshi_relay.store.writer import Store, StoreBroken
@@ -35,6 +35,8 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 _LAST_COMMIT_SECONDS = 3
+# Windows allows a closing window 5 s.
+_CTRL_CLOSE_EVENT, _CLOSING_SECONDS = 2, 4.5
 
 
 def require_key(config: Config) -> None:
@@ -58,9 +60,6 @@ async def run(current: CurrentConfig, from_now: bool = False) -> None:
             await sharing.look()
         # Not again after a takeover, which is no stop on purpose.
         from_now = False
-        if await relay.store.run(restores.is_unacknowledged):
-            cause, fix = problems.RESTORED.worded()
-            log.warning("live meetings are held", cause=cause, fix=fix)
         _calm_the_collector()
         log.info("running", sources=len(relay.sources), destinations=len(relay.workers))
         await (sharing.run() if sharing else asyncio.Event().wait())
@@ -84,7 +83,7 @@ async def run_until_signal(
         while await asyncio.to_thread(is_held_briefly, location):
             await asyncio.sleep(0.1)
     with (
-        _signals() as signalled,
+        _signals(stops_at_hangup=current is None) as signalled,
         briefly(location) if brief else contextlib.nullcontext(),
         StoreLock(location) as lock,
     ):
@@ -166,13 +165,15 @@ class _Daemon:
                 await relay.abort()
                 writing.result()
             if self._signalled.done():
-                relay.note_stop(by_hand=self._signalled.result() != signal.SIGTERM)
+                by_hand = self._signalled.result() != signal.SIGTERM
+                self._lock.mark_unstored_stop(relay.note_stop(by_hand) and by_hand)
             await relay.stop()
             try:
                 await asyncio.wait_for(store.flush(), _LAST_COMMIT_SECONDS)
             except TimeoutError:
-                log.warning("stopped without a last commit; the next start is as after a crash")
+                log.warning("stopped without a last commit, since the store does not answer")
             else:
+                self._lock.mark_unstored_stop(False)
                 writing.cancel()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._lock.release(), _LAST_COMMIT_SECONDS)
@@ -223,18 +224,48 @@ def _stop(signalled: asyncio.Future[int], number: int) -> None:
         signalled.set_result(number)
 
 
+@functools.cache
+def _wait_when_window_closes() -> object:
+    """Gives a handler for Windows, which the cache keeps alive for as long as the process runs.
+
+    Windows ends a process as soon as the handlers of its closing window have returned, which would
+    be before the stop is stored.
+    """
+    if sys.platform != "win32":
+        return None
+    import ctypes
+
+    def handle(event: int) -> bool:
+        if event == _CTRL_CLOSE_EVENT:
+            signal.raise_signal(signal.SIGINT)
+            time.sleep(_CLOSING_SECONDS)
+        return event == _CTRL_CLOSE_EVENT
+
+    handler = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)(handle)
+    ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, True)
+    return handler
+
+
 @contextlib.contextmanager
-def _signals() -> Iterator[asyncio.Future[int]]:
+def _signals(stops_at_hangup: bool) -> Iterator[asyncio.Future[int]]:
     loop = asyncio.get_running_loop()
     signalled: asyncio.Future[int] = loop.create_future()
 
     stop = functools.partial(_stop, signalled)
     # Not the loop's own handlers, which Windows lacks. SIGBREAK is Ctrl-Break there.
     numbers = [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGTERM)]
+    # Under nohup it is ignored, and stays so.
+    if (
+        sys.platform != "win32"
+        and stops_at_hangup
+        and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+    ):
+        numbers.append(signal.SIGHUP)
     before = {
         each: signal.signal(each, lambda number, _: loop.call_soon_threadsafe(stop, number))
         for each in set(numbers)
     }
+    _wait_when_window_closes()
     try:
         yield signalled
     finally:

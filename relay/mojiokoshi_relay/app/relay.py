@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
+import structlog
+
 from mojiokoshi_relay.adapter import Channel
 from mojiokoshi_relay.app import exclusions
 from mojiokoshi_relay.app.connections import Connections
@@ -34,12 +36,15 @@ from mojiokoshi_relay.store import (
     holdings,
     lease,
     renames,
+    restores,
     transcripts,
 )
 from mojiokoshi_relay.store.reloads import Reloaded
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.waiting import Tasks, Wakeup
+
+log = structlog.get_logger()
 
 _STOP_SECONDS = 10
 
@@ -98,6 +103,9 @@ class Relay:
         """
         if takes_commands:
             self._pauses.listens_to = "everything" if all_sources else "a link"
+            if await self.store.run(restores.is_unacknowledged):
+                cause, fix = problems.RESTORED.worded()
+                log.warning("meetings that began before the restore are held", cause=cause, fix=fix)
             self._commands = ReaderCommands(
                 self.workers.values(), self.store, self._machine.wall, self._listeners.spawn
             )
@@ -139,14 +147,15 @@ class Relay:
         for bucket in self._delivery.buckets.values():
             bucket.divide(relay_count)
 
-    def note_stop(self, by_hand: bool) -> None:
-        """Stores that a signal is stopping the relay, so that the next start holds what is due."""
+    def note_stop(self, by_hand: bool) -> bool:
+        """Stores that a signal is stopping the relay. False if it was listening to nothing."""
         listened_to, self._pauses.listens_to = self._pauses.listens_to, "nothing"
         for unit in self.units.values() if listened_to != "nothing" else ():
             if by_hand and listened_to == "everything":
                 unit.source.pauses.note_stop("stopped")
             elif live := list(unit.live_sessions()):
                 unit.source.pauses.note_stop("stopped" if by_hand else "terminated", live)
+        return listened_to != "nothing"
 
     async def stop(self) -> None:
         """Lets each request in flight finish, and queues what is left to store."""

@@ -115,7 +115,7 @@ class Feed:
 
     async def catch_up(self) -> None:
         """Reads from the store what `offer` could not take. No request may be pending."""
-        if self.meeting.to_inspect and self.record.absences and not self.backlog.read_to:
+        if self._waits_to_begin:
             return
         if self.outcomes.expire_late_edits(self._clock() + planner.SOON):
             self.save_cursor()
@@ -250,6 +250,12 @@ class Feed:
     def _is_all_shown(self) -> bool:
         is_whole = self._is_over and self.notice_state.final is not None
         return is_whole and not (self.notice_state.due() or self.outcomes.may_revert)
+
+    @property
+    def _waits_to_begin(self) -> bool:
+        """A later destination gets no earlier line that may have been deleted or erased since."""
+        is_unsure = self.meeting.to_inspect or self._session.is_on_hold
+        return bool(is_unsure and self.record.absences and not self.backlog.read_to)
 
     @property
     def _is_over(self) -> bool:

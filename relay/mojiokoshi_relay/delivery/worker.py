@@ -206,7 +206,8 @@ class Worker:
     async def _look_for_deletions(self, sender: Sender, feed: Feed) -> None:
         """It only reads, so it is broken off as soon as there may be something to send."""
         looking = asyncio.ensure_future(sender.look_for_deletions(feed))
-        looking.add_done_callback(lambda _: self._wakeup.set())
+        # One that was broken off must not wake us, or it would break off the next.
+        looking.add_done_callback(lambda task: None if task.cancelled() else self._wakeup.set())
         try:
             await self._wakeup.wait()
         finally:

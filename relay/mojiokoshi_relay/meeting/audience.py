@@ -41,7 +41,9 @@ def why_withheld(line: Line, meeting: Circumstances, feed: FeedRecord | None) ->
     if _is_covered(line, meeting, meeting.pauses_at(feed.destination if feed else None)):
         return "paused"
     if feed is None:
-        reasons = (why_withheld(line, meeting, each) for each in meeting.feeds.values())
+        # A destination that has left keeps nothing from those that still have the meeting.
+        present = [each for each in meeting.feeds.values() if not each.ends_before(line)]
+        reasons = (why_withheld(line, meeting, each) for each in present or meeting.feeds.values())
         return "held" if line.held else next(filter(None, reasons), None)
     if feed.ends_before(line):
         return "left"

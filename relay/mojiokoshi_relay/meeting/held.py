@@ -31,6 +31,12 @@ def undecided_until(session: Session) -> float:
     return max(ends, default=0)
 
 
+def is_discarded(session: Session, line: Line) -> bool:
+    """Whether the line began in a time whose speech a person has discarded."""
+    holds = (hold for hold in session.holds if hold.outcome == "discarded")
+    return any(hold.start <= line.started_at < (hold.end or 0) for hold in holds)
+
+
 def note_held(session: Session, line: Line, until: float) -> bool:
     """Has one of the session's holds stand for a newly held line. False if none changed."""
     for hold in session.holds:
@@ -50,8 +56,12 @@ def decided(change: Change, session: Session, lines: Sequence[Line]) -> list[Lin
     waiting = [line for line in lines if line.held == "waiting" and not line.erased]
     if change.kind == "discard":
         return [line._replace(held="discarded") for line in waiting if line.utterance_id in chosen]
-    # Where the rest of the meeting is posted from now on, so is what came during the decision.
-    posted = (line for line in waiting if session.is_on_hold or line.utterance_id in chosen)
+    # Where the rest is posted from now on, so is what was heard live during the decision.
+    posted = (
+        line
+        for line in waiting
+        if line.utterance_id in chosen or (session.is_on_hold and line.ended_by is None)
+    )
     return [line._replace(held="", late=True) for line in posted]
 
 

@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
+import structlog
+
 from mojiokoshi_relay.meeting import held
 from mojiokoshi_relay.meeting.audience import Circumstances
 from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
@@ -25,6 +27,8 @@ from mojiokoshi_relay.model.transcript import (
 from mojiokoshi_relay.store import changes, messages, stops, transcripts
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util.text import clean, short_name
+
+log = structlog.get_logger()
 
 _RECENT_LINES = 32
 # A new destination waits this long for the others' history, and then live speech comes first.
@@ -303,7 +307,7 @@ class Meeting:
             self.refinements.add(now - earlier.heard_at)
         line = self._corrector.applied(self.speakers.applied(line))
         if not (line.erased or line.held or (earlier and earlier.text)):
-            line = self._held_if_unagreed(line, origin is not Origin.LIVE and utterance.relative)
+            line = self._held_if_unagreed(line, origin is Origin.LIVE, utterance.relative)
         if earlier and not (line.erased or line.held) and self.timing.is_from_backup(earlier):
             # Its message may have gained or lost lines since, which an edit would undo.
             line = self._recent[utterance_id] = line._replace(change=earlier.change)
@@ -314,10 +318,15 @@ class Meeting:
             self._forget([earlier], ())
         return line
 
-    def _held_if_unagreed(self, line: Line, is_relative: bool) -> Line:
-        if not self.timing.is_held(line, is_relative):
+    def _held_if_unagreed(self, line: Line, is_live: bool, is_relative: bool) -> Line:
+        if not self.timing.is_held(line, is_relative and not is_live):
             return line
+        if is_live and held.is_discarded(self.session, line):
+            # It was being spoken as the person decided, and is not worth asking again.
+            return erased(line)
         if held.note_held(self.session, line, self.timing.held_until):
+            session_id = self.session.session_id
+            log.warning("speech is held", session=session_id, fix="see it with `moji-relay held`")
             self.changed()
         return line._replace(held="waiting")
 

@@ -134,7 +134,7 @@ class SourcePauses:
         listens_to = self._pauses.listens_to
         for stop in controls.named(db, [self._source]) if listens_to != "nothing" else ():
             # One link does not bring back the other meetings that a stop was for.
-            is_over = listens_to == "everything" or stop.scope == "restored" or stop.ended_with
+            is_over = listens_to == "everything" or stop.scope == "restored"
             if stop.scope in STOP_SCOPES and stop.end is None and is_over:
                 controls.save(db, replace(stop, end=self._began_at))
 

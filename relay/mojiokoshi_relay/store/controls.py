@@ -19,6 +19,7 @@ from mojiokoshi_relay.model.transcript import (
     Scope,
     Session,
     SessionState,
+    StopScope,
 )
 from mojiokoshi_relay.store import (
     changes,
@@ -40,6 +41,7 @@ _INSTANT_SECONDS = 1e-4
 
 _PAUSES = select(pauses).order_by(pauses.c.start)
 _OPEN = _PAUSES.where(pauses.c.end.is_(None))
+_IS_REAL = ~sessions.c.session_id.startswith(SAMPLE_PREFIX)
 _IS_GUESSED = pauses.c.start_ahead.is_not(None) | pauses.c.end_ahead.is_not(None)
 
 
@@ -113,6 +115,15 @@ def resume(db: Connection, name: str, wall: Clock, scope: PauseScope = "destinat
     return bool(still_open)
 
 
+def stop_every_source(db: Connection, scope: StopScope) -> None:
+    """For a stop whose time is not known. It lasts until a relay listens again."""
+    key = db.scalar(select(lease.now(db))) or 0
+    known = db.scalars(select(endpoints.c.name).filter_by(kind="source"))
+    # A source that the store does not know takes the row without a name.
+    for source in {"", *known}:
+        save(db, Pause(scope, source, key, 0, until_resumed=scope == "restored"))
+
+
 def unchecked(db: Connection) -> list[Pause]:
     """Open ones too, which must not come to lie ahead of a clock that was put back."""
     is_open = pauses.c.end.is_(None) & pauses.c.scope.in_(PAUSE_SCOPES)
@@ -165,6 +176,10 @@ def end_lapsed(
             .order_by(sessions.c.started_at)
         ).all()
         if ended := _lapsed(current, meetings, now, seen_until):
+            if scope == "everything":
+                # Another source's meeting may have kept it in force for longer.
+                last = select(func.max(sessions.c.ended_at)).where(~sessions.c.late, _IS_REAL)
+                ended = replace(ended, end=max(ended.end or 0, db.scalar(last) or 0))
             save(db, ended if ended.ended_with else replace(ended, end_ahead=ahead))
 
 
@@ -228,8 +243,7 @@ def _begin_change(db: Connection, scope: PauseScope, name: str, wall: Clock) -> 
 
 
 def _is_any_meeting_live(db: Connection) -> bool:
-    is_real = ~sessions.c.session_id.startswith(SAMPLE_PREFIX)
-    live = select(sessions.c.key).where(~sessions.c.erased, sessions.c.ended_at.is_(None), is_real)
+    live = select(sessions.c.key).where(~sessions.c.erased, sessions.c.ended_at.is_(None), _IS_REAL)
     return db.scalar(live.limit(1)) is not None
 
 

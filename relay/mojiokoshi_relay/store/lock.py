@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from mojiokoshi_relay.model.relays import Offer
-from mojiokoshi_relay.store import database, lease
+from mojiokoshi_relay.store import controls, database, lease
 from mojiokoshi_relay.store.database import Location, cause_of
 from mojiokoshi_relay.store.writer import Store, StoreThread
 from mojiokoshi_relay.util import problems
@@ -40,6 +40,7 @@ class StoreLock:
         self._location, self._engine = location, database.connect(location)
         self._lock = _lock_of(location) if isinstance(location, Path) else None
         self._turn = _turn_lock_of(location) if isinstance(location, Path) else None
+        self._stop_file = _stop_file_of(location) if isinstance(location, Path) else None
         # An errand that waits for a frozen replica must not hold up the takeover.
         self._thread, self._errands = StoreThread(), StoreThread()
         self._key: int | None = None
@@ -96,6 +97,14 @@ class StoreLock:
         with contextlib.suppress(DBAPIError):
             await self._in_thread(partial(self._do, lease.release, self._key))
 
+    def mark_unstored_stop(self, is_unstored: bool) -> None:
+        """An empty file tells the next start of a Ctrl-C, even if the store is full or locked."""
+        with contextlib.suppress(OSError):
+            if self._stop_file and is_unstored:
+                self._stop_file.touch(mode=0o600)
+            elif self._stop_file:
+                self._stop_file.unlink(missing_ok=True)
+
     async def run(self, job: Callable[..., T], *arguments: Any) -> T:
         """One transaction that needs no lease."""
         try:
@@ -109,6 +118,9 @@ class StoreLock:
         if not self._migrated:
             database.migrate(self._engine)
             self._migrated = True
+        if self._stop_file and self._stop_file.exists():
+            self._do(controls.stop_every_source, "stopped")
+            self._stop_file.unlink()
         return self._do(lease.take, self._lock is not None, offer)
 
     def _do(self, job: Callable[..., T], *arguments: Any) -> T:
@@ -193,6 +205,10 @@ def _brief_lock_of(file: Path) -> FileLock:
 
 def _turn_lock_of(file: Path) -> FileLock:
     return FileLock(lock_file(file).with_suffix(".turn"), mode=0o600)
+
+
+def _stop_file_of(file: Path) -> Path:
+    return lock_file(file).with_suffix(".stopped")
 
 
 def _is_held(lock: FileLock) -> bool | None:

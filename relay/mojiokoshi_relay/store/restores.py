@@ -1,7 +1,7 @@
 """Notices that the store was restored from a backup, and holds what it may have forgotten.
 
 A backup lacks one thing. On SQLite that is a file beside the store, which follows a count in it.
-On PostgreSQL it is the OID of a table, since a restore creates every table again.
+On PostgreSQL it is the OID of a table, which a restore creates again, with the server's own id.
 """
 
 import contextlib
@@ -12,14 +12,17 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine, event, select
 
-from mojiokoshi_relay.model.transcript import Hold, Pause, Session
-from mojiokoshi_relay.store import controls, lease, messages, rows, tables, transcripts
+from mojiokoshi_relay.model.transcript import Hold, Session
+from mojiokoshi_relay.store import controls, messages, rows, tables, transcripts
 from mojiokoshi_relay.store.tables import origin
 from mojiokoshi_relay.store.upsert import upsert
 from mojiokoshi_relay.util.text import one_line
 
 _COUNT = "SELECT posts + signal FROM origin, lease"
-_TABLE_OID = "SELECT 'lease'::regclass::oid::bigint"
+_TABLE_OID = """
+    SELECT 'lease'::regclass::oid::bigint, has_function_privilege('pg_control_system()', 'EXECUTE')
+"""
+_SERVER_ID = "SELECT system_identifier FROM pg_control_system()"
 
 
 def count_file(store: Path) -> Path:
@@ -95,7 +98,10 @@ def go_on_from(db: Connection, source: str, moment: float) -> None:
 def _marks(db: Connection, file: Path | None) -> tuple[int | None, int | None]:
     """What no backup holds, and what the store says that it should be. Either may be missing."""
     if file is None:
-        return db.exec_driver_sql(_TABLE_OID).scalar(), db.scalar(select(origin.c.table_oid))
+        oid, may_ask = db.exec_driver_sql(_TABLE_OID).one()
+        # Two fresh servers give a restored table the same OID. Some hosts keep their id private.
+        server = db.exec_driver_sql(_SERVER_ID).scalar_one() if may_ask else 0
+        return oid ^ server, db.scalar(select(origin.c.mark))
     # The file is read first, since it trails the store.
     try:
         beside: int | None = _number(file.read_bytes())
@@ -119,17 +125,12 @@ def _origin_row(
 ) -> dict[str, object]:
     on_sqlite = db.dialect.name == "sqlite"
     posts = max(beside or 0, inside or 0) + 1 if on_sqlite else 0
-    table_oid = 0 if on_sqlite else beside
-    return {"key": 1, "posts": posts, "table_oid": table_oid, "restored": is_restored}
+    mark = 0 if on_sqlite else beside
+    return {"key": 1, "posts": posts, "mark": mark, "restored": is_restored}
 
 
 def _hold_everything(db: Connection) -> None:
-    lease.raise_signal_only(db)
-    now = db.scalar(select(lease.now(db))) or 0
-    known = db.scalars(select(tables.endpoints.c.name).filter_by(kind="source"))
-    # A source that the backup does not know takes the row without a name.
-    for source in {"", *known}:
-        controls.save(db, Pause("restored", source, now, 0, until_resumed=True))
+    controls.stop_every_source(db, "restored")
     # The backup may hold a sign-in that was made void since.
     db.execute(tables.page.delete())
     # Each request was settled long ago, and its words may have been erased since.

@@ -1,10 +1,12 @@
 """Finds the sessions whose time is up, and erases their speech."""
 
+import json
+
 from sqlalchemy import Connection, Double, bindparam, exists, false, func, select
 
 from mojiokoshi_relay.model.health import REMOVED
 from mojiokoshi_relay.model.relays import EVERYTHING, Share
-from mojiokoshi_relay.model.transcript import Session
+from mojiokoshi_relay.model.transcript import STOP_SCOPES, Session
 from mojiokoshi_relay.store import holdings, transcripts
 from mojiokoshi_relay.store.tables import (
     changes,
@@ -75,6 +77,9 @@ def erase(db: Connection, session: int, now: float) -> None:
             holds=None,
         )
     )
+    # No `join` ends the stop that was for this meeting alone.
+    stop = pauses.c.scope.in_(STOP_SCOPES), pauses.c.ended_with == json.dumps([session])
+    db.execute(pauses.delete().where(*stop))
     kept = select(sessions.c.session_id).where(~sessions.c.erased)
     db.execute(pauses.delete().filter_by(scope="meeting").where(pauses.c.name.not_in(kept)))
     _forget_before(db, now)

@@ -244,7 +244,7 @@ origin = Table(
     "origin",
     metadata,
     _key("key"),
-    *_required(BigInteger, "posts", "table_oid"),
+    *_required(BigInteger, "posts", "mark"),
     *_required(Boolean, "restored"),
 )
 

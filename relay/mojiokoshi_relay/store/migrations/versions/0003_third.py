@@ -31,7 +31,7 @@ def _make_room_for_held_speech() -> None:
     op.create_table(
         "origin",
         Column("key", BigInteger, primary_key=True, autoincrement=False),
-        *(Column(name, BigInteger, nullable=False) for name in ("posts", "table_oid")),
+        *(Column(name, BigInteger, nullable=False) for name in ("posts", "mark")),
         Column("restored", Boolean, nullable=False),
         if_not_exists=True,
     )
