@@ -115,7 +115,12 @@ class Story:
         return next(steps)
 
     async def until_running(self):
-        while self.world.life.died.is_set() or (self._starting and not self._starting.done()):
+        world = self.world
+        while (
+            world.life.died.is_set()
+            or (self._starting and not self._starting.done())
+            or world.relay.changing.locked()
+        ):
             await asyncio.sleep(0.1)
 
     @contextlib.asynccontextmanager

@@ -326,6 +326,7 @@ async def test_a_restore_voids_the_sign_in_and_spares_later_meetings():
 @simulated
 async def test_a_join_of_another_meeting_does_not_end_a_stop(by_hand):
     world = World()
+    world.configure()
     session = world.service.start_session()
     joined = await world.join(session)
     await until(5)

@@ -150,6 +150,8 @@ class Relay:
     def note_stop(self, by_hand: bool) -> bool:
         """Stores that a signal is stopping the relay. False if it was listening to nothing."""
         listened_to, self._pauses.listens_to = self._pauses.listens_to, "nothing"
+        if by_hand and listened_to == "everything" and not self.shares and not self._is_settled:
+            self.store.submit(controls.stop_every_source, "stopped")
         for unit in self.units.values() if listened_to != "nothing" else ():
             if by_hand and listened_to == "everything":
                 unit.source.pauses.note_stop("stopped")
@@ -172,6 +174,11 @@ class Relay:
         await self._reloads.cancel()
         await asyncio.gather(self._upkeep.stop(), *(each.abort() for each in self.units.values()))
         await self._listeners.cancel()
+
+    @property
+    def _is_settled(self) -> bool:
+        """Whether every source has its unit, which it lacks for a moment in a start or a reload."""
+        return self._discovering.is_set() and not self.changing.locked()
 
     async def _reload(self, config: Config) -> Reloaded:
         await self._discovering.wait()
