@@ -64,7 +64,7 @@ class Meeting:
         """What was erased since it was loaded. The stored messages are clean of the rest."""
         self.corrected_at = -math.inf
         """When a person last changed a line, in monotonic seconds."""
-        self._corrector = Corrector(session, words, self.save)
+        self._corrector = Corrector(session, words, partial(store.save, session))
         self.feeds: dict[str, FeedRecord] = {}
         """By destination, the finished ones too."""
         self.withheld: dict[int, dict[int, Withheld]] = {}

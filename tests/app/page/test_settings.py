@@ -31,6 +31,8 @@ async def test_every_setting_is_changed_while_a_link_is_relayed(
     process, url = await open_page(shell, env={"MOJI_RELAY_TIMEZONE": "Asia/Tokyo"})
     tab, session = await browser.tab(url), service.start_session("定例")
     await fill(tab, link=session.overlay_url())
+    # Its `match` names a field that no link has.
+    await tab.locator("#link-to-1").check()
     await press(tab, "[action='/link'] .primary")
     session.say("ねこ", "始めます")
     await shows(room, "ねこ: 始めます")
