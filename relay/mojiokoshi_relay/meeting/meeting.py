@@ -3,13 +3,12 @@
 import asyncio
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
 import structlog
 
-from mojiokoshi_relay.meeting import held
+from mojiokoshi_relay.meeting import held, revisions
 from mojiokoshi_relay.meeting.audience import Circumstances
 from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers, erased
@@ -26,7 +25,6 @@ from mojiokoshi_relay.model.transcript import (
 )
 from mojiokoshi_relay.store import changes, messages, stops, transcripts
 from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.util.text import clean, short_name
 
 log = structlog.get_logger()
 
@@ -248,54 +246,20 @@ class Meeting:
         ends: LatestEnds | None = None,
         skipped: bool = False,
     ) -> Line | None:
-        utterance_id, revision = utterance.utterance_id, utterance.revision
-        assert utterance_id is not None and revision is not None
         if self.is_stopped:
             return None
         self.note_name(utterance.speaker_id, utterance.speaker)
         same_speaker = earlier and utterance.speaker_id in ("", earlier.speaker_id)
         if self.may_be_excluded(utterance) and not same_speaker:
             return None
-        if earlier and revision <= earlier.revision:
-            if earlier.display_name or earlier.erased or not short_name(utterance.speaker):
-                return None
-            # It brings nothing new but the name.
-            utterance = replace(utterance, text=earlier.heard_text, refined=earlier.refined)
-            revision = earlier.revision
+        if (news := revisions.news_in(utterance, earlier)) is None:
+            return None
         now, change = self.clock(), self.last_change + 1
-        speaker_id = utterance.speaker_id or (earlier.speaker_id if earlier else "")
-        name = short_name(utterance.speaker)
-        if earlier and earlier.speaker_id in ("", speaker_id):
-            name = earlier.display_name or name
-        start, end = (
-            (earlier.started_at, earlier.ended_at)
-            if earlier
-            else self.timing.span(utterance, origin)
-        )
-        ended_by = None if earlier or not ends else self.timing.end(utterance, ends.of(utterance))
-        line = Line(
-            number=earlier.number if earlier else change,
-            change=change,
-            utterance_id=utterance_id,
-            revision=revision,
-            refined=utterance.refined,
-            speaker_id=speaker_id,
-            display_name=name,
-            speaker=name,
-            text=clean(utterance.text),
-            position=earlier.position if earlier else utterance.started_at,
-            started_at=start,
-            ended_at=end,
-            heard_at=earlier.heard_at if earlier else now,
-            changed_at=now,
-            late=earlier.late if earlier else origin is Origin.EXPORT,
-            ended_by=earlier.ended_by if earlier else ended_by,
-            held=earlier.held if earlier else "",
-        )
-        if earlier and earlier.corrected:
-            line = line._replace(text=earlier.text, heard=line.text, corrected=True)
-        if earlier and earlier.marked_by_hand:
-            line = line._replace(mark=earlier.mark, marked_by_hand=True)
+        if earlier:
+            line = revisions.revised_line(news, change, now, earlier)
+        else:
+            line = revisions.first_line(news, change, now, origin, self.timing, ends)
+        speaker_id, name, start = line.speaker_id, line.display_name, line.started_at
         if (
             self.speakers.shown_as(speaker_id, utterance.speaker) is None
             or (not earlier and (skipped or start < self.timing.skipped_until))
@@ -303,14 +267,14 @@ class Meeting:
             or any(limit.withholds(self.session, line) for limit in self.times.limits())
         ):
             line = erased(line)
-        elif origin is Origin.LIVE and earlier and utterance.refined and not earlier.refined:
+        elif origin is Origin.LIVE and earlier and news.refined and not earlier.refined:
             self.refinements.add(now - earlier.heard_at)
         line = self._corrector.applied(self.speakers.applied(line))
         if not (line.erased or line.held or (earlier and earlier.text)):
             line = self._held_if_unagreed(line, origin is Origin.LIVE, utterance.relative)
         if earlier and not (line.erased or line.held) and self.timing.is_from_backup(earlier):
             # Its message may have gained or lost lines since, which an edit would undo.
-            line = self._recent[utterance_id] = line._replace(change=earlier.change)
+            line = self._recent[line.utterance_id] = line._replace(change=earlier.change)
             self.store.save_line(self.session.key, line)
             return line
         self._store(line)
