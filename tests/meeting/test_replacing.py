@@ -1,5 +1,9 @@
 """Replacements beside corrections and erasures, in virtual time."""
 
+import asyncio
+
+import pytest
+
 from mojiokoshi_relay.app.changes.corrections import (
     correct,
     erase_lines,
@@ -92,3 +96,42 @@ async def test_a_sealed_entry_gives_way_to_a_new_one_and_goes_with_its_meeting()
         await finish(world, session)
         assert world.query(session_named, None).corrections.sealed == {}
         await world.stop()
+
+
+@simulated
+async def test_a_sealed_entry_is_undone_by_its_word():
+    world, session = await begun()
+    (line,) = await said(world, session, "関係ない行")
+    await changed(world, replace, "京都", "大阪")
+    await changed(world, erase_lines, [line])
+    await changed(world, replace, "京都", None)
+    await said(world, session, "東京都")
+    assert world.spoken() == ["東京都"]
+    await world.stop()
+
+
+@simulated
+async def test_an_entry_that_quotes_a_speaker_who_is_then_excluded_leaves_the_store():
+    world, session = await begun()
+    await said(world, session, "残る")
+    await said(world, session, "ひみつの病名です", speaker="たぬき")
+    await changed(world, replace, "ひみつの病名", "秘密の病名")
+    await world.reload(source={"exclude_speakers": ["たぬき"]})
+    await asyncio.sleep(30)
+    assert world.spoken() == ["残る"] and "病名" not in everything(world)
+    await world.stop()
+
+
+@pytest.mark.parametrize("glossary", [{}, {"京都": "大阪"}, {"鯖": "サバ", "さんの": "様の"}])
+@simulated
+async def test_a_replacement_and_its_undo_change_no_other_word_after_the_glossary_changed(glossary):
+    world, session = await begun(source={"glossary": {"鯖": "サーバー"}})
+    await said(world, session, "鯖と斉藤さんの鯖は東京都、齋藤も斉藤も")
+    await changed(world, replace, "斉藤", "齋藤")
+    await ended(session)
+    await world.reload(source={"glossary": glossary})
+    await changed(world, replace, "斉藤", None)
+    assert world.spoken() == ["サーバーと斉藤さんのサーバーは東京都、齋藤も斉藤も"]
+    await changed(world, replace, "斉藤", "Saito")
+    assert world.spoken() == ["サーバーとSaitoさんのサーバーは東京都、齋藤もSaitoも"]
+    await world.stop()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from mojiokoshi_relay.meeting import held
-from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary, patched
+from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary, changed_alike, patched
 from mojiokoshi_relay.meeting.sealed import opened, sealed
 from mojiokoshi_relay.meeting.speakers import erased, speaker_key
 from mojiokoshi_relay.model.changes import Change
@@ -71,23 +71,33 @@ class Corrector:
             self._note(change, session.corrections)
             if change.kind == "erase":
                 changed = self._erased(change, lines)
-                after = [*{x.number: x for x in (*lines, *changed)}.values()]
-                (self.drop_unused_entries if session.closed else self._seal_unused)(after)
+                self.note_erasure(lines, changed)
             else:
                 changed = list(self._reworded(change, lines, before, session.corrections))
         in_bulk = change.kind == "replace" and len(changed) > _FEW_LINES
         return [line._replace(in_bulk=in_bulk) for line in changed]
 
+    def note_erasure(self, lines: Sequence[Line], changed: Sequence[Line]) -> None:
+        """Whether a person or an exclusion erased them, no entry may go on quoting them."""
+        if any(line.erased for line in changed):
+            self._seal_unused([*{x.number: x for x in (*lines, *changed)}.values()])
+            if self._session.closed:
+                self._drop_sealed()
+
     def drop_unused_entries(self, lines: Sequence[Line]) -> None:
-        """For a closed meeting, where no line is to come that could need a sealed entry."""
-        self._seal_unused(lines)
+        """For a meeting that closes, where a revision may have left one more entry unused."""
+        if any(line.erased and line.corrected for line in lines):
+            self._seal_unused(lines)
+        self._drop_sealed()
+
+    def _drop_sealed(self) -> None:
+        """No line is to come that could need them."""
         if self._session.corrections and self._session.state not in REOPENABLE:
             self._session.corrections.sealed = {}
 
     def _seal_unused(self, lines: Sequence[Line]) -> None:
         """An entry that no standing line needs may quote an erased one."""
-        own = self._session.corrections
-        if not (own and any(line.erased and line.corrected for line in lines)):
+        if not (own := self._session.corrections):
             return
         standing = {line.utterance_id for line in lines if not line.erased}
         own.reworded = {line: each for line, each in own.reworded.items() if line in standing}
@@ -162,8 +172,10 @@ class Corrector:
             else:
                 if change.kind == "correct":
                     new = self.applied(_corrected(line, change.text))
+                elif line.corrected:
+                    new = self.applied(_replaced_in(line, change, own))
                 else:
-                    new = self.applied(_replaced_in(line, change, own) if line.corrected else line)
+                    new = _with_other_words_kept(line, before.applied(heard), self.applied(line))
                 if mark_of(new.text) == mark_of(line.text):
                     new = new._replace(mark=line.mark)
             if new != line:
@@ -184,6 +196,13 @@ def _replaced_in(line: Line, change: Change, own: Corrections) -> Line:
     if back:
         own.reworded[line.utterance_id] = list(map(folded, entries)), back
     return line._replace(text=text)
+
+
+def _with_other_words_kept(line: Line, before: str, new: Line) -> Line:
+    """`before` and `new` come from today's glossary, and the line may come from an earlier one."""
+    if before in (line.text, new.text) or not (text := changed_alike(line.text, before, new.text)):
+        return new
+    return new._replace(text=text, heard=None if text == line.heard_text else line.heard_text)
 
 
 def _corrected(line: Line, text: str | None) -> Line:

@@ -145,6 +145,7 @@ class Meeting:
             lines = await self.store.run(transcripts.all_lines, self.session.key)
             self.needs_review = False
             changed = [new for line in lines if (new := self.speakers.applied(line)) != line]
+            self._corrector.note_erasure(lines, changed)
             self._store_changed(changed, lines)
             self.save()
 

@@ -1,6 +1,7 @@
 """Finds words in a line, whatever their width or case, and replaces them. Pure."""
 
 from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate
 from operator import add
@@ -94,6 +95,19 @@ class Replacements:
 def patched(text: str, patch: Patch) -> str:
     for start, end, piece in patch:
         text = text[:start] + piece + text[end:]
+    return text
+
+
+def changed_alike(text: str, before: str, after: str) -> str | None:
+    """`text` with only what turns `before` into `after`. None if it differs in those very words."""
+    shared = SequenceMatcher(None, before, text, autojunk=False).get_matching_blocks()[:-1]
+    edits = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    for kind, start, end, new_start, new_end in reversed(edits):
+        if kind != "equal":
+            shifts = [b - a for a, b, size in shared if a <= start and end <= a + size]
+            if not shifts:
+                return None
+            text = patched(text, [(start + shifts[0], end + shifts[0], after[new_start:new_end])])
     return text
 
 

@@ -8,6 +8,7 @@ from mojiokoshi_relay.app.meetings import StoredMeeting, Which, checked_text, na
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.glossary import LONGEST_WORD
 from mojiokoshi_relay.meeting.replacements import Vocabulary, entry_for
+from mojiokoshi_relay.meeting.sealed import opened
 from mojiokoshi_relay.meeting.speakers import folded_name, speaker_key
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import MARKS, Corrections, Line, Session
@@ -189,7 +190,8 @@ def _replacement(meeting: StoredMeeting, old: str, new: str | None, also: Sequen
     if meeting.session.all_erased:
         raise problems.MEETING_ERASED.mistake()
     own = meeting.session.corrections or Corrections()
-    if entry_for(old, own.replacements) is None:
+    hidden = {word: meant for _, word, meant in opened(meeting.session.key, own.sealed, old)}
+    if entry_for(old, own.replacements | hidden) is None:
         if new is None:
             listed = short_name(", ".join(own.replacements), 500) or Text("none at all")
             raise problems.NO_REPLACEMENT.mistake(old=old, known=listed)
