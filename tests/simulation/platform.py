@@ -115,8 +115,9 @@ class Platform:
     def edit_late(self, key, ref, content):
         def land():
             with contextlib.suppress(AdapterError):
-                self.once(key, lambda: self.change(ref, content))
+                self.once(key, lambda: self.change(ref, content, arrived_at=arrived_at))
 
+        arrived_at = _now()
         seconds = self.faults.late_rng.uniform(*self.faults.late_seconds)
         asyncio.get_running_loop().call_later(seconds, land)
 
@@ -140,7 +141,7 @@ class Platform:
         if message.versions:
             self.orphans[message.ref] = [*message.versions[1:], message.content]
 
-    def change(self, ref, content, rewrites=False):
+    def change(self, ref, content, rewrites=False, arrived_at=None):
         """Without content, deletes."""
         if ref not in self.messages:
             if content is None and self.may_delete:
@@ -156,7 +157,7 @@ class Platform:
         if content is None:
             del self.messages[ref]
         else:
-            self._inspect(content, None, edit=True)
+            self._inspect(content, None, edit=True, arrived_at=arrived_at)
             if self.kind == "matrix":
                 message.versions = [*message.versions, message.content][: 1 if rewrites else None]
             earlier = [] if message.known else message.unconfirmed
@@ -164,10 +165,10 @@ class Platform:
             message.content, message.known = content, False
         return Receipt(ref)
 
-    def _inspect(self, content, file, edit):
+    def _inspect(self, content, file, edit, arrived_at=None):
         assert self.fullness(content) <= 1, "a message is too large"
         assert content.title or content.note or content.lines, "a message is empty"
-        self.ever_sent.append((_now(), content, file))
+        self.ever_sent.append((arrived_at or _now(), content, file))
         if self.refuses(content):
             raise ContentRefused("a forbidden word")
         self.pings += _pings(self.kind, content, edit)

@@ -1,6 +1,8 @@
 """Writes down each request of one feed before it is made, and what it left shown after."""
 
+import asyncio
 import math
+from collections.abc import Iterator
 
 from mojiokoshi_relay.adapter import Receipt
 from mojiokoshi_relay.delivery.backlog import Backlog, BacklogLine
@@ -40,10 +42,11 @@ class Outcomes:
         self._carried: dict[int, BacklogLine] = {}
         """The lines of the pending request, as they were when it was planned."""
         backlog.withheld = meeting.withheld[feed] = {line.line: line for line in state.withheld}
-        self._with_late_edits = {
-            message if message.subject else backlog.keep(message)
-            for message in state.with_late_edits
-        }
+        self._tick = asyncio.get_running_loop().time
+        self._with_late_edits: dict[Message, float] = {}
+        """Each with the monotonic time by which all have landed, however the clock was set."""
+        for message in state.with_late_edits:
+            self._await_late_edits(message)
         if state.pending:
             backlog.begin(state.pending)
 
@@ -68,8 +71,7 @@ class Outcomes:
     @property
     def next_expiry(self) -> float:
         """When the first of the late edits can no longer land."""
-        times = (late.until for message in self._with_late_edits for late in message.late_edits)
-        return min(times, default=math.inf)
+        return min((until for _, _, until in self._expiries()), default=math.inf)
 
     def new_message(self, subject: str) -> Message:
         return Message(self._last_number + 1, subject)
@@ -106,7 +108,7 @@ class Outcomes:
         message, until = self.pending.message, self._clock() + LATE_EDIT_SECONDS
         others = (late for late in message.late_edits if late.body != self.pending.body)
         message.late_edits = (*others, LateEdit(until, self.pending.body))
-        self._with_late_edits.add(message if message.subject else self._backlog.keep(message))
+        self._await_late_edits(message)
         self.doubted()
 
     def expire_late_edits(self, now: float) -> bool:
@@ -116,9 +118,8 @@ class Outcomes:
         """
         expired = [
             (message, late)
-            for message in self._with_late_edits
-            for late in message.late_edits
-            if late.until <= now or not (message.state is State.OPEN or message.may_revert)
+            for message, late, until in self._expiries()
+            if until <= now or not (message.state is State.OPEN or message.may_revert)
         ]
         for message, late in sorted(expired, key=lambda each: each[0].number):
             message.late_edits = tuple(each for each in message.late_edits if each is not late)
@@ -128,7 +129,7 @@ class Outcomes:
                 self.doubted()
             else:
                 self._save(message)
-        self._with_late_edits = {each for each in self._with_late_edits if each.late_edits}
+        self._with_late_edits = {x: at for x, at in self._with_late_edits.items() if x.late_edits}
         return bool(expired)
 
     def doubted(self) -> None:
@@ -236,6 +237,15 @@ class Outcomes:
         for number in lines:
             self._stop_withholding(number)
         return lines
+
+    def _await_late_edits(self, message: Message) -> None:
+        kept = message if message.subject else self._backlog.keep(message)
+        self._with_late_edits[kept] = self._tick() + LATE_EDIT_SECONDS
+
+    def _expiries(self) -> Iterator[tuple[Message, LateEdit, float]]:
+        for message, tick in self._with_late_edits.items():
+            latest = self._clock() + tick - self._tick()
+            yield from ((message, late, min(late.until, latest)) for late in message.late_edits)
 
     def _take_for_deleted(self, message: Message) -> None:
         # A refusal to delete the message does not hold for the edits that it leaves behind.

@@ -106,6 +106,9 @@ def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> 
     waiting = [entry for entry in waiting if entry.line.number not in backlog.reposts]
     found = []
     for due in view.notices:
+        if due.message and due.message.subject.startswith(FILE) and backlog.urgent_edits():
+            # Deleting a file may take many tries, which no line is to wait for.
+            continue
         step = Step(due.message, view.notices_since, now, notice=due)
         if due.message is None and due.notice.subject.startswith(FILE):
             step = step._replace(due_at=now + max(0, _QUIET_SECONDS - view.quiet_seconds))

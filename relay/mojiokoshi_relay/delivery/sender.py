@@ -39,7 +39,8 @@ FIND_DELAY_SECONDS = 3
 _REPLAY_WAIT_SECONDS = 10
 # About a day of tries.
 _MOST_FILE_FAILURES = 1440
-_MOST_FILE_DELETES = 5
+# About two minutes of tries.
+_MOST_FILE_DELETES = 14
 _OUTCOMES = {
     RateLimited: "rate_limited",
     NotSent: "not_sent",
@@ -229,7 +230,7 @@ class Sender:
             raise error
 
     async def _cannot_delete_file(self, feed: Feed, request: Request, error: AdapterError) -> bool:
-        """Lines wait behind it, so it is soon given up if all else works."""
+        """Later changes wait behind it, so it is given up in the end if all else works."""
         passing = isinstance(error, NotSent | OutcomeUnknown)
         if (
             not (passing and request.message.subject.startswith(FILE))

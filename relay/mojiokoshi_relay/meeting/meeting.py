@@ -271,7 +271,9 @@ class Meeting:
         elif origin is Origin.LIVE and earlier and news.refined and not earlier.refined:
             self.refinements.add(now - earlier.heard_at)
         line = self._corrector.applied(self.speakers.applied(line))
-        if not (line.erased or line.held or (earlier and earlier.text)):
+        # A decision passes over a line that has no words yet, so its first words are asked about.
+        is_undecided = not line.held or (line.held == "waiting" and line.text)
+        if is_undecided and not (line.erased or (earlier and earlier.text)):
             line = self._held_if_unagreed(line, origin is Origin.LIVE, utterance.relative)
         if earlier and not (line.erased or line.held) and self.timing.is_from_backup(earlier):
             # Its message may have gained or lost lines since, which an edit would undo.
@@ -284,7 +286,7 @@ class Meeting:
         return line
 
     def _held_if_unagreed(self, line: Line, is_live: bool, is_relative: bool) -> Line:
-        if not self.timing.is_held(line, is_relative and not is_live):
+        if not (line.held or self.timing.is_held(line, is_relative and not is_live)):
             return line
         if is_live and held.is_discarded(self.session, line):
             # It was being spoken as the person decided, and is not worth asking again.
