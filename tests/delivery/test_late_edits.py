@@ -111,3 +111,23 @@ async def test_a_late_edit_that_nothing_followed_costs_no_wait_and_no_request():
     await asyncio.sleep(2 * LATE_EDIT_SECONDS)
     assert world.spoken() == ["十一時"] and len(world.platform.ever_sent) == sent + 1
     await world.stop()
+
+
+@simulated
+async def test_the_wait_is_no_longer_for_an_edit_that_was_dated_by_a_clock_that_was_ahead():
+    world, session = await begun()
+    _, line = await said(world, session, "残る", "えー")
+    await ended(session)
+    await world.stop()
+    world.skew, world.service.reachable = 3600, False
+    await world.start()
+    world.change(correct, None, line, SECRET)
+    await next_edit_is_late(world)
+    asked = world.change(erase_lines, None, [line])
+    await asyncio.sleep(10)
+    await world.stop()
+    world.skew = 0
+    await world.start()
+    await asyncio.sleep(LATE_EDIT_SECONDS + 10)
+    assert SECRET not in everything(world) and world.outcomes(asked) == ["done"]
+    await world.stop()

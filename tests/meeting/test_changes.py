@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mojiokoshi_relay.adapter import NeedsOperator, NotSent
+from mojiokoshi_relay.adapter import NeedsOperator, NotSent, OutcomeUnknown
 from mojiokoshi_relay.app.changes.corrections import (
     correct,
     erase_lines,
@@ -480,8 +480,29 @@ async def test_a_file_that_can_never_be_deleted_does_not_keep_the_line_standing(
 
     monkeypatch.setattr(world.platform, "change", fails_for_files)
     asked = world.change(erase_lines, None, [line])
-    await asyncio.sleep(50)
-    assert world.outcomes(asked) == ["file"] and world.spoken() == ["残る"]
+    await asyncio.sleep(10)
+    assert world.outcomes(asked) == ["waiting"] and world.spoken() == ["残る"]
+    await asyncio.sleep(200)
+    assert world.outcomes(asked) == ["file"]
+    await world.stop()
+
+
+@simulated
+async def test_a_file_is_deleted_after_a_run_of_lost_requests(monkeypatch):
+    world, session = await begun()
+    _, line = await said(world, session, "残る", SECRET)
+    await ended(session)
+    change, tries = world.platform.change, iter(range(10))
+
+    def fails_for_files(ref, content):
+        if world.platform.messages[ref].file and next(tries, None) is not None:
+            raise OutcomeUnknown("no reply")
+        return change(ref, content)
+
+    monkeypatch.setattr(world.platform, "change", fails_for_files)
+    asked = world.change(erase_lines, None, [line])
+    await asyncio.sleep(200)
+    assert world.outcomes(asked) == ["done"] and SECRET not in everything(world)
     await world.stop()
 
 

@@ -102,6 +102,22 @@ async def test_left_alone_it_goes_with_its_meetings_retention():
 
 
 @simulated
+async def test_a_held_line_that_gets_its_words_after_a_decision_is_asked_about():
+    world, session = await begun()
+    await world.stop_on_purpose(by_hand=True)
+    await say_five(world, session, 12)
+    session.say("佐藤", "", "final", "wordless", start := clock())
+    await until(30)
+    await world.start()
+    await until(40)
+    world.decide(posts=True)
+    await until(50)
+    session.say("佐藤", "late words", "refined", "wordless", start)
+    await until(60)
+    assert held(world) == ["late words"] and "late words" not in sent(world)
+
+
+@simulated
 async def test_lines_that_come_after_a_decision_wait_for_another():
     world, session = await back_after_ctrl_c(recent_size=2, exports_live=False)
     assert held(world) == FIVE[-2:]
