@@ -149,7 +149,7 @@ def _may_be_wholly_paused(story, session):
     spans = [(x.start, x.end) for x in owner.taken_back if x.is_for(session)]
     spans += [(span.start - kept.doubt(story, span.start), span.end) for span in pauses]
     began_in_one = any(start <= session.started_at < end for start, end in spans)
-    resumed_at = max((span.end for span in pauses), default=0)
+    resumed_at = max((span.end + kept.doubt(story, span.end) for span in pauses), default=0)
     read = (at for spoken in own for _, at in story.world.service.read[spoken.speaker])
     return began_in_one and all(at < resumed_at for at in read)
 

@@ -118,6 +118,20 @@ async def test_a_held_line_that_gets_its_words_after_a_decision_is_asked_about()
 
 
 @simulated
+async def test_a_line_that_was_heard_before_the_stop_is_not_held_when_its_words_come_back():
+    world, session = await begun()
+    session.say("佐藤", "", "final", "wordless", start := clock())
+    await until(12)
+    await world.stop_on_purpose(by_hand=True)
+    await until(30)
+    await world.start()
+    await until(40)
+    session.say("佐藤", "heard", "refined", "wordless", start)
+    await until(50)
+    assert held(world) == [] and world.spoken() == ["before", "heard"]
+
+
+@simulated
 async def test_lines_that_come_after_a_decision_wait_for_another():
     world, session = await back_after_ctrl_c(recent_size=2, exports_live=False)
     assert held(world) == FIVE[-2:]

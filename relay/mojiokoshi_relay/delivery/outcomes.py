@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from collections.abc import Iterator
 
 from mojiokoshi_relay.adapter import Receipt
 from mojiokoshi_relay.delivery.backlog import Backlog, BacklogLine
@@ -44,7 +43,7 @@ class Outcomes:
         backlog.withheld = meeting.withheld[feed] = {line.line: line for line in state.withheld}
         self._tick = asyncio.get_running_loop().time
         self._with_late_edits: dict[Message, float] = {}
-        """Each with the monotonic time by which all have landed, however the clock was set."""
+        """Each with the monotonic time by which all of them have landed."""
         for message in state.with_late_edits:
             self._await_late_edits(message)
         if state.pending:
@@ -71,7 +70,8 @@ class Outcomes:
     @property
     def next_expiry(self) -> float:
         """When the first of the late edits can no longer land."""
-        return min((until for _, _, until in self._expiries()), default=math.inf)
+        times = (late.until for message in self._with_late_edits for late in message.late_edits)
+        return min(times, default=math.inf)
 
     def new_message(self, subject: str) -> Message:
         return Message(self._last_number + 1, subject)
@@ -116,10 +116,12 @@ class Outcomes:
 
         No request may be pending. Gives whether there was any.
         """
+        self._follow_clock()
         expired = [
             (message, late)
-            for message, late, until in self._expiries()
-            if until <= now or not (message.state is State.OPEN or message.may_revert)
+            for message in self._with_late_edits
+            for late in message.late_edits
+            if late.until <= now or not (message.state is State.OPEN or message.may_revert)
         ]
         for message, late in sorted(expired, key=lambda each: each[0].number):
             message.late_edits = tuple(each for each in message.late_edits if each is not late)
@@ -240,12 +242,18 @@ class Outcomes:
 
     def _await_late_edits(self, message: Message) -> None:
         kept = message if message.subject else self._backlog.keep(message)
-        self._with_late_edits[kept] = self._tick() + LATE_EDIT_SECONDS
+        self._with_late_edits[kept] = self._tick() + min(self._left(kept), LATE_EDIT_SECONDS)
 
-    def _expiries(self) -> Iterator[tuple[Message, LateEdit, float]]:
+    def _left(self, message: Message) -> float:
+        return max((late.until for late in message.late_edits), default=0) - self._clock()
+
+    def _follow_clock(self) -> None:
+        """Dates the late edits anew if the clock was set, so that the wait keeps its length."""
         for message, tick in self._with_late_edits.items():
-            latest = self._clock() + tick - self._tick()
-            yield from ((message, late, min(late.until, latest)) for late in message.late_edits)
+            if abs(step := tick - self._tick() - self._left(message)) > 1:
+                edits = message.late_edits
+                message.late_edits = tuple(x._replace(until=x.until + step) for x in edits)
+                self._save(message)
 
     def _take_for_deleted(self, message: Message) -> None:
         # A refusal to delete the message does not hold for the edits that it leaves behind.

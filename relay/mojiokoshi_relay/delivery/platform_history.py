@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 from mojiokoshi_relay.adapter import (
@@ -47,7 +48,7 @@ class History:
         # A request is dated by the service's clock, which an adapter does not know.
         sent_at = time.time() - (feed.meeting.clock() - request.sent_at)
         try:
-            finding = self._adapter.find(post_of(request), sent_at)
+            finding = partial(self._adapter.find, post_of(request), sent_at)
             receipt = await self._search(feed, finding, _MOST_FINDS)
         except MessageGone:
             return None
@@ -68,7 +69,7 @@ class History:
             thread, messages = next(iter(feed.uninspected.items()))
             refs = [message.ref or "" for message in messages]
             try:
-                looking = self._adapter.inspect(refs, thread)
+                looking = partial(self._adapter.inspect, refs, thread)
                 stands = await self._search(feed, looking, _MOST_INSPECTIONS)
             except MessageGone:
                 stands = dict.fromkeys(refs, False)
@@ -100,9 +101,9 @@ class History:
         except (AdapterError, KeyError) as error:
             return isinstance(error, MessageGone)
 
-    async def _search(self, feed: Feed, call: Awaitable[T], most_failures: int) -> T:
+    async def _search(self, feed: Feed, call: Callable[[], Awaitable[T]], most_failures: int) -> T:
         try:
-            found = await guarded(call)
+            found = await guarded(call())
         except (MessageGone, RateLimited):
             raise
         except AdapterError as error:
@@ -110,6 +111,9 @@ class History:
             await guarded(self._adapter.open())
             feed.failed_searches += 1
             lasting = isinstance(error, NeedsOperator | ContentRefused)
+            if lasting and feed.failed_searches == 1:
+                # An outage may have ended between the two calls.
+                return await self._search(feed, call, most_failures)
             if feed.failed_searches < most_failures and not lasting:
                 raise
             feed.failed_searches = 0

@@ -216,7 +216,9 @@ class Sender:
                 if first and _outcome(error):
                     feed.outcomes.abandoned()
                 raise
-            lasting = True
+            # At the first failure, an outage may have ended between the two calls.
+            if not (lasting := feed.file_retry.failures > 0):
+                error = NotSent(*error.args)
         if lasting:
             self._health.extra("files", error)
             feed.outcomes.refused()

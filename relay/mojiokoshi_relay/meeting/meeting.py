@@ -271,9 +271,7 @@ class Meeting:
         elif origin is Origin.LIVE and earlier and news.refined and not earlier.refined:
             self.refinements.add(now - earlier.heard_at)
         line = self._corrector.applied(self.speakers.applied(line))
-        # A decision passes over a line that has no words yet, so its first words are asked about.
-        is_undecided = not line.held or (line.held == "waiting" and line.text)
-        if is_undecided and not (line.erased or (earlier and earlier.text)):
+        if not line.erased and (earlier is None or self._gains_undecided_words(earlier, line)):
             line = self._held_if_unagreed(line, origin is Origin.LIVE, utterance.relative)
         if earlier and not (line.erased or line.held) and self.timing.is_from_backup(earlier):
             # Its message may have gained or lost lines since, which an edit would undo.
@@ -284,6 +282,12 @@ class Meeting:
         if earlier and line.erased:
             self._forget([earlier], ())
         return line
+
+    def _gains_undecided_words(self, earlier: Line, line: Line) -> bool:
+        """A decision passes over a line without words, and a backup knows nothing of later ones."""
+        if earlier.text or not line.text:
+            return False
+        return line.held == "waiting" or (not line.held and self.timing.predates_restore(earlier))
 
     def _held_if_unagreed(self, line: Line, is_live: bool, is_relative: bool) -> Line:
         if not (line.held or self.timing.is_held(line, is_relative and not is_live)):

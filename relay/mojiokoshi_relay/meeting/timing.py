@@ -100,10 +100,11 @@ class Timing:
         return line.started_at - _UNDATED_SECONDS * is_undated < self.held_until
 
     def is_from_backup(self, line: Line) -> bool:
+        return bool(self._session.holds) and self.predates_restore(line)
+
+    def predates_restore(self, line: Line) -> bool:
         """A held line that was posted after the restore is `late`, and is revised as any other."""
-        if line.late or not self._session.holds:
-            return False
-        return line.heard_at < self._times.held_until(self._session, "restored")
+        return not line.late and line.heard_at < self._times.held_until(self._session, "restored")
 
 
 def _likely_end(utterance: Utterance) -> float:
