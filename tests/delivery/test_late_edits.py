@@ -127,7 +127,10 @@ async def test_the_wait_is_no_longer_for_an_edit_that_was_dated_by_a_clock_that_
     await asyncio.sleep(10)
     await world.stop()
     world.skew = 0
+    for _ in range(3):
+        await world.start()
+        await asyncio.sleep(LATE_EDIT_SECONDS / 2)
+        await world.stop()
     await world.start()
-    await asyncio.sleep(LATE_EDIT_SECONDS + 10)
     assert SECRET not in everything(world) and world.outcomes(asked) == ["done"]
     await world.stop()

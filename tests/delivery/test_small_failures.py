@@ -143,6 +143,29 @@ async def test_posting_goes_on_when_the_history_cannot_be_searched(error):
     assert [each["extra"] for each in destination(world)["extras_off"]] == ["search"]
 
 
+@pytest.mark.parametrize("call", ["find", "upload"])
+@simulated
+async def test_one_refusal_at_the_end_of_an_outage_gives_up_no_search_or_file(call, monkeypatch):
+    real, refusals = getattr(FindingAdapter, call), [NeedsOperator("revoked", "mend it")]
+
+    async def refused_once(*arguments):
+        if refusals:
+            raise refusals.pop()
+        return await real(*arguments)
+
+    monkeypatch.setattr(FindingAdapter, call, refused_once)
+    world, session, _ = await begun()
+    await until(50)
+    world.platform.faults.lost_reply = 1
+    world.say(session, "unanswered")
+    await until(51)
+    world.platform.faults.lost_reply = 0
+    session.end()
+    await until(100)
+    assert not refusals and world.spoken() == ["before", "unanswered"]
+    assert "unanswered" in world.attachment()
+
+
 @simulated
 async def test_a_subclass_of_not_sent_is_known_not_to_have_been_sent(monkeypatch):
     class Unplugged(NotSent):

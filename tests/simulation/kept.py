@@ -77,10 +77,6 @@ def may_be_held(story, spoken):
         at < stop.at and not any(at <= death <= at + COMMIT_SECONDS for death in world.deaths)
         for _, at in world.service.read[spoken.speaker]
     )
-    # A line that was stored without words is held if they come unheard.
-    was_stored &= all(
-        spoken.texts[x - 1] for x, at in world.service.read[spoken.speaker] if at < back
-    )
     is_before = spoken.start < back + doubt(story, back)
     return (stop.by_hand or is_long) and is_before and not was_stored
 
