@@ -11,6 +11,7 @@ from tests.simulation.platform import (
     LASTING_FILE_ERRORS,
     PASSING_FILE_ERRORS,
     BlindAdapter,
+    FindingAdapter,
 )
 from tests.simulation.world import World, simulated, until
 
