@@ -150,7 +150,8 @@ def _hold_backlog(db: Connection, session: Session) -> list[float]:
     held = {}
     for feed in messages.feeds_of(db, session.key):
         for line, placed in messages.changes(db, feed, feed.cursor, 2**62):
-            parts = (x for each in placed for x in each.body.proven().parts)
+            # One that is in doubt would be edited, and the edit would repeat its neighbours.
+            parts = (x for each in placed for x in each.body.parts if not x.doubt)
             shown = "".join(part.text for part in parts if part.line == line.number)
             if not (one_line(line.text) in shown or line.held or feed.ends_before(line)):
                 held[line.number] = line.started_at
