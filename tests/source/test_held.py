@@ -338,6 +338,27 @@ async def test_a_restored_relay_edits_no_message_that_it_knows_only_from_the_bac
 
 
 @simulated
+async def test_a_restored_relay_repeats_no_edit_that_was_in_doubt():
+    world, session = await begun()
+    world.platform.faults.lost_request = 1
+    session.say("佐藤", "refined", "refined", "utt_000001")
+    await until(15)
+    world.platform.outage = NotSent("down")
+    session.say("佐藤", "before", "refined", "utt_000001")
+    await until(40)
+    backup = world.backup()
+    world.platform.faults.lost_request, world.platform.outage = 0, None
+    world.change(corrections.erase_speaker, None, "佐藤", False)
+    await until(60)
+    await world.crash()
+    world.restore(backup)
+    world.platform.ever_sent[:] = [None] * len(world.platform.ever_sent)
+    await world.start()
+    await until(100)
+    assert held(world) == ["before"] and "before" not in sent(world)
+
+
+@simulated
 async def test_a_restore_voids_the_sign_in_and_spares_later_meetings():
     world, _ = await begun()
     secret, backup = world.query(page.renew), world.backup()
