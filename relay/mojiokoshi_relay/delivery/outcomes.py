@@ -41,7 +41,6 @@ class Outcomes:
         self._carried: dict[int, BacklogLine] = {}
         """The lines of the pending request, as they were when it was planned."""
         backlog.withheld = meeting.withheld[feed] = {line.line: line for line in state.withheld}
-        self._tick = asyncio.get_running_loop().time
         self._with_late_edits: dict[Message, float] = {}
         """Each with the monotonic time by which all of them have landed."""
         for message in state.with_late_edits:
@@ -242,7 +241,7 @@ class Outcomes:
 
     def _await_late_edits(self, message: Message) -> None:
         kept = message if message.subject else self._backlog.keep(message)
-        self._with_late_edits[kept] = self._tick() + min(self._left(kept), LATE_EDIT_SECONDS)
+        self._with_late_edits[kept] = _tick() + min(self._left(kept), LATE_EDIT_SECONDS)
 
     def _left(self, message: Message) -> float:
         return max((late.until for late in message.late_edits), default=0) - self._clock()
@@ -250,7 +249,7 @@ class Outcomes:
     def _follow_clock(self) -> None:
         """Dates the late edits anew if the clock was set, so that the wait keeps its length."""
         for message, tick in self._with_late_edits.items():
-            if abs(step := tick - self._tick() - self._left(message)) > 1:
+            if abs(step := tick - _tick() - self._left(message)) > 1:
                 edits = message.late_edits
                 message.late_edits = tuple(x._replace(until=x.until + step) for x in edits)
                 self._save(message)
@@ -289,3 +288,7 @@ class Outcomes:
         for line in self._backlog.end(body, self._clock()):
             self._store.save_placement(self._feed, line, message)
         self._save(message)
+
+
+def _tick() -> float:
+    return asyncio.get_running_loop().time()
