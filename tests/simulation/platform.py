@@ -61,6 +61,8 @@ class Faults:
     edit_seconds: float = float("inf")
     late_edit: float = 0
     """An edit gets no reply, and is applied within `late_seconds`, whatever has followed it."""
+    late_post: float = 0
+    """So is a post, on Slack."""
     late_seconds: tuple = (1, 110)
     late_rng: random.Random = field(default_factory=lambda: random.Random(0))
     """Its own, so that the other faults fall as they would without it."""
@@ -121,10 +123,19 @@ class Platform:
         seconds = self.faults.late_rng.uniform(*self.faults.late_seconds)
         asyncio.get_running_loop().call_later(seconds, land)
 
-    def create(self, post, file=None):
+    def post_late(self, post, file):
+        def land():
+            with contextlib.suppress(AdapterError):
+                self.create(post, file, arrived_at)
+
+        arrived_at = _now()
+        seconds = self.faults.late_rng.uniform(*self.faults.late_seconds)
+        asyncio.get_running_loop().call_later(seconds, land)
+
+    def create(self, post, file=None, arrived_at=None):
         if file is not None and self.file_error:
             raise self.file_error.with_traceback(None)
-        self._inspect(post.content, file, edit=False)
+        self._inspect(post.content, file, edit=False, arrived_at=arrived_at)
         if post.thread and post.thread not in self.messages:
             raise MessageGone("no such thread")
         if post.thread in self.locked_threads:
@@ -186,10 +197,18 @@ class BlindAdapter:
         return self._platform.channel()
 
     async def post(self, post):
-        return await self._request(post.key, lambda: self._platform.create(post))
+        return await self._create(post, None)
 
     async def upload(self, post, data):
-        return await self._request(post.key, lambda: self._platform.create(post, data.decode()))
+        return await self._create(post, data.decode())
+
+    async def _create(self, post, file):
+        faults = self._platform.faults
+        if faults.late_post and faults.late_rng.random() < faults.late_post:
+            await self._reach()
+            self._platform.post_late(post, file)
+            raise OutcomeUnknown("no reply")
+        return await self._request(post.key, lambda: self._platform.create(post, file))
 
     async def edit(self, key, ref, content):
         faults = self._platform.faults

@@ -80,6 +80,9 @@ class Story:
         faults = world.platform.faults
         faults.late_rng = random.Random(f"late {seed}")
         faults.late_edit = faults.late_rng.choice([0, 0, 0.05, 0.25])
+        # A restore forgets the posts since its backup, and so their late copies too.
+        if world.platform.kind == "slack" and self.owner.plan != "restore":
+            faults.late_post = faults.late_rng.choice([0, 0.05, 0.25])
         self.crash_chance = rng.choice([0, 0.005, 0.02])
         world.skew = self.first_skew = rng.choice([0] * 6 + [300, -300])
 

@@ -10,7 +10,13 @@ from mojiokoshi_relay.util.wording import ENGLISH
 from tests.simulation import kept
 from tests.simulation.platform import FORBIDDEN, is_minutes
 from tests.simulation.verdict_on_audiences import export_faults, later_faults, restore_faults
-from tests.simulation.verdict_on_changes import change_faults, in_minutes, known_refs, must_go
+from tests.simulation.verdict_on_changes import (
+    change_faults,
+    copy_refs,
+    in_minutes,
+    known_refs,
+    must_go,
+)
 
 _GAP = re.compile(r"Speech (?:from (\S+) to|before) (\S+) could not be fetched")
 
@@ -24,7 +30,9 @@ def faults(story):
     messages = [each for each in platform.messages.values() if each.ref in refs]
     doubles = len(platform.messages) - len(messages)
     counted = world.status()["destinations"][0]["possible_duplicates"]
-    if doubles > counted or (counted and platform.kind != "discord"):
+    # Elsewhere than on Discord, only a late copy that the platform will not delete may stand.
+    locked = sum(x.locked for x in platform.messages.values() if x.ref in copy_refs(story))
+    if doubles > counted or (max(doubles, counted) > locked and platform.kind != "discord"):
         found.append(f"{doubles} messages doubled, {counted} counted")
 
     parts = defaultdict(list)

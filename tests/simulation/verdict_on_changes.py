@@ -5,6 +5,7 @@ import re
 from sqlalchemy import select
 
 from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.messages import COPY
 from mojiokoshi_relay.store import rows, tables
 from tests.simulation import kept
 from tests.simulation.platform import is_minutes
@@ -15,9 +16,15 @@ def must_go(story, spoken):
 
 
 def known_refs(story):
-    """Those of the messages in "out" that the store knows."""
+    """Those of the messages in "out" that the store knows, but for late copies."""
     feeds = select(tables.feeds.c.key).filter_by(destination="out")
     refs = select(tables.messages.c.ref).where(tables.messages.c.feed.in_(feeds))
+    return story.world.query(lambda db: set(db.scalars(refs))) - copy_refs(story)
+
+
+def copy_refs(story):
+    """Those of the late copies that the relay found, and has not deleted."""
+    refs = select(tables.messages.c.ref).where(tables.messages.c.subject.startswith(COPY))
     return story.world.query(lambda db: set(db.scalars(refs)))
 
 

@@ -171,6 +171,8 @@ class SlackAdapter:
                 if missed and (listed_at := max(missed) + LISTED_WITHIN_SECONDS) > began:
                     await asyncio.sleep(listed_at - time.monotonic())
                     stands = await self._history.standing(list(stands), thread)
+                if any(_may_be_hidden(ref) for ref in stands if not stands[ref]):
+                    raise ContentRefused(Text("Slack's free plan hides messages after 90 days"))
                 return stands
         except TimeoutError:
             raise NotSent(Text("Slack took too long to list the messages")) from None
@@ -226,8 +228,8 @@ class SlackAdapter:
             await self._api.write("files.delete", {"file": file}, self._edit_limit)
         except FileNotVisible:
             # Only a history that can be read, and lacks the file, shows that readers have lost it.
-            may_be_hidden = time.time() - float(oldest) > _LISTED_FOR_SECONDS
-            if shown_in or may_be_hidden or await self._message_showing(file, thread, oldest):
+            is_there = shown_in or _may_be_hidden(oldest)
+            if is_there or await self._message_showing(file, thread, oldest):
                 raise
             raise MessageGone(Text("the message was deleted")) from None
         except NeedsOperator as refused:
@@ -278,6 +280,10 @@ class SlackAdapter:
         if reply.status != 200:
             raise NotSent(Text("Slack answered HTTP {status} to the file", status=reply.status))
         return file
+
+
+def _may_be_hidden(ts: str) -> bool:
+    return time.time() - float(ts) > _LISTED_FOR_SECONDS
 
 
 def _receipt(post: Post, message: dict[str, Any]) -> Receipt:

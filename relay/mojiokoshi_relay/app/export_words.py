@@ -26,6 +26,14 @@ def causes(excerpt: Excerpt) -> list[Text]:
     ]
 
 
+def unread(destinations: Sequence[str]) -> Text:
+    return Text(
+        "Messages that were deleted in {names} lately cannot be looked for, so their lines may "
+        "be included.",
+        names=listed(destinations),
+    )
+
+
 def _count(lines: Sequence[Line]) -> Text:
     if marked := sum(bool(line.mark) for line in lines):
         return Text(

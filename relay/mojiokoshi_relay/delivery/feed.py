@@ -10,6 +10,7 @@ from itertools import islice
 from mojiokoshi_relay.delivery import planner
 from mojiokoshi_relay.delivery.backlog import Backlog
 from mojiokoshi_relay.delivery.channel import OpenChannel
+from mojiokoshi_relay.delivery.late_posts import LatePosts
 from mojiokoshi_relay.delivery.notice_state import NoticeState
 from mojiokoshi_relay.delivery.outcomes import Outcomes
 from mojiokoshi_relay.delivery.planner import BudgetState, FeedView, Step
@@ -66,6 +67,7 @@ class Feed:
             channel.keeps_edits,
         )
         self.outcomes = Outcomes(record.key, state, self.backlog, meeting)
+        self.late_posts = LatePosts(meeting, record)
         self.notice_state = NoticeState(meeting, record, channel, self.backlog, self.outcomes)
         self.served_at = 0.0
         self.retry, self.file_retry = Retry(15), Retry(60)
@@ -87,7 +89,7 @@ class Feed:
                 # Its readers are new, as those of a destination that was just added are.
                 record.moved, record.absences = True, [Absence(0, meeting.clock())]
             record.address, record.cursor, record.urgent_cursor = channel.address, 0, 0
-            record.title, record.labelled = "", False
+            record.title, record.labelled, record.late_posts = "", False, ()
             state = await meeting.store.run(messages.start_afresh, record)
         else:
             state = await meeting.store.run(messages.feed_state, record.key)
@@ -163,7 +165,13 @@ class Feed:
 
     @property
     def needs_inspection(self) -> bool:
-        return self.awaits_inspection or self.record.key in self.meeting.to_inspect
+        is_asked = self.record.key in self.meeting.to_inspect
+        return self.awaits_inspection or is_asked or self.late_posts.due is not None
+
+    @property
+    def next_expiry(self) -> float:
+        """When the next request that got no answer can no longer take effect."""
+        return min(self.outcomes.next_expiry, self.late_posts.next_due)
 
     def note_inspected(self) -> None:
         """The look for deleted messages is over. One in mid-meeting does not replace the last."""
@@ -249,7 +257,8 @@ class Feed:
     @property
     def _is_all_shown(self) -> bool:
         is_whole = self._is_over and self.notice_state.final is not None
-        return is_whole and not (self.notice_state.due() or self.outcomes.may_revert)
+        may_change = self.outcomes.may_revert or self.record.late_posts
+        return is_whole and not (self.notice_state.due() or may_change)
 
     @property
     def _waits_to_begin(self) -> bool:

@@ -10,6 +10,7 @@ from mojiokoshi_relay.delivery.outcomes import Outcomes
 from mojiokoshi_relay.meeting import export
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import (
+    COPY,
     FILE,
     HEADER,
     LOST_HEADER,
@@ -162,6 +163,8 @@ class NoticeState:
         withdrawn = Body(note=self._style.words.retracted)
 
         def is_unwanted(message: Message) -> bool:
+            if message.subject.startswith(COPY):
+                return True
             if (version := message.file_version) is not None:
                 return version < session.last_correction or session.all_erased
             if message.state is State.GONE or message.subject.startswith(LOST_STAND_IN):

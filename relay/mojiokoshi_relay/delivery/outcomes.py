@@ -7,6 +7,7 @@ from mojiokoshi_relay.adapter import Receipt
 from mojiokoshi_relay.delivery.backlog import Backlog, BacklogLine
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import (
+    COPY,
     DELETED,
     FILE,
     HEADER,
@@ -163,6 +164,12 @@ class Outcomes:
         message.body = Body()
         self._save(message)
 
+    def found_copy(self, ref: str) -> None:
+        """A post that was made again has appeared after all. It is kept until it is deleted."""
+        number = self._last_number + 1
+        self._adopt(copy := Message(number, f"{COPY} {number}", Body(note=UNSURE), ref))
+        self._save(copy)
+
     def withhold_lines_of(self, deleted: Message) -> None:
         """They are read again, since another message or an earlier edit may show them too."""
         parts = () if deleted.subject else deleted.body.proven().parts
@@ -199,7 +206,7 @@ class Outcomes:
         """Its text is edited away instead, if it has one."""
         message = self.pending.message
         message.deletable, message.in_history = False, self._backlog.keeps_edits
-        if message.subject.startswith(FILE):
+        if message.subject.startswith((FILE, COPY)):
             self.locked()
         elif message.subject or (message.state is State.LOCKED and not message.in_history):
             self.abandoned()

@@ -14,14 +14,14 @@ from mojiokoshi_relay.adapter import (
     Inspector,
     MessageGone,
     NeedsOperator,
+    Post,
     RateLimited,
     Receipt,
 )
 from mojiokoshi_relay.delivery.adapter_calls import checked, guarded
 from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import sensible_wait
-from mojiokoshi_relay.delivery.packing import post_of
-from mojiokoshi_relay.model.messages import HEADER, LOST_HEADER, Message, Request
+from mojiokoshi_relay.model.messages import HEADER, LOST_HEADER, Message
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.store.messages import messages_of
 
@@ -43,12 +43,12 @@ class History:
     def __init__(self, adapter: Adapter, health: Health) -> None:
         self._adapter, self._health = adapter, health
 
-    async def find(self, feed: Feed, request: Request) -> Receipt | None:
+    async def find(self, feed: Feed, post: Post, sent_at: float) -> Receipt | None:
         assert isinstance(self._adapter, Finder)
         # A request is dated by the service's clock, which an adapter does not know.
-        sent_at = time.time() - (feed.meeting.clock() - request.sent_at)
+        sent_at = time.time() - (feed.meeting.clock() - sent_at)
         try:
-            finding = partial(self._adapter.find, post_of(request), sent_at)
+            finding = partial(self._adapter.find, post, sent_at)
             receipt = await self._search(feed, finding, _MOST_FINDS)
         except MessageGone:
             return None
@@ -63,7 +63,7 @@ class History:
             return
         if feed.uninspected is None or feed.inspects_for != subject:
             stored = await feed.meeting.store.run(messages_of, feed.record.key)
-            feed.uninspected = _by_thread(stored, lines)
+            feed.uninspected = by_thread(stored, lines)
             feed.inspects_for = subject
         while feed.uninspected:
             thread, messages = next(iter(feed.uninspected.items()))
@@ -95,7 +95,7 @@ class History:
         if not (isinstance(self._adapter, Inspector) and message.ref):
             return False
         notices = sorted(feed.outcomes.notices.values(), key=lambda each: each.number)
-        (thread,) = _by_thread([*(x for x in notices if x.number < message.number), message], set())
+        (thread,) = by_thread([*(x for x in notices if x.number < message.number), message], set())
         try:
             return not (await guarded(self._adapter.inspect([message.ref], thread)))[message.ref]
         except (AdapterError, KeyError) as error:
@@ -132,7 +132,7 @@ def _shows_any(message: Message, lines: set[int]) -> bool:
     return any(not lines or part.line in lines for part in message.body.parts)
 
 
-def _by_thread(messages: list[Message], lines: set[int]) -> dict[str | None, list[Message]]:
+def by_thread(messages: list[Message], lines: set[int]) -> dict[str | None, list[Message]]:
     """The messages that show these lines or, without any, all."""
     threads: dict[str | None, list[Message]] = {}
     thread = None

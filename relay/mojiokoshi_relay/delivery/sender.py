@@ -10,6 +10,7 @@ from mojiokoshi_relay.adapter import (
     AdapterError,
     Appender,
     Channel,
+    Content,
     ContentRefused,
     Finder,
     MessageGone,
@@ -18,6 +19,7 @@ from mojiokoshi_relay.adapter import (
     NeedsOperator,
     NotSent,
     OutcomeUnknown,
+    Post,
     RateLimited,
     Receipt,
     Rewriter,
@@ -28,7 +30,8 @@ from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import Pacer
 from mojiokoshi_relay.delivery.packing import content_of, post_of
 from mojiokoshi_relay.delivery.platform_history import History, SearchIsOff
-from mojiokoshi_relay.model.messages import FILE, Action, Request
+from mojiokoshi_relay.model.messages import COPY, FILE, Action, LatePost, Message, Request, State
+from mojiokoshi_relay.store import messages
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.translation import Text
@@ -96,7 +99,7 @@ class Sender:
                 feed.sought_key, feed.retry.at = request.key, tick() + FIND_DELAY_SECONDS
                 return False
             with contextlib.suppress(SearchIsOff):
-                if receipt := await self._history.find(feed, request):
+                if receipt := await self._history.find(feed, post_of(request), request.sent_at):
                     self._succeeded(feed, request, receipt)
                     return True
                 absent = True
@@ -114,10 +117,10 @@ class Sender:
             self._pacer.withdraw()
             return await self._attempt(feed, request, first=False)
         if request.action.creates:
-            if not absent:
-                self._health.possible_duplicate()
-                feed.record.doubled = True
-                feed.meeting.store.save(feed.record)
+            if absent:
+                feed.late_posts.add(request)
+            else:
+                self._count_double(feed)
             feed.outcomes.abandoned()
         else:
             feed.outcomes.unanswered()
@@ -126,10 +129,34 @@ class Sender:
 
     async def look_for_deletions(self, feed: Feed) -> None:
         """Takes one step of it: at the end without an attachment, or for a new destination."""
+        if late := feed.late_posts.due:
+            await self._look_for_copy(feed, late)
+            return
         with contextlib.suppress(SearchIsOff):
             await self._history.inspect(feed, "", set())
         if not feed.uninspected:
             feed.note_inspected()
+
+    async def _look_for_copy(self, feed: Feed, late: LatePost) -> None:
+        # Its words are not kept, since they may have to be erased meanwhile.
+        post = Post(late.key, Content(), late.thread, filename=late.filename)
+        try:
+            found = await self._history.find(feed, post, late.sent_at)
+        except SearchIsOff:
+            found = Receipt()
+        if found and not found.ref:
+            self._count_double(feed)
+        elif found and not await feed.meeting.store.run(
+            messages.has_ref, feed.record.key, found.ref
+        ):
+            feed.outcomes.found_copy(found.ref)
+        feed.late_posts.remove(late)
+        feed.refresh()
+
+    def _count_double(self, feed: Feed) -> None:
+        self._health.possible_duplicate()
+        feed.record.doubled = True
+        feed.meeting.store.save(feed.record)
 
     async def _may_repeat(self, feed: Feed, request: Request) -> bool:
         """One step towards knowing what stands. True if the file or minutes may go as they are."""
@@ -155,10 +182,12 @@ class Sender:
             except AdapterError as error:
                 self._health.counts[_outcome(error) or "unknown"] += 1
                 feed.refresh()
+                if _may_appear(error) and posting and isinstance(self._adapter, Finder):
+                    feed.late_posts.add(request)
                 if request.action is Action.UPLOAD:
                     await self._file_failed(feed, request, error, first)
                 elif await self._cannot_delete_file(feed, request, error):
-                    feed.outcomes.undeletable()
+                    self._undeletable(feed, request.message)
                 else:
                     self._failed(feed, request, error, first)
                 return False
@@ -235,7 +264,7 @@ class Sender:
         """Later changes wait behind it, so it is given up in the end if all else works."""
         passing = isinstance(error, NotSent | OutcomeUnknown)
         if (
-            not (passing and request.message.subject.startswith(FILE))
+            not (passing and request.message.subject.startswith((FILE, COPY)))
             or feed.retry.failures < _MOST_FILE_DELETES
         ):
             return False
@@ -260,7 +289,7 @@ class Sender:
             case MessageReverted() if action is Action.REWRITE:
                 outcomes.reverted()
             case MessageLocked() | ContentRefused() if action.removes:
-                outcomes.undeletable()
+                self._undeletable(feed, request.message)
             case MessageLocked() if (
                 first and _appends(request) and isinstance(self._adapter, Appender)
             ):
@@ -277,6 +306,12 @@ class Sender:
                     raise error
                 tick, several = asyncio.get_running_loop().time(), feed.channel.keeps_edits
                 self._pacer.refused(action.creates, tick, error, several and action.removes)
+
+    def _undeletable(self, feed: Feed, message: Message) -> None:
+        # Each start tries again, but it is counted once.
+        if message.subject.startswith(COPY) and message.state is State.OPEN:
+            self._count_double(feed)
+        feed.outcomes.undeletable()
 
     def _refused(self, feed: Feed, request: Request, error: ContentRefused) -> None:
         self._health.problem("the platform refused a message", str(error))
@@ -305,6 +340,11 @@ def _appends(request: Request) -> bool:
 def _adds_lines(request: Request) -> bool:
     shown = {part.line for part in request.message.body.parts}
     return any(part.line not in shown for part in request.body.parts)
+
+
+def _may_appear(error: AdapterError) -> bool:
+    """Whether a request that is given up, since a person has to act, may yet take effect."""
+    return isinstance(error, NeedsOperator) and isinstance(error, OutcomeUnknown)
 
 
 def _outcome(error: AdapterError) -> str | None:

@@ -188,7 +188,7 @@ class Worker:
             await self._try(sender.send, *chosen)
             return
         feeds = [feed for feed in self._open_feeds.values() if not feed.backlog.pending]
-        expiry = min((feed.outcomes.next_expiry for feed in feeds), default=math.inf)
+        expiry = min((feed.next_expiry for feed in feeds), default=math.inf)
         if (seconds := min(chosen.seconds, pending_in)) == math.inf:
             self.health.ok()
             # Only now, since reading may draw on the budget that any other request waits for.

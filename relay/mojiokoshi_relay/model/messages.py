@@ -15,6 +15,7 @@ FILE = "file"
 REFUSED = "refused"
 MINUTES = "minutes"
 DELETED = "deleted"
+COPY = "copy"
 ELIDED = "…"
 # No notice ends like this, so one that is taken to show it is edited again.
 UNSURE = "?"
@@ -66,6 +67,16 @@ class LateEdit(NamedTuple):
 
     until: float
     body: Body
+
+
+class LatePost(NamedTuple):
+    """A post that got no answer and was not found, which the platform may still show."""
+
+    until: float
+    key: str
+    sent_at: float
+    thread: str | None
+    filename: str
 
 
 class State(StrEnum):
@@ -223,6 +234,7 @@ class FeedRecord:
     absences: Sequence[Absence] = ()
     shown_correction: int | None = None
     """The last of people's changes that was wholly shown while deletions were being looked for."""
+    late_posts: Sequence[LatePost] = ()
 
     def ends_before(self, line: Line) -> bool:
         return self.last_line is not None and line.number > self.last_line

@@ -90,6 +90,21 @@ def messages_of(db: Connection, feed: int) -> list[Message]:
     return _messages(db, _MESSAGES.order_by(messages.c.number), feed=feed)
 
 
+def has_ref(db: Connection, feed: int, ref: str) -> bool:
+    return db.scalar(select(messages.c.number).filter_by(feed=feed, ref=ref).limit(1)) is not None
+
+
+def withhold_deleted(db: Connection, feed: int, refs: Collection[str]) -> None:
+    """Withholds the lines of messages that were found missing by another process than the relay.
+
+    The relay stores a delete before it makes it, so none of its own is taken for a moderator's.
+    """
+    found = _MESSAGES.where(messages.c.ref.in_(refs), messages.c.pending.is_(None))
+    for message in _messages(db, found, feed=feed):
+        for part in message.body.proven().parts:
+            upsert(db, withheld, [rows.WITHHELD.row(Withheld(part.line, None, 0), feed=feed)])
+
+
 def forget_words(db: Connection, feed: int, erasure: Erasure) -> None:
     for row in db.execute(_MESSAGES, {"feed": feed}).mappings().all():
         message = rows.message_of(row)

@@ -17,6 +17,7 @@ from mojiokoshi_relay.model.messages import (
     Erasure,
     FeedRecord,
     LateEdit,
+    LatePost,
     Message,
     Part,
     Request,
@@ -58,6 +59,7 @@ CORRECTIONS = Form(
 CHANGE = Form(Change, "session kind lines text old speakers whole destination pause glossary")
 HOLD = Form(Hold, "start end outcome")
 ABSENCE = Form(Absence, "after_line until replaced")
+LATE_POST = Form(LatePost, "until key sent_at thread filename")
 GAP = Form(Gap, "start end interrupted missing skipped")
 LINE = Form(
     Line,
@@ -69,7 +71,7 @@ PAUSE = Form(Pause, "scope name key start end until_resumed ended_with start_ahe
 FEED = Form(
     FeedRecord,
     "key session destination address title labelled cursor done_at last_line "
-    "urgent_cursor delivered_at doubled moved absences shown_correction",
+    "urgent_cursor delivered_at doubled moved absences shown_correction late_posts",
 )
 MESSAGE = Form(Message, "number subject body ref thread state posted_at in_history late_edits")
 # Stored as a list, so add only at the end.
@@ -106,11 +108,14 @@ def session_of(row: Any) -> Session:
 
 
 def feed_row(feed: FeedRecord) -> Row:
-    return FEED.row(feed, absences=_listed(ABSENCE, feed.absences))
+    absences, late_posts = _listed(ABSENCE, feed.absences), _listed(LATE_POST, feed.late_posts)
+    return FEED.row(feed, absences=absences, late_posts=late_posts)
 
 
 def feed_of(row: Any) -> FeedRecord:
-    return FEED.record(row, absences=tuple(_records(ABSENCE, row["absences"])))
+    absences = tuple(_records(ABSENCE, row["absences"]))
+    late_posts = tuple(_records(LATE_POST, row["late_posts"]))
+    return FEED.record(row, absences=absences, late_posts=late_posts)
 
 
 def health_row(record: HealthRecord) -> Row:

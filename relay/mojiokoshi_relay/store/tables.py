@@ -77,6 +77,7 @@ feeds = Table(
     Column("last_line", BigInteger),
     Column("absences", Text),
     Column("shown_correction", BigInteger),
+    Column("late_posts", Text),
     Index("feeds_by_session", "session"),
 )
 

@@ -29,6 +29,29 @@ async def copied(tab):
     return await tab.evaluate("navigator.clipboard.readText()")
 
 
+async def test_a_line_whose_message_was_deleted_a_moment_ago_is_left_out(
+    shell, browser, service, slack_room
+):
+    session, tab, _ = await watched(shell, browser, service, slack_room)
+    session.say("鈴木", KEPT)
+    await says(slack_room, KEPT)
+    deleted = (await slack_room.shown())[-1].id
+    session.say("佐藤", "始めます")
+    await says(slack_room, "始めます")
+    await slack_room.moderate(deleted)
+    await button(tab, "議事録を書き出す").click()
+    await expect(tab.locator("#export-withheld")).to_contain_text("書き出しに含まれない発言: 1件")
+    assert KEPT not in await downloaded(tab, "テキスト")
+
+    await button(tab, "閉じる").click()
+    slack_room.history_refusal = "missing_scope"
+    await button(tab, "議事録を書き出す").click()
+    await expect(tab.locator("#export-unread")).to_contain_text(
+        "out で最近削除されたメッセージは確認できない"
+    )
+    await looks_right(tab, "export-unread")
+
+
 async def test_a_paused_line_is_counted_and_needs_a_tick_each_time(
     shell, browser, service, slack_room
 ):

@@ -9,6 +9,7 @@ from mojiokoshi_relay.meeting.audience import TAKES_OUT, why_withheld
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.health import STOPPED, HealthRecord
 from mojiokoshi_relay.model.messages import (
+    COPY,
     ELIDED,
     FILE,
     HEADER,
@@ -68,7 +69,9 @@ def _is_shown(db: Transaction, session: Session, feed: FeedRecord, change: Chang
     if session.closed or session.all_erased or feed.last_line is not None:
         return feed.shown_correction == session.last_correction and not session.all_erased
     state = messages.feed_state(db, feed.key)
-    if change.takes_out and any(map(_may_regain_a_line, state.with_late_edits)):
+    may_return = feed.late_posts or any(map(_may_regain_a_line, state.with_late_edits))
+    copies = (x for x in state.notices if x.subject.startswith(COPY) and x.state is State.OPEN)
+    if change.takes_out and (may_return or any(copies)):
         return False
     cursor = feed.cursor if change.kind == "replace" else feed.urgent_cursor
     files = _old_files(state.notices, session)

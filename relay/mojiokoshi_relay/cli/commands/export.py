@@ -65,6 +65,7 @@ def export(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Write out a stored transcript, or its minutes."""
+    from mojiokoshi_relay.app import deletions, export_words
     from mojiokoshi_relay.app import export as exports
     from mojiokoshi_relay.service.api import LINK_SECONDS
 
@@ -90,10 +91,13 @@ def export(
     if chosen == "docx" and not output and sys.stdout.isatty():
         raise problems.WORD_NEEDS_FILE.mistake()
     destination = None if shown_at is None else loaded.destination(shown_at)
+    unread = asyncio.run(deletions.look(loaded, session_id))
     transcript = exports.transcript(loaded, session_id, chosen, destination, include_withheld)
     _write(transcript.data, output)
     if transcript.excerpt.withheld:
         _tell_of_withheld(transcript, offers_view=destination is None)
+    if unread:
+        note(export_words.unread(unread))
     if extension and _BY_EXTENSION.get(extension) != chosen:
         note(
             Text(

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import export, export_words
+from mojiokoshi_relay.app import deletions, export, export_words
 from mojiokoshi_relay.app.web.page.context import answer, page_of
 from mojiokoshi_relay.app.web.page.meeting import PATH, key_of
 from mojiokoshi_relay.util import problems
@@ -54,9 +54,18 @@ async def summary(request: web.Request) -> web.Response:
     return answer(regions={"export-views": views, "export-withheld": withheld})
 
 
+@routes.get(f"{PATH}/deletions")
+async def look_for_deletions(request: web.Request) -> web.Response:
+    page = page_of(request)
+    unread = await deletions.look(page.config, key_of(request))
+    told = page.html("export_unread.html", told=unread and export_words.unread(unread))
+    return answer(regions={"export-unread": told})
+
+
 @routes.get(f"{PATH}/export/{{form:{'|'.join(_FILES)}}}")
 async def download(request: web.Request) -> web.Response:
-    page, found = page_of(request), await _read(request, request.match_info["form"])
+    await deletions.look((page := page_of(request)).config, key_of(request))
+    found = await _read(request, request.match_info["form"])
     excerpt, style, (extension, kind) = found.excerpt, found.style, _FILES[found.form]
     date = style.date(excerpt.session.started_at, "%Y%m%d")
     # The browser takes out what its system does not allow in a file's name.

@@ -21,6 +21,7 @@ def upgrade() -> None:
     op.add_column("endpoints", Column("choice", Text))
     op.add_column("feeds", Column("absences", Text))
     op.add_column("feeds", Column("shown_correction", BigInteger))
+    op.add_column("feeds", Column("late_posts", Text))
     op.add_column("lines", Column("ended_by", Double))
     op.add_column("messages", Column("late_edits", Text))
 

@@ -49,6 +49,16 @@ async function look(number = ++looks, lastTrouble = "") {
   setTimeout(() => dialog.open && look(number, trouble), LOOK_MS);
 }
 
+// The count waits for this, so that it never says too early that nothing is withheld.
+async function lookForDeletions() {
+  const number = ++looks;
+  $("export-looking").hidden = false;
+  const reply = await get(dialog.dataset.deletions).catch(() => null);
+  if (reply) show((await reply.json()).regions);
+  $("export-looking").hidden = true;
+  look(number);
+}
+
 async function copyMinutes() {
   const { done, failed } = $("copy").dataset;
   const asked = get(`${dialog.dataset.path}/plain${query()}`);
@@ -94,9 +104,10 @@ function fail(text) {
 document.querySelector("[data-opens=export]").addEventListener("click", () => {
   // A choice that adds lines holds for one opening only.
   choices.reset();
-  show({ "export-views": "", "export-withheld": "" });
+  show({ "export-views": "", "export-withheld": "", "export-unread": "" });
   tell("");
-  look();
+  for (const link of links) link.search = query();
+  lookForDeletions();
 });
 choices.addEventListener("change", () => {
   tell("");
