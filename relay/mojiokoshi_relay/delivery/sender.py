@@ -138,8 +138,8 @@ class Sender:
             feed.note_inspected()
 
     async def _look_for_copy(self, feed: Feed, late: LatePost) -> None:
-        # Its words are not kept, since they may have to be erased meanwhile.
-        post = Post(late.key, Content(), late.thread, filename=late.filename)
+        # Its words are not kept. No message has this note, so a search by text finds no other.
+        post = Post(late.key, Content(note=late.key), late.thread, filename=late.filename)
         try:
             found = await self._history.find(feed, post, late.sent_at)
         except SearchIsOff:
