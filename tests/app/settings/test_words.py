@@ -3,7 +3,7 @@
 import pytest
 
 from mojiokoshi_relay.app.settings import words
-from mojiokoshi_relay.app.settings.pasted import glossary_rows
+from mojiokoshi_relay.app.settings.pasted import glossary_rows, odd_heading
 from mojiokoshi_relay.config.glossary import MOST_ENTRIES
 from mojiokoshi_relay.util.errors import UsageError
 from tests.app.settings.conftest import CONSOLE
@@ -48,6 +48,19 @@ def test_the_first_row_is_left_out_only_on_request():
     pasted = "\n読み方\t表記\nサーバ\tサーバー\nえーあい\tAI"
     assert glossary_rows(pasted) == {"読み方": "表記"} | ROWS
     assert glossary_rows(pasted, without_first=True) == ROWS
+    assert not odd_heading(pasted)
+
+
+@pytest.mark.parametrize(
+    ("heading", "indent"),
+    [("用語集", ""), ("誤\t正\t備考", ""), ("\t正", ""), ("用語集\t\t", "\t")],
+)
+def test_a_heading_of_any_shape_can_be_left_out(heading, indent):
+    pasted = f"{heading}\n{indent}サーバ\tサーバー\n{indent}えーあい\tAI"
+    assert odd_heading(pasted) == " | ".join(heading.split())
+    assert glossary_rows(pasted, without_first=True) == ROWS
+    with pytest.raises(UsageError, match="row 4"):
+        glossary_rows(f"{pasted}\n{indent}a", without_first=True)
 
 
 @pytest.mark.parametrize(

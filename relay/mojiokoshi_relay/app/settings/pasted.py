@@ -21,18 +21,20 @@ _IN_A_NUMBER = Problem(
 # Room for a full glossary with blank rows between its entries.
 _MOST_ROWS = 10 * MOST_ENTRIES
 
+_Rows = list[tuple[int, list[str]]]
+"""Those that are not blank, each with its number."""
+
 
 def glossary_rows(pasted: str, without_first: bool = False) -> dict[str, str]:
     """All of them, or a refusal that names the row. A blank cell on the right drops its word."""
-    rows = [(number, row) for number, row in enumerate(_cells(pasted), 1) if any(row)]
-    used = sorted({at for _, row in rows for at, cell in enumerate(row) if cell})
-    columns = used[:2] if len(used) != 1 else [used[0], used[0] + 1]
+    rows = _rows(pasted)
+    if without_first and _has_odd_heading(rows):
+        rows, without_first = rows[1:], False
+    columns = _columns(rows)
     entries: dict[str, tuple[int, str, str]] = {}
     for number, row in rows[without_first:]:
-        cells = [row[at] for at in columns if at < len(row)]
-        if len(cells) != 2 or not cells[0] or sum(map(bool, row)) != sum(map(bool, cells)):
-            shown = short_name(" | ".join(filter(None, row))[:200], 40)
-            raise problems.BAD_ROW.mistake(number=number, row=shown)
+        if (cells := _pair(row, columns)) is None:
+            raise problems.BAD_ROW.mistake(number=number, row=_shown(row))
         old, new = cells
         if max(map(len, cells)) > LONGEST_WORD:
             raise problems.OVERLONG_ROW.mistake(number=number, most=LONGEST_WORD)
@@ -42,6 +44,39 @@ def glossary_rows(pasted: str, without_first: bool = False) -> dict[str, str]:
     if not entries:
         raise problems.NO_ROWS.mistake()
     return {old: new for _, old, new in entries.values()}
+
+
+def odd_heading(pasted: str) -> str:
+    """The first row, if it can only be a heading: the rest are taken only without it."""
+    return _shown(rows[0][1]) if _has_odd_heading(rows := _rows(pasted)) else ""
+
+
+def _has_odd_heading(rows: _Rows) -> bool:
+    def fit(some: _Rows, among: _Rows) -> bool:
+        columns = _columns(among)
+        return all(_pair(row, columns) for _, row in some)
+
+    # A title above other columns passes for a word that is dropped, and the next row then fails.
+    return len(rows) > 1 and not fit(rows[:2], rows) and fit(rows[1:2], rows[1:])
+
+
+def _rows(pasted: str) -> _Rows:
+    return [(number, row) for number, row in enumerate(_cells(pasted), 1) if any(row)]
+
+
+def _columns(rows: _Rows) -> list[int]:
+    used = sorted({at for _, row in rows for at, cell in enumerate(row) if cell})
+    return used[:2] if len(used) != 1 else [used[0], used[0] + 1]
+
+
+def _pair(row: list[str], columns: list[int]) -> list[str] | None:
+    cells = [row[at] for at in columns if at < len(row)]
+    is_pair = len(cells) == 2 and cells[0] and sum(map(bool, row)) == sum(map(bool, cells))
+    return cells if is_pair else None
+
+
+def _shown(row: list[str]) -> str:
+    return short_name(" | ".join(filter(None, row))[:200], 40)
 
 
 def _cells(pasted: str) -> Iterator[list[str]]:

@@ -56,7 +56,9 @@ async def add_word(request: web.Request) -> web.Response:
 @routes.post("/settings/glossary/paste")
 async def add_rows(request: web.Request) -> web.Response:
     rows = (await fields(request)).get("rows", "")
-    return await _add(request, await asyncio.to_thread(pasted.glossary_rows, rows), is_pasted=True)
+    heading = await asyncio.to_thread(pasted.odd_heading, rows)
+    entries = await asyncio.to_thread(pasted.glossary_rows, rows, bool(heading))
+    return await _add(request, entries, is_pasted=True, heading=heading)
 
 
 @routes.post("/settings/glossary/remove")
@@ -87,7 +89,9 @@ async def save_marks(request: web.Request) -> web.Response:
     return await _save(request, edit, Text("Saved."))
 
 
-async def _add(request: web.Request, entries: dict[str, str], is_pasted: bool) -> web.Response:
+async def _add(
+    request: web.Request, entries: dict[str, str], is_pasted: bool, heading: str = ""
+) -> web.Response:
     """A paste, a word that is dropped, and a word that gets another meaning are shown first."""
     page, form = page_of(request), await fields(request)
     source, seen = form.get("source", ""), await settings.read_to_change(page.current, None)
@@ -96,10 +100,11 @@ async def _add(request: web.Request, entries: dict[str, str], is_pasted: bool) -
     needs_preview = is_pasted or former or "" in entries.values()
     if needs_preview and form.get("previewed") != (token := preview_token(entries, former)):
         values = {"entries": entries, "former": former, "is_pasted": is_pasted, "token": token}
-        html = await asyncio.to_thread(page.html, _PREVIEW, form=form, **values)
+        html = await asyncio.to_thread(page.html, _PREVIEW, form=form, heading=heading, **values)
         return answer(regions={"pasted" if is_pasted else "added": html})
-    if "without_first" in form:
-        entries = await asyncio.to_thread(pasted.glossary_rows, form.get("rows", ""), True)
+    if is_pasted:
+        rows = form.get("rows", "")
+        entries = await asyncio.to_thread(pasted.glossary_rows, rows, "without_first" in form)
     edit = await asyncio.to_thread(words.add_to_glossary, source, entries)
     news = Text("Rows taken in: {count:,}", count=len(entries)) if is_pasted else _ADDED
     go = address("/settings/glossary", source=source)
