@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import aiohttp
 
-from mojiokoshi_adapters.matrix import render, strays
+from mojiokoshi_adapters.matrix import newcomers, render, strays
 from mojiokoshi_adapters.matrix.client import Client, discover
 from mojiokoshi_adapters.matrix.interview import interview
 from mojiokoshi_adapters.matrix.privacy import Privacy
@@ -130,6 +130,9 @@ class MatrixAdapter:
 
     async def inspect(self, refs: Sequence[str], thread: str | None) -> Mapping[str, bool]:
         return await self._room.inspect(refs) if refs else {}
+
+    async def has_newcomers(self, ref: str) -> bool:
+        return await newcomers.any_since(self._room, ref)
 
     async def _redact(self, key: str, event_ids: Sequence[str]) -> None:
         for event_id in event_ids:
