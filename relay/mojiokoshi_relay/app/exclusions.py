@@ -2,7 +2,9 @@
 
 import socket
 import time
-from collections.abc import Callable, Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,8 +13,8 @@ import structlog
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.meeting.exclusions import Sources
-from mojiokoshi_relay.meeting.speakers import SpeakerRules, entry_of
-from mojiokoshi_relay.model.exclusions import Known, Listing
+from mojiokoshi_relay.meeting.speakers import SpeakerRules, entry_of, erased_entry
+from mojiokoshi_relay.model.exclusions import Fact, Kind, Known, Listing
 from mojiokoshi_relay.model.transcript import Clock, key_of
 from mojiokoshi_relay.store import exclusions, lease
 from mojiokoshi_relay.store.database import Transaction, transaction
@@ -37,6 +39,8 @@ class Entry(NamedTuple):
     running_files: list[str]
     """The other files that list it, and that a relay runs with."""
     idle_files: list[str]
+    kept: list[int]
+    """How many of their lines each finished meeting still has, if it has any."""
 
 
 class Overview(NamedTuple):
@@ -97,6 +101,38 @@ def lift_guess(
     exclusions.replace(db, known, sources.without_guess(known, source, speaker_id, now))
 
 
+def erasures(config: Config, speaker_keys: Collection[str]) -> list[Fact]:
+    """What keeps these speakers' earlier words out of the meetings that are not stored yet."""
+    return [
+        Fact(source, key_digest, erased_entry(each), Kind.LIFTED)
+        for source, key_digest in sources_of(config).key_digests.items()
+        for each in speaker_keys
+    ]
+
+
+def note_erasures(db: Transaction, facts: Iterable[Fact], wall: Clock) -> None:
+    """They cover what was said until now."""
+    now = _clocks(db, wall)
+    for fact in facts:
+        exclusions.add(db, fact._replace(until=now(fact.source)))
+
+
+def with_entries_of(config: Config, newer: Config) -> Config:
+    """`config`, which also excludes whomever a newer reading of its file excludes."""
+    sources = dict(config.sources)
+    for name, keys in newer.sources.items():
+        if keys.exclude_speakers:
+            # The source may have been renamed in the same edit, or be the file's first.
+            for ours in [name] if name in config.sources else config.sources or [LINK_SOURCE]:
+                own = sources.get(ours) or SourceKeys()
+                both = {
+                    "exclude_speakers": [*own.exclude_speakers, *keys.exclude_speakers],
+                    "speaker_names": {**own.speaker_names, **keys.speaker_names},
+                }
+                sources[ours] = own.model_copy(update=both)
+    return replace(config, sources=sources)
+
+
 def rules_for(db: Transaction, config: Config, source: str) -> SpeakerRules:
     """For reading a stored meeting, also under a config that no relay has taken up yet."""
     sources, keys = sources_of(config), config.sources.get(source) or SourceKeys()
@@ -121,13 +157,23 @@ def overview(db: Transaction, config: Config, source: str) -> Overview:
     def stands_for(entry: int) -> set[int]:
         return {entry, *(entry_of(each) for matched, each in in_force.matched if matched == entry)}
 
+    counts = exclusions.finished_lines(db) if names else []
+
+    def kept(entry: int) -> list[int]:
+        theirs, by_meeting = stands_for(entry), Counter[int]()
+        for each in counts:
+            known_as = entry_of(each.speaker_id or each.display_name)
+            if known_as in theirs and source in sources.of_meetings(each.source):
+                by_meeting[each.session] += each.lines
+        return list(by_meeting.values())
+
     def shown(entry: int, name: str) -> Entry:
         files = [each for each in listings if each.entry == entry]
         busy = {each.file for each in files if _runs_elsewhere(each, config, running)}
         people = [person(each) for matched, each in sorted(in_force.matched) if matched == entry]
         idle = sorted({each.file for each in files} - busy)
         also_as = [names[x] for x in names if x != entry and stands_for(x) & stands_for(entry)]
-        return Entry(name, entry in own, people, also_as, sorted(busy), idle)
+        return Entry(name, entry in own, people, also_as, sorted(busy), idle, kept(entry))
 
     entries = [shown(*each) for each in names.items()]
     return Overview(entries, list(map(person, sorted(in_force.guessed_ids))))

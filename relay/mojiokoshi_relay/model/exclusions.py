@@ -17,7 +17,7 @@ class Kind(StrEnum):
     GUESSED = "guessed"
     """An older format excluded a speaker without noting why, and it may have been this entry."""
     LIFTED = "lifted"
-    """The entry held until `until`."""
+    """The entry held until `until`, or its speaker was erased from every meeting then."""
 
 
 class Fact(NamedTuple):
@@ -71,6 +71,16 @@ class StoredSpeaker(NamedTuple):
     display_name: str
     last_at: float
     """The start of the last meeting that has a line of theirs under this name."""
+
+
+class LineCount(NamedTuple):
+    """How many lines one meeting has of a speaker under one name."""
+
+    source: str
+    session: int
+    speaker_id: str
+    display_name: str
+    lines: int
 
 
 class FormerId(NamedTuple):

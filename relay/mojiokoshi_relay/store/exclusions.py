@@ -6,7 +6,15 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection, func, select
 
-from mojiokoshi_relay.model.exclusions import Fact, FormerId, Kind, Known, Listing, StoredSpeaker
+from mojiokoshi_relay.model.exclusions import (
+    Fact,
+    FormerId,
+    Kind,
+    Known,
+    LineCount,
+    Listing,
+    StoredSpeaker,
+)
 from mojiokoshi_relay.store import lease
 from mojiokoshi_relay.store.rows import Form
 from mojiokoshi_relay.store.tables import endpoints, exclusions, lines, listings, sessions
@@ -62,6 +70,16 @@ def speakers(db: Connection) -> list[StoredSpeaker]:
     if db not in _speakers:
         _speakers[db] = [StoredSpeaker(*row) for row in db.execute(_SPEAKERS)]
     return _speakers[db]
+
+
+def finished_lines(db: Connection) -> list[LineCount]:
+    """Of the meetings that are closed, since an exclusion erases the lines of the others."""
+    who = sessions.c.source, *_NAMES
+    joined = select(*who, func.count()).join_from(
+        lines, sessions, lines.c.session == sessions.c.key
+    )
+    found = db.execute(joined.where(sessions.c.closed, lines.c.text != "").group_by(*who))
+    return [LineCount(*row) for row in found]
 
 
 def former_ids(db: Connection) -> list[FormerId]:

@@ -1,9 +1,11 @@
 """Correct, replace, mark and erase: checks what a person asks for, and stores it as changes."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from typing import NamedTuple
 
+from mojiokoshi_relay.app import exclusions
 from mojiokoshi_relay.app.meetings import StoredMeeting, Which, checked_text, named
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.glossary import LONGEST_WORD
@@ -11,7 +13,8 @@ from mojiokoshi_relay.meeting.replacements import Vocabulary, entry_for
 from mojiokoshi_relay.meeting.sealed import opened
 from mojiokoshi_relay.meeting.speakers import folded_name, speaker_key
 from mojiokoshi_relay.model.changes import Change
-from mojiokoshi_relay.model.transcript import MARKS, Corrections, Line, Session
+from mojiokoshi_relay.model.exclusions import Fact
+from mojiokoshi_relay.model.transcript import MARKS, Clock, Corrections, Line, Session
 from mojiokoshi_relay.store import changes, lease, transcripts
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.util import problems
@@ -24,6 +27,16 @@ STILL_IN_GLOSSARY = Text(
 )
 
 
+class Quote(NamedTuple):
+    """A glossary entry that a meeting's replacement made, of a word that only erased lines have."""
+
+    source: str
+    old: str
+    new: str
+    former: str | None
+    """What the glossary made of the word before, if anything."""
+
+
 class Plan(NamedTuple):
     """A change that has been checked. Nothing happens until it is `ask`ed for."""
 
@@ -34,6 +47,9 @@ class Plan(NamedTuple):
     """Those that it changes, as they are now."""
     unreached: int = 0
     """How many lines show a replacement's word, but were not heard so or have been corrected."""
+    quotes: Sequence[Quote] = ()
+    unstored: Sequence[Fact] = ()
+    """What takes an erasure to the meetings that are not stored yet."""
 
 
 class Outdated(Exception):
@@ -133,17 +149,18 @@ def is_in_glossary(config: Config, plan: Plan) -> bool:
 
 def erase_lines(db: Transaction, config: Config, which: Which, line_ids: Sequence[str]) -> Plan:
     meeting = named(db, config, which)
-    return _plan(meeting, Change(0, "erase", [meeting.line(x).utterance_id for x in line_ids]))
+    ids = [meeting.line(each).utterance_id for each in line_ids]
+    return _erasure(config, meeting, Change(0, "erase", ids))
 
 
 def erase_meeting(db: Transaction, config: Config, which: Which) -> Plan:
-    return _plan(named(db, config, which), Change(0, "erase", whole=True))
+    return _erasure(config, named(db, config, which), Change(0, "erase", whole=True))
 
 
 def erase_speaker(
     db: Transaction, config: Config, which: Which, typed: str, everywhere: bool
 ) -> list[Plan]:
-    """`everywhere` is in every stored meeting, and from now on in those that are live."""
+    """`everywhere` is in every meeting so far, stored or not, and from now on in the live ones."""
 
     def meetings() -> Iterator[StoredMeeting]:
         # One at a time, since all the lines of a store may not fit in memory.
@@ -157,13 +174,13 @@ def erase_speaker(
     found = {key: None for meeting in meetings() for key in _keys_of(typed, meeting)}
     if not found:
         raise problems.NO_SPEAKER.mistake(name=short_name(typed))
-    plans = []
+    plans, unstored = [], exclusions.erasures(config, found) if everywhere else ()
     for each in meetings():
         own = each.session.corrections
         again = own and not found.keys().isdisjoint(own.erased_speakers)
-        plan = _plan(each, Change(0, "erase", speakers=list(found)))
+        plan = _erasure(config, each, Change(0, "erase", speakers=list(found)))
         if plan.lines or again or plan.session.ended_at is None:
-            plans.append(plan)
+            plans.append(plan._replace(unstored=unstored))
     return plans
 
 
@@ -176,14 +193,40 @@ def erase_speaker_of(
     return erase_speaker(db, config, which, line.speaker_id or line.display_name, everywhere)
 
 
-def ask(db: Transaction, plans: Iterable[Plan]) -> dict[int, Change]:
+def quotes_of(plans: Iterable[Plan]) -> list[Quote]:
+    return list(dict.fromkeys(quote for plan in plans for quote in plan.quotes))
+
+
+def ask(db: Transaction, plans: Sequence[Plan], wall: Clock = time.time) -> dict[int, Change]:
     """From the commit on they are safe in the store, under these keys."""
-    return {changes.ask(db, plan.change): plan.change for plan in plans}
+    asked = {changes.ask(db, plan.change): plan.change for plan in plans}
+    if unstored := {fact for plan in plans for fact in plan.unstored}:
+        exclusions.note_erasures(db, unstored, wall)
+    return asked
 
 
 def _plan(meeting: StoredMeeting, change: Change) -> Plan:
     change, session = change._replace(session=meeting.session.key), deepcopy(meeting.session)
     return Plan(change, session, [line for line in meeting.make(change) if not line.erased])
+
+
+def _erasure(config: Config, meeting: StoredMeeting, change: Change) -> Plan:
+    plan, source = _plan(meeting, change), meeting.session.source
+    before, after = plan.session.corrections, meeting.session.corrections
+    if not (before and after and source in config.sources):
+        return plan
+    # The meeting forgets that it made an entry once no line that stands has its word.
+    forgotten = {word: x for word, x in before.glossary.items() if word not in after.glossary}
+    olds = Vocabulary({word: word for word in forgotten})
+    texts = (text for line in plan.lines for text in (line.heard_text, line.text))
+    said = {word for text in texts for _, _, word in olds.matches(text)}
+    said.update(*(words for words, _ in before.reworded.values()))
+    quotes = [
+        Quote(source, old, *forgotten[word])
+        for old, new in (config.sources[source].glossary.items() if forgotten else ())
+        if (word := folded(old)) in said and word in forgotten and forgotten[word][0] == new
+    ]
+    return plan._replace(quotes=quotes)
 
 
 def _replacement(meeting: StoredMeeting, old: str, new: str | None, also: Sequence[str]) -> Plan:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
+from mojiokoshi_relay.app.changes.corrections import Quote
 from mojiokoshi_relay.app.settings import problems, typed
 from mojiokoshi_relay.app.settings.tables import Table, listed_values, put, source_table
 from mojiokoshi_relay.config.edit import Document, Edit
@@ -43,6 +44,21 @@ def add_to_glossary(source: str, entries: Mapping[str, str]) -> Edit:
 
 def remove_from_glossary(source: str, old: str) -> Edit:
     return lambda document: _remove(source_table(document, source), "glossary", old, _folded_word)
+
+
+def take_back(quotes: Iterable[Quote]) -> Edit:
+    """Each entry becomes what it was before its replacement, unless it has been changed since."""
+
+    def apply(document: Document) -> None:
+        for source, old, new, former in quotes:
+            if meanings(document, source, [old]).get(old) != new:
+                continue
+            if former is None:
+                remove_from_glossary(source, old)(document)
+            else:
+                add_to_glossary(source, {old: former})(document)
+
+    return apply
 
 
 def found_in(glossary: Mapping[str, str], sought: str) -> list[tuple[str, str]]:

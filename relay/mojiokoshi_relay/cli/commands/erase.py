@@ -2,19 +2,29 @@
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mojiokoshi_relay.cli.change_report import carry_out, planned
 from mojiokoshi_relay.cli.commands.lines import row
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, SessionId, configured
+from mojiokoshi_relay.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    SessionId,
+    configured,
+    note,
+    worded,
+)
 from mojiokoshi_relay.cli.prompts import is_yes
 from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained
+from mojiokoshi_relay.util.translation import Text, listed
 from mojiokoshi_relay.util.wording import Style
 
 if TYPE_CHECKING:
-    from mojiokoshi_relay.app.changes.corrections import Plan
+    from mojiokoshi_relay.app.changes.corrections import Plan, Quote
 
 _MOST_SHOWN = 20
 
@@ -28,7 +38,7 @@ def erase(
         str | None, typer.Option(metavar="ID_OR_NAME", help="All that they said, and go on to say.")
     ] = None,
     all_sessions: Annotated[
-        bool, typer.Option("--all-sessions", help="With --speaker: in every stored meeting.")
+        bool, typer.Option("--all-sessions", help="With --speaker: in every meeting so far.")
     ] = False,
     meeting: Annotated[bool, typer.Option("--meeting", help="The whole meeting.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
@@ -48,14 +58,47 @@ def erase(
         plans = planned(loaded, corrections.erase_speaker, session, speaker, all_sessions)
     else:
         plans = [planned(loaded, corrections.erase_meeting, session)]
-    if not (yes or _agreed(plans, loaded.style)):
+    quotes = corrections.quotes_of(plans)
+    if not (yes or _agreed(plans, quotes, loaded.style)):
         sys.exit(loaded.style.words.not_erased)
+    # This goes first, since nothing tells of these entries once the erasure is asked for.
+    is_whole = not quotes or _taken_back(config, quotes)
     carry_out(loaded, plans)
+    if not is_whole:
+        sys.exit(1)
 
 
-def _agreed(plans: Sequence["Plan"], style: Style) -> bool:
+def _taken_back(file: Path, quotes: Sequence["Quote"]) -> bool:
+    from mojiokoshi_relay.app.settings.words import take_back
+    from mojiokoshi_relay.config.edit import save_edit
+
+    try:
+        save_edit(file, take_back(quotes))
+    except (UsageError, AdapterError) as error:
+        note(
+            Text(
+                "The glossary still quotes erased words, so remove these entries by hand: "
+                "{entries} ({why})",
+                entries=_listed(quotes),
+                why=explained(error) if isinstance(error, AdapterError) else error,
+            )
+        )
+        return False
+    done = Text(
+        "Taken back from the glossary: {entries}. If a relay is running, run `moji-relay reload`.",
+        entries=_listed(quotes),
+    )
+    print(worded(done))
+    return True
+
+
+def _listed(quotes: Sequence["Quote"]) -> str:
+    return listed([f"{quote.old} → {quote.new}" for quote in quotes])
+
+
+def _agreed(plans: Sequence["Plan"], quotes: Sequence["Quote"], style: Style) -> bool:
     words = style.words
-    for change, session, lines, _ in plans:
+    for change, session, lines, *_ in plans:
         title, date = session.title or words.untitled, style.date(session.started_at)
         print(words.will_erase.format(title=title, date=date, count=len(lines)))
         for line in lines[:_MOST_SHOWN]:
@@ -66,6 +109,12 @@ def _agreed(plans: Sequence["Plan"], style: Style) -> bool:
             print(words.will_erase_whole)
         if change.whole and session.may_go_on:
             print(words.will_stop_recording)
+    if quotes:
+        also = Text(
+            "Glossary entries that were made from these lines are taken back too: {entries}",
+            entries=_listed(quotes),
+        )
+        print(worded(also))
     try:
         return is_yes(input(f"{words.ask_erase} (y/n) [n]: "))
     except EOFError:

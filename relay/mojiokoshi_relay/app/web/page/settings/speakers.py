@@ -1,5 +1,7 @@
 """Whom a source does not record, on this relay and on the others of its store."""
 
+from contextlib import suppress
+
 from aiohttp import web
 
 from mojiokoshi_relay.app import exclusions, settings
@@ -35,8 +37,12 @@ async def exclude(request: web.Request) -> web.Response:
     edit = words.exclude_speaker(source, name, adds := request.match_info["what"] == "exclude")
     # The store takes it to the other relays, whatever their files say.
     needs_restart = await settings.save(page.current, edit, form.get("version", ""), alone=True)
-    news = Text("Added.") if adds else await _after_removal(page, source, name)
-    return saved(page, address(_PATH, source=source), needs_restart, news)
+    go, news = address(_PATH, source=source), Text("Added.")
+    if not adds:
+        news = await _after_removal(page, source, name)
+    elif kept := await _what_is_kept(page, source, name):
+        go, news = f"{go}#exclusions", kept
+    return saved(page, go, needs_restart, news)
 
 
 @routes.post(_PATH + "/lift")
@@ -58,13 +64,31 @@ async def lift(request: web.Request) -> web.Response:
     return answer(go=address(_PATH, source=source), notice=page.say(news))
 
 
-async def _after_removal(page: Page, source: str, name: str) -> Text:
-    source = source_named(page.config, source)[0]
-    for entry in (await page.store.run(exclusions.overview, page.config, source)).entries:
-        if entry_of(entry.name) == entry_of(name):
+async def _what_is_kept(page: Page, source: str, name: str) -> Text | None:
+    # The file is saved, and a banner says what is wrong with the store.
+    with suppress(NeedsOperator):
+        if (entry := await _entry(page, source, name)) and entry.kept:
             return Text(
-                "“{name}” is still not recorded, since it is also listed in {files}.",
-                name=entry.name,
-                files=listed([*entry.running_files, *entry.idle_files] or [str(page.current.file)]),
+                "Added. What they said in meetings that have ended is still stored and posted "
+                "(meetings: {meetings:,}, lines: {lines:,}). To remove it, press “Erase what they "
+                "said…”.",
+                meetings=len(entry.kept),
+                lines=sum(entry.kept),
             )
+    return None
+
+
+async def _after_removal(page: Page, source: str, name: str) -> Text:
+    if entry := await _entry(page, source, name):
+        return Text(
+            "“{name}” is still not recorded, since it is also listed in {files}.",
+            name=entry.name,
+            files=listed([*entry.running_files, *entry.idle_files] or [str(page.current.file)]),
+        )
     return Text("Removed.")
+
+
+async def _entry(page: Page, source: str, name: str) -> exclusions.Entry | None:
+    source = source_named(page.config, source)[0]
+    entries = (await page.store.run(exclusions.overview, page.config, source)).entries
+    return next((each for each in entries if entry_of(each.name) == entry_of(name)), None)
