@@ -43,6 +43,7 @@ __all__ = [
     "ContentRefused",
     "Extra",
     "Finder",
+    "HistoryKeeper",
     "Inspector",
     "Interviewer",
     "KeepSecret",
@@ -216,6 +217,17 @@ class Inspector(Protocol):
         """For some of `refs`, at least one: whether it stands. It is asked again for the rest.
 
         They come oldest first, and were all posted with this `Post.thread`.
+        """
+
+
+@runtime_checkable
+class HistoryKeeper(Protocol):
+    """Optional, for a platform on which a channel can hide earlier messages from newcomers."""
+
+    async def has_newcomers(self, ref: str) -> bool:
+        """Whether someone would read a new post who may not read all since this message.
+
+        If so, the relay repeats no line in an attachment or in minutes.
         """
 
 

@@ -318,7 +318,8 @@ def test_adapters_import_only_the_contract_from_the_relay():
 def test_the_public_names_change_only_on_purpose():
     names = """
         Adapter AdapterError AdapterSettings Appender Channel CommandHandler CommandListener
-        Content ContentRefused Extra Finder Inspector Interviewer KeepSecret Limit Line MessageGone
+        Content ContentRefused Extra Finder HistoryKeeper Inspector Interviewer KeepSecret
+        Limit Line MessageGone
         MessageLocked MessageReverted NeedsOperator NotSent OutcomeUnknown Post Questions
         RateLimited Receipt Reporter Rewriter Secret SecretKeeper Text Uploader
     """

@@ -251,7 +251,7 @@ class World:
     def change(self, use_case, *arguments):
         """As a command does. Gives what was asked for."""
         plans = self.query(use_case, self.config, *arguments)
-        return self.query(corrections.ask, plans if isinstance(plans, list) else [plans])
+        return self.query(corrections.ask, plans if isinstance(plans, list) else [plans], self.wall)
 
     def pause_back(self, minutes, name="out", until_resumed=False, scope="destination"):
         asked = pause.Request(self.wall, until_resumed, minutes)

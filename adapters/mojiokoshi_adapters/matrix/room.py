@@ -52,6 +52,10 @@ class Member(NamedTuple):
     event_id: str
 
 
+class _NotShown(NeedsOperator, OutcomeUnknown):
+    """It parks the destination, and has the relay look later for an event that was only slow."""
+
+
 @dataclass(slots=True)
 class Swallowed:
     """The requests whose events did not appear in time. It outlives an opening."""
@@ -296,7 +300,7 @@ class Room:
         if event is None:
             self.swallowed.tries[where] += 1
             self.swallowed.events.append(str(reply.body["event_id"]))
-            raise NeedsOperator(
+            raise _NotShown(
                 Text(
                     "the homeserver takes messages but does not show them: the account seems to "
                     "be shadow-banned"

@@ -44,7 +44,7 @@ class NoticeState:
         self._due: list[Due] | None = None
         self._refused: set[str] = set()
         self._with_names, self._final_version = True, 0
-        self._unchecked_file = ""
+        self._unchecked_file, self._has_newcomers = "", False
         if record.title:
             channel.shared.meetings[record.key] = record.title, self._session
 
@@ -92,8 +92,9 @@ class NoticeState:
             return False
         return True
 
-    def leave_unchecked(self) -> None:
-        """Nothing tells what moderators deleted, so until the next change no line is repeated."""
+    def leave_unchecked(self, for_newcomers: bool = False) -> None:
+        """Until the next change no line is repeated, since it may be deleted or not for all."""
+        self._has_newcomers = for_newcomers
         self._unchecked_file, self._due = self._file_subject, None
 
     @property
@@ -146,7 +147,10 @@ class NoticeState:
     def _file(self) -> list[Notice]:
         words, shown, file = self._style.words, self._outcomes.notices, self._file_subject
         if self.is_unchecked:
-            return [Notice(f"no {file}", math.inf, Body(note=words.unchecked))]
+            # After a restart, only the notice itself tells why it was posted.
+            told = f"no {file}" in shown and shown[f"no {file}"].body.note.endswith(words.newcomers)
+            note = words.newcomers if told or self._has_newcomers else words.unchecked
+            return [Notice(f"no {file}", math.inf, Body(note=note))]
         if file in shown and shown[file].ref is None:
             return [Notice(f"no {file}", math.inf, Body(note=words.not_attached))]
         earlier = [each for name, each in shown.items() if name.startswith(FILE) and each.ref]

@@ -13,6 +13,7 @@ from mojiokoshi_relay.adapter import (
     Content,
     ContentRefused,
     Finder,
+    HistoryKeeper,
     MessageGone,
     MessageLocked,
     MessageReverted,
@@ -167,7 +168,16 @@ class Sender:
             feed.notice_state.leave_unchecked()
             feed.file_retry.succeeded()
             return False
-        return not feed.uninspected and feed.notice_state.final is not None
+        if feed.uninspected or feed.notice_state.final is None:
+            return False
+        posted = [(each.number, each.ref) for each in feed.outcomes.notices.values() if each.ref]
+        if not (posted and isinstance(self._adapter, HistoryKeeper)):
+            return True
+        if await guarded(self._adapter.has_newcomers(min(posted)[1])):
+            feed.notice_state.leave_unchecked(for_newcomers=True)
+            feed.file_retry.succeeded()
+            return False
+        return True
 
     async def _attempt(self, feed: Feed, request: Request, first: bool) -> bool:
         loop, posting = asyncio.get_running_loop(), request.action.creates

@@ -1,13 +1,14 @@
 """What a line says once people have had their say: corrections, replacements, marks, erasure."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 
 from mojiokoshi_relay.meeting import held
 from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary, changed_alike, patched
 from mojiokoshi_relay.meeting.sealed import opened, sealed
 from mojiokoshi_relay.meeting.speakers import erased, speaker_key
 from mojiokoshi_relay.model.changes import Change
-from mojiokoshi_relay.model.transcript import REOPENABLE, Corrections, Line, Pause, Session
+from mojiokoshi_relay.model.transcript import REOPENABLE, Corrections, Line, Pause, Session, key_of
 from mojiokoshi_relay.util.text import folded
 
 # A replacement that changes more lines than this waits for spare budget.
@@ -101,6 +102,7 @@ class Corrector:
             return
         standing = {line.utterance_id for line in lines if not line.erased}
         own.reworded = {line: each for line, each in own.reworded.items() if line in standing}
+        own.uncorrected = {line: x for line, x in own.uncorrected.items() if line in standing}
         olds = Vocabulary({old: folded(old) for old in own.replacements})
         used = {word for line in lines for _, _, word in olds.matches(line.heard_text)}
         used.update(word for words, _ in own.reworded.values() for word in words)
@@ -135,7 +137,7 @@ class Corrector:
         own.erased_speakers = sorted({*own.erased_speakers, *change.speakers})
         if change.whole:
             own.all_erased, own.replacements = True, {}
-            own.sealed, own.reworded, own.glossary = {}, {}, {}
+            own.sealed, own.reworded, own.glossary, own.uncorrected = {}, {}, {}, {}
             self._session.title, self._session.excluded_ids[:] = "", []
         self._merge_replacements()
 
@@ -171,7 +173,7 @@ class Corrector:
                 new = line._replace(mark=change.text or "", marked_by_hand=True)
             else:
                 if change.kind == "correct":
-                    new = self.applied(_corrected(line, change.text))
+                    new = self._corrected(line, change.text, own)
                 elif line.corrected:
                     new = self.applied(_replaced_in(line, change, own))
                 else:
@@ -180,6 +182,25 @@ class Corrector:
                     new = new._replace(mark=line.mark)
             if new != line:
                 yield new
+
+    def _corrected(self, line: Line, text: str | None, own: Corrections) -> Line:
+        """An undo gives the words that the line had, though the glossary may have changed since."""
+        heard = line.heard_text
+        new = self.applied(line._replace(text=text or heard, heard=heard, corrected=bool(text)))
+        # A revision, or a replacement in this meeting, is to show through the undo.
+        basis = key_of(heard, Replacements(own.replacements).applied(heard))
+        if not line.corrected:
+            if text is None:
+                return line
+            steps = reversed(SequenceMatcher(None, heard, line.text).get_opcodes())
+            patch = [(a, b, line.text[c:d]) for kind, a, b, c, d in steps if kind != "equal"]
+            own.uncorrected[line.utterance_id] = basis, patch
+        elif text is None:
+            then, way = own.uncorrected.pop(line.utterance_id, (None, ()))
+            if then == basis and (shown := patched(heard, way)) != new.text:
+                mark = new.mark if new.marked_by_hand else self._words.mark_words.opening(shown)
+                return new._replace(text=shown, heard=None if shown == heard else heard, mark=mark)
+        return new
 
     def _merge_replacements(self) -> None:
         own, words = self._session.corrections, self._words
@@ -203,8 +224,3 @@ def _with_other_words_kept(line: Line, before: str, new: Line) -> Line:
     if before in (line.text, new.text) or not (text := changed_alike(line.text, before, new.text)):
         return new
     return new._replace(text=text, heard=None if text == line.heard_text else line.heard_text)
-
-
-def _corrected(line: Line, text: str | None) -> Line:
-    heard = line.heard_text
-    return line._replace(text=text or heard, heard=heard, corrected=text is not None)

@@ -53,10 +53,12 @@ class SpeakerRules:
         )
 
     def excluded_at(self, at: float, speaker_id: str, display_name: str) -> bool:
-        """Whether an exclusion that has since been lifted may have held at that time."""
-        return bool(self._lifted) and any(
-            at < self._lifted.get(entry, 0) for entry in self.entries_for(speaker_id, display_name)
-        )
+        """Whether an exclusion that has since been lifted, or an erasure, covers that time."""
+        if not self._lifted:
+            return False
+        erased_as = erased_entry(speaker_key(speaker_id, display_name))
+        entries = erased_as, *self.entries_for(speaker_id, display_name)
+        return any(at < self._lifted.get(entry, 0) for entry in entries)
 
     def entries_for(self, speaker_id: str, display_name: str) -> set[int]:
         """Those that would exclude them. The name that `speaker_names` gives them is one."""
@@ -132,6 +134,11 @@ def erased(line: Line) -> Line:
 def speaker_key(speaker_id: str, display_name: str) -> str:
     """A digest of their id or, where the service gave none, of their name."""
     return f"{key_of(speaker_id, '' if speaker_id else folded_name(display_name)):x}"
+
+
+def erased_entry(key: str) -> int:
+    """The entry that stands for a `speaker_key` that was erased from every meeting."""
+    return int(key, 16)
 
 
 @lru_cache(maxsize=4096)

@@ -187,6 +187,8 @@ class Corrections:
     """By corrected line: the folded words replaced in it, and the way back to its own wording."""
     glossary: dict[str, tuple[str, str | None]] = field(default_factory=dict)
     """By folded word: `Change.glossary` of the replacements that went into the glossary."""
+    uncorrected: dict[str, tuple[int, Patch]] = field(default_factory=dict)
+    """By corrected line: a digest of what was heard, and the way from that to what it showed."""
 
 
 @dataclass(slots=True)

@@ -54,7 +54,8 @@ SESSION = Form(
     "held_seconds connected_seconds closed late erased corrections holds by_link",
 )
 CORRECTIONS = Form(
-    Corrections, "change replacements erased_speakers all_erased sealed reworded glossary"
+    Corrections,
+    "change replacements erased_speakers all_erased sealed reworded glossary uncorrected",
 )
 CHANGE = Form(Change, "session kind lines text old speakers whole destination pause glossary")
 HOLD = Form(Hold, "start end outcome")

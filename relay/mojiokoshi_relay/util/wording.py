@@ -79,6 +79,10 @@ class Words:
             "The relay could not read this channel's history to leave out deleted messages, so "
             "it repeats no line in an attachment or in minutes."
         )
+        self.newcomers = _(
+            "Someone has joined since this meeting began, and earlier messages are hidden from "
+            "newcomers here, so the relay repeats no line in an attachment or in minutes."
+        )
         self.withheld = _("[withheld] ")
         self.now_paused = _("Paused until this meeting ends.")
         self.paused_ahead = _("Paused until the next meeting ends, or for an hour if none begins.")

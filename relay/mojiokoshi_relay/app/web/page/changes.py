@@ -7,6 +7,7 @@ from aiohttp import web
 from mojiokoshi_relay.app import settings
 from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.app.changes.corrections import Plan
+from mojiokoshi_relay.app.settings.words import take_back
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.app.web.page.meeting import PATH, key_of
 from mojiokoshi_relay.app.web.page.previews import difference, preview_token
@@ -116,7 +117,9 @@ async def preview(request: web.Request) -> web.Response:
     plans = await _erasure(request, form := await fields(request))
     form["previewed"] = _erasure_token(plans)
     values = {"form": form, "action": request.path.removesuffix("/preview")}
-    html = page_of(request).html("erasure.html", plans=plans, **values)
+    html = page_of(request).html(
+        "erasure.html", plans=plans, quotes=corrections.quotes_of(plans), **values
+    )
     return answer(regions={"erasure": html})
 
 
@@ -129,6 +132,16 @@ async def erase(request: web.Request) -> web.Response:
     label = Text("Erasure (lines: {count})", count=sum(len(plan.lines) for plan in plans))
     is_general = "key" not in request.match_info
     await page_of(request).changes.ask(label, plans, is_general)
+    ticked = form.getall("take_back", [])
+    if quotes := [each for each in corrections.quotes_of(plans) if each.old in ticked]:
+        try:
+            await settings.save(page_of(request).current, take_back(quotes), None)
+        except (UsageError, AdapterError) as error:
+            why = explained(error) if isinstance(error, AdapterError) else error
+            text = Text(
+                "The lines are erased, but the glossary may still quote them: {why}", why=why
+            )
+            raise UsageError(text) from None
     return answer(go="/#progress" if is_general else "")
 
 

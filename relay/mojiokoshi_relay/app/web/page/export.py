@@ -1,13 +1,15 @@
 """A meeting's downloads, and what its dialog says of the lines that they leave out."""
 
 import asyncio
+from contextlib import suppress
 from urllib.parse import quote
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import deletions, export, export_words
+from mojiokoshi_relay.app import deletions, exclusions, export, export_words, settings
 from mojiokoshi_relay.app.web.page.context import answer, page_of
 from mojiokoshi_relay.app.web.page.meeting import PATH, key_of
+from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator, UsageError, problem_of
 from mojiokoshi_relay.util.translation import Text
@@ -82,6 +84,10 @@ async def download(request: web.Request) -> web.Response:
 async def _read(request: web.Request, form: str) -> export.Transcript:
     page, key, name = page_of(request), key_of(request), request.query.get("as")
     config, includes = page.config, request.query.get("withheld") == "include"
+    if await page.config_watch.look():
+        # Someone may have been excluded by hand. A banner tells of a file with mistakes.
+        with suppress(ConfigError):
+            config = exclusions.with_entries_of(config, (await settings.read(page.current)).config)
     try:
         shown_at = config.destination(name) if name else None
         return await page.store.run(export.read, config, key, form, shown_at, includes)
