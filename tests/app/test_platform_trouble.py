@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from mojiokoshi_adapters.matrix import room as room_module
+from mojiokoshi_relay.delivery import late_posts
 from tests.harness import attachments, document, eventually, lines, says, shows, text, unpaced
 from tests.platforms.slack_state import Workspace
 
@@ -206,6 +208,23 @@ async def test_a_matrix_event_that_is_slow_to_appear_is_not_taken_for_deleted(be
     session.end()
     (file,) = await eventually(lambda: attachments(matrix_room))
     assert "佐藤: corrected" in file and (await text(matrix_room)).count("Started") == 1
+
+
+async def test_a_matrix_event_that_appears_too_late_stands_once_after_a_restart(
+    relay, service, matrix_room, monkeypatch
+):
+    monkeypatch.setattr(room_module, "_WAITS_TO_APPEAR", ())
+    monkeypatch.setattr(late_posts, "LATE_EDIT_SECONDS", 2)
+    matrix_room.fail_next(404, {"errcode": "M_NOT_FOUND"}, path="/event/")
+    await relay.start(settings := document(service, unpaced(matrix_room)))
+    (session := await relay.meeting(service)).say("佐藤", "first")
+    await eventually(lambda: report(relay)["state"], "parked")
+    await relay.stop()
+    await relay.start(settings)
+    await shows(matrix_room, "佐藤: first")
+    session.end()
+    await relay.finished()
+    assert (await text(matrix_room)).count("Started") == 1
 
 
 async def test_a_shadow_ban_shows_in_status(relay, service, synapse, matrix_room):

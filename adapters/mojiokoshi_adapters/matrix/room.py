@@ -30,6 +30,7 @@ from mojiokoshi_relay.adapter import (
     MessageLocked,
     NeedsOperator,
     NotSent,
+    OutcomeUnknown,
     Text,
 )
 

@@ -192,7 +192,7 @@ class Sender:
             except AdapterError as error:
                 self._health.counts[_outcome(error) or "unknown"] += 1
                 feed.refresh()
-                if _may_appear(error) and posting and isinstance(self._adapter, Finder):
+                if first and posting and _may_appear(error) and isinstance(self._adapter, Finder):
                     feed.late_posts.add(request)
                 if request.action is Action.UPLOAD:
                     await self._file_failed(feed, request, error, first)
