@@ -1,5 +1,6 @@
 """A restored backup is noticed by whoever opens it, and nothing else is taken for one."""
 
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -9,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from mojiokoshi_relay.store import controls, restores
+from mojiokoshi_relay.store import controls, count_beside, restores
 from mojiokoshi_relay.store.database import transaction
 from tests.platforms.postgres import Postgres
 from tests.store.released import FOLDER, FORMATS
@@ -69,11 +70,38 @@ def test_a_migration_is_no_restore(name, tmp_path):
     assert not is_noticed(shutil.copyfile(FOLDER / f"{name}.db", tmp_path / "relay.db"))
 
 
-def test_nor_is_a_folder_that_was_moved_or_a_count_that_a_power_cut_emptied(store, tmp_path):
+@pytest.mark.skipif(not shutil.which("cp"), reason="it needs a Unix shell")
+@pytest.mark.parametrize(
+    "putting_back",
+    [
+        "cp -R backup/. live",
+        "cp -a backup/. live",
+        "rm -r live && cp -a backup live",
+        "rm -r live && mv backup live",
+        # As `rsync --delete` does. The new file is likely to get the old one's inode.
+        "rm live/.relay.db.count/* && cp -a backup/. live",
+        "tar -cf all.tar -C backup . && tar -xf all.tar -C live",
+    ],
+)
+def test_a_copy_of_the_whole_folder_is_noticed(tmp_path, putting_back):
+    pause(store := tmp_path / "live/relay.db")
+    shutil.copytree(store.parent, tmp_path / "backup")
     pause(store)
-    moved = shutil.copytree(tmp_path, tmp_path.with_name(f"{tmp_path.name}-moved")) / store.name
-    restores.count_file(store).write_bytes(bytes(21))
-    assert not is_noticed(moved) and not is_noticed(store)
+    subprocess.run(putting_back, shell=True, cwd=tmp_path, check=True)
+    assert is_noticed(store)
+    query(store, restores.acknowledge)
+    assert not is_noticed(store) and len(os.listdir(count_beside.folder_of(store))) == 1
+
+
+def test_a_folder_that_was_moved_or_given_new_rights_is_no_restore(tmp_path):
+    pause(tmp_path / "live/relay.db")
+    moved = (tmp_path / "live").rename(tmp_path / "moved")
+    for each in moved.rglob("*"):
+        each.chmod(0o770)
+        os.utime(each)
+        if hasattr(os, "chown"):
+            os.chown(each, -1, os.getegid())
+    assert not is_noticed(moved / "relay.db")
 
 
 def test_nor_are_commands_that_run_together(store):

@@ -8,6 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import structlog
@@ -22,12 +23,13 @@ from mojiokoshi_relay.app.standby import Standby
 from mojiokoshi_relay.app.web.metrics import Metrics
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.service.clock import MACHINE
-from mojiokoshi_relay.store import controls
+from mojiokoshi_relay.store import controls, restores
 from mojiokoshi_relay.store.lease import LeaseLost
 from mojiokoshi_relay.store.lock import StoreLock, briefly, is_held_briefly
 from mojiokoshi_relay.store.writer import Store, StoreBroken
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.waiting import Tasks
 
 T = TypeVar("T")
@@ -35,6 +37,7 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 _LAST_COMMIT_SECONDS = 3
+_COUNT_SECONDS = 5
 # Windows allows a closing window 5 s.
 _CTRL_CLOSE_EVENT, _CLOSING_SECONDS = 2, 4.5
 
@@ -100,6 +103,8 @@ async def run_until_signal(
 
                 registry = daemon.metrics.registry
                 await stack.enter_async_context(listening(address, daemon, registry))
+            if not isinstance(location, Path):
+                stack.callback(asyncio.create_task(_count_time(lock)).cancel)
             while True:
                 try:
                     return await daemon.serve(work)
@@ -151,8 +156,14 @@ class _Daemon:
     async def serve(self, work: Callable[[Relay], Awaitable[T]]) -> T | None:
         taking = asyncio.ensure_future(self._take_store())
         if not await self._before_signal(taking):
+            # One that stands by for another replica stops nothing.
+            if self._current and self._lock.failure and self._signalled.result() != signal.SIGTERM:
+                self._lock.mark_unstored_stop(True)
             return None
         store = taking.result()
+        if self._lock.follows_restore:
+            # The store has forgotten what this process heard, and the pauses that covered it.
+            self._began = MACHINE.steady()
         observe_lag = self.metrics.observe_lag
         relay = Relay(self.config, store, self._connections, MACHINE, observe_lag, self._began)
         self._set_relay(relay)
@@ -208,6 +219,27 @@ class _Daemon:
             log.warning("could not pass a webhook on; polling will find its session", source=source)
         finally:
             self._passing_on.remove(source)
+
+
+async def _count_time(lock: StoreLock) -> None:
+    """Keeps this machine's count, by which a later start notices a recovery of PostgreSQL."""
+    has_warned = False
+    while True:
+        await asyncio.sleep(_COUNT_SECONDS)
+        try:
+            if lock.failure is None:
+                await lock.run(restores.count_time)
+        except NeedsOperator:
+            # Whoever waits for the store reports its failure.
+            pass
+        except OSError as error:
+            if not has_warned:
+                log.warning(
+                    "cannot keep the file by which a recovery of PostgreSQL is noticed",
+                    cause=system_words(error),
+                    fix="set XDG_STATE_HOME to a lasting folder that the relay may write to",
+                )
+            has_warned = True
 
 
 @functools.cache

@@ -57,6 +57,8 @@ class Controls(NamedTuple):
 
 
 def read(db: Connection, relay: int, signal: int) -> Controls:
+    # Another machine may have raised the count, and this one's is to follow it at once.
+    db.info["counted"] = True
     polls_asked = {row.source: row.at for row in db.execute(select(cues))}
     return Controls(
         signal,
@@ -70,7 +72,7 @@ def read(db: Connection, relay: int, signal: int) -> Controls:
     )
 
 
-def open_pauses(db: Connection, scope: PauseScope = "destination") -> dict[str, Pause]:
+def open_pauses(db: Connection, scope: Scope = "destination") -> dict[str, Pause]:
     return {pause.name: pause for pause in _pauses(db, _OPEN.filter_by(scope=scope))}
 
 

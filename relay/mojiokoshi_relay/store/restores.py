@@ -1,46 +1,94 @@
 """Notices that the store was restored from a backup, and holds what it may have forgotten.
 
-A backup lacks one thing. On SQLite that is a file beside the store, which follows a count in it.
-On PostgreSQL it is the OID of a table, which a restore creates again, with the server's own id.
+A backup lacks one thing: a count that follows one in the store. On SQLite it is beside the store,
+and on PostgreSQL on each machine that uses it. A dump also lacks the OID of a table, which a
+restore creates again, and the server's own id.
 """
 
 import contextlib
-import os
-import sys
+import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Engine, event, select
+from sqlalchemy import Connection, Engine, event, func, select
 
+from mojiokoshi_relay.model.messages import FeedRecord
 from mojiokoshi_relay.model.transcript import Hold, Session
-from mojiokoshi_relay.store import controls, messages, rows, tables, transcripts
+from mojiokoshi_relay.store import (
+    controls,
+    count_beside,
+    lease,
+    machine_state,
+    messages,
+    rows,
+    tables,
+    transcripts,
+)
 from mojiokoshi_relay.store.tables import origin
 from mojiokoshi_relay.store.upsert import upsert
 from mojiokoshi_relay.util.text import one_line
 
 _COUNT = "SELECT posts + signal FROM origin, lease"
-_TABLE_OID = """
-    SELECT 'lease'::regclass::oid::bigint, has_function_privilege('pg_control_system()', 'EXECUTE')
+_IDENTITY = """
+    SELECT 'lease'::regclass::oid::bigint, oid::bigint, datname,
+    has_function_privilege('pg_control_system()', 'EXECUTE')
+    FROM pg_database WHERE datname = current_database()
 """
 _SERVER_ID = "SELECT system_identifier FROM pg_control_system()"
+_SERVER_START = func.date_part("epoch", func.pg_postmaster_start_time())
+# A failover may lose the last commits. A server that has lost more than this was recovered.
+_FAILOVER_MILLISECONDS = 60_000
+_NO_MARK = 0
+_END_LEASES_IF_BEHIND = f"""
+    WITH behind AS (
+        UPDATE origin SET mark = {_NO_MARK} FROM lease WHERE posts + signal < %s RETURNING 1
+    )
+    DELETE FROM relays WHERE EXISTS (SELECT FROM behind)
+"""
 
 
-def count_file(store: Path) -> Path:
-    return Path(f"{store.resolve()}.count")
+class _Look(NamedTuple):
+    is_restored: bool
+    inside: int | None
+    """The store's own count. It has none if it is new, or of an earlier format."""
+    outside: int | None
+    """The count that no backup holds."""
+    mark: int = 0
 
 
-def following(engine: Engine, file: Path) -> Engine:
-    """Has `file` follow the count of a SQLite store, after each commit that raises it."""
+def following(engine: Engine, store: Path | None = None) -> Engine:
+    """Has the count outside follow the store's, after each commit that raises it.
+
+    `store` is the file of a SQLite store.
+    """
+    folder = store and count_beside.folder_of(store)
 
     @event.listens_for(engine, "checkin")
     def follow(connection: Any, record: Any) -> None:
         if connection and record.info.pop("counted", False):
-            # A file that trails misses a restore at worst, and the next commit mends it.
-            with contextlib.suppress(OSError, connection.Error):
-                for (count,) in connection.execute(_COUNT).fetchall():
-                    _raise_to(file, count)
+            # A count that trails misses a restore at worst, and the next commit mends it.
+            with contextlib.suppress(OSError, engine.dialect.loaded_dbapi.Error):
+                counts = connection.execute(_COUNT).fetchall()
+                connection.rollback()
+                file = engine.get_execution_options().get("count_file")
+                for (count,) in counts:
+                    if folder:
+                        count_beside.raise_to(folder, count)
+                    elif file and count > machine_state.read_count(file):
+                        machine_state.write_count(file, count)
 
-    engine.update_execution_options(count_file=file)
+    @event.listens_for(engine, "connect")
+    def look_again(connection: Any, _: object) -> None:
+        """A relay that is left running through a recovery must store nothing before it knows."""
+        if file := engine.get_execution_options().get("count_file"):
+            # The tables are missing while a dump is being restored.
+            with contextlib.suppress(connection.ProgrammingError), connection.transaction():
+                least = machine_state.read_count(file) - _FAILOVER_MILLISECONDS
+                # It reads first, since a server that may only read refuses every update.
+                if any(count < least for (count,) in connection.execute(_COUNT)):
+                    connection.execute(_END_LEASES_IF_BEHIND, (least,))
+
+    engine.update_execution_options(store_file=store)
     return engine
 
 
@@ -50,29 +98,68 @@ def count_post(db: Connection) -> None:
     db.info["counted"] = True
 
 
+def count_time(db: Connection) -> None:
+    """A running relay calls this every few seconds on PostgreSQL, where posts share no row.
+
+    The count becomes the time in milliseconds, so it tells how much a server has lost. This machine
+    is given the count from before, even if that is lower than its own, so the last commits that a
+    failover loses are not taken for a restore.
+    """
+    count = db.exec_driver_sql(_COUNT).scalar()
+    # Relays take turns, and none waits for one that is frozen.
+    free = select(origin.c.key).with_for_update(skip_locked=True)
+    posts = func.greatest(origin.c.posts, lease.now(db) * 1000)
+    db.execute(origin.update().where(origin.c.key.in_(free)).values(posts=posts))
+    if count is not None and (file := db.get_execution_options().get("count_file")):
+        machine_state.write_count(file, count)
+
+
+def needs_another_look(db: Connection) -> bool:
+    """Whether PostgreSQL was recovered after this process had opened it."""
+    return db.dialect.name != "sqlite" and db.scalar(select(origin.c.mark)) == _NO_MARK
+
+
 def look_for_restore(engine: Engine) -> None:
     """Every process calls this when it opens the store, before it writes anything."""
-    file = engine.get_execution_options().get("count_file")
-    if engine.dialect.name == "sqlite" and not file:
+    store = engine.get_execution_options().get("store_file")
+    if engine.dialect.name == "sqlite" and not store:
         return
     with engine.begin() as db:
-        beside, inside = _marks(db, file)
-        if inside is not None and not _is_restored(db, beside, inside):
+        found = _look_beside(db, store) if store else _look_on_machine(db)
+        if found.inside is not None and not found.is_restored:
             return
     with engine.begin() as db:
-        # Both are read again under a lock, since processes may start together.
+        # It is done again under a lock, since processes may start together.
         db.execute(tables.lease.update().values(signal=tables.lease.c.signal))
-        beside, inside = _marks(db, file)
-        is_restored = _is_restored(db, beside, inside)
-        if inside is not None and not is_restored:
+        found = _look_beside(db, store) if store else _look_on_machine(db)
+        is_restored, count, outside, mark = found
+        if count is not None and not is_restored:
             return
-        if file and beside is None:
+        if store:
             # First, and ahead of a restored store, so that a crash here hides no restore.
-            _create(file, (inside or 0) + is_restored)
-        upsert(db, origin, [_origin_row(db, beside, inside, is_restored)])
+            ahead = max(outside or 0, (count or 0) + is_restored)
+            count_beside.create(count_beside.folder_of(store), store, ahead)
+        posts = max(outside or 0, count or 0) + 1
+        if not store:
+            # The present time is past the count of every other machine too.
+            posts = max(posts, int(db.execute(select(lease.now(db))).scalar_one() * 1000))
+        upsert(db, origin, [{"key": 1, "posts": posts, "mark": mark, "restored": is_restored}])
         db.info["counted"] = True
         if is_restored:
             _hold_everything(db)
+
+
+def unknown_until(db: Connection, session: Session, feed: FeedRecord) -> float:
+    """Messages that the store does not know may show the lines that began before this time."""
+    until = 0.0
+    for restore in controls.pauses_of(db, session.source, "restored"):
+        finished_at = feed.done_at or feed.delivered_at or math.inf
+        if restore.end is None:
+            # No relay has listened since, so a meeting that was unfinished has its hold.
+            until = math.inf if session.holds else until
+        elif finished_at >= restore.end:
+            until = max(until, restore.end)
+    return until
 
 
 def is_unacknowledged(db: Connection) -> bool:
@@ -95,38 +182,38 @@ def go_on_from(db: Connection, source: str, moment: float) -> None:
             upsert(db, tables.sessions, [rows.session_row(session)])
 
 
-def _marks(db: Connection, file: Path | None) -> tuple[int | None, int | None]:
-    """What no backup holds, and what the store says that it should be. Either may be missing."""
-    if file is None:
-        oid, may_ask = db.exec_driver_sql(_TABLE_OID).one()
-        # Two fresh servers give a restored table the same OID. Some hosts keep their id private.
-        server = db.exec_driver_sql(_SERVER_ID).scalar_one() if may_ask else 0
-        return oid ^ server, db.scalar(select(origin.c.mark))
-    # The file is read first, since it trails the store.
+def _look_beside(db: Connection, store: Path) -> _Look:
+    # The count outside is read first, since it trails the store's.
     try:
-        beside: int | None = _number(file.read_bytes())
-    except FileNotFoundError:
-        beside = None
+        outside = count_beside.read(count_beside.folder_of(store))
     except PermissionError:
         # Another user's command cannot tell, and leaves it to the relay.
-        beside = 0
-    return beside, db.exec_driver_sql(_COUNT).scalar()
+        outside = 0
+    count = db.exec_driver_sql(_COUNT).scalar()
+    # A store without a count must have had none beside it yet.
+    is_restored = bool(outside) if count is None else outside is None or outside > count
+    return _Look(is_restored, count, outside)
 
 
-def _is_restored(db: Connection, beside: int | None, inside: int | None) -> bool:
-    if db.dialect.name != "sqlite":
-        return inside not in (None, beside)
-    # A store without a mark is new or of an earlier format, and so must have had no file yet.
-    return bool(beside) if inside is None else beside is None or beside > inside
+def _look_on_machine(db: Connection) -> _Look:
+    table, *database, may_ask = db.exec_driver_sql(_IDENTITY).one()
+    # Two fresh servers give a restored table the same OID. Some hosts keep their id private.
+    server = db.exec_driver_sql(_SERVER_ID).scalar_one() if may_ask else 0
+    # It is not named by the address, since a recovered server often has another.
+    file = machine_state.file_for("count", server, table, *database)
+    db.engine.update_execution_options(count_file=file)
+    outside, count = machine_state.read_count(file), db.exec_driver_sql(_COUNT).scalar()
+    is_restored = count is not None and (
+        db.scalar(select(origin.c.mark)) != table ^ server
+        or (outside > count and not _has_failed_over(db))
+    )
+    return _Look(is_restored, count, outside, table ^ server)
 
 
-def _origin_row(
-    db: Connection, beside: int | None, inside: int | None, is_restored: bool
-) -> dict[str, object]:
-    on_sqlite = db.dialect.name == "sqlite"
-    posts = max(beside or 0, inside or 0) + 1 if on_sqlite else 0
-    mark = 0 if on_sqlite else beside
-    return {"key": 1, "posts": posts, "mark": mark, "restored": is_restored}
+def _has_failed_over(db: Connection) -> bool:
+    """Whether a relay is running on, and is not just a row that a recovery has brought back."""
+    running = lease.is_fresh(db), tables.relays.c.renewed_at > _SERVER_START
+    return db.scalar(select(tables.relays.c.key).where(*running).limit(1)) is not None
 
 
 def _hold_everything(db: Connection) -> None:
@@ -157,24 +244,3 @@ def _hold_backlog(db: Connection, session: Session) -> list[float]:
                 held[line.number] = line.started_at
                 upsert(db, tables.lines, [rows.LINE.row(line, session=session.key, held="waiting")])
     return list(held.values())
-
-
-def _create(file: Path, count: int) -> None:
-    file.touch(mode=0o600)
-    if sys.platform != "win32" and os.geteuid() == 0:
-        # As SQLite does with its journal, so that root's command cannot shut the relay out.
-        store = file.with_suffix("").stat()
-        os.chown(file, store.st_uid, store.st_gid)
-    _raise_to(file, count)
-
-
-def _raise_to(file: Path, count: int) -> None:
-    with file.open("r+b", buffering=0) as opened:
-        if count > _number(opened.read()):
-            opened.seek(0)
-            opened.write(b"%20d\n" % count)
-
-
-def _number(written: bytes) -> int:
-    """A power cut may have left the file empty, or full of zeros."""
-    return int(written) if written.strip().isdigit() else 0

@@ -1,0 +1,33 @@
+"""What this machine remembers of a PostgreSQL store, outside the database."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from mojiokoshi_relay.model.transcript import key_of
+
+
+def file_for(kind: str, *names: object) -> Path:
+    """The file of the store that `names` tell from others. Its name gives none of them away."""
+    given = os.environ.get("XDG_STATE_HOME") or os.environ.get("LOCALAPPDATA")
+    folder = Path(given or os.path.expanduser("~/.local/state"), "moji-relay")
+    return folder / f"{key_of(*names):016x}.{kind}"
+
+
+def touch(file: Path) -> None:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.touch(mode=0o600)
+
+
+def read_count(file: Path) -> int:
+    """0 if this machine has none. A power cut may have left the file empty, or full of zeros."""
+    with contextlib.suppress(OSError, ValueError):
+        return int(file.read_bytes())
+    return 0
+
+
+def write_count(file: Path, count: int) -> None:
+    touch(file)
+    # It is not emptied first, so a process that is killed here leaves a count.
+    with file.open("r+b", buffering=0) as opened:
+        opened.write(b"%20d\n" % count)
