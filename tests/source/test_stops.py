@@ -62,6 +62,49 @@ async def test_nothing_said_after_a_stop_is_ever_stored_or_posted(by, running):
     await world.stop()
 
 
+@pytest.mark.parametrize("by", ["key", "link"])
+@pytest.mark.parametrize("case", ["filled", "a line spans the stop", "no export"])
+@simulated
+async def test_a_gap_from_before_a_stop_is_filled_with_what_surely_ended_before_it(by, case):
+    world = World(exports_live=case != "no export")
+    await world.start()
+    session, key = await heard(world, by)
+    world.blip(1000)
+    await until(20)
+    world.say(session, "missed")
+    await until(99)
+    if case == "a line spans the stop":
+        world.say(session, "secret, though it began before")
+    await until(100)
+    world.stop_meeting(key)
+    await world.crash()
+    await until(105)
+    world.say(session, "secret")
+    await until(110)
+    await world.start()
+    await until(200)
+    assert ("missed" in repr(world.shown())) == ("missed" in world.attachment())
+    assert ("missed" in world.attachment()) == (case != "no export")
+    assert ("may be missing" in repr(world.shown())) == (case != "filled")
+    assert "secret" not in world.dump() + repr(world.platform.ever_sent)
+
+
+@simulated
+async def test_so_is_one_that_a_running_relay_is_still_in():
+    world = World()
+    await world.start()
+    session, key = await heard(world, "key")
+    world.blip(1000)
+    await until(20)
+    world.say(session, "missed")
+    await until(100)
+    world.stop_meeting(key)
+    world.say(session, "secret")
+    await until(200)
+    assert "missed" in repr(world.shown()) and "missed" in world.attachment()
+    assert "secret" not in world.dump() + repr(world.platform.ever_sent)
+
+
 @pytest.mark.parametrize("steps", range(1, 11, 2))
 @simulated
 async def test_a_stop_outlasts_a_crash_at_any_step_and_the_meeting_can_be_corrected(steps):

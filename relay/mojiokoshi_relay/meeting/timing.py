@@ -1,7 +1,7 @@
 """When an utterance was spoken, and whether that time is skipped or held. No I/O."""
 
 from bisect import bisect_right
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from typing import Protocol
@@ -12,25 +12,14 @@ from mojiokoshi_relay.model.transcript import Clock, Line, Pause, Session, StopS
 # Far slower than anyone speaks, since a line that may overlap a pause must be withheld.
 _SLOWEST_SECONDS, _SLOWEST_SECONDS_A_CHARACTER = 30, 1
 _UNDATED_SECONDS = 60
+# The service tells its time in whole seconds.
+_CLOCK_ERROR_SECONDS = 1
 
 
 class Origin(Enum):
     LIVE = auto()
     SNAPSHOT = auto()
     EXPORT = auto()
-
-
-class RefinementTimes:
-    """How long a source's refinements have been seen to take."""
-
-    def __init__(self) -> None:
-        self._seen: deque[float] = deque(maxlen=100)
-
-    def add(self, seconds: float) -> None:
-        self._seen.append(min(seconds, 30))
-
-    def usual(self) -> float:
-        return sorted(self._seen)[len(self._seen) * 9 // 10] if self._seen else 0
 
 
 class SourceTimes(Protocol):
@@ -91,6 +80,10 @@ class Timing:
         zero = self._session.started_at if utterance.relative else 0
         # A pause begins on our reading of the service's clock, which may be the later one.
         return min(zero + ended_at + self._clock_lead(), self._clock())
+
+    def has_ended(self, utterance: Utterance, ends: "LatestEnds", by: float) -> bool:
+        """Whether an unheard utterance was surely over by then."""
+        return self.end(utterance, ends.of(utterance)) < by - _CLOCK_ERROR_SECONDS
 
     def is_held(self, line: Line, is_relative: bool) -> bool:
         """Whether a line that has just come was spoken in a time that nobody agreed to post."""

@@ -1,13 +1,13 @@
 """Fills what a socket missed from the service's export, and closes a meeting's record."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
 
 from mojiokoshi_relay.meeting.meeting import Meeting
-from mojiokoshi_relay.meeting.timing import Origin
-from mojiokoshi_relay.model.transcript import Gap, SessionState, Utterance
+from mojiokoshi_relay.meeting.timing import LatestEnds, Origin
+from mojiokoshi_relay.model.transcript import Gap, Line, SessionState, Utterance
 from mojiokoshi_relay.service.errors import ServiceError, ShapeError
 from mojiokoshi_relay.source import export_matching
 from mojiokoshi_relay.store import transcripts
@@ -40,18 +40,25 @@ class Backfill:
 
     async def fill(self, patience: _Patience = _BRIEF) -> bool:
         """Whether the export was had and merged. If so, no gap is missing anything."""
-        export, live = await self._fetch(patience), self._session.ended_at is None
-        if export is None or self._meeting.is_stopped:
+        export = await self._fetch(patience)
+        if export is None or self._is_stopping:
             return False
-        if live and not export_matching.can_revise_live(export):
+        is_live = self._session.ended_at is None or self._meeting.is_stopped
+        if is_live and not export_matching.can_revise_live(export):
             return False
         # We have heard speech, so an empty export is a server that keeps none.
         if not export and self._meeting.spoken:
             return False
-        await self._meeting.merge_export(
-            lambda lines: export_matching.identified(export, lines, self._in_gap)
-        )
-        if any(map(self._meeting.may_be_excluded, export)):
+        doubtful: list[Utterance] = []
+
+        def identified(lines: list[Line]) -> Iterable[Utterance]:
+            found = export_matching.identified(export, lines, self._in_gap)
+            if self._meeting.is_stopped:
+                return self._before_stop(list(found), lines, doubtful)
+            return found
+
+        await self._meeting.merge_export(identified)
+        if doubtful or any(map(self._meeting.may_be_excluded, export)):
             return False
         for gap in self._fillable:
             gap.missing = False
@@ -74,17 +81,52 @@ class Backfill:
     def _end_was_seen(self) -> bool:
         return self._session.state in (SessionState.ENDED, SessionState.STOPPED)
 
+    @property
+    def _is_stopping(self) -> bool:
+        """A stop for good is asked for, and its time is not yet the session's end."""
+        return self._meeting.is_stopped and self._session.state != SessionState.STOPPED
+
     async def _reconcile(self, grace: float) -> None:
         session, store = self._session, self._meeting.store
         # An open gap at the end is filled like any other.
         unfilled = [gap for gap in self._fillable if gap.missing or gap.end is None]
-        filled = await self.fill(_LAST_CHANCE if unfilled else _BRIEF)
+        if session.state == SessionState.STOPPED:
+            await self._meeting.admit_export()
+            filled = bool(unfilled) and await self.fill()
+        elif filled := await self.fill(_LAST_CHANCE if unfilled else _BRIEF):
+            await self._fetch_late_refinements()
         if not self._end_was_seen:
             # Its end was not seen, so its last word is the best guess.
             lines = await store.run(transcripts.all_lines, session.key)
             session.ended_at = max([session.ended_at or 0, *(line.ended_at for line in lines)])
         for gap in unfilled:
             self._close(gap, filled, grace)
+
+    async def _fetch_late_refinements(self) -> None:
+        """The last lines may be refined after the session's end, and only the export shows it."""
+        meeting = self._meeting
+        if not (longest := meeting.refinements.longest()):
+            return
+        lines = await meeting.store.run(transcripts.all_lines, self._session.key)
+        spoken = (line.ended_at for line in lines if line.text and not line.refined)
+        if (wait := max(spoken, default=0) + longest - meeting.clock()) > 0:
+            await asyncio.sleep(min(wait, longest))
+            await self.fill()
+
+    def _before_stop(
+        self, export: list[Utterance], lines: list[Line], doubtful: list[Utterance]
+    ) -> Iterator[Utterance]:
+        """Gives the revisions of our lines, and the speech that surely ended before the stop.
+
+        What began before the stop and may have outlasted it is added to `doubtful`.
+        """
+        timing, stopped_at = self._meeting.timing, self._session.ended_at or 0
+        ours, ends = {line.utterance_id for line in lines}, LatestEnds(export)
+        for utterance in export:
+            if utterance.utterance_id in ours or timing.has_ended(utterance, ends, stopped_at):
+                yield utterance
+            elif timing.span(utterance, Origin.EXPORT)[0] < stopped_at and self._in_gap(utterance):
+                doubtful.append(utterance)
 
     def _close(self, gap: Gap, filled: bool, grace: float) -> None:
         gap.missing = not filled
@@ -94,7 +136,7 @@ class Backfill:
             gap.interrupted |= gap.missing and gap.end - (gap.start or 0) > grace
 
     async def _fetch(self, patience: _Patience) -> list[Utterance] | None:
-        if self.export is None or self._meeting.is_stopped:
+        if self.export is None or self._is_stopping:
             return None
         for failures in count(1):
             try:

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.meeting.corrections import SourceWords
 from mojiokoshi_relay.meeting.meeting import Meeting
-from mojiokoshi_relay.meeting.timing import RefinementTimes
+from mojiokoshi_relay.meeting.refinements import RefinementTimes
 from mojiokoshi_relay.model.transcript import (
     UNNAMED_PREFIX,
     Gap,
