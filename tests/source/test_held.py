@@ -1,5 +1,7 @@
 """Speech that nobody agreed to post is held: after a stop on purpose, and after a restore."""
 
+import asyncio
+
 import pytest
 
 from mojiokoshi_relay.adapter import NotSent
@@ -433,3 +435,41 @@ async def test_a_destination_that_the_backup_does_not_know_waits_for_the_decisio
     world.decide(posts=True)
     await until(120)
     assert "before" in repr(world.elsewhere["other"].ever_sent)
+
+
+@simulated
+async def test_an_erasure_after_a_restore_says_which_posts_it_cannot_reach():
+    world, session = await begun()
+    finished = await world.meeting("Finished")
+    world.say(finished, "long ago")
+    finished.end()
+    await until(40)
+    backup = world.backup()
+    world.say(session, "since the backup")
+    await until(50)
+    await world.crash()
+    world.restore(backup)
+    await world.start()
+    await until(60)
+    world.say(later := await world.meeting("Later"), "afterwards")
+    await until(70)
+    for each, outcome in ((session, "restored"), (finished, "done"), (later, "done")):
+        asked = world.change(corrections.erase_speaker, each.id, "佐藤", False)
+        await asyncio.sleep(30)
+        assert world.outcomes(asked) == [outcome]
+    assert world.spoken() == ["since the backup"]
+
+
+@simulated
+async def test_held_speech_is_kept_until_the_time_that_is_shown():
+    world, session = await back_after_ctrl_c()
+    assert holds.how_long_kept(world.held()[0], world.config).endswith("has ended: 7.")
+    session.end()
+    await until(100)
+    (meeting,) = world.held()
+    assert world.config.style.date(meeting.kept_until) in holds.how_long_kept(meeting, world.config)
+    world.sleep(meeting.kept_until - clock() - 30)
+    await until(115)
+    assert held(world) == FIVE
+    await until(150)
+    assert held(world) == []

@@ -9,8 +9,9 @@ from mojiokoshi_relay.app.meetings import StoredMeeting, Which, session_named
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import Line, Session
-from mojiokoshi_relay.store import changes, messages, transcripts
+from mojiokoshi_relay.store import changes, messages, retention, transcripts
 from mojiokoshi_relay.store.database import Transaction
+from mojiokoshi_relay.util.translation import Text
 
 
 class HeldMeeting(NamedTuple):
@@ -18,6 +19,8 @@ class HeldMeeting(NamedTuple):
     lines: Sequence[Line]
     paused: Collection[int]
     """The numbers of those lines that a pause keeps from every destination, even if posted."""
+    kept_until: float | None
+    """When its retention ends. None while the meeting is live, or still being posted."""
 
     @property
     def holds_the_rest(self) -> bool:
@@ -41,14 +44,26 @@ def listed(db: Transaction, config: Config, which: Which = None) -> list[HeldMee
         if lines or (is_open and not _is_being_decided(db, session)):
             withheld = audiences.withheld(db, session, (x._replace(held="") for x in lines))
             paused = {number for number, why in withheld.items() if why == "paused"}
-            found.append(HeldMeeting(meeting.session, lines, paused))
+            found.append(
+                HeldMeeting(meeting.session, lines, paused, _kept_until(db, config, session))
+            )
     return found
+
+
+def how_long_kept(meeting: HeldMeeting, config: Config) -> Text:
+    if meeting.kept_until is not None:
+        date = config.style.date(meeting.kept_until)
+        return Text("It is kept until {date}, and is then erased with its meeting.", date=date)
+    return Text(
+        "It is erased with its meeting. Days kept once that has ended: {days:g}.",
+        days=config.top.retention_days,
+    )
 
 
 def plans(db: Transaction, meetings: Sequence[HeldMeeting], posts: bool) -> list[Plan]:
     """To post these lines, or to discard them. Either lets the rest of a meeting be posted."""
     found = []
-    for session, lines, _ in meetings:
+    for session, lines, *_ in meetings:
         if not posts:
             # A restore may hold a line for one destination that another shows, and that one stays.
             feeds = messages.feeds_of(db, session.key)
@@ -58,6 +73,15 @@ def plans(db: Transaction, meetings: Sequence[HeldMeeting], posts: bool) -> list
             lines = [line for line in lines if line.number in shown]
         found.append(_plan(session, Change(session.key, "post" if posts else "discard"), lines))
     return found
+
+
+def _kept_until(db: Transaction, config: Config, session: Session) -> float | None:
+    feeds = messages.feeds_of(db, session.key)
+    waits = any(x.done_at is None and x.destination in config.destinations for x in feeds)
+    if waits or not session.closed:
+        return None
+    finished_at = max([session.heard_at, *(feed.done_at or 0 for feed in feeds)])
+    return finished_at + config.top.retention_days * retention.DAY_SECONDS
 
 
 def _plan(session: Session, change: Change, lines: Sequence[Line]) -> Plan:

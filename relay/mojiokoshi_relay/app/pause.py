@@ -67,6 +67,11 @@ def in_force(db: Transaction) -> Paused:
     return Paused(destinations, sources, meetings)
 
 
+def of_removed_destinations(db: Transaction, config: Config) -> list[str]:
+    """The names that have left the config while paused. No meeting's end lifts such a pause."""
+    return sorted(controls.open_pauses(db).keys() - {*config.destinations, *config.left_out})
+
+
 def how_long(db: Transaction, current: Pause) -> Outcome:
     if current.until_resumed:
         return "paused_until_resumed"
@@ -139,6 +144,16 @@ def switch_meeting(
 def resume_everything(config: Config) -> None:
     """Lifts the pause of everything, and no other."""
     ahead_of_relay(config.store_location(), lambda db: _lift(db, ["everything"]))
+
+
+def resume_removed(config: Config, name: str) -> None:
+    """Does nothing if the destination has been put back meanwhile."""
+
+    def lift(db: Transaction) -> None:
+        if name in of_removed_destinations(db, config):
+            controls.resume(db, name, time.time)
+
+    ahead_of_relay(config.store_location(), lift)
 
 
 def pause_everything(db: Transaction, config: Config, asked: Request) -> Switched:

@@ -7,7 +7,7 @@ import signal
 from playwright.async_api import expect
 
 from tests.app.page.browser import HOSTILE, looks_right, open_page
-from tests.harness import document, lines, says, shows, text, unpaced
+from tests.harness import document, eventually, lines, says, shows, text, unpaced
 
 
 def button(scope, name):
@@ -69,6 +69,7 @@ async def test_home_shows_held_speech_to_post_or_discard(shell, browser, service
     tab = await browser.tab(url)
     await expect(tab.locator("#headline h1")).to_contain_text("保留中の発言があります")
     await expect(tab.locator("#held li")).to_contain_text([HOSTILE])
+    await expect(tab.locator("#held")).to_contain_text("会議の終了から 7 日後に")
     await looks_right(tab, "home-held")
     assert await lines(slack_room) == ["佐藤: 前"]
     await button(tab, "投稿する").click()
@@ -93,3 +94,27 @@ async def test_home_shows_held_speech_to_post_or_discard(shell, browser, service
     session.say("佐藤", "後")
     await says(slack_room, "佐藤: 後")
     assert len(await lines(slack_room)) == 3 and "内緒" not in await text(slack_room)
+
+
+async def test_home_lifts_the_pause_of_a_removed_destination(shell, browser, service, slack):
+    kept, removed = unpaced(slack.room()), unpaced(slack.room())
+    shell.write(document(service, kept, removed, language="ja"))
+    _, url = await open_page(shell)
+    session = await meeting(service, "定例")
+    await shell.run("pause", "out2")
+    shell.write(document(service, kept, language="ja"))
+    await shell.run("reload")
+    await asyncio.wait_for(session.subscribed(), 30)
+    session.say("佐藤", "内緒")
+    tab = await browser.tab(url)
+    await expect(tab.locator("#held h2")).to_contain_text("一時停止のままです: out2")
+    await looks_right(tab, "home-removed-pause")
+    await button(tab, "一時停止を解除").click()
+    await expect(tab.locator("#held .card")).to_have_count(0)
+    session.say("佐藤", "解除の後")
+
+    async def exported():
+        found = (await shell.run("export")).out
+        return "解除の後" in found and found
+
+    assert "内緒" not in await eventually(exported)

@@ -20,7 +20,7 @@ from mojiokoshi_relay.model.messages import (
     State,
 )
 from mojiokoshi_relay.model.transcript import Line, Session
-from mojiokoshi_relay.store import changes, health, messages, transcripts
+from mojiokoshi_relay.store import changes, health, messages, restores, transcripts
 from mojiokoshi_relay.store.database import Transaction
 
 
@@ -107,6 +107,11 @@ def _out_of_reach(
         return line.erased or why_withheld(line, meeting, feed) in TAKES_OUT
 
     gone = {line.number for line in lines if must_go(line)}
+    unknown_until = restores.unknown_until(db, session, feed)
+    if session.started_at < unknown_until and (
+        session.all_erased or any(x.number in gone and x.started_at < unknown_until for x in lines)
+    ):
+        yield "restored"
     ever_showing = messages.ever_showing(db, feed.key, gone)
     # The store has elided the names of erased speakers, but not those of paused ones.
     staying = {line.speaker for line in lines if line.number not in gone}

@@ -7,14 +7,14 @@ import typer
 
 from mojiokoshi_relay.cli.change_report import planned, report
 from mojiokoshi_relay.cli.commands.lines import row
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, note, say
+from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, note, say, worded
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
-from mojiokoshi_relay.util.wording import Style
 
 if TYPE_CHECKING:
     from mojiokoshi_relay.app.held import HeldMeeting
+    from mojiokoshi_relay.config import Config
 
 
 def held(
@@ -42,7 +42,7 @@ def held(
     if not found:
         note(Text("No speech is held."))
     if not (post or discard):
-        return _print(found, loaded.style)
+        return _print(found, loaded)
     if not (found or was_restored):
         return
     with transaction(loaded.store_location()) as db:
@@ -56,7 +56,10 @@ def held(
     report(loaded, asked)
 
 
-def _print(meetings: Sequence["HeldMeeting"], style: Style) -> None:
+def _print(meetings: Sequence["HeldMeeting"], config: "Config") -> None:
+    from mojiokoshi_relay.app.held import how_long_kept
+
+    style = config.style
     for meeting in meetings:
         session = meeting.session
         title, date = session.title or style.words.untitled, style.date(session.started_at)
@@ -65,5 +68,6 @@ def _print(meetings: Sequence["HeldMeeting"], style: Style) -> None:
             print(f"  {row(line, style, line.number in meeting.paused)}")
         if meeting.holds_the_rest:
             say(Text("  What is said from now on is held too, until you post or discard."))
+        print(f"  {worded(how_long_kept(meeting, config))}")
     if meetings:
         note(Text("Post it with `moji-relay held --post`, or erase it with --discard."))

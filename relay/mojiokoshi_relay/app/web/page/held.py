@@ -1,8 +1,10 @@
-"""Held speech on Home: showing it, and posting or discarding what was shown."""
+"""What waits for a decision on Home: held speech, a restore, and a removed destination's pause."""
+
+import asyncio
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import held
+from mojiokoshi_relay.app import held, pause
 from mojiokoshi_relay.app.changes.corrections import Plan
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.app.web.page.meeting import PATH, key_of
@@ -26,7 +28,11 @@ async def region(page: Page) -> str:
         return shown, len(sessions), restores.is_unacknowledged(db)
 
     meetings, more, was_restored = await page.store.run(read)
-    return page.html("home_held.html", meetings=meetings, more=more, was_restored=was_restored)
+    kept = {each.session.key: held.how_long_kept(each, page.config) for each in meetings}
+    removed = await page.store.run(pause.of_removed_destinations, page.config)
+    return page.html(
+        "home_held.html", meetings=meetings, kept=kept, more=more, was_restored=was_restored
+    ) + page.html("home_removed_pauses.html", names=removed)
 
 
 @routes.post(f"{PATH}/held/{{decision:post|discard}}")
@@ -49,6 +55,13 @@ async def decide(request: web.Request) -> web.Response:
 @routes.post("/restore/acknowledge")
 async def acknowledge(request: web.Request) -> web.Response:
     await page_of(request).store.run(restores.acknowledge)
+    return answer()
+
+
+@routes.post("/resume/removed")
+async def resume_removed(request: web.Request) -> web.Response:
+    name = (await fields(request)).get("destination", "")
+    await asyncio.to_thread(pause.resume_removed, page_of(request).config, name)
     return answer()
 
 
