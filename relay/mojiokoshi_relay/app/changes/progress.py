@@ -39,6 +39,8 @@ def by_destination(
 ) -> dict[str, Progress]:
     unmade, records = changes.any_waiting(db, asked), health.all_records(db)
     found: dict[str, dict[str, None]] = {}
+    # A discard promises only not to post. Whoever is asked for it is told of the restore.
+    discards = {change.session for change in asked.values() if change.kind == "discard"}
     for change in asked.values():
         session = transcripts.session_by_key(db, change.session)
         for feed in messages.feeds_of(db, change.session) if session else ():
@@ -52,6 +54,8 @@ def by_destination(
                 outcomes["moved"] = None
             elif _is_shown(db, session, feed, change):
                 outcomes |= dict.fromkeys(_out_of_reach(db, session, feed, change))
+                if session.key in discards:
+                    outcomes.pop("restored", None)
             elif name not in config.destinations:
                 outcomes["removed"] = None
             else:

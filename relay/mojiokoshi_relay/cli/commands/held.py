@@ -64,10 +64,10 @@ def _print(meetings: Sequence["HeldMeeting"], config: "Config") -> None:
         session = meeting.session
         title, date = session.title or style.words.untitled, style.date(session.started_at)
         print(short_name(session.session_id, 300), title, date, sep="  ")
+        print(f"  {worded(how_long_kept(meeting, config))}")
         for line in meeting.lines:
             print(f"  {row(line, style, line.number in meeting.paused)}")
         if meeting.holds_the_rest:
             say(Text("  What is said from now on is held too, until you post or discard."))
-        print(f"  {worded(how_long_kept(meeting, config))}")
     if meetings:
         note(Text("Post it with `moji-relay held --post`, or erase it with --discard."))
