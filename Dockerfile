@@ -13,7 +13,7 @@ FROM python:3.14-slim
 RUN useradd --uid 10001 --user-group --no-create-home moji-relay \
     && install -d -o moji-relay -g moji-relay -m 700 /data
 COPY --from=build /opt/moji-relay /opt/moji-relay
-ENV PATH=/opt/moji-relay/bin:$PATH MOJI_RELAY_LISTEN=0.0.0.0:8080
+ENV PATH=/opt/moji-relay/bin:$PATH MOJI_RELAY_LISTEN=0.0.0.0:8080 XDG_STATE_HOME=/data/state
 USER 10001:10001
 # config.toml is read from here, so the default store lies in the volume.
 WORKDIR /data

@@ -19,8 +19,8 @@ from mojiokoshi_relay.adapter import Adapter, Content, Line, Post, RateLimited
 from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
 from mojiokoshi_relay.meeting.corrections import SourceWords
 from mojiokoshi_relay.meeting.meeting import Meeting
+from mojiokoshi_relay.meeting.refinements import RefinementTimes
 from mojiokoshi_relay.meeting.speakers import SpeakerRules
-from mojiokoshi_relay.meeting.timing import RefinementTimes
 from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.model.messages import FeedRecord
 from mojiokoshi_relay.model.transcript import Session, Utterance, key_of

@@ -11,6 +11,8 @@ x-relay: &relay
     MOJI_RELAY_STORE: postgresql://relay:${POSTGRES_PASSWORD:?set it, in letters and digits}@postgres/relay
     MOJI_RELAY_SHARE_SOURCES: "true"
   volumes:
+    # A recovery of the database is noticed by a count that is kept here.
+    - state:/data
     - type: bind
       source: ../config.toml
       target: /data/config.toml
@@ -57,3 +59,4 @@ services:
 
 volumes:
   database:
+  state:

@@ -70,6 +70,7 @@ async def test_after_a_ctrl_c_it_is_held_until_a_command_posts_it(shell, service
     await shell.start(command, *[session.overlay_url()] * (command == "join"))
     await speak(session, room, "after")
     listed = (await shell.run("held")).out
+    assert "Days kept once that has ended: 7." in listed
     assert listed.startswith(f"{session.id}  ") and listed.endswith(f"佐藤: {PRIVATE}\n")
     assert await never_arrived(room) and (await text(room)).count(HELD) == 1
     assert (await shell.run("held", "--post", "--discard")).status == 2

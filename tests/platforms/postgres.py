@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -70,6 +71,31 @@ class Postgres:
             )
         return f"postgresql://{name}:{password}@127.0.0.1:{self.port}/{name}"
 
+    def base_backup(self):
+        """The folder of a physical backup, taken while the server runs."""
+        backup = self._folder / f"backup-{secrets.token_hex(4)}"
+        options = f"-h 127.0.0.1 -p {self.port} -U admin --checkpoint=fast --no-sync"
+        subprocess.run(
+            [self.programs / "pg_basebackup", "-D", backup, *options.split()],
+            cwd=self._folder,
+            user=self._user,
+            env=os.environ | {"PGPASSWORD": self._password},
+            check=True,
+        )
+        return backup
+
+    def go_back_to(self, backup):
+        """Recovers the backup on a new timeline, at the same address, as a promotion does too."""
+        pid = int((self._folder / "data/postmaster.pid").read_text().split()[0])
+        os.kill(pid, signal.SIGQUIT)
+        self._watcher.wait(30)
+        shutil.rmtree(self._folder / "data")
+        (backup / "recovery.signal").touch()
+        with (backup / "postgresql.auto.conf").open("a") as settings:
+            settings.write("restore_command = 'false'\nhot_standby = off\n")
+        backup.rename(self._folder / "data")
+        assert self._launch(self._cleanup, self.port), self._log.read_text()[-3000:]
+
     @property
     def _log(self):
         return self._folder / "log"
@@ -94,10 +120,10 @@ class Postgres:
             check=True,
         )
 
-    def _launch(self, cleanup):
+    def _launch(self, cleanup, port=0):
         import psycopg
 
-        with socket.create_server(("127.0.0.1", 0)) as probe:
+        with socket.create_server(("127.0.0.1", port)) as probe:
             self.port = probe.getsockname()[1]
         options = f"-D data -h 127.0.0.1 -p {self.port} -c unix_socket_directories="
         options += "" if self._durable else " -F"
@@ -110,7 +136,7 @@ class Postgres:
                 stderr=log,
                 start_new_session=True,
             )
-        cleanup.enter_context(watcher)
+        self._watcher = cleanup.enter_context(watcher)
         deadline = time.monotonic() + 60
         while watcher.poll() is None and time.monotonic() < deadline:
             with suppress(psycopg.OperationalError), self._connect():

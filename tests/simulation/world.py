@@ -310,7 +310,7 @@ def _engine():
     """One for all worlds, since compiling the statements costs more than a meeting."""
     engine = create_engine("sqlite://", poolclass=StaticPool)
     (store := Path(_FOLDER.name, "relay.db")).touch()
-    database.migrate(restores.following(engine, restores.count_file(store)))
+    database.migrate(restores.following(engine, store))
     return engine
 
 

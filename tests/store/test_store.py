@@ -149,7 +149,7 @@ async def test_a_locked_store_and_a_full_disk_hold_speech_back_until_they_pass(
     assert await routes.code("/readyz") == 200 and "the store works again" in daemon.err
 
     modes = {each.name: stat.S_IMODE(each.stat().st_mode) for each in file.parent.glob("relay.db*")}
-    assert modes == {f"relay.db{end}": 0o600 for end in ("", "-wal", "-shm", ".lock", ".count")}
+    assert modes == {f"relay.db{end}": 0o600 for end in ("", "-wal", "-shm", ".lock")}
     refused = await second.wait()
     assert refused.status == 1
     assert "another moji-relay is already running" in refused.err and str(file) in refused.err

@@ -11,8 +11,9 @@ import structlog
 from mojiokoshi_relay.meeting import held, revisions
 from mojiokoshi_relay.meeting.audience import Circumstances
 from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
+from mojiokoshi_relay.meeting.refinements import RefinementTimes
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers, erased
-from mojiokoshi_relay.meeting.timing import LatestEnds, Origin, RefinementTimes, SourceTimes, Timing
+from mojiokoshi_relay.meeting.timing import LatestEnds, Origin, SourceTimes, Timing
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.links import StoredLink
 from mojiokoshi_relay.model.messages import Erasure, FeedRecord, Withheld
@@ -202,6 +203,11 @@ class Meeting:
             self._last_line = last_line
             self.store.submit(stops.drop_later_lines, self.session.key)
 
+    async def admit_export(self) -> None:
+        """For a meeting that has ended by a stop. Its export may bring what was said before."""
+        await self.store.flush()
+        self._last_line = math.inf
+
     @property
     def is_stopped(self) -> bool:
         return self._last_line < math.inf or self.session.state == SessionState.STOPPED
@@ -247,7 +253,7 @@ class Meeting:
         ends: LatestEnds | None = None,
         skipped: bool = False,
     ) -> Line | None:
-        if self.is_stopped:
+        if self._last_line < math.inf or (self.is_stopped and origin is not Origin.EXPORT):
             return None
         self.note_name(utterance.speaker_id, utterance.speaker)
         same_speaker = earlier and utterance.speaker_id in ("", earlier.speaker_id)

@@ -231,7 +231,7 @@ def _sqlite(file: Path) -> Engine:
     def begin(connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN")
 
-    return restores.following(engine, restores.count_file(file))
+    return restores.following(engine, file)
 
 
 def _postgres(address: str) -> Engine:
@@ -252,4 +252,4 @@ def _postgres(address: str) -> Engine:
         connection.execute("SET idle_in_transaction_session_timeout = '5s'")
         connection.commit()
 
-    return engine
+    return restores.following(engine)

@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from mojiokoshi_relay.model.relays import Offer
-from mojiokoshi_relay.store import controls, database, lease
+from mojiokoshi_relay.store import controls, database, lease, machine_state, restores
 from mojiokoshi_relay.store.database import Location, cause_of
 from mojiokoshi_relay.store.writer import Store, StoreThread
 from mojiokoshi_relay.util import problems
@@ -37,10 +37,12 @@ class StoreLock:
         """Why the last attempt to take the store failed."""
         self.stalled = False
         """A call has neither returned nor failed for a while."""
+        self.follows_restore = False
+        """No relay had listened since a restore of PostgreSQL when this one took its lease."""
         self._location, self._engine = location, database.connect(location)
         self._lock = _lock_of(location) if isinstance(location, Path) else None
         self._turn = _turn_lock_of(location) if isinstance(location, Path) else None
-        self._stop_file = _stop_file_of(location) if isinstance(location, Path) else None
+        self._stop_file = _stop_file_of(location)
         # An errand that waits for a frozen replica must not hold up the takeover.
         self._thread, self._errands = StoreThread(), StoreThread()
         self._key: int | None = None
@@ -84,6 +86,7 @@ class StoreLock:
             else:
                 self.failure, outage = None, False
                 if self._key is not None:
+                    self.mark_unstored_stop(False)
                     return Store(self._engine, self._key, self._after_pauses)
                 if not stands_by:
                     raise _in_use(self._location)
@@ -98,11 +101,11 @@ class StoreLock:
             await self._in_thread(partial(self._do, lease.release, self._key))
 
     def mark_unstored_stop(self, is_unstored: bool) -> None:
-        """An empty file tells the next start of a Ctrl-C, even if the store is full or locked."""
+        """An empty file tells the next start of a Ctrl-C, even if the store is full or away."""
         with contextlib.suppress(OSError):
-            if self._stop_file and is_unstored:
-                self._stop_file.touch(mode=0o600)
-            elif self._stop_file:
+            if is_unstored:
+                machine_state.touch(self._stop_file)
+            else:
                 self._stop_file.unlink(missing_ok=True)
 
     async def run(self, job: Callable[..., T], *arguments: Any) -> T:
@@ -115,13 +118,17 @@ class StoreLock:
             raise database.unusable(self._location, error) from None
 
     def _try(self, offer: Offer) -> int | None:
-        if not self._migrated:
+        if not self._migrated or self._do(restores.needs_another_look):
             database.migrate(self._engine)
             self._migrated = True
-        if self._stop_file and self._stop_file.exists():
-            self._do(controls.stop_every_source, "stopped")
-            self._stop_file.unlink()
-        return self._do(lease.take, self._lock is not None, offer)
+        return self._do(self._take_lease, offer)
+
+    def _take_lease(self, db: Connection, offer: Offer) -> int | None:
+        key = lease.take(db, self._lock is not None, offer)
+        if key is not None and os.path.exists(self._stop_file):
+            controls.stop_every_source(db, "stopped")
+        self.follows_restore = not self._lock and bool(controls.open_pauses(db, "restored"))
+        return key
 
     def _do(self, job: Callable[..., T], *arguments: Any) -> T:
         with self._engine.begin() as db:
@@ -207,8 +214,11 @@ def _turn_lock_of(file: Path) -> FileLock:
     return FileLock(lock_file(file).with_suffix(".turn"), mode=0o600)
 
 
-def _stop_file_of(file: Path) -> Path:
-    return lock_file(file).with_suffix(".stopped")
+def _stop_file_of(location: Location) -> Path:
+    if isinstance(location, Path):
+        return lock_file(location).with_suffix(".stopped")
+    # The password is left out, since mending the outage may change it.
+    return machine_state.file_for("stopped", location.rpartition("@")[2])
 
 
 def _is_held(lock: FileLock) -> bool | None:

@@ -158,6 +158,10 @@ class Words:
             "doubled": _(
                 "a post may have a duplicate, which cannot be changed. Ask a moderator to look."
             ),
+            "restored": _(
+                "posts made since the backup that was restored cannot be changed. Ask a moderator "
+                "to look."
+            ),
             "locked": _("it stays in a message that cannot be edited or deleted. Ask a moderator."),
             "history": _(
                 "the old text stays in the edit history. Let the relay delete, and run this again."
