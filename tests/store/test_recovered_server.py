@@ -1,8 +1,10 @@
 """PostgreSQL's own recovery is a restore, a failover is none, and a Ctrl-C outlasts an outage."""
 
 import asyncio
+import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -67,8 +69,8 @@ async def test_a_running_relay_goes_on_after_a_failover_and_holds_after_a_recove
     assert is_noticed(url) and await never_arrived(slack_room)
 
 
-@pytest.mark.parametrize("when", ["running", "starting"])
-async def test_a_ctrl_c_holds_even_if_the_server_is_away(
+@pytest.mark.parametrize("when", ["running", "starting", "long SIGTERM", "short SIGTERM"])
+async def test_a_stop_on_purpose_holds_even_if_the_server_is_away(
     postgres, shell, service, slack_room, when
 ):
     shell.write(document(service, unpaced(slack_room), store=(url := postgres.database())))
@@ -82,10 +84,15 @@ async def test_a_ctrl_c_holds_even_if_the_server_is_away(
             await daemon.kill()
             daemon = await shell.start("run")
             await eventually(lambda: "cannot open the store" in daemon.err)
-        await daemon.stop(signal.SIGINT)
+        await daemon.stop(signal.SIGTERM if "SIGTERM" in when else signal.SIGINT)
         admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     await eventually(lambda: not session.outboxes)
     session.say("佐藤", PRIVATE)
+    if when == "long SIGTERM":
+        mark = max(Path(os.environ["XDG_STATE_HOME"]).glob("*/*.stopped"), key=os.path.getmtime)
+        os.utime(mark, (0, mark.stat().st_mtime - 61))
     await shell.daemon()
     await speak(session, slack_room, "after")
-    assert PRIVATE in (await shell.run("held")).out and await never_arrived(slack_room)
+    is_held = when != "short SIGTERM"
+    assert (PRIVATE in (await shell.run("held")).out) == is_held
+    assert await never_arrived(slack_room) == is_held

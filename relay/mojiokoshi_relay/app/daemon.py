@@ -23,6 +23,7 @@ from mojiokoshi_relay.app.standby import Standby
 from mojiokoshi_relay.app.web.metrics import Metrics
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.service.clock import MACHINE
+from mojiokoshi_relay.meeting.held import RESTART_SECONDS
 from mojiokoshi_relay.store import controls, restores
 from mojiokoshi_relay.store.lease import LeaseLost
 from mojiokoshi_relay.store.lock import StoreLock, briefly, is_held_briefly
@@ -158,7 +159,7 @@ class _Daemon:
         if not await self._before_signal(taking):
             # One that stands by for another replica stops nothing.
             if self._current and self._lock.failure and self._signalled.result() != signal.SIGTERM:
-                self._lock.mark_unstored_stop(True)
+                self._lock.mark_unstored_stop()
             return None
         store = taking.result()
         if self._lock.follows_restore:
@@ -177,14 +178,15 @@ class _Daemon:
                 writing.result()
             if self._signalled.done():
                 by_hand = self._signalled.result() != signal.SIGTERM
-                self._lock.mark_unstored_stop(relay.note_stop(by_hand) and by_hand)
+                if relay.note_stop(by_hand):
+                    self._lock.mark_unstored_stop(0 if by_hand else time.time() + RESTART_SECONDS)
             await relay.stop()
             try:
                 await asyncio.wait_for(store.flush(), _LAST_COMMIT_SECONDS)
             except TimeoutError:
                 log.warning("stopped without a last commit, since the store does not answer")
             else:
-                self._lock.mark_unstored_stop(False)
+                self._lock.forget_unstored_stop()
                 writing.cancel()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._lock.release(), _LAST_COMMIT_SECONDS)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import os.path
+import os
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -86,7 +86,7 @@ class StoreLock:
             else:
                 self.failure, outage = None, False
                 if self._key is not None:
-                    self.mark_unstored_stop(False)
+                    self.forget_unstored_stop()
                     return Store(self._engine, self._key, self._after_pauses)
                 if not stands_by:
                     raise _in_use(self._location)
@@ -100,13 +100,18 @@ class StoreLock:
         with contextlib.suppress(DBAPIError):
             await self._in_thread(partial(self._do, lease.release, self._key))
 
-    def mark_unstored_stop(self, is_unstored: bool) -> None:
-        """An empty file tells the next start of a Ctrl-C, even if the store is full or away."""
+    def mark_unstored_stop(self, counts_from: float = 0) -> None:
+        """An empty file tells the next start of a stop, even if the store is full or away.
+
+        A start before `counts_from`, which is kept as the file's time, is only a restart.
+        """
         with contextlib.suppress(OSError):
-            if is_unstored:
-                machine_state.touch(self._stop_file)
-            else:
-                self._stop_file.unlink(missing_ok=True)
+            machine_state.touch(self._stop_file)
+            os.utime(self._stop_file, (counts_from, counts_from))
+
+    def forget_unstored_stop(self) -> None:
+        with contextlib.suppress(OSError):
+            self._stop_file.unlink()
 
     async def run(self, job: Callable[..., T], *arguments: Any) -> T:
         """One transaction that needs no lease."""
@@ -125,7 +130,8 @@ class StoreLock:
 
     def _take_lease(self, db: Connection, offer: Offer) -> int | None:
         key = lease.take(db, self._lock is not None, offer)
-        if key is not None and os.path.exists(self._stop_file):
+        is_marked = key is not None and os.path.exists(self._stop_file)
+        if is_marked and self._stop_file.stat().st_mtime <= time.time():
             controls.stop_every_source(db, "stopped")
         self.follows_restore = not self._lock and bool(controls.open_pauses(db, "restored"))
         return key
