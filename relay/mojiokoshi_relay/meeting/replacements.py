@@ -15,6 +15,8 @@ from mojiokoshi_relay.util.text import clean, folded, graphemes
 _INSIDE_A_WORD = regex.compile(
     r"(?<=L'?)L|(?<=L)'(?!(?:s|d|m|ll|re|ve)(?!L))L".replace("L", r"[\p{Latin}0-9]")
 )
+# Comparing two texts can take cubic time.
+_LONGEST_COMPARED = 500
 _folded_grapheme = lru_cache(maxsize=4096)(folded)
 
 
@@ -99,7 +101,12 @@ def patched(text: str, patch: Patch) -> str:
 
 
 def changed_alike(text: str, before: str, after: str) -> str | None:
-    """`text` with only what turns `before` into `after`. None if it differs in those very words."""
+    """`text` with only what turns `before` into `after`.
+
+    None if it differs in those very words, or is too long to compare.
+    """
+    if max(map(len, (text, before, after))) > _LONGEST_COMPARED:
+        return None
     shared = SequenceMatcher(None, before, text, autojunk=False).get_matching_blocks()[:-1]
     edits = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
     for kind, start, end, new_start, new_end in reversed(edits):

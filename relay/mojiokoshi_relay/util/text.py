@@ -11,7 +11,10 @@ _BREAKS = regex.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")
 _UNSAFE = regex.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # Beside those that Unicode calls ignorable: lone accents, and three signs that are drawn blank.
 _VISIBLE = regex.compile(r"[^\s\p{Default_Ignorable_Code_Point}\p{M}\p{Cf}\u2800\ufffc\U0001d159]")
-_GRAPHEME = regex.compile(r"\X")
+# For each flag in a row, \X alone would count all the flags before it.
+_GRAPHEME = regex.compile(r"\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})|\X")
+# Normalising sorts each run of accents in quadratic time. No name or word has a run this long.
+_MANY_ACCENTS = regex.compile(r"([\p{M}\uff9e\uff9f]{128})")
 _SENTENCE_END = regex.compile(r"[。！？][」』）]*\s*|[.!?][\"')]*\s+")
 _SPACE = regex.compile(r"\s+")
 # Each sign with those that differ from it only by the keyboard or the program that wrote them.
@@ -53,12 +56,12 @@ def short_name(text: str, most: int = 100) -> str:
 
 def normalised(text: str) -> str:
     """Full-width and half-width spellings compare equal."""
-    return unicodedata.normalize("NFKC", text).strip()
+    return _nfkc(text).strip()
 
 
 def caseless(text: str) -> str:
     """Neither width nor letter case counts."""
-    return unicodedata.normalize("NFKC", text).casefold()
+    return _nfkc(text).casefold()
 
 
 def folded(text: str) -> str:
@@ -89,3 +92,7 @@ def longest_start(text: str, fits: Callable[[str], bool]) -> str:
     ]
     # Escaping can make a shorter text larger, so the chosen cut is measured again.
     return next((text[:end] for end in reversed(ends + natural) if fits(text[:end])), "")
+
+
+def _nfkc(text: str) -> str:
+    return "".join([unicodedata.normalize("NFKC", piece) for piece in _MANY_ACCENTS.split(text)])
