@@ -28,13 +28,13 @@ class Upkeep:
     async def start(
         self, config: Config, share: Share, context: SourceContext, renames: Renames
     ) -> None:
-        """Makes the changes and stops that are waiting, before it returns."""
+        """Before it returns, makes the stops and changes that could keep a line from going out."""
         self._links = LinkQueue(self._sources, context, share)
         queue = ChangeQueue(config, self._sources, self._workers, context, share)
         await renames.finish_moved(queue.meeting)
         self._changes_asked.clear()
         has_changes, _ = await asyncio.gather(queue.has_work(), self._links.make_stops())
-        if has_changes and not await queue.make_all():
+        if has_changes and await queue.make_urgent():
             self._changes_asked.set()
         self.spawn(self._links.run())
         self.spawn(queue.run(self._changes_asked))

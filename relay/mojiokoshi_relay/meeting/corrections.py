@@ -1,5 +1,6 @@
 """What a line says once people have had their say: corrections, replacements, marks, erasure."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 
@@ -12,7 +13,10 @@ from mojiokoshi_relay.model.transcript import REOPENABLE, Corrections, Line, Pau
 from mojiokoshi_relay.util.text import folded
 
 # A replacement that changes more lines than this waits for spare budget.
-_FEW_LINES = 5
+FEW_LINES = 5
+
+Remake = Callable[[Sequence[Line]], list[Line]]
+"""Takes a meeting's slices in turn, and gives the lines that change, as they become."""
 
 
 class SourceWords:
@@ -52,31 +56,39 @@ class Corrector:
 
     def make(self, change: Change, lines: Sequence[Line], pauses: Sequence[Pause]) -> list[Line]:
         """Gives the lines that it changes, as they become."""
-        session = self._session
-        if change.kind == "pause":
-            # They stay as they are. A new change number has each destination look at them again.
-            own = [pause for pause in pauses if pause.key == change.pause]
-            covered = (
-                line
-                for line in lines
-                if line.utterance_id in change.lines or any(x.withholds(session, line) for x in own)
-            )
-            changed = [line for line in covered if not line.erased]
-            session.corrections = session.corrections or (Corrections() if changed else None)
-        elif change.kind in ("post", "discard"):
-            changed = held.decided(change, session, lines)
+        changed = self.begin(change, pauses)(lines)
+        if change.kind == "erase":
+            self.note_erasure(lines, changed)
+        return changed
+
+    def begin(self, change: Change, pauses: Sequence[Pause]) -> Remake:
+        """From now on the change holds for new lines. What it gives makes it in the stored ones.
+
+        After a crash it may be begun again, over lines of which some have been remade.
+        """
+        session, before, below, count = self._session, self._replacements, math.inf, 0
+        if change.left:
+            below, before = change.left[0], Replacements(self._words.glossary, change.left[1])
+        if change.kind != "pause":
             session.corrections = session.corrections or Corrections()
-        else:
-            session.corrections = session.corrections or Corrections()
-            before = self._replacements
+        if session.corrections and change.kind not in ("pause", "post", "discard"):
             self._note(change, session.corrections)
-            if change.kind == "erase":
-                changed = self._erased(change, lines)
-                self.note_erasure(lines, changed)
-            else:
-                changed = list(self._reworded(change, lines, before, session.corrections))
-        in_bulk = change.kind == "replace" and len(changed) > _FEW_LINES
-        return [line._replace(in_bulk=in_bulk) for line in changed]
+
+        def remade(lines: Sequence[Line]) -> list[Line]:
+            nonlocal count
+            changed = self._remade(change, [x for x in lines if x.number < below], before, pauses)
+            count += len(changed)
+            in_bulk = change.kind == "replace" and count > FEW_LINES
+            return [line._replace(in_bulk=in_bulk) for line in changed]
+
+        return remade
+
+    def witnesses(self, lines: Sequence[Line]) -> list[Line]:
+        """A few of `lines` that tell `note_erasure` as much as all of them."""
+        own = self._session.corrections
+        olds = Vocabulary({old: old for old in own.replacements} if own else {})
+        by_word = {word: line for line in lines for _, _, word in olds.matches(line.heard_text)}
+        return [*by_word.values(), *(line for line in lines if line.corrected and not line.erased)]
 
     def note_erasure(self, lines: Sequence[Line], changed: Sequence[Line]) -> None:
         """Whether a person or an exclusion erased them, no entry may go on quoting them."""
@@ -90,6 +102,28 @@ class Corrector:
         if any(line.erased and line.corrected for line in lines):
             self._seal_unused(lines)
         self._drop_sealed()
+
+    def _remade(
+        self, change: Change, lines: Sequence[Line], before: Replacements, pauses: Sequence[Pause]
+    ) -> list[Line]:
+        session, named = self._session, set(change.lines)
+        if change.kind == "pause":
+            # They stay as they are. A new change number has each destination look at them again.
+            own = [pause for pause in pauses if pause.key == change.pause]
+            covered = (
+                line
+                for line in lines
+                if line.utterance_id in named or any(x.withholds(session, line) for x in own)
+            )
+            changed = [line for line in covered if not line.erased]
+            session.corrections = session.corrections or (Corrections() if changed else None)
+            return changed
+        if change.kind in ("post", "discard"):
+            return held.decided(change, session, lines)
+        if change.kind == "erase":
+            return self._erased(change, lines)
+        assert session.corrections
+        return list(self._reworded(change, lines, before, session.corrections))
 
     def _drop_sealed(self) -> None:
         """No line is to come that could need them."""
@@ -142,8 +176,10 @@ class Corrector:
         self._merge_replacements()
 
     def _erased(self, change: Change, lines: Sequence[Line]) -> list[Line]:
+        named = set(change.lines)
+
         def goes(line: Line) -> bool:
-            if change.whole or line.utterance_id in change.lines:
+            if change.whole or line.utterance_id in named:
                 return True
             # Nothing says whose an erased line was, so each is tried again at the destinations.
             if line.erased:
@@ -221,6 +257,8 @@ def _replaced_in(line: Line, change: Change, own: Corrections) -> Line:
 
 def _with_other_words_kept(line: Line, before: str, new: Line) -> Line:
     """`before` and `new` come from today's glossary, and the line may come from an earlier one."""
-    if before in (line.text, new.text) or not (text := changed_alike(line.text, before, new.text)):
+    if len({before, line.text, new.text}) < 3:
+        return new
+    if not (text := changed_alike(line.text, before, new.text)):
         return new
     return new._replace(text=text, heard=None if text == line.heard_text else line.heard_text)

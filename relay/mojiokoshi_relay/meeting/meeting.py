@@ -10,7 +10,7 @@ import structlog
 
 from mojiokoshi_relay.meeting import held, revisions
 from mojiokoshi_relay.meeting.audience import Circumstances
-from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
+from mojiokoshi_relay.meeting.corrections import FEW_LINES, Corrector, Remake, SourceWords
 from mojiokoshi_relay.meeting.refinements import RefinementTimes
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, Speakers, erased
 from mojiokoshi_relay.meeting.timing import LatestEnds, Origin, SourceTimes, Timing
@@ -24,7 +24,7 @@ from mojiokoshi_relay.model.transcript import (
     SessionState,
     Utterance,
 )
-from mojiokoshi_relay.store import changes, messages, stops, transcripts
+from mojiokoshi_relay.store import changes, messages, slices, stops, transcripts
 from mojiokoshi_relay.store.writer import Store
 
 log = structlog.get_logger()
@@ -80,6 +80,10 @@ class Meeting:
         self._ids = set(progress.utterance_ids)
         self._recent: dict[str, Line] = {}
         self._merging = asyncio.Lock()
+        self.remaking = asyncio.Lock()
+        """Held from the first slice of a change or a review to its last."""
+        self._heard_meanwhile: dict[int, Line] = {}
+        """By number: the lines heard since the first slice that no slice has had since."""
         self._speaker_ids = {speaker_id for speaker_id, _, _ in progress.speakers}
         for speaker_id, name, _ in progress.speakers:
             self.speakers.note(speaker_id, name)
@@ -96,7 +100,7 @@ class Meeting:
         async with self._merging:
             self.timing.anchor(utterance)
             self._take(utterance, await self._stored(utterance), Origin.LIVE)
-        if self.needs_review:
+        if self.needs_review and not self.remaking.locked():
             await self.review()
 
     async def merge_snapshot(self, recent: Sequence[Utterance], after_skip: bool) -> bool:
@@ -140,33 +144,65 @@ class Meeting:
 
     async def review(self) -> None:
         """Takes back or renames what was stored before a rule was known to be about its speaker."""
-        async with self._merging:
-            if not self.needs_review:
-                return
-            lines = await self.store.run(transcripts.all_lines, self.session.key)
-            self.needs_review = False
-            changed = [new for line in lines if (new := self.speakers.applied(line)) != line]
-            self._corrector.note_erasure(lines, changed)
-            self._store_changed(changed, lines)
-            self.save()
 
-    async def make(self, change: Change) -> bool:
-        """Whether it changed anything. What the caller queues next is in the same commit."""
+        def reviewed(lines: Sequence[Line]) -> list[Line]:
+            changed = [new for line in lines if (new := self.speakers.applied(line)) != line]
+            return [x._replace(in_bulk=len(changed) > FEW_LINES and not x.erased) for x in changed]
+
+        def begin() -> Remake:
+            self.needs_review = False
+            return reviewed
+
+        while self.needs_review and not self.session.erased:
+            async with self.remaking:
+                try:
+                    if self.needs_review:
+                        await self._remake(begin)
+                except BaseException:
+                    # A reload may cancel it between two slices.
+                    self.needs_review = True
+                    raise
+                self.changed()
+
+    async def make(self, change: Change, note_progress: Callable[[Change, bool], None]) -> bool:
+        """Whether it changed anything. What the caller queues next is in its last slice's commit.
+
+        In the commit of each earlier slice, `note_progress` is given the change as it is to be made
+        after a crash, and whether it has changed anything so far.
+        """
         await self.review()
-        async with self._merging:
-            lines = await self.store.run(transcripts.all_lines, self.session.key)
-            if self.session.erased:
-                return False
+        async with self.remaking:
+            session, decides = self.session, change.kind in ("post", "discard")
+            former = dict(session.corrections.replacements if session.corrections else {})
+            former, touched = dict(change.left[1]) if change.left else former, False
+            still_held: list[Line] = []
+
+            def stored(lines: Sequence[Line], changed: Sequence[Line], edge: int | None) -> None:
+                nonlocal touched
+                still_held.extend(line for line in lines if line.held)
+                # The review of an ended meeting erases whoever has been excluded since.
+                touched |= bool(changed or (session.closed and self.erasure.lines))
+                if touched and (own := session.corrections):
+                    own.change = self.last_change
+                    self.corrected_at = asyncio.get_running_loop().time()
+                self.changed()
+                if edge is not None and change.kind == "replace":
+                    below = min(edge, change.left[0]) if change.left else edge
+                    note_progress(change._replace(left=(below, former)), touched)
+                elif edge is not None:
+                    note_progress(change, touched)
+
             pauses = self.circumstances.pauses_at(change.destination)
-            changed = self._corrector.make(change, lines, pauses)
-            self._store_changed(changed, lines)
-            if decides := change.kind in ("post", "discard"):
-                after = {line.number: line for line in (*lines, *changed)}.values()
-                held.end_holds(change, self.session, after, self.clock())
-            # The review of an ended meeting erases whoever has been excluded since.
-            touched = bool(changed or (self.session.closed and self.erasure.lines))
-            if touched and (own := self.session.corrections):
-                own.change, self.corrected_at = self.last_change, asyncio.get_running_loop().time()
+            only = change.lines if change.kind in ("correct", "mark") else ()
+            # Held lines are posted in their order. Else the newest, which may be unsent, go first.
+            await self._remake(
+                partial(self._corrector.begin, change, pauses), stored, decides, only
+            )
+            if session.erased:
+                return False
+            if decides:
+                still_held += self._heard_meanwhile.values()
+                held.end_holds(change, session, still_held, self.clock())
             self.changed()
             return touched or change.whole or decides
 
@@ -188,7 +224,7 @@ class Meeting:
 
     async def close(self) -> None:
         """From now on only a person changes a line."""
-        async with self._merging:
+        async with self.remaking, self._merging:
             await self.store.flush()
             if (own := self.session.corrections) and (own.replacements or own.sealed):
                 lines = await self.store.run(transcripts.all_lines, self.session.key)
@@ -285,6 +321,8 @@ class Meeting:
             self.store.save_line(self.session.key, line)
             return line
         self._store(line)
+        if self.remaking.locked():
+            self._heard_meanwhile[line.number] = line
         if earlier and line.erased:
             self._forget([earlier], ())
         return line
@@ -307,19 +345,56 @@ class Meeting:
             self.changed()
         return line._replace(held="waiting")
 
-    def _store_changed(self, changed: Sequence[Line], before: Sequence[Line]) -> None:
-        for line in changed:
-            self._store(line._replace(change=self.last_change + 1, changed_at=self.clock()))
-        gone = {line.number for line in changed if line.erased}
-        if gone or self.session.all_erased:
-            staying = [line for line in before if line.number not in gone]
-            self._forget([line for line in before if line.number in gone], staying)
+    async def _remake(
+        self,
+        begin: Callable[[], Remake],
+        stored: Callable[[Sequence[Line], Sequence[Line], int | None], None] = lambda *_: None,
+        oldest_first: bool = False,
+        only: Collection[str] = (),
+    ) -> None:
+        """Each slice has a commit of its own, and speech is heard between them.
 
-    def _forget(self, gone: Sequence[Line], staying: Sequence[Line]) -> None:
+        `stored` is given a slice's lines as they have become, those that changed, and its edge.
+        """
+        key, remade, edge = self.session.key, None, None
+        witnesses: list[Line] = []
+        an_erased: list[Line] = []
+        while True:
+            async with self._merging:
+                part = await self.store.run(slices.beyond, key, edge, oldest_first, only)
+                if self.session.erased:
+                    return
+                if remade is None:
+                    remade, self._heard_meanwhile = begin(), {}
+                for line in part.lines:
+                    self._heard_meanwhile.pop(line.number, None)
+                changed = remade(part.lines)
+                after = list({line.number: line for line in (*part.lines, *changed)}.values())
+                gone = [old for old, new in zip(part.lines, after, strict=True) if new.erased]
+                numbers = {line.number for line in changed}
+                gone = [line for line in gone if line.number in numbers]
+                staying = {line.speaker for line in after}
+                if (names := {x.speaker for x in gone} - staying) and (edge or part.edge):
+                    staying |= await self.store.run(slices.speaking_outside, key, part, names)
+                # Readers are looking at the newest lines, so of many edits theirs come first.
+                for line in changed[::-1] if changed and changed[0].in_bulk else changed:
+                    self._store(line._replace(change=self.last_change + 1, changed_at=self.clock()))
+                if gone or self.session.all_erased:
+                    self._forget(gone, staying)
+                stored(after, changed, edge := part.edge)
+                witnesses += self._corrector.witnesses(after)
+                an_erased = [line for line in changed if line.erased][:1] or an_erased
+            if edge is None:
+                witnesses += self._heard_meanwhile.values()
+                return self._corrector.note_erasure(witnesses, an_erased)
+            await self.store.flush()
+
+    def _forget(self, gone: Sequence[Line], staying: Collection[str]) -> None:
         """Takes their words out of the stored messages now, whenever the platforms follow."""
-        names = {line.speaker for line in gone} - {"", *(line.speaker for line in staying)}
+        names = {line.speaker for line in gone} - {"", *staying}
+        numbers = {line.number for line in gone}
         self.erasure = Erasure(
-            self.erasure.lines | {line.number for line in gone},
+            self.erasure.lines | numbers,
             self.erasure.names | names,
             self.session.all_erased,
         )
@@ -328,7 +403,7 @@ class Meeting:
             if self.erasure.whole:
                 feed.title = ""
                 self.store.save(feed)
-            self.store.submit(messages.forget_words, feed.key, self.erasure)
+            self.store.submit(messages.forget_words, feed.key, self.erasure, numbers)
 
     def _store(self, line: Line) -> None:
         self.last_change = line.change

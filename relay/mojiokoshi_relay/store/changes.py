@@ -9,14 +9,18 @@ from sqlalchemy import Connection, select
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import Pause
 from mojiokoshi_relay.store import lease, rows, transcripts
-from mojiokoshi_relay.store.tables import changes
+from mojiokoshi_relay.store.tables import changes, sessions
 
 
 def ask(db: Connection, change: Change) -> int:
     """Gives its key. A later change has a higher one."""
-    key, stored = lease.raise_signal(db), to_json(rows.CHANGE.row(change)).decode()
-    db.execute(changes.insert().values(key=key, session=change.session, change=stored))
+    key = lease.raise_signal(db)
+    db.execute(changes.insert().values(key=key, session=change.session, change=_stored(change)))
     return key
+
+
+def update(db: Connection, key: int, change: Change) -> None:
+    db.execute(changes.update().where(changes.c.key == key).values(change=_stored(change)))
 
 
 def ask_to_withhold(db: Connection, pause: Pause, also: Collection[str] = ()) -> dict[int, Change]:
@@ -36,6 +40,15 @@ def waiting(db: Connection) -> dict[int, Change]:
     return {row.key: rows.CHANGE.record(json.loads(row.change)) for row in found}
 
 
+def of_unfinished(db: Connection) -> dict[int, bool]:
+    """The sessions with a waiting change that may still post lines, and whether each is closed."""
+    query = select(sessions.c.key, sessions.c.closed).where(
+        sessions.c.key.in_(select(changes.c.session)),
+        transcripts.IS_UNFINISHED | ~transcripts.IS_OVER,
+    )
+    return {row.key: row.closed for row in db.execute(query)}
+
+
 def any_waiting(db: Connection, keys: Collection[int] | None = None) -> bool:
     query = select(changes.c.key)
     return bool(db.scalar(query if keys is None else query.where(changes.c.key.in_(keys))))
@@ -43,3 +56,7 @@ def any_waiting(db: Connection, keys: Collection[int] | None = None) -> bool:
 
 def remove(db: Connection, key: int) -> None:
     db.execute(changes.delete().where(changes.c.key == key))
+
+
+def _stored(change: Change) -> str:
+    return to_json(rows.CHANGE.row(change)).decode()

@@ -1,24 +1,25 @@
 """Reads and writes what each destination shows."""
 
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Executable, bindparam, func, select
 
 from mojiokoshi_relay.model.messages import Erasure, FeedRecord, Message, Request, State, Withheld
 from mojiokoshi_relay.model.transcript import Line
-from mojiokoshi_relay.store import rows, transcripts
+from mojiokoshi_relay.store import rows, slices, transcripts
 from mojiokoshi_relay.store.tables import endpoints, feeds, messages, placements, withheld
 from mojiokoshi_relay.store.upsert import upsert
 
 _FEED = bindparam("feed", type_=feeds.c.key.type)
 _FEEDS = select(feeds).where(feeds.c.session == bindparam("session"))
 _MESSAGES = select(messages).where(messages.c.feed == _FEED)
-_NEEDED_AT_ONCE = _MESSAGES.where(
+_IS_NEEDED_AT_ONCE = (
     (messages.c.subject != "")
     | messages.c.pending.is_not(None)
     | messages.c.late_edits.is_not(None)
 )
+_NEEDED_AT_ONCE = _MESSAGES.where(_IS_NEEDED_AT_ONCE)
 _LAST_NUMBER = select(func.max(messages.c.number)).where(messages.c.feed == _FEED)
 _WITHHELD = select(withheld).where(withheld.c.feed == _FEED)
 _WITHHELD_IN = (
@@ -48,6 +49,15 @@ class FeedState(NamedTuple):
     withheld: list[Withheld]
     last_number: int
     with_late_edits: Sequence[Message] = ()
+
+
+class News(NamedTuple):
+    """What a run of changes did. Only a few of its lines are read whole."""
+
+    through: int
+    read: list[Placed]
+    put_off: list[tuple[int, int, bool]]
+    """Of each other line: its number, its change, and whether that was made in bulk."""
 
 
 def feeds_of(db: Connection, session: int) -> list[FeedRecord]:
@@ -105,8 +115,13 @@ def withhold_deleted(db: Connection, feed: int, refs: Collection[str]) -> None:
             upsert(db, withheld, [rows.WITHHELD.row(Withheld(part.line, None, 0), feed=feed)])
 
 
-def forget_words(db: Connection, feed: int, erasure: Erasure) -> None:
-    for row in db.execute(_MESSAGES, {"feed": feed}).mappings().all():
+def forget_words(db: Connection, feed: int, erasure: Erasure, lines: Collection[int]) -> None:
+    """In the notices, the unsettled messages, and those that have shown any of `lines`."""
+    placed = select(placements.c.message).where(
+        placements.c.feed == _FEED, placements.c.line.in_(lines)
+    )
+    query = _MESSAGES.where(_IS_NEEDED_AT_ONCE | messages.c.number.in_(placed))
+    for row in db.execute(query, {"feed": feed}).mappings().all():
         message = rows.message_of(row)
         pending = rows.request_of(row["pending"], message) if row["pending"] else None
         changes = erasure.applied(message.subject, message.body) != message.body
@@ -116,6 +131,22 @@ def forget_words(db: Connection, feed: int, erasure: Erasure) -> None:
 
 def changes(db: Connection, feed: FeedRecord, after: int, through: int) -> list[Placed]:
     return _placed(db, feed.key, transcripts.changed_lines(db, feed.session, after, through))
+
+
+def news(
+    db: Connection, feed: FeedRecord, after: int, through: int, most: int, room: Mapping[bool, int]
+) -> News:
+    """It ends with the `most`th new line. `room` is for earlier lines, by their `in_bulk`."""
+    numbers = slices.new_numbers(db, feed.session, after, through, most)
+    through = numbers[-1] if len(numbers) == most else through
+    put_off, left = [], dict(room)
+    for number, change, in_bulk in slices.changed_numbers(db, feed.session, after, through):
+        left[in_bulk] -= 1
+        if left[in_bulk] < 0:
+            put_off.append((number, change, in_bulk))
+        else:
+            numbers.append(number)
+    return News(through, numbered(db, feed, numbers), put_off)
 
 
 def numbered(db: Connection, feed: FeedRecord, numbers: Collection[int]) -> list[Placed]:

@@ -1,6 +1,8 @@
 """The active relay's side of people's changes: takes each from the store, and makes it."""
 
-from collections.abc import Mapping
+import asyncio
+from collections import deque
+from collections.abc import Iterable, Mapping
 
 import structlog
 
@@ -39,24 +41,58 @@ class ChangeQueue:
     async def run(self, asked: Wakeup) -> None:
         while True:
             await asked.wait()
-            while not await self.make_all():
+            while not await self._make_all(asked):
                 await asked.wait(_RETRY_SECONDS)
 
     async def has_work(self) -> bool:
         return await self._store.run(changes.any_waiting)
 
-    async def make_all(self) -> bool:
-        """False if one failed. It stays in the store, with its meeting's later ones."""
-        failed, waiting = set(), await self._store.run(changes.waiting)
+    async def make_urgent(self) -> bool:
+        """Makes those that must come before any request. Gives whether others are left."""
+        waiting, unfinished = await self._waiting()
+        # A half-made replacement has reached the newest lines.
+        urgent = {x.session for x in waiting.values() if not x.left} & unfinished.keys()
+        failed: set[int] = set()
         for key, change in waiting.items():
-            try:
-                if change.session not in failed:
-                    await self._make(key, change)
-            except Exception as error:
-                log.error("cannot make a change", cause=unexpected(error), fix=REPORT_BUG)
-                failed.add(change.session)
-        await self._store.scrub(soon=any(each.kind == "erase" for each in waiting.values()))
+            if change.session in urgent:
+                await self._try(key, change, failed)
+        if urgent:
+            await self._scrub(waiting.values())
+        return any(each.session not in urgent - failed for each in waiting.values())
+
+    async def _make_all(self, asked: Wakeup) -> bool:
+        """False if one failed. It stays in the store, with its meeting's later ones."""
+        failed: set[int] = set()
+        tried: dict[int, Change] = {}
+        waiting = deque((await self._waiting())[0].items())
+        while waiting:
+            key, change = waiting.popleft()
+            await self._try(key, change, failed)
+            tried[key] = change
+            if waiting and await asked.wait(0):
+                # The newcomer may be a live meeting's.
+                waiting = deque(x for x in (await self._waiting())[0].items() if x[0] not in tried)
+        await self._scrub(tried.values())
         return not failed
+
+    async def _waiting(self) -> tuple[dict[int, Change], dict[int, bool]]:
+        """Live meetings' changes first, and `changes.of_unfinished`."""
+        waiting, closed = await asyncio.gather(
+            self._store.run(changes.waiting), self._store.run(changes.of_unfinished)
+        )
+        return dict(sorted(waiting.items(), key=lambda x: closed.get(x[1].session, True))), closed
+
+    async def _scrub(self, made: Iterable[Change]) -> None:
+        await self._store.scrub(soon=any(each.kind == "erase" for each in made))
+
+    async def _try(self, key: int, change: Change, failed: set[int]) -> None:
+        """`failed` holds the sessions whose later changes must wait."""
+        try:
+            if change.session not in failed:
+                await self._make(key, change)
+        except Exception as error:
+            log.error("cannot make a change", cause=unexpected(error), fix=REPORT_BUG)
+            failed.add(change.session)
 
     async def _make(self, key: int, change: Change) -> None:
         session = await self._store.run(transcripts.session_by_key, change.session)
@@ -64,10 +100,22 @@ class ChangeQueue:
             return
         if session and not session.erased:
             meeting = await self.meeting(session)
-            if await meeting.make(change):
+
+            def note_progress(rest: Change, has_changed_lines: bool) -> None:
+                if rest.left:
+                    self._store.submit(changes.update, key, rest)
+                if has_changed_lines:
+                    self._open_feeds_again(meeting, change.destination)
+
+            if await meeting.make(change, note_progress):
                 self._open_feeds_again(meeting, change.destination)
+            removed = self._store.submit(changes.remove, key)
+            # An exclusion that came between the slices has waited for the last.
+            await meeting.review()
+            await removed
             log.info("made a change", kind=change.kind, session=session.session_id)
-        await self._store.submit(changes.remove, key)
+        else:
+            await self._store.submit(changes.remove, key)
 
     def _open_feeds_again(self, meeting: Meeting, only: str) -> None:
         for name, record in meeting.feeds.items():
