@@ -97,6 +97,11 @@ class Backlog:
         self.withheld: dict[int, Withheld] = {}
         self.to_read: dict[int, int] = {}
         """Lines to read from the store again, each with the change that is the reason."""
+        self.put_off: dict[bool, dict[int, int]] = {False: {}, True: {}}
+        """By `Line.in_bulk`: changed lines for which there is no room yet, each with its change.
+
+        So new speech is reached however many changes lie before it. The oldest is the first.
+        """
         self.reposts: set[int] = set()
         """Lines whose message was deleted for another line's sake."""
         self.pending: Request | None = None
@@ -112,15 +117,20 @@ class Backlog:
     @property
     def cursor(self) -> int:
         """Every change up to this one is shown."""
-        return self._shown_through(self._lines.values())
+        return self._shown_through(self._lines.values(), self.put_off.values())
 
     @property
     def urgent_cursor(self) -> int:
-        return self._shown_through(entry for entry in self._lines.values() if not entry.can_wait)
+        urgent = (entry for entry in self._lines.values() if not entry.can_wait)
+        return self._shown_through(urgent, [self.put_off[False]])
 
     @property
     def size(self) -> int:
-        return len(self._lines) + len(self.to_read)
+        return len(self._lines) + len(self.to_read) + sum(map(len, self.put_off.values()))
+
+    def edits(self, in_bulk: bool) -> int:
+        """How many lines of that kind wait for one."""
+        return sum(x.can_wait == in_bulk for lines in self.stale.values() for x in lines.values())
 
     def get(self, number: int) -> BacklogLine | None:
         return self._lines.get(number)
@@ -192,6 +202,15 @@ class Backlog:
         )
         return {message: min(since) for message, since in times if since}
 
+    def refinements(self, last_correction: int) -> set[Message]:
+        """The messages that need an edit for the service's sake, and not only for a person's."""
+        return {
+            message
+            for message, lines in self.stale.items()
+            for entry in lines.values()
+            if entry.text and entry.line.change > last_correction and not entry.can_wait
+        }
+
     def begin(self, request: Request) -> set[int]:
         """Gives the lines that it changes."""
         self.pending = request
@@ -244,8 +263,11 @@ class Backlog:
             for part in settled.body.parts:
                 self._shown_in.pop(part.line, None)
 
-    def _shown_through(self, entries: Iterable[BacklogLine]) -> int:
+    def _shown_through(
+        self, entries: Iterable[BacklogLine], put_off: Iterable[dict[int, int]]
+    ) -> int:
         unshown = [self.read_to + 1, *self.to_read.values(), *(entry.change for entry in entries)]
+        unshown += (next(iter(changes.values())) for changes in put_off if changes)
         return min(unshown) - 1
 
     def _no_longer_unwanted(self, message: Message, lost: set[int]) -> set[int]:

@@ -1,9 +1,10 @@
 """Rate budgets that are shared fairly and learn from refusals. Times are monotonic seconds."""
 
+import math
 from dataclasses import replace
 
 from mojiokoshi_relay.adapter import Channel, Limit, RateLimited, Receipt
-from mojiokoshi_relay.delivery.planner import BudgetState
+from mojiokoshi_relay.delivery.planner import SOON, BudgetState
 
 # Just under a measured rate, and well under one that was refused without being measured.
 _MARGIN, _SLOWDOWN = 0.95, 0.85
@@ -25,6 +26,8 @@ _BEHIND_SECONDS, _BEHIND_SECONDS_SHARED = 15, 25
 _CALMING_SECONDS = 120
 # How long a 429 may take to arrive: Synapse holds it back for half a second.
 _REFUSAL_SECONDS = 1
+# While speech uses a budget up, the work that gives way to it gets one request in this many.
+_SHARE = 3
 
 
 class Bucket:
@@ -36,6 +39,11 @@ class Bucket:
         self.claims: dict[object, float] = {}
         """Who is waiting for this bucket alone, and since when they have had something to send."""
         self.queued = 0
+        self.live: dict[object, float] = {}
+        """Who has a live meeting, and since when its oldest line has waited, if one does."""
+        self._passed = -math.inf, -math.inf
+        """When a request that gives way last went: as a monotonic time, and as a `since`."""
+        self._chosen_at = -math.inf
         self._full_at = self._closed_until = 0.0
         self._refusals = self._successes = 0
         self._calm_at = 0.0
@@ -67,8 +75,29 @@ class Bucket:
 
     def pressure(self, now: float) -> tuple[float, float]:
         """0 until a fifth of the burst is spent and 1 when all is; and its fall per second."""
-        share = self._spent(now) / self.burst if self.enforced or not self._first_over else 0
+        share = self._spent(now) / self.burst if self._may_bind else 0
         return min(1, max(0, (share - 0.2) / 0.8)), self.rate / self.burst / 0.8
+
+    def spare_in(self, now: float) -> float:
+        """Seconds until a request leaves live speech all that it needs."""
+        if not (self.live and self._may_bind):
+            return 0
+        pressure, relief = self.pressure(now)
+        # The request may not have been taken yet, and others must not all go beside it.
+        untaken = self._chosen_at + 1 / self.rate - now
+        return max(pressure / relief, untaken)
+
+    def share_in(self, now: float) -> float:
+        """Seconds until a request may go ahead of speech. No line is passed by two."""
+        tick, since = self._passed
+        if min(self.live.values(), default=math.inf) <= since:
+            return 1 / self.rate
+        return max(0, tick + _SHARE / self.rate - now)
+
+    def pass_speech(self, now: float, since: float, is_spare: bool) -> None:
+        """A spare edit does not put the next share off, or it would never come."""
+        self._chosen_at = now
+        self._passed = self._passed[0] if is_spare else now, since
 
     def behind(self, now: float, seconds: float) -> float:
         """1 while over `seconds` of requests are queued, and then falling slowly to 0."""
@@ -77,6 +106,7 @@ class Bucket:
         return max(0, self._calm_at - now) / _CALMING_SECONDS
 
     def take(self, now: float, who: object = None) -> None:
+        self._chosen_at = -math.inf
         self._full_at = max(self._full_at, now) + 1 / self.rate
         if not (self.enforced or self._first_over) and self._spent(now) > self.burst:
             self._first_over = who, now + _REFUSAL_SECONDS
@@ -113,6 +143,10 @@ class Bucket:
         self.enforced, self._successes = True, 0
         self._closed_until = max(self._closed_until, now + sensible_wait(stated, 0))
         self._full_at = self._closed_until + (self.burst - 1) / self.rate
+
+    @property
+    def _may_bind(self) -> bool:
+        return self.enforced or not self._first_over
 
     def _spent(self, now: float) -> float:
         return max(0, self._full_at - now) * self.rate
@@ -193,6 +227,28 @@ class Pacer:
             binding.claims[self] = min(since, binding.claims.get(self, since))
             self._claimed.append(binding)
         return wait
+
+    def note_live(self, waiting_since: float | None) -> None:
+        """For those who share a budget: see `Bucket.live`. None if we have no live meeting."""
+        for bucket in (*self._buckets[True], *self._buckets[False]):
+            if waiting_since is None:
+                bucket.live.pop(self, None)
+            else:
+                bucket.live[self] = waiting_since
+
+    def way_in(self, posting: bool, now: float, has_share: bool) -> tuple[float, bool]:
+        """For a request that gives way: the seconds to wait, and whether it takes its share."""
+        buckets = [bucket for bucket in self._buckets[posting] if bucket.live]
+        spare = [bucket.spare_in(now) for bucket in buckets]
+        if not (has_share and buckets):
+            return max(spare, default=0), False
+        shares = [bucket.share_in(now) for bucket in buckets]
+        seconds = max(map(min, spare, shares))
+        return seconds, max(shares) < SOON or max(spare) >= SOON
+
+    def pass_speech(self, posting: bool, now: float, since: float, is_spare: bool) -> None:
+        for bucket in self._buckets[posting]:
+            bucket.pass_speech(now, since, is_spare)
 
     def delays_both(self, posting: bool, now: float) -> bool:
         """Whether a request that must wait is waiting for what the other kind needs too."""

@@ -76,6 +76,7 @@ class FeedView(NamedTuple):
     """The store holds changes that the backlog has not seen."""
     quiet_seconds: float = math.inf
     """Since a person last changed a line."""
+    last_correction: int = 0
 
 
 class Step(NamedTuple):
@@ -88,6 +89,8 @@ class Step(NamedTuple):
     is_spare: bool = False
     """It is made only with budget that nothing else wants."""
     reposts: bool = False
+    is_asked: bool = False
+    """It shows a person's change, which may be one of thousands."""
 
     @property
     def revises(self) -> bool:
@@ -121,24 +124,21 @@ def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> 
             break
         found.append(step)
 
-    revision = _revision_edit(backlog, view, budget, now)
+    revision, asked = _edits(backlog, view, budget, now)
     if reposts and (len(reposts) >= _GATHERED_REPOSTS or not backlog.deletes_remain):
-        # They are no news, so they take a revision's turn.
+        # They are no news, so they take a change's turn.
         since = min(entry.since for entry in reposts)
-        if revision is None or since <= revision.since or backlog.deletes_remain:
-            revision = Step(None, since, now, reposts, reposts=True)
-    speech = list(_speech(backlog, waiting, revision, view, budget, now)) if waiting else []
-    if revision is None:
-        if backlog.stale and not (speech and budget.shared):
-            # The newest first, since it is the one that readers are looking at.
-            newest = max(backlog.stale, key=lambda message: message.number)
-            speech.append(Step(newest, now, now + budget.spare_in, is_spare=True))
-        return found + speech
-    if _overdue(revision.since, view, now) and (
-        revision.reposts or revision.message is not view.newest
-    ):
-        return [*found, revision, *speech]
-    return [*found, *speech, revision]
+        if asked is None or since <= asked.since or backlog.deletes_remain:
+            asked = Step(None, since, now, reposts, reposts=True, is_asked=True)
+    edit = revision or asked
+    speech = list(_speech(backlog, waiting, edit, view, budget, now)) if waiting else []
+    if edit is None and backlog.stale and not (speech and budget.shared):
+        # The newest first, since it is the one that readers are looking at.
+        newest = max(backlog.stale, key=lambda message: message.number)
+        asked = Step(newest, now, now + budget.spare_in, is_spare=True, is_asked=True)
+    if revision and _overdue(revision.since, view, now) and revision.message is not view.newest:
+        return [*found, *filter(None, [revision, *speech, asked])]
+    return [*found, *filter(None, [*speech, revision, asked])]
 
 
 def compose(step: Step, backlog: Backlog, view: FeedView, packer: Packer) -> Body | None:
@@ -156,11 +156,22 @@ def compose(step: Step, backlog: Backlog, view: FeedView, packer: Packer) -> Bod
     return packer.appended(body, step.lines) if step.lines else body
 
 
-def _revision_edit(
+def _edits(
     backlog: Backlog, view: FeedView, budget: BudgetState, now: float
-) -> Step | None:
+) -> tuple[Step | None, Step | None]:
+    """The oldest that a revision needs, and the oldest that only a person's change does."""
     if not (backlog.stale and (ages := backlog.urgent_edits())):
-        return None
+        return None, None
+    refined = backlog.refinements(view.last_correction)
+    revised = {message: since for message, since in ages.items() if message in refined}
+    oldest = min((x for x in ages if x not in refined), key=ages.__getitem__, default=None)
+    asked = Step(oldest, ages[oldest], now, is_asked=True) if oldest else None
+    return _revision_edit(revised, view, budget, now) if revised else None, asked
+
+
+def _revision_edit(
+    ages: dict[Message, float], view: FeedView, budget: BudgetState, now: float
+) -> Step:
     message = min(ages, key=ages.__getitem__)
     since = ages[message]
     hold = _REVISION_HOLD * budget.interval if budget.shared else 0

@@ -1,14 +1,32 @@
-"""Whose turn it is: picks one destination's next request from what its feeds' plans offer."""
+"""Whose turn it is: picks one destination's next request from what its feeds' plans offer.
+
+On one budget a pause goes first, then live speech, then people's changes to live meetings, and
+then all that concerns ended meetings. The last two give way: beside a live meeting they take only
+what speech can spare, and a share that lets them end however much is said.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 from mojiokoshi_relay.delivery import planner
 from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import Pacer
 from mojiokoshi_relay.delivery.planner import SOON, FeedView, Step
-from mojiokoshi_relay.model.messages import Request
+from mojiokoshi_relay.model.messages import HEADER, Request
+
+# For this long after a meeting's end, its last lines are still live speech.
+_LAST_WORDS_SECONDS = 60
+# More than any Unix time, so that one number orders requests by rank and then by age.
+_RANK_SECONDS = 1e11
+
+
+class Rank(IntEnum):
+    PAUSE = -1
+    SPEECH = 0
+    CHANGE = 1
+    ENDED = 2
 
 
 @dataclass(slots=True)
@@ -32,20 +50,26 @@ class Scheduler:
         self._pacer = pacer
         self._served_at = {True: 0.0, False: 0.0}
         """By `Step.revises`: when we last took a turn that may have left a backlog."""
-        self._spare_last = False
+        self._gave_way_at, self._gave_way_last = 0.0, False
+        """When a request that gives way last went, and whether it was the last of all."""
 
-    def choose(self, feeds: Iterable[Feed], now: float, tick: float) -> tuple[Feed, Request] | Wait:
+    def choose(
+        self, feeds: Collection[Feed], now: float, tick: float
+    ) -> tuple[Feed, Request] | Wait:
         pacer, wait = self._pacer, Wait()
+        pacer.note_live(waiting_since(feeds, tick))
         if not (feeds := [feed for feed in feeds if feed.has_work and _is_free(feed, wait, tick)]):
             pacer.rest()
             return wait
         posts = edits = 0
+        # What gives way must not make speech gather, or wait for its refinement.
         for feed in feeds:
-            posts += bool(feed.backlog.waiting)
-            edits += len(feed.backlog.urgent_edits()) if feed.backlog.stale else 0
+            if _has_speech(feed, now):
+                last_correction = feed.meeting.session.last_correction
+                posts += bool(feed.backlog.waiting)
+                edits += len(feed.backlog.refinements(last_correction))
         budget = pacer.budget(tick, posts, edits)
-        if self._spare_last:
-            # Speech is not gathered because of what a spare edit took.
+        if self._gave_way_last:
             budget = budget._replace(pressure=0)
         pacer.withdraw()
         offers = []
@@ -54,42 +78,60 @@ class Scheduler:
             if (seconds := feed.file_retry.at - tick) >= SOON and any(x.attaches for x in steps):
                 wait.seconds = min(wait.seconds, seconds)
                 steps = [step for step in steps if not step.attaches]
-            if ready := self._ready(steps, wait, now, tick):
-                # A file that has failed goes behind all speech.
-                last = ready[0].is_spare or (ready[0].attaches and feed.file_retry.failures)
-                since = math.inf if last else max(ready[0].since, feed.served_at)
-                offers.append((since, feed, view, ready))
-        for _, feed, view, ready in sorted(offers, key=lambda offer: offer[0]):
-            for step in ready:
-                if request := feed.request(step, view):
-                    pacer.withdraw()
-                    self._count(feed, view, step, request, now)
-                    return feed, request
+            offers += [(*each, feed, view) for each in self._ready(feed, steps, wait, now, tick)]
+        for _, step, feed, view in sorted(offers, key=lambda offer: offer[0]):
+            if request := feed.request(step, view):
+                pacer.withdraw()
+                self._count(feed, view, step, request, now, tick)
+                return feed, request
         return wait
 
-    def _ready(self, steps: list[Step], wait: Wait, now: float, tick: float) -> list[Step]:
-        """Those that are due and within the budget. The others are noted in `wait`."""
-        ready = []
+    def _ready(
+        self, feed: Feed, steps: list[Step], wait: Wait, now: float, tick: float
+    ) -> list[tuple[float, Step]]:
+        """Those that are due and within the budget, each with its place in line.
+
+        The others are noted in `wait`.
+        """
+        ready: list[tuple[float, Step]] = []
+        firsts: dict[Rank, float] = {}
+        denied: set[Rank] = set()
         for step in steps:
-            posting, seconds = step.message is None, step.due_at - now
+            posting, seconds, rank = step.message is None, step.due_at - now, _rank(feed, step, now)
+            if rank in denied:
+                continue
+            # An old backlog takes its turn with the others, and not every turn.
+            since, shares = max(step.since, self._served_at[step.revises]), False
+            if seconds < SOON and rank > Rank.SPEECH:
+                seconds, shares = self._pacer.way_in(posting, tick, not step.is_spare)
+                since = max(step.since, self._gave_way_at)
             if due := seconds < SOON:
-                # An old backlog takes its turn with the others, and not every turn.
-                since = max(step.since, self._served_at[step.revises])
+                # A share is older than every line, since none has waited from before the last one.
+                since = self._gave_way_at if shares else since + rank * _RANK_SECONDS
                 seconds = self._pacer.claim(posting, tick, since)
             if seconds < SOON:
-                ready.append(step)
+                # A feed's steps of one rank stay in the planner's order.
+                place = firsts.setdefault(rank, _place(feed, step, rank))
+                ready.append((feed.served_at - _RANK_SECONDS / 2 if shares else place, step))
                 continue
             wait.seconds = min(wait.seconds, seconds)
             if due:
-                wait.denied.add(posting)
+                kinds = {posting}
                 if self._pacer.delays_both(posting, tick):
-                    wait.denied.add(not posting)
-                    break
+                    kinds.add(not posting)
+                    denied.add(rank)
+                if rank <= Rank.SPEECH:
+                    wait.denied |= kinds
         return ready
 
-    def _count(self, feed: Feed, view: FeedView, step: Step, request: Request, now: float) -> None:
-        self._spare_last = step.is_spare
-        if step.is_spare:
+    def _count(
+        self, feed: Feed, view: FeedView, step: Step, request: Request, now: float, tick: float
+    ) -> None:
+        self._gave_way_last = (rank := _rank(feed, step, now)) > Rank.SPEECH
+        if self._gave_way_last:
+            self._gave_way_at = now
+            feed.served_at = now if rank is Rank.ENDED else feed.served_at
+            self._pacer.pass_speech(step.message is None, tick, now, step.is_spare)
             return
         # One revision does not send a meeting's speech to the back of the line.
         if view.revised_last or not step.revises:
@@ -98,6 +140,44 @@ class Scheduler:
         last = step.lines[-1].line.number if step.lines else None
         if not any(part.line == last for part in request.body.parts):
             self._served_at[step.revises] = now
+
+
+def waiting_since(feeds: Collection[Feed], tick: float) -> float | None:
+    """When the oldest line arrived that a live meeting could post. None if no meeting is live."""
+    if not (live := [feed for feed in feeds if feed.is_live]):
+        return None
+    times = (
+        entry.since
+        for feed in live
+        if feed.backlog.waiting and feed.retry.at - tick < SOON
+        for number, entry in feed.backlog.waiting.items()
+        if number not in feed.backlog.reposts
+    )
+    return min(times, default=math.inf)
+
+
+def _has_speech(feed: Feed, now: float) -> bool:
+    ended_at = feed.meeting.session.ended_at
+    is_recent = ended_at is None or now - ended_at < _LAST_WORDS_SECONDS
+    return feed.is_live or (is_recent and feed.came_live)
+
+
+def _rank(feed: Feed, step: Step, now: float) -> Rank:
+    subject = step.notice.notice.subject if step.notice else ""
+    if not feed.is_live:
+        # A notice that lines wait behind goes with them.
+        speaks = not step.is_asked and (not step.notice or bool(feed.backlog.waiting))
+        return Rank.SPEECH if speaks and _has_speech(feed, now) else Rank.ENDED
+    if subject.startswith("pause ") or (subject == HEADER and step.message):
+        return Rank.PAUSE
+    return Rank.CHANGE if step.is_asked else Rank.SPEECH
+
+
+def _place(feed: Feed, step: Step, rank: Rank) -> float:
+    # A file that has failed goes behind all else.
+    if step.attaches and feed.file_retry.failures:
+        return math.inf
+    return max(step.since, feed.served_at) + rank * _RANK_SECONDS
 
 
 def _is_free(feed: Feed, wait: Wait, tick: float) -> bool:

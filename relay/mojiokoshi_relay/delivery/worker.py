@@ -24,8 +24,9 @@ from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import Bucket, Pacer
 from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.delivery.planner import SOON
-from mojiokoshi_relay.delivery.scheduler import Scheduler, Wait
+from mojiokoshi_relay.delivery.scheduler import Scheduler, Wait, waiting_since
 from mojiokoshi_relay.delivery.sender import Sender
+from mojiokoshi_relay.delivery.turns import Turns
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import Action, FeedRecord, Request
 from mojiokoshi_relay.model.transcript import Clock
@@ -70,11 +71,15 @@ class Worker:
         self._make_adapter = make_adapter
         self._clock, self._context = clock, context
         self._open_feeds: dict[Meeting, Feed] = {}
+        self._turns: Turns[Meeting] = Turns()
         self._wakeup = Wakeup()
         self._failures = 0
+        self._resolved_at = -math.inf
+        """When an ended meeting's unanswered request was last looked into."""
 
     def add(self, meeting: Meeting, record: FeedRecord) -> None:
         self.feeds[meeting] = record
+        self._turns.add(meeting, meeting.session.closed)
         self._wakeup.set()
 
     def finish(self, meeting: Meeting) -> None:
@@ -83,6 +88,7 @@ class Worker:
             # A later change does not prolong its retention.
             record.done_at = record.delivered_at or self._clock()
             meeting.store.save(record)
+        self._turns.remove(meeting)
         if feed := self._open_feeds.pop(meeting, None):
             feed.unload()
 
@@ -164,6 +170,7 @@ class Worker:
             while True:
                 await self._turn(channel, scheduler, sender)
         finally:
+            pacer.note_live(None)
             pacer.rest()
 
     def _note_channel(self, channel: Channel) -> None:
@@ -175,19 +182,21 @@ class Worker:
 
     async def _turn(self, channel: OpenChannel, scheduler: Scheduler, sender: Sender) -> None:
         self._wakeup.clear()
-        await self._catch_up(channel)
+        feeds = await self._catch_up(channel)
         tick = asyncio.get_running_loop().time()
-        for feed in self._open_feeds.values():
+        for feed in feeds:
             hangs = tick < feed.file_hung_at + _LULL_WAIT_SECONDS
-            if hangs and any(meeting.session.ended_at is None for meeting in self.feeds):
+            if hangs and any(each.meeting.session.ended_at is None for each in feeds):
                 feed.file_retry.at = max(feed.file_retry.at, tick + _HUNG_SECONDS)
-        if (pending_in := await self._resolve_one(sender, tick)) == 0:
+        if (pending_in := await self._resolve_one(feeds, sender, tick)) == 0:
             return
-        chosen = scheduler.choose(self._open_feeds.values(), self._clock(), tick)
+        chosen = scheduler.choose(feeds, self._clock(), tick)
         if not isinstance(chosen, Wait):
-            await self._try(sender.send, *chosen)
+            await self._send(sender, feeds, *chosen)
             return
-        feeds = [feed for feed in self._open_feeds.values() if not feed.backlog.pending]
+        if self._turns.next_at <= tick + SOON or any(feed.can_read_on for feed in feeds):
+            return
+        feeds = [feed for feed in feeds if not feed.backlog.pending]
         expiry = min((feed.next_expiry for feed in feeds), default=math.inf)
         if (seconds := min(chosen.seconds, pending_in)) == math.inf:
             self.health.ok()
@@ -200,8 +209,26 @@ class Worker:
         elif chosen.blocked:
             await asyncio.sleep(unheeding := min(seconds, _BLOCKED_SECONDS))
             seconds -= unheeding
-        seconds = min(seconds, expiry - self._clock())
+        next_turn = self._turns.next_at - asyncio.get_running_loop().time()
+        seconds = min(seconds, expiry - self._clock(), next_turn)
         await self._wakeup.wait(seconds if seconds < math.inf else None)
+
+    async def _send(self, sender: Sender, feeds: list[Feed], feed: Feed, request: Request) -> None:
+        """A file waits for a look through the history, which a new line breaks off."""
+        if request.action is not Action.UPLOAD or feed.is_live:
+            return await self._try(sender.send, feed, request)
+        live, began = [each for each in feeds if each.is_live], self._clock()
+        sending = asyncio.ensure_future(self._try(sender.send, feed, request))
+        sending.add_done_callback(lambda _: self._wakeup.set())
+        try:
+            while not (sending.done() or feed.sent_key == request.key):
+                if any(x.since > began for each in live for x in each.backlog.waiting.values()):
+                    return
+                await self._wakeup.wait()
+            await sending
+        finally:
+            sending.cancel()
+            await asyncio.wait([sending])
 
     async def _look_for_deletions(self, sender: Sender, feed: Feed) -> None:
         """It only reads, so it is broken off as soon as there may be something to send."""
@@ -222,16 +249,22 @@ class Worker:
             feed.file_retry.failed(asyncio.get_running_loop().time(), _stated(error))
             self.health.extra("search", error)
 
-    async def _resolve_one(self, sender: Sender, tick: float) -> float:
+    async def _resolve_one(self, feeds: list[Feed], sender: Sender, tick: float) -> float:
         """0 if it took a step with a request whose outcome is unknown; else when one is due."""
         soonest = math.inf
-        for feed in self._open_feeds.values():
+        for feed in feeds:
             if request := feed.backlog.pending:
                 filing = request.action is Action.UPLOAD
-                if (seconds := max(feed.retry.at, feed.file_retry.at * filing) - tick) < SOON:
-                    await self._try(sender.resolve, feed, request)
-                    return 0
-                soonest = min(soonest, seconds)
+                if (seconds := max(feed.retry.at, feed.file_retry.at * filing) - tick) >= SOON:
+                    soonest = min(soonest, seconds)
+                    continue
+                if not feed.is_live:
+                    # No line waits for two of these.
+                    if (waiting_since(feeds, tick) or math.inf) <= self._resolved_at:
+                        continue
+                    self._resolved_at = self._clock()
+                await self._try(sender.resolve, feed, request)
+                return 0
         return soonest
 
     async def _try(
@@ -264,9 +297,12 @@ class Worker:
             feed.retry.failures and (feed.has_work or feed.backlog.pending) for feed in feeds
         )
 
-    async def _catch_up(self, channel: OpenChannel) -> None:
-        """Apart from the turn, whose wait would keep the last meeting in memory."""
-        for meeting, record in list(self.feeds.items()):
+    async def _catch_up(self, channel: OpenChannel) -> list[Feed]:
+        """Gives the feeds whose turn it is."""
+        self._turns.advance(asyncio.get_running_loop().time() + SOON)
+        for meeting in self._turns.current:
+            if (record := self.feeds.get(meeting)) is None:
+                continue
             if (feed := self._open_feeds.get(meeting)) is None:
                 moved = record.address != channel.address
                 # A finished meeting, or another server's, does not follow to the new channel.
@@ -279,6 +315,7 @@ class Worker:
                 await feed.catch_up()
             if (feed.finished and not feed.backlog.pending) or meeting not in self.feeds:
                 self.finish(meeting)
+        return list(filter(None, map(self._open_feeds.get, self._turns.current)))
 
 
 def _stated(error: Exception) -> float:
