@@ -18,6 +18,8 @@ from tests.simulation.world import World, clock, simulated
 # Seconds that a request takes in the simulation at most, and that the store adds.
 REQUEST, STORE = 0.6, 0.3
 INTERVALS = {"slack": 1, "discord": 60 / 27, "matrix": 5}
+# Slack allows a channel no burst, so a line that follows a file also waits out its interval.
+ONE_REQUEST_LATE = {kind: 2 * REQUEST + STORE + (kind == "slack") for kind in INTERVALS}
 
 
 def now():
@@ -95,7 +97,8 @@ async def test_an_erasure_across_meetings_leaves_live_lines_their_budget(kind, c
     world.change(erase_speaker, None, "田中", True)
     # No line has to wait for the budget, since the erasure never takes the last of it.
     assert (
-        max(await lags(world, session, [3.3 * interval] * (count // 4 + 1))) < 2 * REQUEST + STORE
+        max(await lags(world, session, [3.3 * interval] * (count // 4 + 1)))
+        < ONE_REQUEST_LATE[kind]
     )
     assert still_shown(world, "たぬき") < count
     assert len(world.query(transcripts.unfinished_sessions)) > 1
@@ -197,7 +200,7 @@ async def test_reopened_meetings_are_worked_on_a_few_at_a_time(monkeypatch):
     monkeypatch.setattr(feed.Feed, "catch_up", counted)
     monkeypatch.setattr(BlindAdapter, "inspect", slowly)
     world.change(erase_speaker, None, "田中", True)
-    assert max(await lags(world, session, [7] * 14)) < 2 * REQUEST + STORE
+    assert max(await lags(world, session, [7] * 14)) < ONE_REQUEST_LATE["slack"]
     live_turns = [index for index, is_live in enumerate(looked_at) if is_live]
     assert max(b - a for a, b in pairwise(live_turns)) == 1 + turns._AT_ONCE
     session.end()

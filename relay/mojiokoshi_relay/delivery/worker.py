@@ -37,6 +37,8 @@ from mojiokoshi_relay.util.waiting import Wakeup, backoff, until_worth_retrying
 
 # While no request can be made, we plan no more often than this.
 _BLOCKED_SECONDS = 1
+# A look through a platform's history is given this long before a live line breaks it off.
+_LOOK_SECONDS = 1
 # A file that took this long to fail would hold up speech again, so it waits for a lull.
 _HUNG_SECONDS, _LULL_WAIT_SECONDS = 5, 3600
 
@@ -214,17 +216,21 @@ class Worker:
         await self._wakeup.wait(seconds if seconds < math.inf else None)
 
     async def _send(self, sender: Sender, feeds: list[Feed], feed: Feed, request: Request) -> None:
-        """A file waits for a look through the history, which a new line breaks off."""
+        """A file waits for a look through the history, which a line does not wait out."""
         if request.action is not Action.UPLOAD or feed.is_live:
             return await self._try(sender.send, feed, request)
-        live, began = [each for each in feeds if each.is_live], self._clock()
+        tick = asyncio.get_running_loop().time
+        until = tick() + _LOOK_SECONDS
         sending = asyncio.ensure_future(self._try(sender.send, feed, request))
         sending.add_done_callback(lambda _: self._wakeup.set())
         try:
             while not (sending.done() or feed.sent_key == request.key):
-                if any(x.since > began for each in live for x in each.backlog.waiting.values()):
+                if (seconds := until - tick()) >= SOON:
+                    await self._wakeup.wait(seconds)
+                elif (waiting_since(feeds, tick()) or math.inf) < math.inf:
                     return
-                await self._wakeup.wait()
+                else:
+                    await self._wakeup.wait()
             await sending
         finally:
             sending.cancel()
