@@ -104,7 +104,7 @@ class Scheduler:
             since, shares = max(step.since, self._served_at[step.revises]), False
             if seconds < SOON and rank > Rank.SPEECH:
                 seconds, shares = self._pacer.way_in(posting, tick, not step.is_spare)
-                since = max(step.since, self._gave_way_at)
+                since = max(since, self._gave_way_at)
             if due := seconds < SOON:
                 # A share is older than every line, since none has waited from before the last one.
                 since = self._gave_way_at if shares else since + rank * _RANK_SECONDS
