@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -33,8 +33,8 @@ from mojiokoshi_relay.util.waiting import backoff
 
 # A backlog stays in the store, but for enough lines to fill the next few messages.
 _LINES_IN_MEMORY = 200
-# New speech lies behind the lines that wait for an edit, so a whole meeting of those must fit.
-_MOST_LINES_IN_MEMORY = 20_000
+# The changes that one read looks through for new speech.
+_CHANGES_AT_ONCE = 5000
 # Keys must be unique, not secret. This is seeded by the system once, and saves a call to it each.
 _KEYS = random.Random()
 
@@ -69,6 +69,7 @@ class Feed:
         self.outcomes = Outcomes(record.key, state, self.backlog, meeting)
         self.late_posts = LatePosts(meeting, record)
         self.notice_state = NoticeState(meeting, record, channel, self.backlog, self.outcomes)
+        self.came_live = self.is_live
         self.served_at = 0.0
         self.retry, self.file_retry = Retry(15), Retry(60)
         self.file_hung_at = -math.inf
@@ -122,8 +123,17 @@ class Feed:
         if self.outcomes.expire_late_edits(self._clock() + planner.SOON):
             self.save_cursor()
             self.notice_state.refresh()
-        while self.unread and self._has_room:
-            await self._read_changes()
+        read = 0
+        while self.unread and self._has_room and read < _LINES_IN_MEMORY:
+            read += await self._read_changes()
+        for in_bulk in self._ready_to_take_up():
+            put_off = self.backlog.put_off[in_bulk]
+            await self._take_up(put_off, islice(put_off, _LINES_IN_MEMORY))
+        for put_off in filter(None, self.backlog.put_off.values()):
+            # One edit is to bring all of a message's lines up to date.
+            shown = {part.line for message in self.backlog.stale for part in message.body.parts}
+            if neighbours := [number for number in shown if number in put_off]:
+                await self._take_up(put_off, neighbours)
         while self.backlog.to_read:
             await self._read_again()
         self.backlog.forget_settled(self._clock())
@@ -134,6 +144,13 @@ class Feed:
         if self.awaits_inspection and self.record.shown_correction != self._session.last_correction:
             self.record.shown_correction = self._session.last_correction
             self._store.save(self.record)
+
+    @property
+    def can_read_on(self) -> bool:
+        """Whether `catch_up` has left some for its next turn, since other feeds are waiting."""
+        if self.backlog.pending or self._waits_to_begin:
+            return False
+        return bool((self.unread and self._has_room) or self._ready_to_take_up())
 
     def rewind(self, lines: Sequence[int]) -> None:
         """These lines are to be read again when the feed is next loaded."""
@@ -147,6 +164,10 @@ class Feed:
             self._store.save(record)
 
     @property
+    def is_live(self) -> bool:
+        return not self._is_over
+
+    @property
     def unread(self) -> int:
         return self.meeting.committed_change - self.backlog.read_to
 
@@ -156,7 +177,7 @@ class Feed:
 
     @property
     def finished(self) -> bool:
-        return self._is_all_shown and not self.awaits_inspection
+        return self._is_all_shown and not (self.awaits_inspection or self.meeting.remaking.locked())
 
     @property
     def awaits_inspection(self) -> bool:
@@ -198,6 +219,7 @@ class Feed:
             self._revised_last,
             self.unread > 0,
             tick - self.meeting.corrected_at,
+            self._session.last_correction,
         )
 
     def request(self, step: Step, view: FeedView) -> Request | None:
@@ -228,13 +250,44 @@ class Feed:
         opens = subject == HEADER and self.channel.threaded and self.outcomes.lost_threads < 2
         return Request(key, Action.POST, message, body, now, thread, opens)
 
-    async def _read_changes(self) -> None:
+    async def _read_changes(self) -> int:
+        """Gives how many lines it read whole."""
         backlog, after = self.backlog, self.backlog.read_to
-        through = min(self.meeting.committed_change, after + _LINES_IN_MEMORY)
+        through = min(self.meeting.committed_change, after + _CHANGES_AT_ONCE)
+        room = {
+            in_bulk: 0 if earlier else _LINES_IN_MEMORY - backlog.edits(in_bulk)
+            for in_bulk, earlier in backlog.put_off.items()
+        }
+        news = await self._store.run(
+            messages.news, self.record, after, through, _LINES_IN_MEMORY, room
+        )
+        changes = {x.number: x.number if x.number > after else x.change for x, _ in news.read}
+        await self._observe(news.read, changes)
+        for number, change, in_bulk in news.put_off:
+            backlog.put_off[in_bulk].setdefault(number, change)
+        backlog.read_to = max(backlog.read_to, news.through)
+        return len(news.read)
+
+    def _ready_to_take_up(self) -> list[bool]:
+        """The keys of `Backlog.put_off` for whose next lines there is room."""
+        backlog = self.backlog
+        return [
+            in_bulk
+            for in_bulk, lines in backlog.put_off.items()
+            if lines and self._has_room and backlog.edits(in_bulk) < _LINES_IN_MEMORY
+        ]
+
+    async def _take_up(self, put_off: dict[int, int], numbers: Iterable[int]) -> None:
+        changes = {number: put_off[number] for number in numbers}
+        await self._observe(await self._store.run(messages.numbered, self.record, changes), changes)
+        for number in changes:
+            del put_off[number]
+
+    async def _observe(self, read: list[messages.Placed], changes: dict[int, int]) -> None:
+        backlog = self.backlog
         deleted: dict[int, int] = {}
-        for line, placed in await self._store.run(messages.changes, self.record, after, through):
-            change = line.number if line.number > after else line.change
-            backlog.observe(line, change, placed)
+        for line, placed in read:
+            backlog.observe(line, change := changes[line.number], placed)
             if placed and backlog.must_go(line):
                 deleted |= {each.number: change for each in placed if each.state is State.GONE}
         if deleted:
@@ -244,7 +297,6 @@ class Feed:
             ):
                 backlog.to_read.setdefault(number, deleted[message])
                 backlog.reposts.add(number)
-        backlog.read_to = max(backlog.read_to, through)
 
     async def _read_again(self) -> None:
         backlog = self.backlog
@@ -273,7 +325,4 @@ class Feed:
 
     @property
     def _has_room(self) -> bool:
-        return (
-            len(self.backlog.waiting) - len(self.backlog.reposts) < _LINES_IN_MEMORY
-            and self.backlog.size < _MOST_LINES_IN_MEMORY
-        )
+        return len(self.backlog.waiting) - len(self.backlog.reposts) < _LINES_IN_MEMORY

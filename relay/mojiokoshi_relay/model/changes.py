@@ -1,6 +1,6 @@
 """A person's change to one meeting, as it waits in the store for the active relay."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 
@@ -22,6 +22,8 @@ class Change(NamedTuple):
     """The key of the pause, which begins in the past. Without one, `lines` are looked at again."""
     glossary: tuple[str, str | None] | None = None
     """The meaning that a replacement gave its word in the glossary, and the one before, if any."""
+    left: tuple[int, Mapping[str, str]] | None = None
+    """Of a half-made replacement: the number below which lines are left, and the former entries."""
 
     @property
     def takes_out(self) -> bool:

@@ -57,7 +57,7 @@ CORRECTIONS = Form(
     Corrections,
     "change replacements erased_speakers all_erased sealed reworded glossary uncorrected",
 )
-CHANGE = Form(Change, "session kind lines text old speakers whole destination pause glossary")
+CHANGE = Form(Change, "session kind lines text old speakers whole destination pause glossary left")
 HOLD = Form(Hold, "start end outcome")
 ABSENCE = Form(Absence, "after_line until replaced")
 LATE_POST = Form(LatePost, "until key sent_at thread filename")
