@@ -1,8 +1,6 @@
 """Erased words leave the SQLite file while their destination is still down."""
 
 import asyncio
-import sqlite3
-from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +8,7 @@ import pytest
 from mojiokoshi_relay.app import housekeeping
 from mojiokoshi_relay.app.changes import corrections, delivery
 from mojiokoshi_relay.app.changes.tracker import ChangeTracker
-from mojiokoshi_relay.store import transcripts, writer
+from mojiokoshi_relay.store import transcripts
 from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.waiting import Tasks
 from tests.harness import document, eventually, says, unpaced
@@ -18,22 +16,10 @@ from tests.harness import document, eventually, says, unpaced
 SECRET, LINES = "来期の買収先", 1210
 
 
-def leave_stray_copies(file):
-    """Rows that move between pages leave such copies, but only by chance."""
-    with closing(sqlite3.connect(file, timeout=30)) as db:
-        db.executescript(
-            "PRAGMA secure_delete = OFF;"
-            "CREATE TABLE copies AS SELECT text FROM lines, (SELECT 1 FROM lines LIMIT 20);"
-            "DROP TABLE copies"
-        )
-
-
 @pytest.mark.parametrize("asker", ["page", "command", "one that has left"])
 async def test_no_erased_line_can_be_read_in_the_files(
     relay, service, slack_room, asker, monkeypatch
 ):
-    # As in a large store, no rebuild comes of itself.
-    monkeypatch.setattr(writer, "_REBUILD_BYTES_A_SECOND", 1)
     monkeypatch.setattr(housekeeping, "_EVERY_SECONDS", 0.5 if asker.endswith("left") else 600)
     await relay.start(document(service, unpaced(slack_room)))
     session = await relay.meeting(service)
@@ -53,7 +39,6 @@ async def test_no_erased_line_can_be_read_in_the_files(
         found = relay.stored_bytes()
         return [each for each in (SECRET, "たぬき") if each.encode() in found]
 
-    leave_stray_copies(relay.config.store_location())
     assert traces()
     plans = relay.query(corrections.erase_speaker, relay.config, None, "たぬき", False)
     tasks, side = Tasks(), SideConnection(relay.config.store_location())

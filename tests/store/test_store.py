@@ -36,7 +36,8 @@ async def refusal(location):
 
 def test_migrations_give_the_tables_that_the_queries_expect(location):
     with transaction(location) as db:
-        context = MigrationContext.configure(db, opts={"compare_server_default": True})
+        options = {"compare_server_default": True, "include_name": lambda x, *_: x != "padding"}
+        context = MigrationContext.configure(db, opts=options)
         assert compare_metadata(context, tables.metadata) == []
         assert context.get_current_revision() == NEWEST_REVISION
         # Alembic does not compare primary keys.

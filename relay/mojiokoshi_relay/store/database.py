@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError, ProgrammingError
 
-from mojiokoshi_relay.store import restores, tables
+from mojiokoshi_relay.store import overwriting, restores, tables
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import is_lack_of_room, shortage
 from mojiokoshi_relay.util.errors import NeedsOperator
@@ -37,6 +37,8 @@ NEWEST_REVISION = "0003"
 _MIGRATION_LOCK = 0x6D6F6A69
 # The first with RETURNING.
 _OLDEST_SQLITE = (3, 35)
+# SQLite's default of 1,000 is meant for pages eight times as large as ours.
+_JOURNAL_PAGES = 4000
 _POSTGRES_DISK_FULL = "53100"
 # Speech must not be quoted in errors.
 _OPTIONS: dict[str, Any] = {"hide_parameters": True}
@@ -79,6 +81,8 @@ def migrate(engine: Engine) -> None:
     """Brings the store to the newest format, and notices if it is a restored backup."""
     if engine.dialect.name == "sqlite" and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise problems.OLD_SQLITE.error(version=sqlite3.sqlite_version)
+    if engine.dialect.name == "sqlite" and engine.url.database:
+        overwriting.resize_pages(engine)
     with engine.begin() as connection:
         if engine.dialect.name == "postgresql":
             if connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
@@ -100,39 +104,6 @@ def try_writing(db: Connection) -> None:
         db.execute(table.insert().from_select([first], select(first).where(false())))
         db.execute(table.update().values({first: first}).where(false()))
     db.execute(tables.lines.delete().where(false()))
-
-
-def scrub(engine: Engine, rebuilds: bool) -> bool:
-    """Empties SQLite's journal. False if it cannot be done now.
-
-    A row that has moved between pages leaves copies of itself, which only rebuilding clears.
-    """
-    if engine.dialect.name != "sqlite":
-        return True
-    # The driver's own connection, since this cannot run inside a transaction.
-    try:
-        with closing(engine.raw_connection()) as connection:
-            cursor = connection.cursor()
-            if rebuilds:
-                cursor.execute("VACUUM")
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            return not cursor.fetchall()[0][0]
-    except sqlite3.Error:
-        return False
-
-
-def bytes_to_rebuild(db: Connection) -> int:
-    if db.dialect.name != "sqlite":
-        return 0
-    query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-    return int(db.exec_driver_sql(query).scalar_one())
-
-
-def build_number(db: Connection) -> int:
-    """It rises whenever any process rebuilds a SQLite file."""
-    if db.dialect.name != "sqlite":
-        return 0
-    return int(db.exec_driver_sql("PRAGMA schema_version").scalar_one())
 
 
 def name_of(location: Location) -> str:
@@ -221,7 +192,9 @@ def _sqlite(file: Path) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
+        connection.execute(f"PRAGMA page_size = {overwriting.PAGE_BYTES}")
         connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_JOURNAL_PAGES}")
         connection.execute("PRAGMA synchronous = FULL")
         # Without this, erased speech stays readable in the file's free pages.
         connection.execute("PRAGMA secure_delete = ON")

@@ -1,4 +1,7 @@
-"""The schema as the queries see it. A change here needs a migration; a test compares the two."""
+"""The schema as the queries see it. A change here needs a migration; a test compares the two.
+
+On SQLite, speech must come after a column of padding and be in no index: see `overwriting.py`.
+"""
 
 from typing import Any
 

@@ -5,7 +5,6 @@ database fails, the batch is retried and everyone waits, so nothing is sent that
 """
 
 import asyncio
-import math
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -20,8 +19,9 @@ from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingErr
 from mojiokoshi_relay.model.health import DayUsage, HealthRecord
 from mojiokoshi_relay.model.messages import Erasure, FeedRecord, Message, Request, Withheld
 from mojiokoshi_relay.model.transcript import Clock, Line, Session
-from mojiokoshi_relay.store import controls, database, fenced_write, lease, restores, rows, tables
+from mojiokoshi_relay.store import controls, fenced_write, lease, restores, rows, tables
 from mojiokoshi_relay.store.database import cause_of, may_pass
+from mojiokoshi_relay.store.overwriting import empty_journal
 from mojiokoshi_relay.store.upsert import Row, key_getter, upsert
 from mojiokoshi_relay.util.errors import unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
@@ -39,10 +39,6 @@ _GATHER_SECONDS, _BUSY_GATHER_SECONDS = 0.015, 0.04
 # A lone line takes three commits: its own, its request's and its result's.
 _BUSY_COMMITS = 6
 _RETRY_SECONDS = 1
-# Sending waits while the file is rebuilt, so a larger one is rebuilt less often: 1 GB in 6 hours.
-_REBUILD_BYTES_A_SECOND = 50_000
-# What a person erased waits only this long, in which their command or page usually rebuilds it.
-_ASKER_SECONDS = 3
 _LASTING = DataError, IntegrityError, ProgrammingError
 
 
@@ -99,9 +95,6 @@ class Store:
         self.steady: Clock = self._loop.time
         """Should go on while a laptop sleeps."""
         self._last_batch_at = 0.0
-        self._unclean_build: int | None = None
-        """The build of the file that may hold copies of erased rows."""
-        self._rebuilt_at, self._rebuild_by = self._loop.time(), math.inf
 
     def save(self, record: Session | FeedRecord | HealthRecord | DayUsage) -> None:
         """Queues it as it is now."""
@@ -154,19 +147,14 @@ class Store:
         while asyncio.get_running_loop().time() > self._leased_until:
             await self._queued(None)
 
-    async def scrub(self, soon: bool = False) -> None:
-        """Clears erased rows out of SQLite's journal if it can now, and out of its file in time.
-
-        After `soon`, the file is rebuilt within seconds, however large it is.
-        """
-        erased, self.needs_scrub = self.needs_scrub or soon, False
-        if soon:
-            self._rebuild_by = min(self._rebuild_by, self._loop.time() + _ASKER_SECONDS)
-        if not erased and self._unclean_build is None:
+    async def scrub(self) -> None:
+        """Clears erased rows out of SQLite's files or, if it cannot now, leaves it to be done."""
+        if not self.needs_scrub:
             return
-        done = False
+        self.needs_scrub = done = False
         try:
-            done = await self._scrubbed(erased)
+            await self.flush()
+            done = await self._in_thread(lambda: empty_journal(self._engine))
         finally:
             # Also if a reload cancels it.
             self.needs_scrub |= not done
@@ -180,21 +168,6 @@ class Store:
             in_a_row = in_a_row + 1 if loop.time() - began < _BUSY_GATHER_SECONDS else 0
             gather = _BUSY_GATHER_SECONDS if in_a_row > _BUSY_COMMITS else _GATHER_SECONDS
             await asyncio.sleep(began + gather - loop.time())
-
-    async def _scrubbed(self, erased: bool) -> bool:
-        size, build = await self.run(
-            lambda db: (database.bytes_to_rebuild(db), database.build_number(db))
-        )
-        if erased:
-            self._unclean_build = build
-        now, is_rebuilt = self._loop.time(), build != self._unclean_build
-        due_at = min(self._rebuild_by, self._rebuilt_at + size / _REBUILD_BYTES_A_SECOND)
-        rebuilds = now >= due_at and not is_rebuilt
-        if rebuilds or is_rebuilt:
-            self._unclean_build, self._rebuilt_at, self._rebuild_by = None, now, math.inf
-        elif not erased:
-            return True
-        return bool(await self._in_thread(lambda: database.scrub(self._engine, rebuilds)))
 
     def _put(self, table: Table, row: Row) -> None:
         self._batch.stages[-1].rows.setdefault(table, {})[key_getter(table)(row)] = row

@@ -1,10 +1,14 @@
-"""Held speech, a mark by which a restore is noticed, and exclusions that follow a person."""
+"""Held speech, noticing a restore, exclusions that follow a person, and erasure in place."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, Double, Text, false
 
 revision = "0003"
 down_revision = "0002"
+
+_WITH_SPEECH = "sessions lines feeds messages changes links asked_links endpoints"
+# The most of a row that SQLite keeps in its tree, with pages of 512 bytes.
+_PADDING = f"padding BLOB NOT NULL DEFAULT (zeroblob({512 - 35}))"
 
 
 def upgrade() -> None:
@@ -24,6 +28,29 @@ def upgrade() -> None:
     op.add_column("feeds", Column("late_posts", Text))
     op.add_column("lines", Column("ended_by", Double))
     op.add_column("messages", Column("late_edits", Text))
+    if op.get_bind().dialect.name == "sqlite":
+        for table in _WITH_SPEECH.split():
+            _pad(table)
+
+
+def _pad(table: str) -> None:
+    """Makes the table again with its texts after the padding, as `overwriting.py` explains."""
+    run = op.get_bind().exec_driver_sql
+    columns = run(f"PRAGMA table_info({table})").all()
+    of_indexes = "SELECT sql FROM sqlite_master WHERE type = 'index' AND tbl_name = ? AND sql != ''"
+    indexes = run(of_indexes, (table,)).scalars().all()
+    numbers, texts = list[str](), list[str]()
+    for _, name, kind, is_required, default, _ in columns:
+        rules = " NOT NULL" * is_required + (f" DEFAULT {default}" if default else "")
+        (texts if kind == "TEXT" else numbers).append(f'"{name}" {kind}{rules}')
+    key = ", ".join(f'"{x.name}"' for x in sorted(columns, key=lambda x: x.pk) if x.pk)
+    names = ", ".join(f'"{each.name}"' for each in columns)
+    run(f"CREATE TABLE padded ({', '.join([*numbers, _PADDING, *texts])}, PRIMARY KEY ({key}))")
+    run(f"INSERT INTO padded ({names}) SELECT {names} FROM {table} ORDER BY {key}")
+    run(f"DROP TABLE {table}")
+    run(f"ALTER TABLE padded RENAME TO {table}")
+    for index in indexes:
+        run(index)
 
 
 def _make_room_for_held_speech() -> None:
