@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import mojiokoshi_relay
+from mojiokoshi_relay.store.database import transaction
 from tests.harness import IN_ENGLISH
 
 CONSOLE_ONLY = {"destinations": {"here": {"adapter": "console"}}}
@@ -19,6 +20,20 @@ def test_help_does_not_import_the_daemon():
     imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
     assert "typer" in imported and not imported & {"sqlalchemy", "aiohttp", "pydantic", "uvloop"}
     assert "..." not in done.stdout.partition("Commands:")[2]
+
+
+def test_pause_imports_no_adapter_and_none_of_the_slow_libraries(shell):
+    slack = {"adapter": "slack", "bot_token": "xoxb-1", "channel": "C12345678"}
+    shell.write({"language": "en", "destinations": {"out": slack}})
+    # Making the store takes Alembic.
+    with transaction(shell.folder / "relay.db"):
+        pass
+    arguments = sys.executable, "-X", "importtime", "-m", "mojiokoshi_relay", "pause", "out"
+    done = subprocess.run(arguments, capture_output=True, encoding="utf-8", cwd=shell.folder)
+    imported = {row.rpartition("|")[2].strip().split(".")[0] for row in done.stderr.splitlines()}
+    slow = "mojiokoshi_adapters aiohttp alembic httpx jinja2 rich structlog tomlkit websockets"
+    assert done.stdout.startswith("out: Paused") and "sqlalchemy" in imported
+    assert not imported.intersection(slow.split())
 
 
 def test_the_relay_names_no_adapter_module():

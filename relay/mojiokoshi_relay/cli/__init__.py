@@ -1,5 +1,7 @@
 """The `moji-relay` command. Each command imports its own work, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -33,6 +35,8 @@ from mojiokoshi_relay.util.errors import (
 )
 from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.translation import Text
+
+_ALLOCATIONS_A_COLLECTION = 200_000
 
 app = typer.Typer(
     help="Relays live transcripts from mojiokoshi-kun to Slack, Discord and Matrix.",
@@ -73,6 +77,9 @@ for command in (
 
 
 def main() -> None:
+    # A short command would spend much of its time looking for garbage among its libraries.
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+    atexit.register(gc.freeze)
     # Redirected output on Windows defaults to a code page that lacks most of what is said.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

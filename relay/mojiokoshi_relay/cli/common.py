@@ -63,6 +63,15 @@ def configured(file: Path, level: str | None = "error") -> "Config":
     return config
 
 
+def configured_for_the_store(file: Path) -> "Config":
+    """For a command that only writes to the store. Adapters and the log are slow to import."""
+    from mojiokoshi_relay.config.load import load
+
+    config = load(_speak_as_in(file), with_adapters=False)
+    speak(config.top.language)
+    return config
+
+
 def start_logging(config: "Config", level: str | None) -> None:
     from mojiokoshi_relay.config.adapters import installed_adapters
     from mojiokoshi_relay.util import logs

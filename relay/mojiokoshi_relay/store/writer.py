@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-import structlog
 from sqlalchemy import Connection, Engine, Table
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
@@ -24,13 +23,13 @@ from mojiokoshi_relay.store.database import cause_of, may_pass
 from mojiokoshi_relay.store.overwriting import empty_journal
 from mojiokoshi_relay.store.upsert import Row, key_getter, upsert
 from mojiokoshi_relay.util.errors import unexpected
+from mojiokoshi_relay.util.lazy_log import log
 from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.waiting import Wakeup
 
 T = TypeVar("T")
 InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
 
-log = structlog.get_logger()
 
 # Renews the lease, and notices the pauses, changes and webhooks that other processes stored.
 _HEARTBEAT_SECONDS = 0.5

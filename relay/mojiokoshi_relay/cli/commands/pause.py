@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mojiokoshi_relay.cli.change_report import report
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, note
+from mojiokoshi_relay.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    configured,
+    configured_for_the_store,
+    note,
+)
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
@@ -33,7 +39,9 @@ def pause(
     """Go off the record: a destination, a meeting, or all."""
     from mojiokoshi_relay.app.pause import switch, switch_meeting
 
-    loaded, names = configured(config), _names(destination, every, session)
+    # With no relay running, this command takes earlier lines out itself.
+    loaded = configured_for_the_store(config) if back is None else configured(config)
+    names = _names(destination, every, session)
     if session is None:
         switched = switch(loaded, names, True, until_resumed, back)
     else:
@@ -53,7 +61,7 @@ def resume(
     """Go back on the record. Only --all lifts another pause than the one that is named."""
     from mojiokoshi_relay.app.pause import switch, switch_meeting
 
-    loaded, names = configured(config), _names(destination, every, session)
+    loaded, names = configured_for_the_store(config), _names(destination, every, session)
     if session is None:
         switched = switch(loaded, names, pauses=False)
     else:
