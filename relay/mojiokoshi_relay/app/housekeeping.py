@@ -46,14 +46,21 @@ class Housekeeping:
             worker.note_extras()
         now = min(source.clock() for source in self.sources.values())
         await self.renames.let_go_of_others()
+        # A relay may have stopped in the middle of an erasure.
+        await self._sweep()
         while expired := await self.store.run(
             retention.expired, now, self.retention_days, self.share
         ):
             for session, undelivered_to in expired:
                 self._give_up(session, undelivered_to)
                 await self.store.run(retention.erase, session.key, now)
-            self.store.needs_scrub = True
+                self.store.needs_scrub = True
+                await self._sweep()
         await self.store.scrub()
+
+    async def _sweep(self) -> None:
+        while await self.store.run(retention.sweep, self.share):
+            self.store.needs_scrub = True
 
     def _give_up(self, session: Session, destinations: Sequence[str]) -> None:
         if source := self.sources.get(session.source):

@@ -30,14 +30,14 @@ class Headline(NamedTuple):
 class Overview(NamedTuple):
     headline: Headline
     found: Json
-    """As `status` reports it."""
+    """As `status.outline` gives it."""
     other_troubles: list[Trouble]
 
 
 def overview(db: Transaction, config: Config, is_active: bool) -> Overview:
     """`is_active` if this very process is the relay."""
     running = is_active or has_active_relay(config.store_location(), db)
-    found = status.report(db, config, running, time.time())
+    found = status.outline(db, config, running, time.time())
     troubles = [each for each in status_words.troubles(found) if each.present]
     has_key = any(each.api_key for each in config.sources.values())
     since = time.time() - _CUT_OFF_SECONDS

@@ -2,14 +2,15 @@
 
 import json
 import time
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 
-from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model import Json
 from mojiokoshi_relay.model.health import HealthRecord
+from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.source.usage import day_of
 from mojiokoshi_relay.store import controls, counts, health, holdings, lease
-from mojiokoshi_relay.store.counts import SessionCounts
+from mojiokoshi_relay.store.counts import Backlog, SessionCounts
 from mojiokoshi_relay.store.database import Transaction, transaction
 from mojiokoshi_relay.store.lock import has_active_relay
 from mojiokoshi_relay.util.translation import from_stored
@@ -24,16 +25,24 @@ def status(config: Config) -> Json:
 
 def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
     """Each "error", "fix" and "reason" can be translated."""
+    return _report(db, config, running, now, with_counts=True)
+
+
+def outline(db: Transaction, config: Config, running: bool, now: float) -> Json:
+    """The report without what costs more the more meetings have ended: those, and line counts."""
+    return _report(db, config, running, now, with_counts=False)
+
+
+def _report(db: Transaction, config: Config, running: bool, now: float, with_counts: bool) -> Json:
     records = health.all_records(db)
     times = {key: now + (record.ahead or 0) for key, record in records.items()}
     paused, paused_sources, paused_meetings = (
         controls.open_pauses(db, scope) for scope in ("destination", "everything", "meeting")
     )
-    counted = [
-        each
-        for each in counts.since(db, min(times.values(), default=now) - RECENT_SECONDS)
-        if each.feeds.keys() & config.destinations.keys()
-    ]
+    since = min(times.values(), default=now) - RECENT_SECONDS
+    sessions = (counts.recent if with_counts else counts.unsettled)(db, since, config.destinations)
+    counted = {each.key: counts.of(db, each.key) for each in sessions if with_counts}
+    backlogs = counts.backlogs(db)
     names = dict.fromkeys(
         [*config.sources, *(each.source for each in config.destinations.values())]
     )
@@ -74,8 +83,9 @@ def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
         ],
         "sessions": [
             *(
-                _session(each, runs(each.session.source), paused_meetings, config)
-                for each in counted
+                _session(each, runs(each.source), paused_meetings, config)
+                | (_lines(counted[each.key], config) if with_counts else {})
+                for each in sessions
             ),
             *(
                 entry
@@ -93,7 +103,8 @@ def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
                 **_health(record, runs(destination.source), config),
                 "paused": name in paused or destination.source in paused_sources,
                 "extras_off": _extras_off(record) if runs(destination.source) else [],
-                **_totals(destination, counted, times.get(("destination", name), now)),
+                **(_totals(name, counted.values()) if with_counts else {}),
+                **_backlog(backlogs.get(name, Backlog()), times.get(("destination", name), now)),
                 "possible_duplicates": record.possible_duplicates if record else 0,
             }
             for name, destination in config.destinations.items()
@@ -113,8 +124,7 @@ def _health(record: HealthRecord | None, running: bool, config: Config) -> Json:
     }
 
 
-def _session(counted: SessionCounts, running: bool, paused: Container[str], config: Config) -> Json:
-    session = counted.session
+def _session(session: Session, running: bool, paused: Container[str], config: Config) -> Json:
     state = "erased" if session.all_erased else session.state if running else "unattended"
     return {
         "source": session.source,
@@ -127,13 +137,12 @@ def _session(counted: SessionCounts, running: bool, paused: Container[str], conf
         "ended_at": config.style.stamp(session.ended_at),
         "held_seconds": round(session.held_seconds, 1),
         "connected_seconds": round(session.connected_seconds, 1),
-        "received": counted.received,
-        "delivered": {
-            name: counted.feeds[name].delivered
-            for name in config.destinations
-            if name in counted.feeds
-        },
     }
+
+
+def _lines(counted: SessionCounts, config: Config) -> Json:
+    names = (name for name in config.destinations if name in counted.delivered)
+    return {"received": counted.received, "delivered": {x: counted.delivered[x] for x in names}}
 
 
 def _extras_off(record: HealthRecord | None) -> list[Json]:
@@ -151,13 +160,14 @@ def _skipped(record: HealthRecord | None) -> Iterator[Json]:
             yield {"source": record.name, **entry, "reason": reason, "state": "skipped"}
 
 
-def _totals(destination: Destination, counted: Sequence[SessionCounts], now: float) -> Json:
-    own = [each for each in counted if destination.name in each.feeds]
-    feeds = [each.feeds[destination.name] for each in own]
-    oldest = min((feed.waiting_since or now for feed in feeds), default=now)
+def _totals(destination: str, counted: Iterable[SessionCounts]) -> Json:
+    own = [each for each in counted if destination in each.delivered]
     return {
         "received": sum(each.received for each in own),
-        "delivered": sum(feed.delivered for feed in feeds),
-        "backlog": sum(feed.backlog for feed in feeds),
-        "backlog_age_seconds": round(max(0, now - oldest), 1),
+        "delivered": sum(each.delivered[destination] for each in own),
     }
+
+
+def _backlog(backlog: Backlog, now: float) -> Json:
+    age = max(0, now - (backlog.waiting_since or now))
+    return {"backlog": backlog.lines, "backlog_age_seconds": round(age, 1)}

@@ -1,53 +1,75 @@
 """How many of a meeting's lines each destination has shown, and how many it has yet to."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, case, func, select
+from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 
-from mojiokoshi_relay.model.messages import FeedRecord
 from mojiokoshi_relay.model.transcript import Session
-from mojiokoshi_relay.store import messages, transcripts
-from mojiokoshi_relay.store.tables import lines, placements, sessions
+from mojiokoshi_relay.store import transcripts
+from mojiokoshi_relay.store.tables import feeds, lines, placements, sessions
 
 _SPOKEN = lines.c.text != ""
+_PLACED = exists().where(placements.c.feed == feeds.c.key, placements.c.line == lines.c.number)
+_FED = feeds.join(lines, lines.c.session == feeds.c.session)
+_BACKLOGS = (
+    select(
+        feeds.c.destination,
+        func.count(),
+        func.min(case((_PLACED, lines.c.changed_at), else_=lines.c.heard_at)),
+    )
+    .select_from(_FED)
+    .where(feeds.c.done_at.is_(None), lines.c.change > feeds.c.cursor, _SPOKEN | _PLACED)
+    .where(lines.c.change > case((lines.c.in_bulk, feeds.c.cursor), else_=feeds.c.urgent_cursor))
+    .group_by(feeds.c.destination)
+)
+_DELIVERED = select(
+    feeds.c.destination,
+    select(func.count())
+    .where(lines.c.session == feeds.c.session, _SPOKEN, _PLACED.correlate(feeds, lines))
+    .scalar_subquery(),
+)
 
 
-class FeedCounts(NamedTuple):
-    delivered: int
-    backlog: int
-    waiting_since: float | None
+class Backlog(NamedTuple):
+    lines: int = 0
+    waiting_since: float | None = None
 
 
 class SessionCounts(NamedTuple):
-    session: Session
     received: int
-    feeds: dict[str, FeedCounts]
+    delivered: dict[str, int]
+    """By destination."""
 
 
-def since(db: Connection, start: float) -> list[SessionCounts]:
-    """Sessions that were heard after `start`, or are still unfinished."""
-    wanted = transcripts.IS_UNFINISHED | (sessions.c.heard_at > start)
-    recent = transcripts.find_sessions(db, ~sessions.c.erased, wanted)
+def recent(db: Connection, start: float, destinations: Collection[str]) -> list[Session]:
+    """Sessions of these destinations that were heard after `start`, or are still unfinished."""
+    return transcripts.find_sessions(db, *_is_recent(start, destinations))
+
+
+def unsettled(db: Connection, start: float, destinations: Collection[str]) -> list[Session]:
+    """Those of the `recent` ones that are live or have held speech. No other is read."""
+    kinds = (transcripts.IS_LIVE, transcripts.HAS_HOLDS)
+    is_recent = _is_recent(start, destinations)
+    found = {x.key: x for kind in kinds for x in transcripts.find_sessions(db, kind, *is_recent)}
+    return list(found.values())
+
+
+def of(db: Connection, session: int) -> SessionCounts:
+    received = db.scalar(select(func.count()).where(lines.c.session == session, _SPOKEN))
+    delivered = db.execute(_DELIVERED.where(feeds.c.session == session))
+    return SessionCounts(received or 0, {x[0]: x[1] for x in delivered})
+
+
+def backlogs(db: Connection) -> dict[str, Backlog]:
+    """By destination, for those that have one."""
+    return {name: Backlog(count, oldest) for name, count, oldest in db.execute(_BACKLOGS)}
+
+
+def _is_recent(start: float, destinations: Collection[str]) -> list[ColumnElement[bool]]:
+    own = exists().where(feeds.c.session == sessions.c.key)
     return [
-        SessionCounts(
-            session,
-            db.scalar(select(func.count()).where(lines.c.session == session.key, _SPOKEN)) or 0,
-            {each.destination: _feed(db, each) for each in messages.feeds_of(db, session.key)},
-        )
-        for session in recent
+        ~sessions.c.erased,
+        (sessions.c.heard_at > start) | own.where(feeds.c.done_at.is_(None)),
+        own.where(feeds.c.destination.in_(destinations)),
     ]
-
-
-def _feed(db: Connection, feed: FeedRecord) -> FeedCounts:
-    own = lines.c.session == feed.session
-    placed = lines.c.number.in_(select(placements.c.line).where(placements.c.feed == feed.key))
-    delivered = db.scalar(select(func.count()).where(own, _SPOKEN, placed)) or 0
-    if feed.done_at is not None:
-        return FeedCounts(delivered, 0, None)
-    arrived = case((placed, lines.c.changed_at), else_=lines.c.heard_at)
-    behind = lines.c.change > case((lines.c.in_bulk, feed.cursor), else_=feed.urgent_cursor)
-    waiting = select(func.count(), func.min(arrived)).where(
-        own, lines.c.change > feed.cursor, behind
-    )
-    count, oldest = db.execute(waiting.where(_SPOKEN | placed)).one()
-    return FeedCounts(delivered, count, oldest)

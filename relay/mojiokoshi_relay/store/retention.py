@@ -12,6 +12,7 @@ from mojiokoshi_relay.store.tables import (
     changes,
     endpoints,
     feeds,
+    leftovers,
     lines,
     links,
     messages,
@@ -25,6 +26,8 @@ from mojiokoshi_relay.store.tables import (
 DAY_SECONDS = 86_400
 UNDELIVERED_DAYS = 30
 """How much longer than `retention_days` a destination is waited for."""
+SLICE_ROWS = 2000
+"""A live line waits for at most this many deletions."""
 
 # The service lists a session for at most 365 days. Until then its empty row stops a replay.
 _TOMBSTONE_SECONDS = 400 * DAY_SECONDS
@@ -59,11 +62,12 @@ def expired(
 
 
 def erase(db: Connection, session: int, now: float) -> None:
-    own = select(feeds.c.key).where(feeds.c.session == session)
-    for table in (messages, placements, withheld):
-        db.execute(table.delete().where(table.c.feed.in_(own)))
-    for table in (feeds, lines, changes, links, stops):
+    """From now on the meeting counts as erased. `sweep` deletes what a long one leaves."""
+    for table in (changes, links, stops):
         db.execute(table.delete().where(table.c.session == session))
+    if not _deleted_a_last_slice(db, session):
+        db.execute(feeds.update().filter_by(session=session).values(title="", done_at=now))
+        db.execute(leftovers.insert().values(session=session))
     ended_at = func.coalesce(sessions.c.ended_at, sessions.c.heard_at)
     emptied = sessions.update().where(sessions.c.key == session)
     db.execute(
@@ -83,6 +87,34 @@ def erase(db: Connection, session: int, now: float) -> None:
     kept = select(sessions.c.session_id).where(~sessions.c.erased)
     db.execute(pauses.delete().filter_by(scope="meeting").where(pauses.c.name.not_in(kept)))
     _forget_before(db, now)
+
+
+def sweep(db: Connection, share: Share = EVERYTHING) -> bool:
+    """Deletes one slice of what `erase` has left. False if there was none."""
+    others = exists().where(sessions.c.key == leftovers.c.session, ~holdings.is_owned(share))
+    if (session := db.scalar(select(leftovers.c.session).where(~others).limit(1))) is None:
+        return False
+    if _deleted_a_last_slice(db, session):
+        db.execute(leftovers.delete().filter_by(session=session))
+    return True
+
+
+def _deleted_a_last_slice(db: Connection, session: int) -> bool:
+    """Deletes about `SLICE_ROWS` of the meeting's rows, and its feeds with the last of them."""
+    own = db.scalars(select(feeds.c.key).filter_by(session=session)).all()
+    owners = [(x.c.feed, feed) for x in (messages, placements, withheld) for feed in own]
+    room = SLICE_ROWS
+    for column, key in [(lines.c.session, session), *owners]:
+        number = column.table.primary_key.columns[1]
+        ordered = select(number).where(column == key).order_by(number)
+        beyond = db.scalar(ordered.offset(room).limit(1))
+        deletion = column.table.delete().where(column == key)
+        if beyond is not None:
+            db.execute(deletion.where(number <= beyond))
+            return False
+        room -= db.execute(deletion).rowcount
+    db.execute(feeds.delete().filter_by(session=session))
+    return True
 
 
 def _forget_before(db: Connection, now: float) -> None:

@@ -34,6 +34,15 @@ def _added(kind: Any, default: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False, server_default=default) for name in names]
 
 
+def _fixed(name: str, kind: Any) -> Column[Any]:
+    """A row never changes it, so an upsert leaves it out, and need not write its index again."""
+    return Column(name, kind, nullable=False, info={"is_fixed": True})
+
+
+def _partial(name: str, where: str, *columns: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
 sessions = Table(
     "sessions",
     metadata,
@@ -46,6 +55,13 @@ sessions = Table(
     Column("holds", Text),
     *_added(Boolean, false(), "by_link"),
     Index("sessions_kept", "erased", "heard_at"),
+    # With these, no look at the present reads the meetings that are over.
+    Index("sessions_by_id", "session_id", "started_at"),
+    Index("sessions_by_start", "erased", "started_at"),
+    Index("sessions_by_end", "erased", "ended_at", "started_at"),
+    Index("sessions_by_state", "erased", "state", "started_at"),
+    _partial("sessions_with_holds", "holds IS NOT NULL", "erased", "started_at"),
+    _partial("sessions_with_former_ids", "excluded_ids != '[]'", "key"),
 )
 
 lines = Table(
@@ -54,7 +70,8 @@ lines = Table(
     _key("session"),
     _key("number"),
     *_required(BigInteger, "change", "revision"),
-    *_required(Text, "utterance_id", "speaker_id", "display_name", "speaker", "text"),
+    _fixed("utterance_id", Text),
+    *_required(Text, "speaker_id", "display_name", "speaker", "text"),
     *_required(Double, "position", "started_at", "ended_at", "heard_at", "changed_at"),
     *_required(Boolean, "refined", "late"),
     *_added(Boolean, false(), "corrected", "marked_by_hand", "in_bulk"),
@@ -70,7 +87,8 @@ feeds = Table(
     "feeds",
     metadata,
     _key("key"),
-    *_required(BigInteger, "session", "cursor"),
+    _fixed("session", BigInteger),
+    *_required(BigInteger, "cursor"),
     *_added(BigInteger, "0", "urgent_cursor"),
     *_required(Text, "destination", "address", "title"),
     *_required(Boolean, "labelled"),
@@ -82,6 +100,7 @@ feeds = Table(
     Column("shown_correction", BigInteger),
     Column("late_posts", Text),
     Index("feeds_by_session", "session"),
+    _partial("feeds_unfinished", "done_at IS NULL", "session"),
 )
 
 messages = Table(
@@ -158,6 +177,9 @@ usage = Table(
 changes = Table(
     "changes", metadata, _key("key"), *_required(BigInteger, "session"), *_required(Text, "change")
 )
+
+# Meetings past their retention whose rows are still being deleted, a slice at a time.
+leftovers = Table("leftovers", metadata, _key("session"))
 
 # One row: the secret that signs in to the web page, and where the page was last served.
 page = Table("page", metadata, _key("key"), *_required(Text, "secret", "address"))

@@ -23,6 +23,8 @@ _SESSIONS = select(sessions).order_by(sessions.c.started_at)
 _BY_KEY = _SESSIONS.where(sessions.c.key == bindparam("key"))
 IS_UNFINISHED = sessions.c.key.in_(select(feeds.c.session).where(feeds.c.done_at.is_(None)))
 IS_OVER = sessions.c.closed & sessions.c.state.not_in(REOPENABLE)
+IS_LIVE = sessions.c.ended_at.is_(None)
+HAS_HOLDS = sessions.c.holds.is_not(None)
 _UNFINISHED = _SESSIONS.where(~sessions.c.erased, IS_UNFINISHED)
 _PROGRESS = select(
     func.max(lines.c.change), func.max(lines.c.changed_at), func.max(func.length(lines.c.text))
@@ -82,9 +84,12 @@ def stored_sessions(db: Connection) -> list[Session]:
 
 def newest_sessions(db: Connection, count: int, skipped: int = 0) -> list[Session]:
     """Live ones first."""
-    order = sessions.c.ended_at.is_not(None), sessions.c.started_at.desc()
-    query = select(sessions).where(~sessions.c.erased).order_by(*order)
-    return _sessions(db, query.limit(count).offset(skipped))
+    # Two queries, since no index gives both in this order.
+    live = live_sessions(db)[::-1]
+    found = live[skipped : skipped + count]
+    ended = select(sessions).where(~sessions.c.erased, ~IS_LIVE)
+    newest = ended.order_by(sessions.c.started_at.desc()).limit(count - len(found))
+    return found + _sessions(db, newest.offset(max(0, skipped - len(live))))
 
 
 def under_pause(scope: str, *names: str) -> ColumnElement[bool]:
@@ -100,11 +105,11 @@ def sessions_since(db: Connection, which: ColumnElement[bool], start: float) -> 
 
 
 def live_sessions(db: Connection) -> list[Session]:
-    return find_sessions(db, ~sessions.c.erased, sessions.c.ended_at.is_(None))
+    return find_sessions(db, ~sessions.c.erased, IS_LIVE)
 
 
 def sessions_with_holds(db: Connection) -> list[Session]:
-    return find_sessions(db, ~sessions.c.erased, sessions.c.holds.is_not(None))
+    return find_sessions(db, ~sessions.c.erased, HAS_HOLDS)
 
 
 def sessions_titled(db: Connection, title: str) -> list[Session]:

@@ -37,6 +37,8 @@ _HEARTBEAT_SECONDS = 0.5
 _GATHER_SECONDS, _BUSY_GATHER_SECONDS = 0.015, 0.04
 # A lone line takes three commits: its own, its request's and its result's.
 _BUSY_COMMITS = 6
+# With hundreds of meetings, a commit has this many waiting for it, and gathers for longer still.
+_CROWD, _CROWDED_GATHER_SECONDS = 8, 0.06
 _RETRY_SECONDS = 1
 _LASTING = DataError, IntegrityError, ProgrammingError
 
@@ -162,10 +164,12 @@ class Store:
         """Runs until cancelled, or until it raises `LeaseLost` or `StoreBroken`."""
         loop, in_a_row = asyncio.get_running_loop(), 0
         while True:
+            is_crowded = len(self._batch.stages[0].jobs) >= _CROWD
             began = await self._commit_queued()
             await self._wakeup.wait(_HEARTBEAT_SECONDS)
             in_a_row = in_a_row + 1 if loop.time() - began < _BUSY_GATHER_SECONDS else 0
-            gather = _BUSY_GATHER_SECONDS if in_a_row > _BUSY_COMMITS else _GATHER_SECONDS
+            busy = _CROWDED_GATHER_SECONDS if is_crowded else _BUSY_GATHER_SECONDS
+            gather = busy if in_a_row > _BUSY_COMMITS else _GATHER_SECONDS
             await asyncio.sleep(began + gather - loop.time())
 
     def _put(self, table: Table, row: Row) -> None:

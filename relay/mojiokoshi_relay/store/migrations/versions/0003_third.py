@@ -1,7 +1,7 @@
 """Held speech, noticing a restore, exclusions that follow a person, and erasure in place."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Double, Text, false
+from sqlalchemy import BigInteger, Boolean, Column, Double, Text, false, text
 
 revision = "0003"
 down_revision = "0002"
@@ -31,6 +31,25 @@ def upgrade() -> None:
     if op.get_bind().dialect.name == "sqlite":
         for table in _WITH_SPEECH.split():
             _pad(table)
+    op.create_table(
+        "leftovers",
+        Column("session", BigInteger, primary_key=True, autoincrement=False),
+        if_not_exists=True,
+    )
+    _index_the_present()
+
+
+def _index_the_present() -> None:
+    op.create_index("sessions_by_id", "sessions", ["session_id", "started_at"])
+    op.create_index("sessions_by_start", "sessions", ["erased", "started_at"])
+    op.create_index("sessions_by_end", "sessions", ["erased", "ended_at", "started_at"])
+    op.create_index("sessions_by_state", "sessions", ["erased", "state", "started_at"])
+    for name, table, columns, where in (
+        ("sessions_with_holds", "sessions", ["erased", "started_at"], text("holds IS NOT NULL")),
+        ("sessions_with_former_ids", "sessions", ["key"], text("excluded_ids != '[]'")),
+        ("feeds_unfinished", "feeds", ["session"], text("done_at IS NULL")),
+    ):
+        op.create_index(name, table, columns, sqlite_where=where, postgresql_where=where)
 
 
 def _pad(table: str) -> None:
