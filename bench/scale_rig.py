@@ -14,7 +14,7 @@ import ssl
 import sys
 import sysconfig
 import time
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -92,9 +92,15 @@ class Rig:
         self.slack.api_url = f"{self.slack.url}/api/"
 
     async def start(
-        self, store: str = "relay.db", relays: int = 1, glossary: object = None, **keys: object
+        self,
+        store: str = "relay.db",
+        relays: int = 1,
+        glossary: object = None,
+        command: Sequence[object] = ("run",),
+        checkout: Path | None = None,
+        **keys: object,
     ) -> None:
-        """`keys` are for every destination."""
+        """`keys` are for every destination. With a `checkout`, its code is run and not ours."""
         source = {"base_url": self.service.base_url, "glossary": glossary or {}}
         self.shell.write(
             {
@@ -109,8 +115,8 @@ class Rig:
                 },
             }
         )
-        probe = {"PYTHONPATH": str(Path(__file__).parent / "probe")}
-        started = [await self.shell.start("run", env=probe | self.authority) for _ in range(relays)]
+        env = python_path(checkout, Path(__file__).parent / "probe") | self.authority
+        started = [await self.shell.start(*command, env=env) for _ in range(relays)]
         self.relays = [psutil.Process(each.child.pid) for each in started]
         self.pin(MEASURED_CORE)
         ready = len(self.keys) + len(self.rooms)
@@ -252,6 +258,12 @@ async def _tls_site(runner: web.AppRunner, context: ssl.SSLContext) -> str:
 async def _subscribed(sessions: list[StandInSession]) -> list[StandInSession]:
     await asyncio.wait_for(asyncio.gather(*(each.subscribed() for each in sessions)), 300)
     return sessions
+
+
+def python_path(checkout: Path | None, *more: Path) -> dict[str, str]:
+    """Another checkout's packages come before those that are installed."""
+    own = [checkout.resolve() / each for each in ("relay", "adapters")] if checkout else []
+    return {"PYTHONPATH": os.pathsep.join(map(str, [*own, *more]))}
 
 
 def sample_line(number: int) -> tuple[str, str]:
