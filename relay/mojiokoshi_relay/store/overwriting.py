@@ -14,12 +14,12 @@ from contextlib import closing
 from sqlalchemy import Engine
 from sqlalchemy.exc import OperationalError
 
-from mojiokoshi_relay.util.problems import P
+from mojiokoshi_relay.util.errors import Problem
 
 PAGE_BYTES = 512
 """Migration 0003 pads for this size."""
 
-_STILL_OPEN = P(
+_STILL_OPEN = Problem(
     "the store {file} needs an upgrade, but another program has it open",
     "stop the earlier version of the relay, or close that program, and try again",
 )
