@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import structlog
-
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.meeting.exclusions import Sources
@@ -18,9 +16,8 @@ from mojiokoshi_relay.model.exclusions import Fact, Kind, Known, Listing
 from mojiokoshi_relay.model.transcript import Clock, key_of
 from mojiokoshi_relay.store import exclusions, lease
 from mojiokoshi_relay.store.database import Transaction, transaction
+from mojiokoshi_relay.util.lazy_log import log
 from mojiokoshi_relay.util.waiting import revealed
-
-log = structlog.get_logger()
 
 
 class Person(NamedTuple):

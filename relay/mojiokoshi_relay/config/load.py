@@ -63,7 +63,8 @@ def refuse_quotes(file: Path) -> None:
         )
 
 
-def load(file: Path) -> Config:
+def load(file: Path, with_adapters: bool = True) -> Config:
+    """Without adapters, their own keys are not checked, and no destination can be opened."""
     refuse_quotes(file)
     read_at = time.time()
     try:
@@ -95,12 +96,17 @@ def load(file: Path) -> Config:
         ) from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(at(file, invalid_syntax(error, text))) from None
-    config = parse(document, file.absolute().parent, paths(headings))
+    config = parse(document, file.absolute().parent, paths(headings), with_adapters)
     return replace(config, file=Path(os.path.abspath(file)), read_at=read_at)
 
 
-def parse(document: Mapping[str, Any], folder: Path, headings: Iterable[Heading] = ()) -> Config:
-    reading = _Reading(folder, headings)
+def parse(
+    document: Mapping[str, Any],
+    folder: Path,
+    headings: Iterable[Heading] = (),
+    with_adapters: bool = True,
+) -> Config:
+    reading = _Reading(folder, headings, with_adapters)
     top = reading.top({key: value for key, value in document.items() if key not in _SECTIONS})
     style = Style(WORDS[top.language], top.timezone or local_zone())
     source_tables, tables = (reading.section(document, name) for name in _SECTIONS)
@@ -144,7 +150,10 @@ def unconfigured(folder: Path) -> Config:
 
 
 class _Reading:
-    def __init__(self, folder: Path, headings: Iterable[Heading]) -> None:
+    def __init__(
+        self, folder: Path, headings: Iterable[Heading], with_adapters: bool = True
+    ) -> None:
+        self._with_adapters = with_adapters
         self.mistakes: list[str] = []
         self.doubts: list[str] = []
         self._context = {"folder": folder}
@@ -214,7 +223,7 @@ class _Reading:
     ) -> Destination | None:
         place, common = f"destinations.{name}", DestinationKeys.model_fields
         adapter_name = normalised(str(table.get("adapter", ""))).lower()
-        adapter = _adapter(adapter_name)
+        adapter = _adapter(adapter_name) if self._with_adapters else NeedsOperator("unread", "")
         models = [adapter.Settings] if isinstance(adapter, type) else []
         self._strays(("destinations", name), table, DestinationKeys, *models)
         keys = self.table(DestinationKeys, {k: v for k, v in table.items() if k in common}, place)

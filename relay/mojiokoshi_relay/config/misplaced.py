@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple, get_args
 
-import tomlkit
 from pydantic import BaseModel
 
 from mojiokoshi_relay.config.errors import at
@@ -103,4 +102,7 @@ def written(heading: Heading) -> str:
 
 
 def written_key(key: str) -> str:
+    # It is slow to import, and most commands write no key.
+    import tomlkit
+
     return tomlkit.key(key).as_string()

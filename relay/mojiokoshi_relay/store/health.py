@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Collection
 
-import structlog
 from sqlalchemy import Connection, select
 
 from mojiokoshi_relay.model.health import REMOVED, DayUsage, HealthRecord, Kind
@@ -23,6 +22,9 @@ _LONGEST_TEXT = 2000
 
 class Health:
     def __init__(self, record: HealthRecord, store: Store, clock: Clock) -> None:
+        # It is slow to import, and `pause` needs only the queries here.
+        import structlog
+
         self.record = record
         self.counts: Counter[str] = Counter()
         """Since this process started: requests by outcome, or reconnects."""

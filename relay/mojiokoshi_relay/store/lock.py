@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-import structlog
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
@@ -20,10 +19,10 @@ from mojiokoshi_relay.store.database import Location, cause_of
 from mojiokoshi_relay.store.writer import Store, StoreThread
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.lazy_log import log
 
 T = TypeVar("T")
 
-log = structlog.get_logger()
 
 _POLL_SECONDS = 0.5
 _STALL_SECONDS = 5

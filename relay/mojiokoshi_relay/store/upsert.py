@@ -27,7 +27,8 @@ def _compiled(name: str, table: Table) -> tuple[str, Any]:
     module = import_module(f"sqlalchemy.dialects.{name}")
     dialect = module.dialect(paramstyle="qmark" if name == "sqlite" else "format")
     insert = module.insert(table)
-    values = {each.name: insert.excluded[each.name] for each in table.c if not each.primary_key}
+    changing = (each for each in table.c if not (each.primary_key or each.info.get("is_fixed")))
+    values = {each.name: insert.excluded[each.name] for each in changing}
     if values:
         insert = insert.on_conflict_do_update(index_elements=table.primary_key, set_=values)
     else:

@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
-import structlog
-
 from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
+from mojiokoshi_relay.util.lazy_log import log
 from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.secret import Secret
 
@@ -17,8 +16,6 @@ _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 5, 300
 
 
 Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
-
-log = structlog.get_logger()
 
 
 class Tasks:

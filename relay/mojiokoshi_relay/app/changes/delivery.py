@@ -1,13 +1,14 @@
 """Waits for a person's changes to be shown and, if no relay is running, delivers them."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from mojiokoshi_relay.app.changes.progress import Progress, by_destination
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.changes import Change
-from mojiokoshi_relay.store import changes, database
+from mojiokoshi_relay.store import changes, database, overwriting
 from mojiokoshi_relay.store.lock import has_active_relay
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator, problem_of
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from mojiokoshi_relay.app.relay import Relay
 
 WAIT_SECONDS = 60
-_LOOK_SECONDS, _SCRUB_TRIES = 0.2, 3
+_LOOK_SECONDS, _SCRUB_TRIES = 0.2, 15
 
 
 class Report(NamedTuple):
@@ -100,6 +101,11 @@ class Cleaner:
 def _scrubbed(location: database.Location) -> bool:
     engine = database.connect(location)
     try:
-        return any(database.scrub(engine, rebuilds=True) for _ in range(_SCRUB_TRIES))
+        for _ in range(_SCRUB_TRIES):
+            if overwriting.empty_journal(engine):
+                return True
+            # Each try holds up the relay's commits, so they get a turn.
+            time.sleep(_LOOK_SECONDS)
+        return False
     finally:
         engine.dispose()

@@ -83,7 +83,8 @@ class ChangeQueue:
         return dict(sorted(waiting.items(), key=lambda x: closed.get(x[1].session, True))), closed
 
     async def _scrub(self, made: Iterable[Change]) -> None:
-        await self._store.scrub(soon=any(each.kind == "erase" for each in made))
+        self._store.needs_scrub |= any(each.kind == "erase" for each in made)
+        await self._store.scrub()
 
     async def _try(self, key: int, change: Change, failed: set[int]) -> None:
         """`failed` holds the sessions whose later changes must wait."""

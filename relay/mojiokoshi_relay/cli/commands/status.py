@@ -1,13 +1,11 @@
 """`status`, in words and tables or as JSON."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-
-from rich.cells import cell_len
-from rich.console import Console, Group, RenderableType
-from rich.table import Table
-from rich.text import Text as Styled
+from typing import TYPE_CHECKING
 
 from mojiokoshi_relay.app import status_words
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, configured, worded
@@ -15,6 +13,12 @@ from mojiokoshi_relay.model import Json
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text, listed
 from mojiokoshi_relay.util.wording import Style
+
+# Rich is slow to import, and every command imports this module.
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.table import Table
+    from rich.text import Text as Styled
 
 _RELAY_COLUMNS = Text("Relay process"), Text("Config digest"), Text("Sources held")
 _SOURCE_COLUMNS = (
@@ -36,6 +40,8 @@ _DESTINATION_COLUMNS = (
 
 def status(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Say whether it is working, and if not, why."""
+    from rich.console import Console
+
     from mojiokoshi_relay.app import status as statuses
 
     found = statuses.status(loaded := configured(config))
@@ -109,6 +115,9 @@ def _session(each: Json, style: Style) -> RenderableType:
 
 
 def _table(columns: Iterable[Text], rows: Iterable[Sequence[object]]) -> Table:
+    from rich.cells import cell_len
+    from rich.table import Table
+
     table = Table(box=None, pad_edge=False)
     for column in map(worded, columns):
         table.add_column(column, overflow="fold", min_width=cell_len(column.split()[0]))
@@ -118,6 +127,9 @@ def _table(columns: Iterable[Text], rows: Iterable[Sequence[object]]) -> Table:
 
 
 def _card(title: str, details: Mapping[Text, object]) -> RenderableType:
+    from rich.console import Group
+    from rich.table import Table
+
     table = Table.grid(padding=(0, 2))
     table.add_column(min_width=7, no_wrap=True)
     table.add_column(overflow="fold")
@@ -128,6 +140,8 @@ def _card(title: str, details: Mapping[Text, object]) -> RenderableType:
 
 
 def _plain(value: object, style: str = "") -> Styled:
+    from rich.text import Text as Styled
+
     # Titles and ids come from outside, and could hold markup or drive the terminal.
     return Styled(short_name(worded(value), 1000), style)
 
