@@ -29,7 +29,7 @@ async def next_edit_is_late(world):
 
 
 @pytest.mark.parametrize("kind", ["slack", "discord"])
-@pytest.mark.parametrize("trouble", ["none", "crash", "crash at once", "ended"])
+@pytest.mark.parametrize("trouble", ["none", "crash", "crash at once", "clock set", "ended"])
 @simulated
 async def test_an_erasure_is_done_only_once_a_late_edit_has_been_undone(kind, trouble):
     world, session = await begun(kind)
@@ -44,8 +44,9 @@ async def test_an_erasure_is_done_only_once_a_late_edit_has_been_undone(kind, tr
     asked = world.change(erase_lines, None, [line])
     await asyncio.sleep(30)
     assert SECRET not in everything(world) and world.outcomes(asked) == ["waiting"]
-    if trouble == "crash":
+    if trouble in ("crash", "clock set"):
         await world.crash()
+        world.skew += 3600 * (trouble == "clock set")
         await world.start()
     await asyncio.sleep(LANDS_AFTER - 25)
     assert SECRET in repr(world.shown()) and world.outcomes(asked) == ["waiting"]

@@ -59,6 +59,20 @@ async def test_the_copy_is_deleted(trouble):
 
 
 @simulated
+async def test_a_clock_that_was_set_while_no_relay_ran_does_not_cut_the_wait_short():
+    world, session = await begun()
+    next_post_is_late(world)
+    await said(world, session, SECRET)
+    await asyncio.sleep(5)
+    await world.crash()
+    world.skew += 3600
+    await world.start()
+    await asyncio.sleep(LATE_EDIT_SECONDS + 5)
+    assert world.spoken() == [SECRET]
+    await world.stop()
+
+
+@simulated
 async def test_an_erasure_is_done_only_once_the_copy_is_gone():
     world, _, line = await doubled()
     asked = world.change(erase_lines, None, [line])

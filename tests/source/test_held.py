@@ -7,7 +7,7 @@ import pytest
 from mojiokoshi_relay.adapter import NotSent
 from mojiokoshi_relay.app import held as holds
 from mojiokoshi_relay.app.changes import corrections
-from mojiokoshi_relay.store import page, restores
+from mojiokoshi_relay.store import page, restores, tables
 from tests.simulation.world import World, clock, simulated, until
 
 DAY = 86_400
@@ -337,6 +337,25 @@ async def test_a_restored_relay_edits_no_message_that_it_knows_only_from_the_bac
     session.end()
     await until(100)
     assert world.spoken() == ["corrected ✎"] and "before, refined" in world.attachment()
+
+
+@simulated
+async def test_nor_one_that_its_feed_has_yet_to_read():
+    world, session = await begun()
+    # A cursor stays behind for as long as any earlier line waits.
+    world.query(lambda db: db.execute(tables.feeds.update().values(cursor=0, urgent_cursor=0)))
+    backup = world.backup()
+    world.pause()
+    await until(15)
+    await world.crash()
+    world.restore(backup)
+    session.say("佐藤", "before, refined", "refined", "utt_000001")
+    world.platform.outage = NotSent("down")
+    await world.start()
+    await until(30)
+    world.platform.outage = None
+    await until(60)
+    assert world.spoken() == ["before"] and held(world) == ["before, refined"]
 
 
 @simulated

@@ -27,6 +27,8 @@ from mojiokoshi_relay.store import messages
 
 # No platform says how long it may hold a request. This is four times our own time-out.
 LATE_EDIT_SECONDS = 120
+# After a start the clock is a guess until the service answers, so a stored time waits for that.
+CLOCK_CHECK_SECONDS = 30
 
 
 class Outcomes:
@@ -46,6 +48,7 @@ class Outcomes:
         """Each with the monotonic time by which all of them have landed."""
         for message in state.with_late_edits:
             self._await_late_edits(message)
+        self._unsure_until = _tick() + CLOCK_CHECK_SECONDS if state.with_late_edits else None
         if state.pending:
             backlog.begin(state.pending)
 
@@ -71,6 +74,8 @@ class Outcomes:
     def next_expiry(self) -> float:
         """When the first of the late edits can no longer land."""
         times = (late.until for message in self._with_late_edits for late in message.late_edits)
+        if self._unsure_until is not None:
+            return self._clock() + self._unsure_until - _tick()
         return min(times, default=math.inf)
 
     def new_message(self, subject: str) -> Message:
@@ -116,6 +121,12 @@ class Outcomes:
 
         No request may be pending. Gives whether there was any.
         """
+        if self._unsure_until is not None:
+            if self._unsure_until - _tick() > now - self._clock() and self.may_revert:
+                return False
+            self._unsure_until = None
+            for message in list(self._with_late_edits):
+                self._await_late_edits(message)
         self._follow_clock()
         expired = [
             (message, late)

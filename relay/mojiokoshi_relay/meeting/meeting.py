@@ -317,9 +317,15 @@ class Meeting:
             line = self._held_if_unagreed(line, origin is Origin.LIVE, utterance.relative)
         if earlier and not (line.erased or line.held) and self.timing.is_from_backup(earlier):
             # Its message may have gained or lost lines since, which an edit would undo.
-            line = self._recent[line.utterance_id] = line._replace(change=earlier.change)
-            self.store.save_line(self.session.key, line)
-            return line
+            feeds = (each for each in self.feeds.values() if not each.ends_before(line))
+            if line.text == earlier.text or all(x.cursor >= earlier.change for x in feeds):
+                line = self._recent[line.utterance_id] = line._replace(change=earlier.change)
+                self.store.save_line(self.session.key, line)
+                return line
+            # A feed has yet to read the line, and would find that it differs from what is shown.
+            if not self.session.is_on_hold:
+                return None
+            line = self._held_if_unagreed(line, False, False)
         self._store(line)
         if self.remaking.locked():
             self._heard_meanwhile[line.number] = line
