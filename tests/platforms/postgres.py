@@ -31,6 +31,29 @@ if abandoned.is_set():
 """
 
 
+def server_user():
+    """PostgreSQL and PgBouncer refuse to run as root."""
+    return "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+
+
+def watched(folder, user, command):
+    """Starts a server that writes to `folder`/log. It ends when the result's `with` block does."""
+    with (folder / "log").open("wb") as log:
+        return subprocess.Popen(
+            [sys.executable, "-c", _WATCHER, folder, user or "", *command],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+
+def missing(what):
+    if os.environ.get("REQUIRE_POSTGRES"):
+        pytest.fail(f"REQUIRE_POSTGRES is set, and no {what} is installed")
+    pytest.skip(f"no {what} is installed")
+
+
 def installed():
     """The folder of the server's programs, or None. Debian keeps them off the PATH."""
     found = [Path(initdb).resolve()] if (initdb := shutil.which("initdb")) else []
@@ -39,12 +62,11 @@ def installed():
 
 
 class Postgres:
-    def __init__(self, programs, durable=False):
+    def __init__(self, programs, durable=False, standby_of=None):
         """Only if `durable` does a commit wait for the disk."""
-        self.programs, self._durable = programs, durable
-        self._password = secrets.token_hex(16)
-        # The server refuses to run as root.
-        self._user = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+        self.programs, self._durable, self._primary = programs, durable, standby_of
+        self._password = standby_of._password if standby_of else secrets.token_hex(16)
+        self._user = server_user()
 
     def __enter__(self):
         with ExitStack() as on_failure:
@@ -95,6 +117,25 @@ class Postgres:
             settings.write("restore_command = 'false'\nhot_standby = off\n")
         backup.rename(self._folder / "data")
         assert self._launch(self._cleanup, self.port), self._log.read_text()[-3000:]
+    def stop(self):
+        """Returns once its standby has all that it committed."""
+        self._run("pg_ctl", "stop", "-D", "data", "-m", "fast")
+
+    def promote(self):
+        self._run("pg_ctl", "promote", "-D", "data")
+
+    def execute(self, *statements):
+        with self._connect() as admin:
+            for statement in statements:
+                admin.execute(statement)
+
+    @property
+    def socket_folder(self):
+        return self._folder
+
+    @property
+    def _admin_url(self):
+        return f"postgresql://admin:{self._password}@127.0.0.1:{self.port}/postgres"
 
     @property
     def _log(self):
@@ -103,17 +144,22 @@ class Postgres:
     def _connect(self):
         import psycopg
 
-        url = f"postgresql://admin:{self._password}@127.0.0.1:{self.port}/postgres"
-        return psycopg.connect(url, autocommit=True, connect_timeout=10)
+        return psycopg.connect(self._admin_url, autocommit=True, connect_timeout=10)
 
     def _initialise(self):
         (self._folder / "password").write_text(self._password, encoding="utf-8")
         if self._user:
             for path in (self._folder, self._folder / "password"):
                 shutil.chown(path, self._user)
+        if self._primary:
+            options = "-D data --write-recovery-conf --checkpoint=fast --no-sync"
+            return self._run("pg_basebackup", "-d", self._primary._admin_url, *options.split())
         options = "-D data -U admin --pwfile=password -A scram-sha-256 -E UTF8 --locale=C --no-sync"
+        self._run("initdb", *options.split())
+
+    def _run(self, program, *arguments):
         subprocess.run(
-            [self.programs / "initdb", *options.split()],
+            [self.programs / program, *arguments],
             cwd=self._folder,
             user=self._user,
             stdout=subprocess.DEVNULL,
@@ -125,17 +171,9 @@ class Postgres:
 
         with socket.create_server(("127.0.0.1", port)) as probe:
             self.port = probe.getsockname()[1]
-        options = f"-D data -h 127.0.0.1 -p {self.port} -c unix_socket_directories="
+        options = f"-D data -h 127.0.0.1 -p {self.port} -k {self._folder}"
         options += "" if self._durable else " -F"
-        command = [self._folder, self._user or "", self.programs / "postgres", *options.split()]
-        with self._log.open("wb") as log:
-            watcher = subprocess.Popen(
-                [sys.executable, "-c", _WATCHER, *command],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        watcher = watched(self._folder, self._user, [self.programs / "postgres", *options.split()])
         self._watcher = cleanup.enter_context(watcher)
         deadline = time.monotonic() + 60
         while watcher.poll() is None and time.monotonic() < deadline:
@@ -148,8 +186,6 @@ class Postgres:
 @pytest.fixture(scope="session")
 def postgres():
     if (programs := installed()) is None:
-        if os.environ.get("REQUIRE_POSTGRES"):
-            pytest.fail("REQUIRE_POSTGRES is set, and no PostgreSQL server is installed")
-        pytest.skip("no PostgreSQL server is installed")
+        missing("PostgreSQL server")
     with Postgres(programs) as server:
         yield server

@@ -18,6 +18,7 @@ from yarl import URL
 from mojiokoshi_relay.config.glossary import parse_glossary, parse_mark_words
 from mojiokoshi_relay.config.selection import Hours, parse_hours, parse_match
 from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.postgres_address import is_postgres_address
 from mojiokoshi_relay.util.secret import Secret, unquoted
 from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.translation import DEFAULT_LANGUAGE, Language, Text
@@ -58,9 +59,11 @@ def _store(given: object) -> str | Secret:
         return given
     if not isinstance(given, str) or not given.strip():
         raise ValueError(Text('give a file name, like "relay.db", or a postgresql:// URL'))
+    if is_postgres_address(given.strip()) and "\0" not in given:
+        return given.strip()
     if re.search(r"[\x00-\x1f]", given.strip()):
         raise ValueError(Text("write a Windows path in single quotes, or with / in place of \\"))
-    if "://" in given and not given.strip().startswith(("postgresql://", "postgres://")):
+    if "://" in given:
         raise ValueError(
             Text("a URL must begin with postgresql://; for SQLite give a file name alone")
         )

@@ -125,10 +125,14 @@ def renewal(dialect: str, if_unsignalled: bool) -> str:
 
 
 def show_presence(db: Connection, relay: int) -> None:
-    """By a lock that PostgreSQL drops when this connection closes, as when we are killed."""
-    if db.info.get("present") != relay:
+    """By a lock that PostgreSQL drops when this connection closes, as when we are killed.
+
+    Behind a transaction pooler the lock is on one of the pooler's sessions. That may close first,
+    so the lock is taken again now and then. It may outlive us, and then the lease must run out.
+    """
+    if db.info.get("present") != (shown := (relay, time.monotonic() // SECONDS)):
         db.exec_driver_sql(f"SELECT pg_advisory_lock_shared({_PRESENCE_LOCKS}, {relay})")
-        db.info["present"] = relay
+        db.info["present"] = shown
 
 
 def release(db: Connection, relay: int) -> None:

@@ -14,8 +14,17 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from mojiokoshi_relay.model.relays import Offer
-from mojiokoshi_relay.store import controls, database, lease, machine_state, restores
-from mojiokoshi_relay.store.database import Location, cause_of
+from mojiokoshi_relay.store import (
+    controls,
+    database,
+    files,
+    lease,
+    machine_state,
+    postgres,
+    restores,
+)
+from mojiokoshi_relay.store.database import Location
+from mojiokoshi_relay.store.files import lock_file
 from mojiokoshi_relay.store.writer import Store, StoreThread
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
@@ -48,6 +57,11 @@ class StoreLock:
         self._migrated = False
 
     def __enter__(self) -> Self:
+        if isinstance(self._location, Path):
+            if fault := files.unwritable(self._location):
+                raise fault
+            if warning := files.mount_warning(self._location):
+                log.warning(warning)
         try:
             if self._lock:
                 # `status` holds the lock for an instant, to see whether we do.
@@ -72,15 +86,16 @@ class StoreLock:
         while True:
             try:
                 if outage and not self._lock:
-                    await self._in_thread(lambda: self._engine.connect().close())
+                    # While the server is read-only no relay can renew, so the outage goes on.
+                    await self._in_thread(partial(self._do, postgres.require_writes))
                     await asyncio.sleep(lease.HEAD_START_SECONDS)
                 self._key = await self._in_thread(partial(self._try, offer()))
             except DBAPIError as error:
                 if not (stands_by and database.may_pass(error)):
                     raise database.unusable(self._location, error) from None
-                if (cause := cause_of(error)) != self.failure:
-                    problem = database.unusable(self._location, error)
-                    log.error("cannot open the store; trying again", cause=str(problem))
+                problem = database.unusable(self._location, error)
+                if (cause := str(problem)) != self.failure:
+                    log.error("cannot open the store; trying again", cause=cause, fix=problem.fix)
                 self.failure, announced, outage = cause, False, True
             else:
                 self.failure, outage = None, False
@@ -124,6 +139,9 @@ class StoreLock:
     def _try(self, offer: Offer) -> int | None:
         if not self._migrated or self._do(restores.needs_another_look):
             database.migrate(self._engine)
+            if not self._lock:
+                # As `check` does, or a missing right would first show in mid-meeting.
+                self._do(database.try_writing)
             self._migrated = True
         return self._do(self._take_lease, offer)
 
@@ -201,10 +219,6 @@ def briefly(location: Location) -> Iterator[None]:
 
 def is_held_briefly(location: Location) -> bool:
     return isinstance(location, Path) and bool(_is_held(_brief_lock_of(location)))
-
-
-def lock_file(file: Path) -> Path:
-    return Path(f"{file.resolve()}.lock")
 
 
 def _lock_of(file: Path) -> FileLock:

@@ -1,0 +1,48 @@
+"""The files that make up a SQLite store, and what can be wrong with the place where they lie."""
+
+import os.path
+from pathlib import Path
+
+from mojiokoshi_relay.store.restores import count_file
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.disk import can_write, nearest_folder
+from mojiokoshi_relay.util.errors import NeedsOperator, Problem
+from mojiokoshi_relay.util.translation import Text, listed
+
+_SIDE_FILES_READ_ONLY = Problem(
+    "cannot write to {file}",
+    "give each the same owner and permissions as {store}; delete none, as they are part of it",
+)
+
+
+def lock_file(store: Path) -> Path:
+    return Path(f"{store.resolve()}.lock")
+
+
+def unwritable(store: Path) -> NeedsOperator | None:
+    """Names whatever keeps this user from writing. SQLite's own error blames the store for all.
+
+    SQLite gives its journals the store's mode, so they stay read-only after the store is mended.
+    """
+    if not can_write(store):
+        return problems.STORE_READ_ONLY.error(file=store)
+    journals = (Path(f"{store.resolve()}-{end}") for end in ("wal", "shm"))
+    beside = (*journals, count_file(store), lock_file(store))
+    if not (
+        os.access(folder := nearest_folder(store), os.W_OK) or all(map(os.path.exists, beside))
+    ):
+        return problems.STORE_READ_ONLY.error(file=folder)
+    # In this order, since another process removes the journals as it ends.
+    if faulty := [each for each in beside if not can_write(each) and os.path.exists(each)]:
+        return _SIDE_FILES_READ_ONLY.error(file=listed(list(map(str, faulty))), store=store.name)
+    return None
+
+
+def mount_warning(store: Path) -> str | None:
+    if not os.path.ismount(store):
+        return None
+    return Text(
+        "{file} is mounted by itself, so the newest lines, which lie in files beside it, are lost "
+        "with the container; mount its folder instead",
+        file=store,
+    )
