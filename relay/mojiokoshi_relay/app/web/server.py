@@ -1,9 +1,10 @@
 """The routes behind `listen`: webhooks, health and metrics."""
 
 import base64
+import errno
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Protocol
+from typing import Literal, Protocol
 
 import structlog
 from aiohttp import web
@@ -13,13 +14,24 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import Address
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import NeedsOperator, Problem
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.system_words import system_words
 
 log = structlog.get_logger()
 
 MOST_BODY_BYTES = 2**20
+MOST_HEADER_BYTES = 2**18
+"""A browser sends every port the cookies of all programs on its host, up to about this much."""
+
+_PAGE_PORT_IN_USE = Problem(
+    "cannot serve the page on {place} ({why})",
+    "stop what is using that port, or give another address in `web` or with --port",
+)
+_BAD_PAGE_ADDRESS = Problem(
+    "cannot serve the page on {place} ({why})",
+    "give `web` an address of this computer, and a port above 1023",
+)
 
 
 class Served(Protocol):
@@ -49,6 +61,28 @@ def verifier(secret: Secret) -> Webhook:
     return Webhook(key)
 
 
+def unbindable(key: Literal["listen", "web"], address: Address, error: Exception) -> NeedsOperator:
+    """What `check` and `run` alike say of an address that cannot be listened on."""
+    if not isinstance(error, OSError):
+        return problems.BAD_HOST.error(place=address)
+    if error.errno == errno.EADDRINUSE:
+        problem = problems.PORT_IN_USE if key == "listen" else _PAGE_PORT_IN_USE
+    else:
+        problem = problems.BAD_ADDRESS if key == "listen" else _BAD_PAGE_ADDRESS
+    return problem.error(place=address, why=system_words(error))
+
+
+def runner_of(app: web.Application, shutdown_seconds: float) -> web.AppRunner:
+    return web.AppRunner(
+        app,
+        access_log=None,
+        shutdown_timeout=shutdown_seconds,
+        auto_decompress=False,
+        max_field_size=MOST_HEADER_BYTES,
+        max_headers=128,
+    )
+
+
 @asynccontextmanager
 async def listening(
     address: Address, served: Served, registry: CollectorRegistry
@@ -70,13 +104,13 @@ async def listening(
     app.router.add_get("/readyz", readyz)
     app.router.add_get("/metrics", metrics)
     app.router.add_post("/webhooks/{source}", _Webhooks(served).receive)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
+    runner = runner_of(app, shutdown_seconds=1)
     await runner.setup()
     try:
         try:
             await web.TCPSite(runner, address.host, address.port).start()
-        except OSError as error:
-            raise problems.PORT_IN_USE.error(place=address, why=system_words(error)) from None
+        except (OSError, UnicodeError) as error:
+            raise unbindable("listen", address, error) from None
         yield
     finally:
         await runner.cleanup()

@@ -1,5 +1,7 @@
 """What every request must pass, and the headers of every response."""
 
+import re
+
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -9,6 +11,7 @@ from mojiokoshi_relay.app.sign_in import SignIn, is_same
 from mojiokoshi_relay.app.web.page.context import page_of
 from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained, unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
+from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
 
 log = structlog.get_logger()
@@ -19,6 +22,8 @@ MOST_BODY_BYTES = 4 * 2**20
 _OPEN_TO_ALL = ("/sign-in", "/sign-in/page.css", "/sign-in/sign-in.js", "/sign-in/icon.svg")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _COOKIE_SECONDS = 400 * 86_400
+# Not by a parser of cookies, which may give up at another program's malformed one.
+_OUR_COOKIE = re.compile(r"(?:^|[; ])moji_relay_\w{1,32}=(\w+)")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -42,18 +47,21 @@ async def add_headers(_request: web.Request, response: web.StreamResponse) -> No
 @web.middleware
 async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     page = page_of(request)
-    if not _is_addressed_to_us(request, page.sign_in):
-        refusal = Text(
-            "This page does not answer at this address. Open it at the address that "
-            "`moji-relay open` prints or, behind a proxy, set `web_url` to its public address."
-        )
+    if refusal := _why_misaddressed(request, page.sign_in):
         return web.Response(status=403, text=page.say(refusal))
     if request.path in _OPEN_TO_ALL:
         return await handler(request)
     if not is_signed_in(request):
         return sign_in_form(request)
-    token, expected = request.headers.get("X-CSRF-Token", ""), page.sign_in.token("csrf")
-    if request.method not in ("GET", "HEAD") and not is_same(token, expected):
+    if request.method in ("GET", "HEAD"):
+        return await handler(request)
+    if (token := request.headers.get("X-CSRF-Token")) is None:
+        dropped = Text(
+            "The request came without its X-CSRF-Token header. Ask whoever looks after the relay "
+            "to have the proxy pass that header on."
+        )
+        return web.Response(status=403, text=page.say(dropped))
+    if not is_same(token, page.sign_in.token("csrf")):
         stale = Text("This page is out of date. Copy what you typed, and load it again.")
         return web.Response(status=403, text=page.say(stale))
     return await handler(request)
@@ -89,8 +97,9 @@ async def explain_errors(request: web.Request, handler: Handler) -> web.StreamRe
 
 
 def is_signed_in(request: web.Request) -> bool:
-    sign_in = page_of(request).sign_in
-    return is_same(request.cookies.get(_cookie_name(sign_in), ""), sign_in.token("cookie"))
+    expected = page_of(request).sign_in.token("cookie")
+    cookies = ";".join(request.headers.getall("Cookie", ()))
+    return any(is_same(each, expected) for each in _OUR_COOKIE.findall(cookies))
 
 
 def set_cookie(request: web.Request, response: web.StreamResponse) -> None:
@@ -98,7 +107,7 @@ def set_cookie(request: web.Request, response: web.StreamResponse) -> None:
     # A proxy may or may not pass the host on.
     public = _has_public_host(request, sign_in) or request.headers.get("Origin") == sign_in.web_url
     response.set_cookie(
-        _cookie_name(sign_in),
+        cookie_name(sign_in),
         sign_in.token("cookie"),
         max_age=_COOKIE_SECONDS,
         httponly=True,
@@ -116,29 +125,71 @@ def sign_in_form(request: web.Request, refused: bool = False, spent: bool = Fals
     return web.Response(status=401, text=page.say(text))
 
 
-def _is_addressed_to_us(request: web.Request, sign_in: SignIn) -> bool:
+def cookie_name(sign_in: SignIn) -> str:
+    """Each store has its own, since a browser gives all ports of a host the same cookies.
+
+    The port would not do: a tunnel brings another computer's relay from the same one.
+    """
+    return f"moji_relay_{sign_in.token('cookie name')[:12]}"
+
+
+def _why_misaddressed(request: web.Request, sign_in: SignIn) -> str | None:
     """Any other name could be one that a stranger's site has pointed at this computer."""
     host, origin = request.headers.get("Host", "").lower(), request.headers.get("Origin")
-    try:
-        is_local = URL(f"http://{host}").host in (*_LOOPBACK, URL(sign_in.address).host)
-    except ValueError:
-        return False
-    # Any port, since a tunnel or a container may map ours to another.
-    origins = {f"http://{host}"} if is_local else set()
-    if sign_in.web_url and (is_local or _has_public_host(request, sign_in)):
-        origins.add(sign_in.web_url)
-    return bool(origins) and (origin is None or origin in origins)
+    is_local = _is_local(host, sign_in)
+    if not (is_local or _has_public_host(request, sign_in)):
+        return _refusal("Host", host, sign_in)
+    if origin is None or origin == sign_in.web_url or (is_local and origin == f"http://{host}"):
+        return None
+    return _refusal("Origin", origin, sign_in)
+
+
+def _refusal(header: str, value: str, sign_in: SignIn) -> str:
+    """It is for whoever runs the relay, since nothing on the page can mend it."""
+    if not sign_in.web_url:
+        fix = Text(
+            "Open it at the address that `moji-relay open` prints. Behind a proxy, set `web_url` "
+            "to its public address, and start the relay again."
+        )
+    elif header == "Host":
+        fix = Text(
+            "Open it at the address in `web_url`, and have the proxy pass on the browser's Host "
+            "header. In nginx, that is `proxy_set_header Host $host;`."
+        )
+    else:
+        fix = Text(
+            "Open it at the address in `web_url`, with the same scheme and port, and have the "
+            "proxy leave the Origin header as it is. A new `web_url` needs a restart of the relay."
+        )
+    return Text(
+        'This page does not answer a request whose {header} header is "{value}". {fix}',
+        header=header,
+        # A byte that is not UTF-8 could not be sent back.
+        value=short_name(value.encode(errors="replace").decode(), 100),
+        fix=fix,
+    )
+
+
+def _is_local(host: str, sign_in: SignIn) -> bool:
+    """On any port, since a tunnel or a container may map ours to another."""
+    return _name_in(host) in (*_LOOPBACK, URL(sign_in.address).raw_host)
 
 
 def _has_public_host(request: web.Request, sign_in: SignIn) -> bool:
-    public = URL(sign_in.web_url or "")
-    hosts = public.host_port_subcomponent, f"{public.host_subcomponent}:{public.port}"
-    return request.headers.get("Host", "").lower() in hosts
+    """On any port, since a proxy may leave it out or give its own. A local name needs the port."""
+    if not sign_in.web_url:
+        return False
+    host, public = request.headers.get("Host", "").lower(), URL(sign_in.web_url)
+    if _is_local(host, sign_in):
+        return host == public.host_port_subcomponent
+    return _name_in(host) == public.raw_host
 
 
-def _cookie_name(sign_in: SignIn) -> str:
-    # A browser gives all ports the same cookies, and two relays must not sign each other out.
-    return f"moji_relay_{URL(sign_in.address).port}"
+def _name_in(host: str) -> str | None:
+    try:
+        return URL(f"http://{host}").raw_host
+    except ValueError:
+        return None
 
 
 def _wants_a_page(request: web.Request) -> bool:

@@ -26,6 +26,7 @@ from mojiokoshi_relay.app.web.page import (
 )
 from mojiokoshi_relay.app.web.page.context import PAGE, Page, PlaySample
 from mojiokoshi_relay.app.web.page.settings import destination, overview, source, speakers, words
+from mojiokoshi_relay.app.web.server import runner_of
 from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.waiting import Tasks
 
@@ -59,9 +60,7 @@ async def serving(
             play_sample,
             tasks,
         )
-        runner = web.AppRunner(
-            _application(page), access_log=None, shutdown_timeout=0.2, auto_decompress=False
-        )
+        runner = runner_of(_application(page), shutdown_seconds=0.2)
         await runner.setup()
         try:
             await web.SockSite(runner, bound).start()

@@ -4,7 +4,7 @@ from aiohttp import web
 
 from mojiokoshi_relay.app.sign_in import is_same
 from mojiokoshi_relay.app.web.page.context import answer, fields, page_of
-from mojiokoshi_relay.app.web.page.guard import set_cookie, sign_in_form
+from mojiokoshi_relay.app.web.page.guard import cookie_name, set_cookie, sign_in_form
 
 routes = web.RouteTableDef()
 
@@ -37,9 +37,11 @@ async def csrf_token(request: web.Request) -> web.Response:
 
 @routes.post("/sign-in/renew")
 async def renew(request: web.Request) -> web.Response:
-    await (page := page_of(request)).sign_in.renew()
+    former = cookie_name((page := page_of(request)).sign_in)
+    await page.sign_in.renew()
     response = answer(regions={"renewal": page.html("renewed.html")})
     set_cookie(request, response)
+    response.del_cookie(former)
     return response
 
 
