@@ -76,7 +76,7 @@ def test_an_unsound_result_leaves_nothing(file):
     assert untouched(file)
 
 
-@pytest.mark.parametrize(("code", "says"), [(errno.ENOSPC, "no space"), (errno.EBUSY, "cannot")])
+@pytest.mark.parametrize(("code", "says"), [(errno.ENOSPC, "no space"), (errno.EACCES, "cannot")])
 def test_a_failed_write_leaves_nothing(file, code, says):
     with (
         mock.patch.object(Path, "replace", side_effect=OSError(code, "why")),

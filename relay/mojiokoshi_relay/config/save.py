@@ -13,12 +13,16 @@ from pydantic_core import to_jsonable_python
 
 from mojiokoshi_relay.config.rewrite import rewritten
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.disk import is_lack_of_room
+from mojiokoshi_relay.util.disk import is_lack_of_room, nearest_folder
 from mojiokoshi_relay.util.errors import Problem
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.system_words import system_words
 
 _HEAD = "# Every key is explained in config.example.toml. Save this file as UTF-8.\n"
+_SECRETS_READ_ONLY = Problem(
+    "the folder {folder} is read-only, so no key or token can be saved",
+    "ask whoever looks after the relay to make it writable; in a container, to mount it so",
+)
 
 
 def save(document: Mapping[str, Any], file: Path) -> None:
@@ -73,6 +77,8 @@ def secret_stem(table: str, key: str) -> str:
 
 
 def _kept(secret: Secret, stem: str, folder: Path, made: list[Path]) -> str:
+    if os.path.isdir(nearest := nearest_folder(folder / stem)) and not os.access(nearest, os.W_OK):
+        raise _SECRETS_READ_ONLY.error(folder=nearest)
     if not (folder / "secrets").is_dir():
         (folder / "secrets").mkdir(mode=0o700)
         made.append(folder / "secrets")

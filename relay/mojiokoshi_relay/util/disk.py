@@ -5,14 +5,20 @@ import os
 import secrets
 import stat
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from mojiokoshi_relay.util.errors import Problem
 from mojiokoshi_relay.util.system_words import system_words
 
 # Enough for a new store and its journal.
 _LEAST_BYTES = 2**19
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_STALE_MOUNT = Problem(
+    "{file} is mounted by itself and has since been replaced outside, so this change would be lost",
+    "restart the container, and make the change again",
+)
 
 
 def is_lack_of_room(error: BaseException) -> bool:
@@ -46,8 +52,12 @@ def can_write(file: Path) -> bool:
     return os.path.isdir(folder) and os.access(folder, os.W_OK)
 
 
-def write_whole(file: Path, data: bytes) -> None:
-    """Puts `data` in the place of the file, which stays as it was if that fails."""
+def write_whole(file: Path, data: bytes, last_check: Callable[[], None] = lambda: None) -> None:
+    """Puts `data` in the place of the file, which stays as it was if that or `last_check` fails.
+
+    A file that is mounted by itself cannot be replaced, nor can one in a read-only folder. Those
+    are written in place.
+    """
     try:
         earlier = file.stat()
     except FileNotFoundError:
@@ -61,6 +71,9 @@ def write_whole(file: Path, data: bytes) -> None:
     if earlier:
         # Renaming would pass over a file that its owner has made read-only.
         os.close(os.open(target, os.O_WRONLY))
+        if not os.access(target.parent, os.W_OK):
+            last_check()
+            return _write_in_place(target, data)
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     draft.touch(0o600 if earlier else 0o666, exist_ok=False)
     try:
@@ -70,9 +83,34 @@ def write_whole(file: Path, data: bytes) -> None:
             os.fsync(stream.fileno())
         if earlier:
             _give_rights(draft, earlier)
-        draft.replace(target)
+        last_check()
+        try:
+            draft.replace(target)
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+            _write_in_place(target, data)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _write_in_place(file: Path, data: bytes) -> None:
+    if file.stat().st_nlink == 0:
+        raise _STALE_MOUNT.error(file=file)
+    earlier = file.read_bytes()
+    try:
+        _overwrite(file, data)
+    except OSError:
+        _overwrite(file, earlier)
+        raise
+
+
+def _overwrite(file: Path, data: bytes) -> None:
+    # It is not emptied first, so a full disk still has room for what it held.
+    with file.open("r+b") as stream:
+        stream.write(data)
+        stream.truncate()
+        os.fsync(stream.fileno())
 
 
 def _names_descriptor(file: Path) -> bool:
