@@ -189,3 +189,26 @@ def test_what_works_but_is_unwise_draws_a_warning(read):
         "sources.near",
         "sources.far.webhook_secret",
     ]
+
+
+def test_a_misspelt_heading_hides_no_mistake_beneath_it(mistakes):
+    assert mistakes("""
+        [source.team]
+        api_kye = "mjk_live_1"
+        [destination.minutes]
+        adapter = "console"
+        source = "taem"
+        thred = false
+    """) == [
+        'source: unknown key; did you mean "sources"?',
+        'destination: unknown key; did you mean "destinations"?',
+        'sources.team.api_kye: unknown key; did you mean "api_key"?',
+        'destinations.minutes.source: no such source; did you mean "team"?',
+        'destinations.minutes.thred: unknown key; did you mean "thread"?',
+    ]
+
+
+def test_keys_that_do_not_go_together_are_told_with_the_other_mistakes(mistakes):
+    found = mistakes(f'retention_days = "x"\nweb = 80\nlisten = 80\nshare_sources = true\n{HERE}')
+    assert [each.partition(":")[0] for each in found] == ["retention_days", "web", "share_sources"]
+    assert len(mistakes(f'store = "mysql://db"\nshare_sources = true\n{HERE}')) == 1

@@ -106,7 +106,12 @@ def parse(
     headings: Iterable[Heading] = (),
     with_adapters: bool = True,
 ) -> Config:
+    misspelt = _misspelt_sections(document)
+    # What stands under such a heading is read as it was meant, so that its mistakes are told too.
+    document = {misspelt.get(key, key): value for key, value in document.items()}
+    headings = ((misspelt.get(first, first), *rest) for first, *rest in headings)
     reading = _Reading(folder, headings, with_adapters)
+    reading.mistakes += [at(key, unknown_key(key, _SECTIONS)) for key in misspelt]
     top = reading.top({key: value for key, value in document.items() if key not in _SECTIONS})
     style = Style(WORDS[top.language], top.timezone or local_zone())
     source_tables, tables = (reading.section(document, name) for name in _SECTIONS)
@@ -126,8 +131,6 @@ def parse(
         )
     if top.web and top.listen and top.web.port == top.listen.port:
         reading.mistakes.append(Text("web: `listen` has this port; give the page another"))
-    if reading.mistakes:
-        raise ConfigError(*reading.mistakes)
     config = Config(top, folder, style, sources, destinations, [])
     # A secret that cannot be read is reported by whatever opens the store.
     with contextlib.suppress(NeedsOperator):
@@ -136,8 +139,21 @@ def parse(
                 "only relays on PostgreSQL can share sources; set `store` to a postgresql:// URL, "
                 "or remove this key"
             )
-            raise ConfigError(at("share_sources", needs))
+            reading.mistakes.append(at("share_sources", needs))
+    if reading.mistakes:
+        raise ConfigError(*reading.mistakes)
     return replace(config, warnings=[*reading.doubts, *_warnings(config)])
+
+
+def _misspelt_sections(document: Mapping[str, Any]) -> dict[str, str]:
+    """By the name as it is written, such as "source" in [source.team]: the one that was meant."""
+    absent = [name for name in _SECTIONS if name not in document]
+    return {
+        key: meant
+        for key, value in document.items()
+        if isinstance(value, dict) and all(isinstance(each, dict) for each in value.values())
+        for meant in get_close_matches(key.lower(), absent, n=1, cutoff=0.75)
+    }
 
 
 def unconfigured(folder: Path) -> Config:
@@ -185,7 +201,7 @@ class _Reading:
                     mistake=mistake,
                     variable=variable,
                 )
-        return top or TopKeys.model_construct()
+        return top or _sound_part(table, self.mistakes[before:])
 
     def section(self, document: Mapping[str, Any], name: str) -> dict[str, dict[str, Any]]:
         section = document.get(name, {})
@@ -302,6 +318,15 @@ class _Reading:
         except ValidationError as error:
             self.mistakes += invalid_keys(error, place, known)
             return None
+
+
+def _sound_part(table: dict[str, Any], mistakes: Iterable[str]) -> TopKeys:
+    """The top-level keys that have no mistake, so that they can be checked against each other."""
+    faulty = {mistake.partition(":")[0] for mistake in mistakes}
+    if "store" not in faulty:
+        with contextlib.suppress(ValidationError):
+            return TopKeys(**{key: value for key, value in table.items() if key not in faulty})
+    return TopKeys.model_construct()
 
 
 def _adapter(name: str) -> type[Adapter] | NeedsOperator | None:

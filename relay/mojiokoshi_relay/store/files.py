@@ -3,7 +3,7 @@
 import os.path
 from pathlib import Path
 
-from mojiokoshi_relay.store.restores import count_file
+from mojiokoshi_relay.store import count_beside
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import can_write, nearest_folder
 from mojiokoshi_relay.util.errors import NeedsOperator, Problem
@@ -27,7 +27,7 @@ def unwritable(store: Path) -> NeedsOperator | None:
     if not can_write(store):
         return problems.STORE_READ_ONLY.error(file=store)
     journals = (Path(f"{store.resolve()}-{end}") for end in ("wal", "shm"))
-    beside = (*journals, count_file(store), lock_file(store))
+    beside = (*journals, count_beside.folder_of(store), lock_file(store))
     if not (
         os.access(folder := nearest_folder(store), os.W_OK) or all(map(os.path.exists, beside))
     ):
