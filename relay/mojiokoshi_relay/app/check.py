@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from mojiokoshi_relay.adapter import Adapter, Channel, Reporter
 from mojiokoshi_relay.app.connections import Connections, open_connections
-from mojiokoshi_relay.app.web.server import verifier
+from mojiokoshi_relay.app.web.server import unbindable, verifier
 from mojiokoshi_relay.config import Config, Destination, KeepFor
 from mojiokoshi_relay.config.adapters import broken, contained
 from mojiokoshi_relay.config.keys import Address, SourceKeys
@@ -17,13 +17,12 @@ from mojiokoshi_relay.delivery.adapter_calls import guarded
 from mojiokoshi_relay.model.transcript import Utterance
 from mojiokoshi_relay.service.errors import ServiceError
 from mojiokoshi_relay.service.reconnect import Stop
-from mojiokoshi_relay.store import adapter_state, database
-from mojiokoshi_relay.store.lock import has_active_relay, lock_file
+from mojiokoshi_relay.store import adapter_state, database, files
+from mojiokoshi_relay.store.lock import has_active_relay
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.disk import can_write, shortage
+from mojiokoshi_relay.util.disk import shortage
 from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator, Problem, problem_of
 from mojiokoshi_relay.util.secret import Secret
-from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.translation import Text, clauses
 
 _WELCOME_SECONDS, _LISTEN_SECONDS = 10, 3
@@ -57,12 +56,14 @@ async def findings(config: Config) -> AsyncIterator[Finding]:
             "warning", Text("sources"), Text("there is none, so `join` works but `run` does not")
         )
     async with open_connections() as connections:
-        store = asyncio.ensure_future(asyncio.to_thread(_try_store, config))
-        trials: list[tuple[str, Remarks, Awaitable[str]]] = [(Text("store"), [], store)]
+        remarks: Remarks = []
+        store = asyncio.ensure_future(asyncio.to_thread(_try_store, config, remarks))
+        trials: list[tuple[str, Remarks, Awaitable[str]]] = [(Text("store"), remarks, store)]
         if address := config.top.listen:
-            trials.append((Text("listen"), [], _try_listen(address, config, store)))
+            trials.append((Text("listen"), [], _try_address("listen", address, config, store)))
+        if address := config.top.web:
+            trials.append((Text("web"), [], _try_address("web", address, config, store)))
         kept_secret = partial(_kept_secret, config, store)
-        remarks: Remarks
         for name, keys in config.sources.items():
             trials.append(
                 (
@@ -88,35 +89,35 @@ async def _judged(subject: str, remarks: Remarks, trial: Awaitable[str]) -> list
     return found if any(isinstance(each, Problem) for each in remarks) else found + passed
 
 
-def _try_store(config: Config) -> str:
+def _try_store(config: Config, remarks: Remarks) -> str:
     location = config.store_location()
     if not isinstance(location, Path):
         with database.transaction(location) as db:
             database.try_writing(db)
         return "PostgreSQL"
-    for file in (location, lock_file(location)):
-        if not can_write(file):
-            raise problems.STORE_READ_ONLY.error(file=file)
+    if fault := files.unwritable(location):
+        raise fault
+    if warning := files.mount_warning(location):
+        remarks.append(warning)
     if words := shortage(location):
         raise problems.NO_ROOM.error(subject=database.name_of(location), why=words)
     with database.transaction(location, create=False):
         return str(location)
 
 
-async def _try_listen(address: Address, config: Config, store: Awaitable[str]) -> str:
+async def _try_address(
+    key: Literal["listen", "web"], address: Address, config: Config, store: Awaitable[str]
+) -> str:
     loop = asyncio.get_running_loop()
     try:
         (await loop.create_server(asyncio.Protocol, *address, start_serving=False)).close()
-    except OSError as error:
-        if error.errno != errno.EADDRINUSE:
-            raise problems.BAD_ADDRESS.error(place=address, why=system_words(error)) from None
-        # Two that open a new store at once could get in each other's way.
-        await asyncio.gather(store, return_exceptions=True)
-        if await asyncio.to_thread(_may_be_running, config):
-            return Text("{address} is in use, as it is while the relay runs", address=address)
-        raise problems.PORT_IN_USE.error(place=address, why=system_words(error)) from None
-    except UnicodeError:
-        raise problems.BAD_HOST.error(place=address) from None
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            # Two that open a new store at once could get in each other's way.
+            await asyncio.gather(store, return_exceptions=True)
+            if await asyncio.to_thread(_may_be_running, config):
+                return Text("{address} is in use, as it is while the relay runs", address=address)
+        raise unbindable(key, address, error) from None
     return str(address)
 
 

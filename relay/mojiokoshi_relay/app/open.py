@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import socket
+import sys
 from collections.abc import Callable, Sequence
 
 import aiohttp
@@ -15,21 +16,17 @@ from mojiokoshi_relay.app.sign_in import derived, is_same, sign_in_url
 from mojiokoshi_relay.app.web.page.context import PlaySample
 from mojiokoshi_relay.app.web.page.server import serving
 from mojiokoshi_relay.app.web.page.sign_in import ID_HEADER
+from mojiokoshi_relay.app.web.server import unbindable
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import Address
 from mojiokoshi_relay.store import page
 from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lock import has_active_relay, is_held_briefly
-from mojiokoshi_relay.util.errors import Problem
 
 log = structlog.get_logger()
 
 _USUAL_PORTS = range(8765, 8785)
 _ANSWER_SECONDS = 5
-_NOT_SERVED = Problem(
-    "cannot serve the page on {place} ({why})",
-    "stop what is using that port, or give another address in `web` or with --port",
-)
 
 
 def addresses(config: Config, port: int | None) -> list[Address]:
@@ -86,7 +83,19 @@ async def run(
                 # A service waits for its store, and so does the sign-in.
                 await served.sign_in.refresh()
             served.tasks.spawn(served.sign_in.keep_fresh())
-            await (asyncio.Event().wait() if page_alone else daemon.run(current, from_now))
+            await (_until_stopped(current) if page_alone else daemon.run(current, from_now))
+
+
+async def _until_stopped(current: CurrentConfig) -> None:
+    """A page without a relay takes a SIGHUP as a relay does."""
+    stopped = asyncio.Event()
+    if sys.platform == "win32":
+        await stopped.wait()
+    else:
+        from mojiokoshi_relay.app.reload.hangups import hangups
+
+        async with hangups(current, lambda _: stopped.set()):
+            await stopped.wait()
 
 
 async def _id_at(address: str) -> str | None:
@@ -108,8 +117,7 @@ def _bound(choices: Sequence[Address]) -> socket.socket:
     except (OSError, TypeError) as error:
         if others and getattr(error, "errno", None) in (errno.EADDRINUSE, errno.EACCES):
             return _bound(others)
-        why = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
-        raise _NOT_SERVED.error(place=first, why=why) from None
+        raise unbindable("web", first, error) from None
 
 
 def _local_url(bound: socket.socket) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable
@@ -12,6 +11,7 @@ import structlog
 from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.hangup import KeptHangup, has_terminal
 from mojiokoshi_relay.util.waiting import Tasks
 
 # Windows has no SIGHUP, and never imports this.
@@ -26,17 +26,24 @@ _CLOSING_SECONDS = 10
 @contextlib.asynccontextmanager
 async def hangups(current: CurrentConfig, stop: Callable[[int], None]) -> AsyncIterator[None]:
     loop, tasks = asyncio.get_running_loop(), Tasks()
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    ends_with_terminal = _has_terminal() and not under_nohup
+    before = signal.getsignal(signal.SIGHUP)
+    kept = before if isinstance(before, KeptHangup) else KeptHangup()
+
+    def is_reload() -> bool:
+        if kept.ends_with_terminal:
+            tasks.spawn(_stop_with_terminal(stop))
+        return has_terminal() or not kept.ends_with_terminal
 
     def hung_up() -> None:
-        if ends_with_terminal:
-            tasks.spawn(_stop_with_terminal(stop))
-        if _has_terminal() or not ends_with_terminal:
+        if is_reload():
             tasks.spawn(_reload(current))
 
-    before = signal.signal(signal.SIGHUP, lambda *_: loop.call_soon_threadsafe(hung_up))
+    signal.signal(signal.SIGHUP, lambda *_: loop.call_soon_threadsafe(hung_up))
     try:
+        if kept.came and is_reload():
+            # The file may have changed since it was read, and no relay runs here yet.
+            with contextlib.suppress(ConfigError):
+                await current.take_up()
         yield
     finally:
         signal.signal(signal.SIGHUP, before)
@@ -54,14 +61,6 @@ async def _reload(current: CurrentConfig) -> None:
 
 async def _stop_with_terminal(stop: Callable[[int], None]) -> None:
     for _ in range(_CLOSING_SECONDS * 10):
-        if not _has_terminal():
+        if not has_terminal():
             return stop(signal.SIGHUP)
         await asyncio.sleep(0.1)
-
-
-def _has_terminal() -> bool:
-    try:
-        os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
-    except OSError:
-        return False
-    return True
