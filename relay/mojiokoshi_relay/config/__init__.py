@@ -17,6 +17,7 @@ from mojiokoshi_relay.config.keys import SourceKeys, TopKeys
 from mojiokoshi_relay.config.selection import Selection
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.postgres_address import is_postgres_address
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.translation import Text
@@ -86,10 +87,11 @@ class Config:
         return self.style.zone
 
     def store_location(self) -> Path | str:
-        """A SQLite file or a PostgreSQL URL. An unreadable secret raises `NeedsOperator`."""
+        """A SQLite file or a PostgreSQL address. An unreadable secret raises `NeedsOperator`."""
         store = self.top.store
         text = store.reveal() if isinstance(store, Secret) else store
-        return text if "://" in text else self.folder / os.path.expanduser(text)
+        is_address = "://" in text or is_postgres_address(text)
+        return text if is_address else self.folder / os.path.expanduser(text)
 
     def values(self) -> Iterator[tuple[str, object]]:
         """Every setting of the top level, the sources and the adapters, with its place."""

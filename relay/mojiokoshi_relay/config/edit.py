@@ -5,12 +5,9 @@ import copy
 import hashlib
 import os
 import re
-import stat
-import tempfile
 import threading
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,14 +17,9 @@ from mojiokoshi_relay.config.headings import outline, paths
 from mojiokoshi_relay.config.load import MOST_CHARACTERS, load, parse
 from mojiokoshi_relay.config.misplaced import elsewhere
 from mojiokoshi_relay.config.rewrite import rewritten
-from mojiokoshi_relay.config.save import (
-    all_or_nothing,
-    secret_stem,
-    without_secrets,
-    write_through,
-)
+from mojiokoshi_relay.config.save import all_or_nothing, secret_stem, without_secrets
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.disk import can_write
+from mojiokoshi_relay.util.disk import can_write, write_whole
 
 Document = dict[str, Any]
 Edit = Callable[[Document], object]
@@ -74,7 +66,7 @@ def is_read_only_file(file: Path) -> bool:
         return not can_write(target)
     # Root may write to anything, but a file that nobody may write to is meant to stay as it is.
     protected = not target.stat().st_mode & 0o222
-    return protected or not (can_write(target) and os.access(target.parent, os.W_OK))
+    return protected or not can_write(target)
 
 
 def save_edit(file: Path, edit: Edit, version: str | None = None) -> list[Path]:
@@ -91,7 +83,7 @@ def save_edit(file: Path, edit: Edit, version: str | None = None) -> list[Path]:
         text = _text(before, wanted)
         _check(text, wanted, file)
         mark = codecs.BOM_UTF8 if before.data.startswith(codecs.BOM_UTF8) else b""
-        _replace(file, before.data, mark + text.encode(), made)
+        write_whole(file, mark + text.encode(), lambda: _require_unchanged(file, before.data))
     return [folder / name for name in _own_secrets(before.document) if not _is_named(name, file)]
 
 
@@ -122,22 +114,9 @@ def _check(text: str, wanted: Document, file: Path) -> None:
     parse(document, file.absolute().parent, paths(headings))
 
 
-def _replace(file: Path, old: bytes, new: bytes, made: list[Path]) -> None:
-    target = Path(os.path.realpath(file))
-    handle, name = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
-    os.close(handle)
-    made.append(draft := Path(name))
-    write_through(draft, new)
-    status = target.stat()
-    if hasattr(os, "chown"):
-        # Only root may give a file away, but its owner may choose among their own groups.
-        for owner in (-1, status.st_uid):
-            with suppress(PermissionError):
-                os.chown(draft, owner, status.st_gid)
-    draft.chmod(stat.S_IMODE(status.st_mode))
-    if _bytes_of(target) != old:
+def _require_unchanged(file: Path, old: bytes) -> None:
+    if _bytes_of(file) != old:
         raise problems.CONFIG_CHANGED.mistake()
-    draft.replace(target)
 
 
 def _bytes_of(file: Path) -> bytes:

@@ -1,6 +1,7 @@
 """Opens the database, creating or upgrading it."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,12 +15,11 @@ from sqlalchemy import (
     event,
     false,
     inspect,
-    make_url,
     select,
 )
-from sqlalchemy.exc import ArgumentError, DBAPIError, ProgrammingError
+from sqlalchemy.exc import DBAPIError, ProgrammingError
 
-from mojiokoshi_relay.store import overwriting, restores, tables
+from mojiokoshi_relay.store import files, overwriting, postgres, restores, tables
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import is_lack_of_room, shortage
 from mojiokoshi_relay.util.errors import NeedsOperator
@@ -27,7 +27,7 @@ from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.translation import Text
 
 Location = Path | str
-"""A SQLite file, or a PostgreSQL URL."""
+"""A SQLite file, or a PostgreSQL address."""
 
 Transaction = Connection
 """What other packages hand to the store's queries."""
@@ -42,15 +42,8 @@ _JOURNAL_PAGES = 4000
 _POSTGRES_DISK_FULL = "53100"
 # Speech must not be quoted in errors.
 _OPTIONS: dict[str, Any] = {"hide_parameters": True}
-_LIBPQ = {
-    "client_encoding": "UTF8",
-    # A dead network is noticed in seconds, not in the system's hours.
-    "connect_timeout": 5,
-    "tcp_user_timeout": 5000,
-    "keepalives_idle": 5,
-    "keepalives_interval": 2,
-    "keepalives_count": 3,
-}
+# Alembic keeps its state in globals, and a reload may open a new store while the relay does.
+_upgrading = threading.Lock()
 
 
 class StoreBusy(NeedsOperator):
@@ -58,7 +51,9 @@ class StoreBusy(NeedsOperator):
 
 
 def connect(location: Location) -> Engine:
-    return _sqlite(location) if isinstance(location, Path) else _postgres(location)
+    if isinstance(location, Path):
+        return _sqlite(location)
+    return restores.following(postgres.engine_for(location, **_OPTIONS))
 
 
 @contextmanager
@@ -121,6 +116,10 @@ def unusable(location: Location, error: DBAPIError | OSError) -> NeedsOperator:
         return problems.NO_ROOM.error(subject=name_of(location), why=words)
     if _sqlite_code(error) == sqlite3.SQLITE_BUSY:
         return StoreBusy(*problems.STORE_BUSY.given(store=name_of(location), why=cause).worded())
+    if known := postgres.problem_in(error):
+        return known.error()
+    if isinstance(location, Path) and (fault := files.unwritable(location)):
+        return fault
     damaged = _sqlite_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
     problem = problems.STORE_DAMAGED if damaged else problems.STORE_UNUSABLE
     return problem.error(store=name_of(location), why=cause)
@@ -167,7 +166,8 @@ def _upgrade(db: Connection) -> None:
     config = Config(attributes={"connection": db})
     config.set_main_option("script_location", "mojiokoshi_relay.store:migrations")
     try:
-        command.upgrade(config, "head")
+        with _upgrading:
+            command.upgrade(config, "head")
     except CommandError:
         raise problems.STORE_NEWER.error() from None
 
@@ -205,24 +205,3 @@ def _sqlite(file: Path) -> Engine:
         connection.exec_driver_sql("BEGIN")
 
     return restores.following(engine, file)
-
-
-def _postgres(address: str) -> Engine:
-    try:
-        # The rest of such a password would be taken for the host, which errors quote.
-        if address.count("@") > 1:
-            raise ValueError
-        url = make_url(address).set(drivername="postgresql+psycopg")
-        engine = create_engine(url, connect_args=_LIBPQ, **_OPTIONS)
-    except (ArgumentError, ValueError):
-        raise problems.BAD_STORE_URL.error() from None
-    except ImportError:
-        raise problems.NO_DRIVER.error() from None
-
-    # A replica frozen inside a transaction would otherwise lock the lease for good.
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        connection.execute("SET idle_in_transaction_session_timeout = '5s'")
-        connection.commit()
-
-    return restores.following(engine)

@@ -33,7 +33,7 @@ def unwritable(store: Path) -> NeedsOperator | None:
     ):
         return problems.STORE_READ_ONLY.error(file=folder)
     # In this order, since another process removes the journals as it ends.
-    if faulty := [each for each in beside if not can_write(each) and os.path.exists(each)]:
+    if faulty := [each for each in beside if os.path.exists(each) and not os.access(each, os.W_OK)]:
         return _SIDE_FILES_READ_ONLY.error(file=listed(list(map(str, faulty))), store=store.name)
     return None
 

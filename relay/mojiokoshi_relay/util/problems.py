@@ -139,8 +139,9 @@ OLD_SQLITE = P(
 )
 NOT_UTF8 = P("the database is not in UTF-8", "create one with ENCODING 'UTF8'")
 BAD_STORE_URL = P(
-    "`store` is not a valid PostgreSQL URL",
-    "write postgresql://user:password@host/database, with %40 for an @ in the password",
+    "`store` is not a valid PostgreSQL address",
+    "write postgresql://user:password@host/database, with %40 for an @ in the password, or pairs "
+    "like host=db dbname=relay",
 )
 NO_DRIVER = P("the PostgreSQL driver is not installed", "install mojiokoshi-relay[postgres]")
 CONFIG_EXISTS = P("{file} exists already", "edit it, or name a new file with --config")

@@ -12,6 +12,7 @@ from pydantic import ValidationInfo
 from pydantic_core import CoreSchema, core_schema
 
 from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.postgres_address import is_postgres_address
 from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.translation import Text
 
@@ -60,6 +61,9 @@ class Secret:
             raise (problems.EMPTY_SECRET_FILE if self._file else problems.NO_SECRET).error(
                 place=place
             )
+        # Such an address may end in a quoted password, and name a database in Japanese.
+        if is_postgres_address(value) and value.isprintable():
+            return value
         if value == given and {value[0], value[-1]} & set("".join(_QUOTES)):
             raise problems.STRAY_QUOTE.error(place=place)
         # Secrets go into HTTP headers, whose libraries quote a bad value in their errors.
