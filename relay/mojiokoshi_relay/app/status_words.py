@@ -29,6 +29,19 @@ _UNHEARD = {
     "invalid_message": Text("the service did not understand us"),
     "refused": Text("the service gave us no token"),
 }
+_TRIES_AGAIN = Text("The relay goes on trying by itself.")
+_NEEDS_UPGRADE = Text("Ask whoever looks after the relay to upgrade it.")
+# What a person at the page can do about a meeting that is not heard, if more than wait.
+_TO_BE_HEARD = {
+    "limited": Text(
+        "It goes on after midnight. Whoever looks after the relay can raise the limit."
+    ),
+    "unauthorized": Text("Paste a key that may read it into “API key” under “Settings”."),
+    "quota_exceeded": Text("It goes on by itself after 00:00 UTC."),
+    "superseded": Text("If it is still going on, ask whoever looks after the relay to restart it."),
+    "protocol_version_unsupported": _NEEDS_UPGRADE,
+    "invalid_message": _NEEDS_UPGRADE,
+}
 _SESSION_STATES: dict[str, str] = {
     "connected": Text("listening"),
     "ended": Text("ended"),
@@ -91,6 +104,12 @@ def session_state(session: Json) -> str:
 
 def is_unheard(session: Json) -> bool:
     return session["state"] in _UNHEARD
+
+
+def not_recorded(session: Json) -> Text:
+    """Says why a session `is_unheard`, and what comes next."""
+    why, fix = _UNHEARD[session["state"]], _TO_BE_HEARD.get(session["state"], _TRIES_AGAIN)
+    return Text("A meeting is not being recorded now ({why}). {fix}", why=why, fix=fix)
 
 
 def troubles(found: Json) -> list[Trouble]:

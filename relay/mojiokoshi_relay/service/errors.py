@@ -51,7 +51,13 @@ class ShapeError(AdapterError):
 
 
 def about(what: str, fault: str) -> Text:
+    """For what came but cannot be read."""
     return Text("{what}: {fault}", what=what, fault=fault)
+
+
+def failed(request: str, why: str) -> Text:
+    """For a request that was refused, or got no reply."""
+    return Text("{request}: {why}", request=request, why=why)
 
 
 def word(text: object) -> str:
@@ -75,7 +81,7 @@ def refusal(
     """Only the code of an RFC 9457 problem is kept: its prose may quote the request."""
     code = _code(body)
     answer = f"{status} {code}" if code else status
-    text = about(what, Text("the service answered {answer}", answer=answer))
+    text = failed(what, Text("the service answered {answer}", answer=answer))
     if code == "quota_exceeded":
         return ServiceError(
             Text("{answer}; its daily limit lasts until 00:00 UTC", answer=text),

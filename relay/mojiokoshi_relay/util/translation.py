@@ -1,10 +1,11 @@
 """Words for people: written in English where they arise, and translated where they are shown."""
 
 import gettext
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeGuard
 
 Language = Literal["ja", "en"]
 DEFAULT_LANGUAGE: Language = "ja"
@@ -49,6 +50,20 @@ def translated(text: object, language: str) -> str:
     """Plain text, such as a name or another package's error, stays as it is."""
     plain = str(text)
     return plain.translated(language) if isinstance(plain, Text) else plain
+
+
+def untranslated(template: str) -> str:
+    """Imported as `_`, it has the catalogue take in a template whose values come later."""
+    return template
+
+
+def is_ours(text: object) -> TypeGuard[Text]:
+    """False for plain text, and for a `Text` that a third party's adapter has made."""
+    if not isinstance(text, Text):
+        return False
+    # Every sentence of ours is translated. What only joins others has no words to translate.
+    has_words = re.search(r"\w", re.sub(r"\{.*?\}", "", text.template))
+    return not has_words or template_in(text.template, "ja") != text.template
 
 
 def joined(separator: str, texts: Iterable[object]) -> Text:
