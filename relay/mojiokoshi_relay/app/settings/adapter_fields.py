@@ -59,6 +59,11 @@ def fields_of(name: str, adapter: type[Adapter]) -> list[Field]:
     return [_field(name, *each) for each in adapter.Settings.model_fields.items()]
 
 
+def in_words(key: str) -> str:
+    """The label of a setting that has no title."""
+    return key.replace("_", " ").capitalize()
+
+
 def spelled(value: object) -> str:
     """As a form shows it."""
     if isinstance(value, list | tuple):
@@ -72,7 +77,7 @@ def _field(adapter: str, name: str, info: FieldInfo) -> Field:
     types = [each for each in _alternatives(info.annotation) if each is not NoneType]
     choices = {spelled(value): value for each in types for value in _choices(each)}
     kind = "choice" if all(map(_choices, types)) else _kind(name.lower(), types, info)
-    label, is_no_address = _OURS.get((adapter, key), (info.title or key, False))
+    label, is_no_address = _OURS.get((adapter, key), (info.title or in_words(key), False))
     has_default = not (info.is_required() or info.default_factory or kind in ("secret", "private"))
     default = spelled(info.default) if has_default else ""
     hint = info.description or ""

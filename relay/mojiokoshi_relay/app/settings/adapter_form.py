@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mojiokoshi_relay.app.settings import problems, typed
-from mojiokoshi_relay.app.settings.adapter_fields import Field, spelled
+from mojiokoshi_relay.app.settings.adapter_fields import Field, in_words, spelled
 from mojiokoshi_relay.app.settings.tables import Table
+from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.keys import DestinationKeys
+from mojiokoshi_relay.util.errors import UsageError
 from mojiokoshi_relay.util.secret import Secret
-from mojiokoshi_relay.util.translation import listed
+from mojiokoshi_relay.util.translation import Text, joined, listed
 
 # A password, a query or a long random part: such an address lets its reader in.
 _HOLDS_A_SECRET = re.compile(r"://.*([@?]|/[\w-]{20})")
@@ -65,17 +67,32 @@ def from_interview(fields: Sequence[Field], answers: Mapping[str, Any]) -> Table
     table = {key: value for key, value in answers.items() if value is not None}
     for key, value in table.items():
         if kinds.get(key) == "path" or _names_a_place(value):
-            raise problems.IN_FILE_ONLY.mistake(names=key)
+            raise problems.IN_FILE_ONLY.mistake(names=in_words(key))
         if kinds.get(key) == "secret" and isinstance(value, str):
             table[key] = Secret(value)
     return table
+
+
+def by_label(error: ConfigError, name: str, fields: Sequence[Field]) -> UsageError:
+    """The mistakes in what was typed for the destination `name`, each under its field's label."""
+    labels = {f"destinations.{name}.{field.key}": field.label for field in fields}
+
+    def labelled(mistake: str) -> Text:
+        values = mistake.values if isinstance(mistake, Text) else {}
+        place, mistake = f"{values.get('place')}.", str(values.get("mistake", mistake))
+        # The place of an item of a list goes on after its key.
+        if label := next((labels[key] for key in labels if place.startswith(f"{key}.")), None):
+            return Text("“{what}”: {mistake}", what=label, mistake=mistake)
+        return Text("{mistake}", mistake=mistake)
+
+    return UsageError(joined("\n", map(labelled, error.mistakes)))
 
 
 def _refuse_saved_secrets(kept: list[Filled], table: Table, fields: Sequence[Field]) -> None:
     # What the form cannot show may be a secret too, or a file that holds one.
     unknown = table.keys() - {field.key for field in fields} - DestinationKeys.model_fields.keys()
     in_file = [each.field.label for each in kept if each.is_set and each.field.is_in_file_only]
-    if names := [*in_file, *sorted(unknown)]:
+    if names := [*in_file, *map(in_words, sorted(unknown))]:
         raise problems.IN_FILE_ONLY.mistake(names=listed(names))
     if names := [each.field.label for each in kept if each.is_set and each.hidden]:
         raise problems.TYPE_SECRETS_AGAIN.mistake(names=listed(names))

@@ -36,7 +36,7 @@ TYPE_SECRETS_AGAIN = P(
 )
 IN_FILE_ONLY = P(
     "this page cannot name a file or an environment variable, nor change where {names} is used",
-    "make this change in the config file",
+    "ask whoever looks after the relay to make this change in the config file",
 )
 NOT_A_NUMBER = P("“{what}” is not a number", "type one")
 NOT_A_CHOICE = P("“{what}” is not one of its choices", "choose one from the list")
