@@ -29,7 +29,7 @@ NOT_FOR_THE_PAGE = (
 NEVER_SHOWN = (
     # `status` and `check` say these of the daemon, of `listen` and of a config without sources.
     *("No daemon is running", "The daemon is running", "there is none, so `join` works", "listen"),
-    *("stop what is using that port", "give `listen` an address"),
+    *("stop what is using that port", "give `listen` an address", "give `web` an address", "web"),
     # `run` refuses to start.
     "`run` finds sessions",
     # The page always names a meeting by its key, and has no `--links`.
@@ -37,8 +37,8 @@ NEVER_SHOWN = (
     *("{what} needs a source", "check the id with", "the service has no transcript of that"),
     # They fill a placeholder that the page's wording leaves out.
     *("session list", "session token", "missing speakerId"),
-    # It answers in place of the page, to whoever is setting up a proxy.
-    "This page does not answer at this address",
+    # They answer in place of the page, to whoever is setting up a proxy.
+    "Open it at the address",
 )
 
 # Placeholders whose value is a key, an id or a code. Brackets hide some: see `STAND_INS`.

@@ -73,8 +73,7 @@ def headline(
         only_extras = all(each.at is None for each in troubles)
         return Headline("warn" if only_extras else "bad", troubles[0].title, troubles[0])
     if unheard := next(filter(status_words.is_unheard, found["sessions"]), None):
-        why = status_words.session_state({"state": unheard["state"]})
-        return Headline("warn", Text("A meeting is not being recorded now ({why}).", why=why))
+        return Headline("warn", status_words.not_recorded(unheard))
     if cut_off:
         text = Text("A meeting was interrupted: paste a new link to go on, or stop its recording.")
         return Headline("warn", text)

@@ -73,7 +73,7 @@ _SYNTAX_HINTS = (
 
 class ConfigError(UsageError):
     def __init__(self, *mistakes: str) -> None:
-        super().__init__(joined("\n", mistakes))
+        super().__init__(Text("{mistakes}", mistakes=joined("\n", mistakes)))
         self.mistakes = mistakes
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from mojiokoshi_relay.model.transcript import SessionInfo, Utterance
 from mojiokoshi_relay.service import wire
 from mojiokoshi_relay.service.clock import ServiceClock
-from mojiokoshi_relay.service.errors import ServiceError, ShapeError, about, refusal
+from mojiokoshi_relay.service.errors import ServiceError, ShapeError, about, failed, refusal
 from mojiokoshi_relay.service.frames import SpeakerNames
 from mojiokoshi_relay.service.link import subscribe_url
 from mojiokoshi_relay.service.network import Network, Socket
@@ -163,7 +163,7 @@ class ServiceApi:
         except OSError as error:
             # No cause: its text can quote a header or a proxy's URL.
             raise ServiceError(
-                about(what, Text("no reply from the service: {why}", why=diagnosis(error))),
+                failed(what, Text("no reply from the service: {why}", why=diagnosis(error))),
                 transient=True,
             ) from None
         if len(body) > wire.MOST_REPLY_BYTES:

@@ -147,9 +147,9 @@ class Words:
             "waiting": _(
                 "not done yet. The change is stored, and is delivered while the relay runs."
             ),
-            "parked": _("not done, as it is parked. It is done when it resumes."),
+            "parked": _("not done, as an error stops it. It is done when it resumes."),
             "stopped": _(
-                "not done, as the running `join` leaves it out. It is done at the next start."
+                "not done, as the running relay leaves it out. It is done at the next start."
             ),
             "removed": _(
                 "not reached, as it is no longer in the config. Put it back, or ask a moderator."
@@ -164,13 +164,13 @@ class Words:
             ),
             "locked": _("it stays in a message that cannot be edited or deleted. Ask a moderator."),
             "history": _(
-                "the old text stays in the edit history. Let the relay delete, and run this again."
+                "the old text stays in the edit history. Let the relay delete, and do this again."
             ),
             "file": _("the old attachment could not be deleted. Ask a moderator."),
             "refused": _("the platform refused the line, so it is left out. Try another wording."),
             "store": _(
                 "its files are not clean yet. Close any other program that has it open, make "
-                "sure that the disk has room for a copy of it, and run this again."
+                "sure that the disk has room for a copy of it, and do this again."
             ),
         }
 

@@ -64,7 +64,7 @@ async def test_from_an_empty_folder_to_a_matrix_room(shell, browser, synapse, se
     await eventually(lambda: lines(room))
 
     await press(tab, "#next")
-    for summary in await tab.locator("summary").all():
+    for summary in await tab.locator("main summary").all():
         await summary.click()
     await fill(tab, api_key="mjk_live_wrong", service_url=service.base_url, titles="朝会")
     await refused(tab, "#save", "API キーが受け付けられませんでした")
@@ -127,12 +127,12 @@ async def test_slack_first_and_then_more_of_everything(shell, browser, service, 
 
     # A key for the first source, and a second source with a destination of its own.
     await tab.goto("/settings/source")
-    await tab.click("summary")
+    await tab.click("main summary")
     await fill(tab, api_key="mjk_live_later", service_url="http://127.0.0.1:1")
     await tab.get_by_label("Save it without checking").check()
     await press(tab, "#key .primary")
     await press(tab, "#add-source")
-    await tab.click("summary")
+    await tab.click("main summary")
     name = HOSTILE[:40]
     await fill(tab, name=name, api_key=service.api_key, service_url=service.base_url)
     await looks_right(tab, "settings-new-source")
@@ -164,7 +164,7 @@ async def test_slack_first_and_then_more_of_everything(shell, browser, service, 
     await press(tab, "#platform-pager")
     await fill(tab, set_server=HOSTILE, set_token="hush", set_port=HOSTILE, set_to=HOSTILE)
     await refused(tab, "#next", "is not a number")
-    await expect(tab.get_by_label("ca_file")).to_be_disabled()
+    await expect(tab.get_by_label("Ca file")).to_be_disabled()
     await looks_right(tab, "setup-form")
     await fill(tab, set_port="")
     await press(tab, "#next")
@@ -218,7 +218,7 @@ async def test_the_key_steps_filter_is_saved_for_every_destination_that_it_lists
     assert filters(shell) == {"全体": (["朝会"], ["Mon"]), "営業": (["朝会"], None)}
 
     await tab.goto("/setup/key?to=営業")
-    for summary in await tab.locator("summary").all():
+    for summary in await tab.locator("main summary").all():
         await summary.click()
     await fill(tab, api_key=service.api_key, service_url=service.base_url, titles="定例*")
     await press(tab, "#save")

@@ -48,9 +48,9 @@ def test_no_secret_is_shown_and_an_untouched_form_changes_nothing(adapter, more)
         ("slack", {"api_url": "https://b.example"}, "xoxb-.*xapp-"),
         ("slack", {"api_url": "https://b.example", "bot_token": "new"}, "xapp-"),
         ("matrix", {"homeserver": "b.example"}, "Access token"),
-        ("pager", {"server": "b.example", "token": "new"}, "password, pin"),
-        *(("pager", typed, "token") for typed in ({"port": "80"}, {"tls": "false"}, {"to": "b"})),
-        ("pager", {"password": "https://b.example"}, "token, pin"),
+        ("pager", {"server": "b.example", "token": "new"}, "Password, Pin"),
+        *(("pager", typed, "Token") for typed in ({"port": "80"}, {"tls": "false"}, {"to": "b"})),
+        ("pager", {"password": "https://b.example"}, "Token, Pin"),
     ],
 )
 def test_a_saved_secret_does_not_follow_what_may_be_an_address(adapter, typed, missing):

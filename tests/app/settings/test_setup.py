@@ -143,7 +143,7 @@ async def test_an_adapter_without_an_interview_has_a_form_unless_it_needs_a_path
     with pytest.raises(UsageError, match="cannot be set up on this page"):
         await wizard.begin("folder")
     await wizard.begin("pager")
-    with pytest.raises(UsageError, match="“token” is blank"):
+    with pytest.raises(UsageError, match="“Token” is blank"):
         await wizard.draft.answer({"set.server": "a"})
     await wizard.draft.answer({"set.server": "a", "set.token": "t"})
     assert [each.detail for each in wizard.draft.findings] == ["a plain channel"]

@@ -9,13 +9,16 @@ from mojiokoshi_relay.app.settings import adapter_form, problems, typed
 from mojiokoshi_relay.app.settings.adapter_fields import Field, fields_of, spelled
 from mojiokoshi_relay.app.settings.tables import Table, destination_table, listed_values, put
 from mojiokoshi_relay.config import Config, Destination
+from mojiokoshi_relay.config.adapters import load_adapter
 from mojiokoshi_relay.config.edit import Document, Edit, Snapshot
+from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.keys import DestinationKeys
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.config.selection import parse_hours
 from mojiokoshi_relay.store import health
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.util.errors import Problem, explained
+from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.translation import Text, clauses
 
 _SWITCHES = {"true": True, "false": False}
@@ -123,9 +126,14 @@ def remove(name: str) -> Edit:
 
 
 async def trial(name: str, table: Table, config: Config) -> list[check.Finding]:
-    """Of a table that has not been saved. Raises `ConfigError` if it is not sound."""
+    """Of a table that has not been saved. Raises `UsageError` if it is not sound."""
     alone = {"destinations": {name: {k: v for k, v in table.items() if k != "source"}}}
-    destinations = (await asyncio.to_thread(parse, alone, config.folder)).destinations
+    try:
+        destinations = (await asyncio.to_thread(parse, alone, config.folder)).destinations
+    except ConfigError as error:
+        platform = normalised(str(table["adapter"])).lower()
+        known = fields_of(platform, load_adapter(platform))
+        raise adapter_form.by_label(error, name, known) from None
     return await findings(replace(config, sources={}, destinations=destinations), name)
 
 

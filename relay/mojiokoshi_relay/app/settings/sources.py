@@ -13,7 +13,8 @@ from mojiokoshi_relay.app.settings.tables import put, source_table
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.edit import Document, Edit
 from mojiokoshi_relay.config.keys import DEFAULT_BASE_URL, SourceKeys
-from mojiokoshi_relay.util.errors import AdapterError, explained
+from mojiokoshi_relay.util.errors import AdapterError, explained, problem_of
+from mojiokoshi_relay.util.problems import CHECK_CONNECTION
 from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.translation import Text, listed
 
@@ -32,7 +33,9 @@ async def typed_key(form: Mapping[str, str]) -> SourceKeys:
                 # What it cannot read of a session says nothing of the key.
                 await recent_titles(keys, connections, lambda _: None)
         except AdapterError as error:
-            raise problems.UNCHECKED.mistake(why=explained(error)) from None
+            raise problems.UNCHECKED.mistake(
+                why=explained(problem_of(error, CHECK_CONNECTION))
+            ) from None
     return keys
 
 

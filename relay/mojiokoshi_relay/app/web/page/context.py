@@ -14,6 +14,7 @@ from mojiokoshi_relay.app.config_watch import ConfigWatch
 from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.app.setup.progress import Progress
 from mojiokoshi_relay.app.sign_in import SignIn
+from mojiokoshi_relay.app.web.page import sentences
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.store.side_connection import SideConnection
@@ -32,6 +33,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_TEMPLATES.filters["translated"] = translated
 
 
 @dataclass
@@ -62,12 +64,22 @@ class Page:
         return (None if self.is_set_up else self.chosen_language) or self.config.top.language
 
     def say(self, text: object) -> str:
-        return translated(text, self.language)
+        return sentences.sentence(text, self.language)
+
+    def details(self, *texts: object) -> str:
+        """What `say` leaves out of them."""
+        return "\n".join(filter(None, (sentences.details(each, self.language) for each in texts)))
+
+    def tell(self, *texts: object) -> str:
+        """For a script to show: a line for each and, after a form feed, any details."""
+        said, details = "\n".join(map(self.say, texts)), self.details(*texts)
+        return f"{said}\f{details}" if details else said
 
     def html(self, template: str, /, **values: Any) -> str:
         return _TEMPLATES.get_template(template).render(
             _=lambda english, **given: self.say(Text(english, **given)),
             say=self.say,
+            quoted=sentences.quoted,
             page=self,
             style=self.config.style,
             words=WORDS[self.language],

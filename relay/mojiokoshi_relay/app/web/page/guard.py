@@ -92,7 +92,7 @@ async def explain_errors(request: web.Request, handler: Handler) -> web.StreamRe
         status, text = 500, Text("Something went wrong ({why}). Report this as a bug.", why=why)
     page = page_of(request)
     if not _wants_a_page(request):
-        return web.Response(status=status, text=page.say(text))
+        return web.Response(status=status, text=page.tell(text))
     return _html(page.html("problem.html", text=text), status)
 
 

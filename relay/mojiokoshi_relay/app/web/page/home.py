@@ -81,7 +81,7 @@ async def resume(request: web.Request) -> web.Response:
 async def reload(request: web.Request) -> web.Response:
     page = page_of(request)
     said = words.report(await page.current.reload())
-    return answer(notice="\n".join(map(page.say, said)))
+    return answer(notice=page.tell(*said))
 
 
 async def _regions(page: Page) -> dict[str, str]:

@@ -162,6 +162,11 @@ _STORE = {
     p.STORE_READ_ONLY.cause: _NO_WRITING,
     p.STORE_IN_USE.cause: _("another relay is using {store}"),
     p.BAD_STORE_URL.cause: _("the store's address is not valid"),
+    "wait for a failover to end; if it lasts, give `store` the primary's address, and check that "
+    "default_transaction_read_only is off": _(
+        "if that lasts, show “Details” to whoever looks after the relay"
+    ),
+    "set its pool_mode to transaction or session": ASK,
     p.RESTORED.fix: _("look through the held speech on “Home”, and repeat any later erasure"),
     **{
         each.fix: ASK

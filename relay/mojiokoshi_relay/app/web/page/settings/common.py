@@ -65,4 +65,4 @@ def saved(page: Page, go: str, needs_restart: Sequence[str], news: Text = _SAVED
     if needs_restart:
         keys = listed(needs_restart)
         said.append(Text("To take up {keys}, stop the relay and start it again.", keys=keys))
-    return answer(go=go, notice="\n".join(map(page.say, said)))
+    return answer(go=go, notice=page.tell(*said))

@@ -1,6 +1,7 @@
 // The dialog that copies and downloads a meeting, and says which lines that leaves out.
 import { notify } from "./forms.js";
 import { showRegions } from "./regions.js";
+import { showTold } from "./told.js";
 
 const $ = (id) => document.getElementById(id);
 const [dialog, choices, problem] = [$("export"), $("export-choices"), $("export-problem")];
@@ -10,6 +11,7 @@ const KEEP_FILE_MS = 60_000;
 
 let shown = {};
 let looks = 0;
+let told = "";
 
 const query = () => `?${new URLSearchParams(new FormData(choices))}`;
 
@@ -23,7 +25,7 @@ async function get(url) {
 }
 
 function tell(text) {
-  if (problem.textContent !== text) problem.textContent = text;
+  if (told !== text) showTold(problem, (told = text));
   problem.hidden = !text;
 }
 

@@ -7,6 +7,7 @@
 //   data-preview      on a region in a form: an answer that fills it has not taken the form yet
 // A form that was taken gets a "done" event.
 import { showRegions } from "./regions.js";
+import { showTold } from "./told.js";
 
 const NOTICE_MS = 6000;
 const notice = document.getElementById("notice");
@@ -14,9 +15,14 @@ let noticeTimer = null;
 
 export function notify(text, kind = "") {
   notice.className = kind;
-  notice.textContent = text;
+  showTold(notice, text);
   clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => notice.replaceChildren(), NOTICE_MS + 100 * text.length);
+  // It stays for as long as its details are open.
+  const expire = () => {
+    if (notice.querySelector("details[open]")) noticeTimer = setTimeout(expire, NOTICE_MS);
+    else notice.replaceChildren();
+  };
+  noticeTimer = setTimeout(expire, NOTICE_MS + 100 * notice.innerText.length);
 }
 
 // Gives the server's answer, or throws what to tell the person.
@@ -94,7 +100,8 @@ function refused(form, text) {
   const hasRoom = form.closest("dialog") || form.querySelector("input:not([type=hidden]), textarea, select");
   if (!form.isConnected || !hasRoom) return notify(text, "bad");
   notice.replaceChildren();
-  const problem = Object.assign(document.createElement("p"), { className: "problem", textContent: text });
+  const problem = Object.assign(document.createElement("div"), { className: "problem" });
+  showTold(problem, text);
   problem.setAttribute("role", "alert");
   const buttons = [...form.querySelectorAll(".buttons")].at(-1);
   buttons ? buttons.before(problem) : form.append(problem);

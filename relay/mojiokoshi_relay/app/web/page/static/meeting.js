@@ -2,6 +2,7 @@
 import { edit, isEditing } from "./editor.js";
 import { isComposing, notify, post } from "./forms.js";
 import * as lines from "./lines.js";
+import { showTold } from "./told.js";
 
 const $ = (id) => document.getElementById(id);
 const path = lines.list.dataset.path;
@@ -89,7 +90,7 @@ async function previewErasure() {
     const answer = await post(form.getAttribute("action"), new FormData(form));
     if (number === previews) $("erasure").innerHTML = answer.regions.erasure;
   } catch (error) {
-    if (number === previews) $("erasure").textContent = error.message;
+    if (number === previews) showTold($("erasure"), error.message);
   }
 }
 
