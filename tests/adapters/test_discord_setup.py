@@ -5,7 +5,8 @@ from pydantic import ValidationError
 
 from mojiokoshi_adapters.discord import DiscordAdapter
 from mojiokoshi_adapters.discord.settings import parse_webhook
-from mojiokoshi_relay.adapter import NeedsOperator, Secret
+from mojiokoshi_relay.adapter import Content, NeedsOperator, Post, Secret
+from mojiokoshi_relay.util.translation import translated
 from tests.adapters.test_discord import build
 
 HOOK = "webhooks/123456789012345678/abc.DEF_ghi-123"
@@ -90,7 +91,7 @@ class Person:
         self.secrets, self.texts, self.heard = list(secrets), list(texts), []
 
     def say(self, text):
-        self.heard.append(text)
+        self.heard.append(translated(text, self.language))
 
     def secret(self, question, optional=False):
         return self.secrets.pop(0)
@@ -104,7 +105,9 @@ async def test_the_interview_asks_until_the_answers_work(http, discord, discord_
     dead = discord.room()
     dead.delete_webhook()
     urls = ["ウェブフック", "hunter2", dead.url, discord_room.url]
-    person = Person(language, urls, ["general", "https://discord.com/channels/1/42"])
+    discord_room.new_thread(thread_id="42")
+    elsewhere = f"https://discord.com/channels/1/{dead.channel.id}"
+    person = Person(language, urls, ["general", elsewhere, "https://discord.com/channels/1/42"])
     settings = await DiscordAdapter.interview(person, http)
     assert settings == {"webhook_url": Secret(discord_room.url), "thread_id": "42"}
     heard = "\n".join(person.heard)
@@ -120,3 +123,21 @@ async def test_the_interview_ends_though_discord_is_down(http, discord_room, que
     settings = await DiscordAdapter.interview(person, http)
     assert settings == {"webhook_url": Secret(discord_room.url + query)}
     assert "could not be checked" in person.heard[-1]
+
+
+@pytest.mark.parametrize("end", ["", "/99"])
+async def test_the_channels_own_link_is_no_thread(http, discord_room, end):
+    link = f"https://discord.com/channels/1/{discord_room.channel.id}{end}"
+    person = Person("en", [discord_room.url], [link])
+    assert await DiscordAdapter.interview(person, http) == {"webhook_url": Secret(discord_room.url)}
+    assert "no thread" in person.heard[-1]
+
+
+async def test_a_saved_thread_that_is_the_channel_itself_is_none(http, discord_room):
+    own, url = discord_room.channel.id, discord_room.url
+    plain = await build(http, url).open()
+    for given in {"webhook_url": url, "thread_id": own}, {"webhook_url": f"{url}?thread_id={own}"}:
+        adapter = DiscordAdapter(DiscordAdapter.Settings(**given), http)
+        assert await adapter.open() == plain
+        await adapter.post(Post("a1", Content(note="hello")))
+    assert [each.thread for each in await discord_room.shown()] == [None, None]

@@ -11,7 +11,7 @@ from mojiokoshi_adapters import matrix
 from mojiokoshi_adapters.matrix import MatrixAdapter
 from mojiokoshi_adapters.matrix.settings import RoomAddress, parse_homeserver, parse_room
 from mojiokoshi_relay.adapter import Secret
-from mojiokoshi_relay.util.translation import template_in
+from mojiokoshi_relay.util.translation import template_in, translated
 from tests.adapters.test_matrix import opened
 
 GOOD = {"homeserver": "example.org", "access_token": "token", "room": "#a:example.org"}
@@ -78,7 +78,7 @@ class Person:
         self.seen = []
 
     def say(self, text):
-        self.seen.append(text)
+        self.seen.append(translated(text, self.language))
 
     def text(self, question, default=None):
         return self.answers.pop(0)
@@ -89,10 +89,14 @@ class Person:
         return answer.reveal()
 
     def choose(self, question, options):
-        self.seen += options
+        self.say(question)
+        self.seen += (options := [translated(each, self.language) for each in options])
         wanted = self.answers.pop(0)
         (index,) = (index for index, option in enumerate(options) if wanted in option)
         return index
+
+    async def log_in(self, key, log_in):
+        return await log_in()
 
 
 async def test_init_logs_in_once_and_offers_the_usable_rooms(synapse, http):
@@ -131,7 +135,7 @@ async def test_init_takes_a_token_and_asks_again_after_each_mistake(synapse, mat
     person = Person(
         "en",
         *("not an address", f"{synapse.url}/chat", matrix_room.settings()["homeserver"]),
-        *("password", bot.id, Secret(bot.password)) * 2,
+        *("password", bot.id, Secret(bot.password), "Try again"),
         *("token", Secret("wrong"), "token", Secret(bot.token)),
         *("Another room", "minutes", matrix_room.alias),
     )
@@ -151,7 +155,7 @@ async def test_init_asks_no_password_where_none_is_taken(matrix_room, http, stat
     token = matrix_room.bot.token
     person = Person("en", matrix_room.settings()["homeserver"], Secret(token), matrix_room.alias)
     assert (await MatrixAdapter.interview(person, http))["access_token"].reveal() == token
-    assert "takes no passwords" in person.seen[0]
+    assert "takes no passwords" in person.seen[1]
 
 
 async def test_init_offers_a_login_in_place_of_another_apps_token(synapse, matrix_room, http):
@@ -179,9 +183,19 @@ async def test_init_warns_of_a_token_that_will_expire(matrix_room, http):
     assert "will expire" in "\n".join(person.seen)
 
     matrix_room.fail_next(200, {"user_id": bot.id, "device_id": "A"}, path="/whoami")
-    person = Person("en", homeserver, "token", Secret("mat_abc"), matrix_room.alias)
+    person = Person("en", homeserver, "token", Secret("mat_abc"), "Another", matrix_room.alias)
     await MatrixAdapter.interview(person, http)
     assert "will expire" in "\n".join(person.seen)
+
+
+@pytest.mark.parametrize("name", ["営業\u3000議事録", ""])
+async def test_a_room_keeps_the_name_by_which_it_was_picked(matrix_room, http, name):
+    await matrix_room.set_state("m.room.name", {"name": name})
+    picked = name.replace("\u3000", " ") or matrix_room.alias
+    homeserver, token = matrix_room.settings()["homeserver"], Secret(matrix_room.bot.token)
+    settings = await MatrixAdapter.interview(Person("en", homeserver, "Paste", token, picked), http)
+    channel = await MatrixAdapter(MatrixAdapter.Settings(**settings), http).open()
+    assert channel.name.startswith(f"{picked} as ")
 
 
 @pytest.mark.parametrize(("page", "language"), [("matrix.md", "en"), ("ja/matrix.md", "ja")])

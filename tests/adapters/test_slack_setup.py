@@ -11,6 +11,7 @@ from yarl import URL
 
 from mojiokoshi_adapters.slack import SlackAdapter
 from mojiokoshi_relay.adapter import NeedsOperator, NotSent, Post, Secret
+from mojiokoshi_relay.util.translation import translated
 from tests.platforms.base import SHARED
 from tests.platforms.slack_room import WRITES
 from tests.platforms.slack_state import ALL_SCOPES, Workspace
@@ -219,7 +220,7 @@ class Person:
         self.heard = []
 
     def say(self, text):
-        self.heard.append(text)
+        self.heard.append(translated(text, self.language))
 
     def text(self, question, default=None):
         self.say(question)
@@ -230,8 +231,8 @@ class Person:
         return self.text(question)
 
     def choose(self, question, options):
-        self.options = list(options)
-        return self.options.index(self.text(question) or options[0])
+        self.options = [translated(each, self.language) for each in options]
+        return self.options.index(self.text(question) or self.options[0])
 
 
 @pytest.fixture
@@ -268,9 +269,14 @@ async def test_the_interview_waits_for_an_invitation(slack, http, api_url):
     assert any("/invite @minutes-bot と送信" in text for text in person.heard)
 
 
-async def test_the_interview_gives_up_after_three_wrong_tokens(http, api_url):
-    with pytest.raises(NeedsOperator):
-        await SlackAdapter.interview(Person(*["xoxb-wrong"] * 3), http)
+async def test_wrong_tokens_never_cost_the_right_one_and_name_no_config_key(slack, http, api_url):
+    room = slack.room(name="minutes")
+    wrong = ["xoxb-wrong"] * 3
+    person = Person(*wrong, room.token, "#minutes", *wrong, room.workspace.app_token)
+    settings = await SlackAdapter.interview(person, http)
+    assert settings["bot_token"] == Secret(room.token) and "app_token" in settings
+    assert sum("paste it below" in text and "again" in text for text in person.heard) == 6
+    assert not any("_token" in text for text in person.heard)
 
 
 async def test_the_interview_links_to_slacks_form_filled_from_the_manifest(slack, http, api_url):

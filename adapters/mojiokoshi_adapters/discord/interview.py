@@ -1,59 +1,84 @@
 """The questions that set a Discord destination up, at a terminal or on the page."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
-from mojiokoshi_adapters.discord.settings import parse_thread, parse_webhook
+from mojiokoshi_adapters.discord.settings import DiscordSettings, parse_thread, parse_webhook
 from mojiokoshi_relay.adapter import AdapterError, Channel, NeedsOperator, Questions, Secret, Text
 
-TryOut = Callable[[Secret], Awaitable[Channel]]
+TryOut = Callable[[DiscordSettings], Awaitable[Channel]]
+"""Opens the webhook, and looks for the thread that the settings name."""
 
 
 async def interview(ask: Questions, try_out: TryOut) -> dict[str, Any]:
-    _say(
-        ask,
-        Text("The relay posts through a webhook. You need the Manage Webhooks permission."),
+    for text in (
+        Text(
+            "The relay posts through a webhook, an address for posting in one channel. To make "
+            "one you need the Manage Webhooks permission."
+        ),
         Text("1. In Discord, open Edit Channel for the channel that should get the minutes."),
         Text("2. Under Integrations, open Webhooks and press New Webhook."),
         Text("3. Press Copy Webhook URL, and paste it below."),
-    )
-    url = await _ask_url(ask, try_out)
+    ):
+        ask.say(text)
+    url, channel = await _ask_url(ask, try_out)
     settings: dict[str, Any] = {"webhook_url": url}
-    if not parse_webhook(url.reveal()).thread_id and (thread := _ask_thread(ask)):
+    if not parse_webhook(url.reveal()).thread_id and (
+        thread := await _ask_thread(ask, try_out, url, channel)
+    ):
         settings["thread_id"] = thread
     return settings
 
 
-async def _ask_url(ask: Questions, try_out: TryOut) -> Secret:
+async def _ask_url(ask: Questions, try_out: TryOut) -> tuple[Secret, Channel | None]:
     while True:
-        url = Secret(ask.secret(Text("Webhook URL").translated(ask.language)))
+        url = Secret(ask.secret(Text("Webhook URL")))
         try:
             parse_webhook(url.reveal())
         except (ValueError, NeedsOperator):
             start = "https://discord.com/api/webhooks/"
-            _say(ask, Text("That is not a webhook URL. It starts with {start}", start=start))
+            ask.say(Text("That is not a webhook URL. It starts with {start}", start=start))
             continue
         try:
-            _say(ask, Text("Found it: {name}", name=(await try_out(url)).name))
+            channel = await try_out(DiscordSettings(webhook_url=url))
         except AdapterError as error:
             # Typing it again mends a dead URL, but not a network that is down.
             if isinstance(error, NeedsOperator) and not error.retry:
-                _say(ask, Text("That URL does not work ({why}). Copy it again.", why=str(error)))
+                ask.say(Text("That URL does not work ({why}). Copy it again.", why=str(error)))
                 continue
-            _say(ask, Text("The URL could not be checked just now ({why}).", why=str(error)))
-        return url
+            ask.say(Text("The URL could not be checked just now ({why}).", why=str(error)))
+            return url, None
+        ask.say(Text("Found it: {name}", name=channel.name))
+        return url, channel
 
 
-def _ask_thread(ask: Questions) -> str | None:
+async def _ask_thread(
+    ask: Questions, try_out: TryOut, url: Secret, channel: Channel | None
+) -> str | None:
     question = Text("Link to a thread to post in (leave it blank for the channel itself)")
-    while answer := ask.text(question.translated(ask.language), default=""):
+    while answer := ask.text(question, default=""):
         try:
-            return parse_thread(answer)
+            thread = parse_thread(answer)
         except ValueError:
-            _say(ask, Text("That is not a thread's link. Right-click the thread, then Copy Link."))
+            ask.say(Text("That is not a thread's link. Right-click the thread, then Copy Link."))
+            continue
+        if channel is None:
+            return thread
+        # A fault that may pass says nothing against the thread.
+        with suppress(AdapterError):
+            try:
+                found = await try_out(DiscordSettings(webhook_url=url, thread_id=thread))
+            except NeedsOperator as error:
+                ask.say(
+                    Text(
+                        "That link cannot be used ({why}). Paste another, or leave it blank.",
+                        why=str(error),
+                    )
+                )
+                continue
+            if found.address == channel.address:
+                ask.say(Text("That link is the channel's own, so the posts go in no thread."))
+                return None
+        return thread
     return None
-
-
-def _say(ask: Questions, *texts: Text) -> None:
-    for text in texts:
-        ask.say(text.translated(ask.language))

@@ -1,11 +1,15 @@
 """The questions of set-up, at a terminal or on the page."""
 
 import json
+import secrets
+from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import aiohttp
 
+from mojiokoshi_adapters.asking import patiently
 from mojiokoshi_adapters.matrix.client import (
     DEVICE_NAME,
     Client,
@@ -16,14 +20,14 @@ from mojiokoshi_adapters.matrix.client import (
     nested,
     path,
 )
-from mojiokoshi_adapters.matrix.errors import errcode, is_forbidden, login_refusal
+from mojiokoshi_adapters.matrix.errors import errcode, is_forbidden, login_refusal, refusal
+from mojiokoshi_adapters.matrix.room import shown_name
 from mojiokoshi_adapters.matrix.settings import parse_homeserver, parse_room
-from mojiokoshi_relay.adapter import AdapterError, NotSent, Questions, RateLimited, Secret, Text
+from mojiokoshi_relay.adapter import AdapterError, Login, Questions, Secret, Text
 
 _STATE = ["m.room.name", "m.room.canonical_alias", "m.room.tombstone"]
 _NOTHING: Json = {"not_types": ["*"]}
 _ROOM_LIST = {
-    "presence": _NOTHING,
     "account_data": _NOTHING,
     "room": {
         "state": {"types": _STATE},
@@ -32,6 +36,11 @@ _ROOM_LIST = {
         "account_data": _NOTHING,
     },
 }
+_BY_PASSWORD = Text("User name and password (the password is not saved)")
+_WILL_EXPIRE = Text(
+    "This token will expire, and posting will stop then. Ask the homeserver's admin for one that "
+    "does not."
+)
 
 
 async def interview(ask: Questions, http: aiohttp.ClientSession) -> dict[str, Any]:
@@ -45,29 +54,27 @@ async def interview(ask: Questions, http: aiohttp.ClientSession) -> dict[str, An
 class _Interview:
     ask: Questions
 
-    def words(self, text: Text) -> str:
-        return text.translated(self.ask.language)
-
-    def say(self, text: Text) -> None:
-        self.ask.say(self.words(text))
-
     async def homeserver(self, http: aiohttp.ClientSession) -> Client:
+        self.ask.say(
+            Text(
+                "The relay posts from a Matrix account of its own, so make one first. Its "
+                "homeserver is the server that it was made on: for @minutes:example.org, that is "
+                "example.org."
+            )
+        )
         while True:
-            answer = self.ask.text(self.words(Text("Homeserver (such as matrix.example.org)")))
+            answer = self.ask.text(Text("Homeserver (such as matrix.example.org)"))
             try:
                 return Client(http, await discover(http, parse_homeserver(answer)))
             except (ValueError, AdapterError) as error:
-                self.say(Text("Could not reach the homeserver: {why}", why=str(error)))
+                self.ask.say(Text("That address does not work: {why}", why=str(error)))
 
     async def account(self, anonymous: Client) -> tuple[Client, str]:
-        question = self.words(Text("How should the relay sign in? Use an account made for it."))
-        ways = [
-            self.words(Text("User name and password (the password is not saved)")),
-            self.words(Text("Paste an access token")),
-        ]
+        question = Text("How should the relay sign in? Use an account made for it.")
+        ways = [_BY_PASSWORD, Text("Paste an access token")]
         takes_passwords = await _takes_passwords(anonymous)
         if not takes_passwords:
-            self.say(
+            self.ask.say(
                 Text(
                     "This homeserver takes no passwords. Ask its admin for an access token that "
                     "does not expire."
@@ -78,86 +85,106 @@ class _Interview:
                 if takes_passwords and self.ask.choose(question, ways) == 0:
                     token = await self._log_in(anonymous)
                 else:
-                    token = Secret(self.ask.secret(self.words(Text("Access token")))).reveal()
+                    token = Secret(self.ask.secret(Text("Access token"))).reveal()
                 client = replace(anonymous, token=token)
-                identity = await client.whoami()
+                identity = await patiently(self.ask, client.whoami)
                 if not await _can_encrypt(client, identity) and self._signs_in_anew(
                     takes_passwords
                 ):
                     client = replace(anonymous, token=await self._log_in(anonymous))
-                    identity = await client.whoami()
+                    identity = await patiently(self.ask, client.whoami)
                 # What the Matrix Authentication Service gives to chat apps.
                 if client.token.startswith("mat_"):
-                    self._warn_of_expiry()
+                    self.ask.say(_WILL_EXPIRE)
                 return client, identity["user_id"]
-            except RateLimited as error:
-                minutes = int((error.seconds or 0) // 60) + 1
-                self.say(
-                    Text("Too many attempts. Wait {minutes} min before the next.", minutes=minutes)
-                )
             except AdapterError as error:
-                self.say(Text("Could not sign in: {why}", why=str(error)))
+                self.ask.say(Text("Could not sign in: {why}", why=str(error)))
 
     async def _log_in(self, anonymous: Client) -> str:
-        user = self.ask.text(self.words(Text("User name")))
-        # Asking for no refresh token is what makes the access token last.
-        request = {
-            "type": "m.login.password",
-            "identifier": {
-                "type": "m.id.user",
-                "user": user if ":" in user else user.removeprefix("@"),
-            },
-            "password": self.ask.secret(self.words(Text("Password"))),
-            "initial_device_display_name": DEVICE_NAME,
-        }
-        reply = await anonymous.ask("POST", path("login"), json=request)
-        if is_forbidden(reply):
-            raise NotSent(login_refusal(reply))
-        if reply.status in (400, 404, 405):
-            raise NotSent(
-                Text("this homeserver may not take passwords; ask its admin for an access token")
-            )
-        if "expires_in_ms" in body_of(reply):
-            self._warn_of_expiry()
-        return str(reply.body.get("access_token", ""))
+        user = self.ask.text(Text("User name of the relay's account"))
+        password = self.ask.secret(Text("Password"))
+        log_in = partial(patiently, self.ask, partial(_new_login, anonymous, user, password))
+        login = await self.ask.log_in((anonymous.base, user, Secret(password)), log_in)
+        if login.expires:
+            self.ask.say(_WILL_EXPIRE)
+        return login.token.reveal()
 
     def _signs_in_anew(self, takes_passwords: bool) -> bool:
-        self.say(
+        self.ask.say(
             Text(
                 "This token cannot post in encrypted rooms: it belongs to another app, or to no "
                 "device. The relay needs a login of its own for those."
             )
         )
-        options = [
-            self.words(Text("User name and password (the password is not saved)")),
-            self.words(Text("Keep this token, for a room without encryption")),
-        ]
-        question = self.words(Text("Sign in as a new device?"))
-        return takes_passwords and self.ask.choose(question, options) == 0
-
-    def _warn_of_expiry(self) -> None:
-        self.say(
-            Text(
-                "This token will expire, and posting will stop then. Ask the homeserver's admin "
-                "for one that does not."
-            )
-        )
+        options = [_BY_PASSWORD, Text("Keep this token, for a room without encryption")]
+        return takes_passwords and self.ask.choose(Text("Sign in as a new device?"), options) == 0
 
     async def room(self, client: Client, user: str) -> str:
-        self.say(Text("Invite {user} to the room first. It may be encrypted.", user=user))
-        if rooms := await _usable_rooms(client):
-            options = [*rooms.values(), self.words(Text("Another room"))]
-            choice = self.ask.choose(self.words(Text("Which room?")), options)
+        self.ask.say(Text("Invite {user} to the room first. It may be encrypted.", user=user))
+        self.ask.say(
+            Text(
+                "In an encrypted room, people can read the posts only on devices that they have "
+                "verified in their Matrix app."
+            )
+        )
+        others = [Text("I have invited it: load the list again"), Text("Another room, by its link")]
+        before = None
+        while True:
+            try:
+                rooms = await _usable_rooms(client)
+            except AdapterError as error:
+                # The room can still be pasted.
+                self.ask.say(Text("The rooms could not be listed: {why}", why=str(error)))
+                rooms = {}
+            else:
+                if rooms == before:
+                    self.ask.say(Text("No new invitation has come yet."))
+                before = rooms
+            choice = self.ask.choose(Text("Which room?"), [*rooms.values(), *others])
             if choice < len(rooms):
                 return list(rooms)[choice]
+            if choice > len(rooms):
+                return self._pasted_room()
+
+    def _pasted_room(self) -> str:
         while True:
-            answer = self.ask.text(self.words(Text("The room's address or link")))
+            answer = self.ask.text(Text("The room's address or link"))
             try:
                 parse_room(answer)
             except ValueError:
-                self.say(Text("Give it as #minutes:example.org, or paste the room's Share link."))
+                self.ask.say(
+                    Text("Give it as #minutes:example.org, or paste the room's Share link.")
+                )
             else:
                 return answer
+
+
+async def _new_login(anonymous: Client, user: str, password: str) -> Login:
+    """A refusal is a plain `AdapterError`, since to try the same again would not help."""
+    # Asking for no refresh token is what makes the access token last.
+    request = {
+        "type": "m.login.password",
+        "identifier": {
+            "type": "m.id.user",
+            "user": user if ":" in user else user.removeprefix("@"),
+        },
+        "password": password,
+        "initial_device_display_name": DEVICE_NAME,
+    }
+    reply = await anonymous.ask("POST", path("login"), json=request)
+    if is_forbidden(reply):
+        raise AdapterError(login_refusal(reply))
+    if reply.status in (400, 404, 405):
+        raise AdapterError(
+            Text("this homeserver may not take passwords; ask its admin for an access token")
+        )
+    if not (token := str(body_of(reply).get("access_token", ""))):
+        raise refusal(reply)
+
+    async def log_out(http: aiohttp.ClientSession) -> None:
+        await Client(http, anonymous.base, token).post(path("logout"), {})
+
+    return Login(Secret(token), log_out, expires="expires_in_ms" in reply.body)
 
 
 async def _takes_passwords(anonymous: Client) -> bool:
@@ -186,14 +213,11 @@ async def _can_encrypt(client: Client, identity: Json) -> bool:
 
 async def _usable_rooms(client: Client) -> dict[str, str]:
     """Labels by room id. Only a sync lists invitations, which are all that a new account has."""
-    try:
-        synced = await client.get(
-            path("sync"), filter=json.dumps(_ROOM_LIST), set_presence="offline"
-        )
-    except AdapterError:
-        return {}  # The room can still be pasted, and the login is not lost.
+    # Synapse can answer a sync from its cache if the filter is the same, so no two are.
+    wanted = _ROOM_LIST | {"presence": {"not_types": ["*", secrets.token_hex(8)]}}
+    synced = await client.get(path("sync"), filter=json.dumps(wanted), set_presence="offline")
     rooms = synced.get("rooms", {})
-    labels = {}
+    names = {}
     for room_id, room in (rooms.get("join", {}) | rooms.get("invite", {})).items():
         state = {
             event["type"]: event.get("content", {})
@@ -201,9 +225,15 @@ async def _usable_rooms(client: Client) -> dict[str, str]:
             for event in room.get(section, {}).get("events", ())
         }
         if "m.room.tombstone" not in state:
-            name = state.get("m.room.name", {}).get("name")
-            address = state.get("m.room.canonical_alias", {}).get("alias") or room_id
-            label = f"{name} ({address})" if name else str(address)
-            # Anyone can send an invitation, and this goes to a terminal.
-            labels[room_id] = "".join(c if c.isprintable() else " " for c in label)
+            name = shown_name(state.get("m.room.name", {}).get("name"))
+            alias = shown_name(state.get("m.room.canonical_alias", {}).get("alias"))
+            label = f"{name} ({alias})" if name and alias else name or alias
+            names[room_id] = label or Text("A room without a name")
+    counts = Counter(names.values())
+    labels = {
+        room_id: Text("{name} ({which})", name=name, which=shown_name(room_id))
+        if counts[name] > 1
+        else name
+        for room_id, name in names.items()
+    }
     return dict(sorted(labels.items(), key=lambda item: item[1]))

@@ -3,18 +3,19 @@
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import aiohttp
 
+from mojiokoshi_adapters.asking import patiently
 from mojiokoshi_adapters.slack.api import Api
 from mojiokoshi_adapters.slack.app_token import AppToken
+from mojiokoshi_adapters.slack.errors import BOT_TOKEN_FIX, ROTATION_FIX
 from mojiokoshi_adapters.slack.manifest import creation_link
 from mojiokoshi_adapters.slack.settings import API_URL
-from mojiokoshi_adapters.slack.workspace import joined_channels, sign_in
+from mojiokoshi_adapters.slack.workspace import Conversation, joined_channels, sign_in
 from mojiokoshi_relay.adapter import NeedsOperator, Questions, Secret, Text
-
-_TRIES = 3
 
 
 async def interview(ask: Questions, http: aiohttp.ClientSession) -> dict[str, Any]:
@@ -38,12 +39,9 @@ class _Interview:
     url: str
     http: aiohttp.ClientSession
 
-    def words(self, text: Text) -> str:
-        return text.translated(self.ask.language)
-
     def say(self, *texts: Text) -> None:
         for text in texts:
-            self.ask.say(self.words(text))
+            self.ask.say(text)
 
     async def bot_token(self) -> str:
         self.say(
@@ -76,46 +74,56 @@ class _Interview:
 
     async def channel(self, token: str) -> str:
         """The chosen channel's id, which outlasts a renaming."""
-        workspace = await sign_in(api := Api(token, self.url, self.http))
-        invited = False
+        api = Api(token, self.url, self.http)
+        workspace = await patiently(self.ask, lambda: sign_in(api))
+        before = None
         while True:
-            channels = [each for each in await joined_channels(api, workspace) if not each.archived]
-            channels.sort(key=lambda channel: channel.name)
-            if channels:
-                names = [self._label(each.name, each.private) for each in channels]
-                # Workspaces of one organisation can use the same name.
-                names = [
-                    f"{name} ({channel.id})" if names.count(name) > 1 else name
-                    for name, channel in zip(names, channels, strict=True)
-                ]
-                question = self.words(Text("Which channel should get the minutes?"))
-                chosen = self.ask.choose(question, [*names, self.words(Text("Another channel"))])
+            joined = await patiently(self.ask, lambda: joined_channels(api, workspace))
+            channels = sorted((x for x in joined if not x.archived), key=lambda x: x.name)
+            if channels == before:
+                self.say(Text("The app is in no new channel yet."))
+            if before := channels:
+                question = Text("Which channel should get the minutes?")
+                chosen = self.ask.choose(question, [*_labels(channels), Text("Another channel")])
                 if chosen < len(channels):
                     return channels[chosen].id
-            elif invited:
-                self.say(Text("The app is in no channel yet."))
             invite = Text("In the channel for the minutes, send /invite @{bot}", bot=api.bot)
-            self.ask.choose(self.words(invite), [self.words(Text("I have sent it"))])
-            invited = True
-
-    def _label(self, name: str, private: bool) -> str:
-        return self.words(Text("#{name} (private)", name=name)) if private else f"#{name}"
+            self.ask.choose(invite, [Text("I have sent it")])
 
     async def _token(
         self, question: Text, check: Callable[[str], Awaitable[object]], optional: bool = False
     ) -> str:
-        tries = 0
-        while token := self.ask.secret(self.words(question), optional=optional):
+        while token := self.ask.secret(question, optional=optional):
             try:
-                await check(token := Secret(token).reveal())
+                await patiently(self.ask, partial(check, token := Secret(token).reveal()))
                 break
             except NeedsOperator as problem:
-                if (tries := tries + 1) == _TRIES:
-                    raise
-                refused = Text(
-                    "That token does not work: {cause}. To fix it, {fix}.",
-                    cause=str(problem),
-                    fix=problem.fix,
+                self.say(
+                    Text("That token does not work: {why}.", why=str(problem)),
+                    _advice(problem),
                 )
-                self.say(refused)
         return token
+
+
+def _advice(problem: NeedsOperator) -> Text:
+    """In the words of these steps, where the error's own fix is for a config that is saved."""
+    if problem.fix == ROTATION_FIX:
+        return Text("Token rotation cannot be turned off, so create a new app from step 1.")
+    if problem.fix == BOT_TOKEN_FIX:
+        return Text("Copy it again as in step 4, and paste it below.")
+    # Only a refused app token is never tried again.
+    if not problem.retry:
+        return Text("Make one again from step 1 and paste it below, or leave it blank.")
+    return Text("To fix it, {fix}.", fix=problem.fix)
+
+
+def _labels(channels: list[Conversation]) -> list[str]:
+    names = [
+        Text("#{name} (private)", name=each.name) if each.private else f"#{each.name}"
+        for each in channels
+    ]
+    # Workspaces of one organisation can use the same name.
+    return [
+        Text("{name} ({which})", name=name, which=channel.id) if names.count(name) > 1 else name
+        for name, channel in zip(names, channels, strict=True)
+    ]

@@ -3,15 +3,17 @@
 import asyncio
 import contextlib
 import signal
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
 import typer
 from pydantic import ValidationError
 
-from mojiokoshi_relay.adapter import Interviewer
+from mojiokoshi_relay.adapter import Interviewer, Login
 from mojiokoshi_relay.app.connections import Connections, open_connections
 from mojiokoshi_relay.app.init import NewConfig, offered_adapters
+from mojiokoshi_relay.app.setup.logins import Logins
 from mojiokoshi_relay.cli.commands.check import try_all, warn
 from mojiokoshi_relay.cli.commands.demo import demo
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, configured, speak
@@ -25,15 +27,30 @@ from mojiokoshi_relay.util.translation import Text
 _DEMO_SPEED = 1.5
 
 
+class _Questions(Prompts):
+    """What adapters are given."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.logins = Logins()
+
+    async def log_in(self, key: object, log_in: Callable[[], Awaitable[Login]]) -> Login:
+        return await self.logins.once(key, log_in)
+
+
 def interview(file: Path) -> None:
     new = NewConfig(file)
     logs.configure("error", "text", ())
-    ask = Prompts()
+    ask = _Questions()
     # asyncio's own handler would put off Ctrl-C until the question had been answered.
     signal.signal(signal.SIGINT, lambda *frame: signal.default_int_handler(*frame))
-    asyncio.run(_fill_in(ask, new))
-    speak(ask.language)
-    new.save(ask.language)
+    try:
+        asyncio.run(_fill_in(ask, new))
+        speak(ask.language)
+        ask.logins.keep(new.destinations.values())
+        new.save(ask.language)
+    finally:
+        asyncio.run(ask.logins.end_others())
     _paragraph(ask, Text("Saved {file}.", file=file))
     option = "" if file == DEFAULT_CONFIG else f' --config "{file}"'
     # The config is saved, so to leave now is only to decline the rest.
@@ -62,7 +79,7 @@ def _try_out(ask: Prompts, file: Path) -> bool:
     return True
 
 
-async def _fill_in(ask: Prompts, new: NewConfig) -> None:
+async def _fill_in(ask: _Questions, new: NewConfig) -> None:
     ask.language = ("ja", "en")[ask.choose("言語 / Language", ["日本語", "English"])]
     async with open_connections() as connections:
         titles = await _source(ask, new, connections)
@@ -95,7 +112,7 @@ async def _source(ask: Prompts, new: NewConfig, connections: Connections) -> lis
     return []
 
 
-async def _destination(ask: Prompts, connections: Connections) -> dict[str, Any] | None:
+async def _destination(ask: _Questions, connections: Connections) -> dict[str, Any] | None:
     names = list(classes := offered_adapters())
     question = Text("Where should the minutes go?")
     name = names[ask.choose(question, [name.capitalize() for name in names])]
