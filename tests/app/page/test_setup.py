@@ -51,6 +51,9 @@ async def test_from_an_empty_folder_to_a_matrix_room(shell, browser, synapse, se
     await press(tab, "#back")
     await expect(tab.locator("#answer")).to_have_value(room.bot.id)
     await reply(tab, room.bot.id, room.bot.password)
+    await tab.go_back()
+    await expect(tab.locator("#kept")).to_be_visible()
+    await reply(tab, "")
     await looks_right(tab, "setup-rooms")
     await reply(tab, HOSTILE)
     await expect(tab.locator("#findings")).to_contain_text(HOSTILE)
@@ -59,7 +62,7 @@ async def test_from_an_empty_folder_to_a_matrix_room(shell, browser, synapse, se
 
     await press(tab, "#save")
     await tab.click("#send-sample")
-    await expect(tab.locator("#watch-sample")).to_be_visible()
+    await expect(tab.locator("#sample .good")).to_contain_text("議事録")
     await looks_right(tab, "setup-sample")
     await eventually(lambda: lines(room))
 
@@ -99,7 +102,7 @@ async def test_slack_first_and_then_more_of_everything(shell, browser, service, 
     await press(tab, "#language-en")
     await press(tab, "#watch-sample")
     assert "/meetings/" in tab.url and not (shell.folder / "config.toml").exists()
-    await tab.goto("/settings")
+    await press(tab, "#set-up")
     await expect(tab.locator("#platform-folder")).to_be_disabled()
     await press(tab, "#platform-discord")
     await press(tab, "#start-again")
@@ -109,15 +112,17 @@ async def test_slack_first_and_then_more_of_everything(shell, browser, service, 
     assert link.startswith("https://api.slack.com/apps?new_app=1&manifest_yaml=display_information")
     await looks_right(tab, "setup-slack")
     await reply(tab, "xoxb-wrong", "xoxb-wrong")
-    await expect(tab.locator(".problem")).to_contain_text("Slack refused the bot token")
-    await looks_right(tab, "setup-failed")
-    await press(tab, "#back")
+    await expect(tab.locator("#trouble")).to_contain_text("Slack refused the bot token")
+    channel.drop_scope("channels:read")
     await reply(tab, channel.token)
+    await looks_right(tab, "setup-failed")
+    channel.grant_scope("channels:read")
+    await press(tab, "#try-again")
     channel.invite_bot()
     await reply(tab, "I have sent it", "#minutes")
     channel.archived = True
     await reply(tab, "")
-    await expect(tab.locator("#findings")).to_contain_text("unarchive it")
+    await expect(tab.locator("#findings")).to_contain_text("unarchive it, or press “Back”")
     channel.archived = False
     await press(tab, "#check-again")
     await press(tab, "#save")
@@ -262,3 +267,44 @@ async def test_what_the_check_step_was_given_stays_until_it_is_saved(shell, brow
     await tab.goto("/setup/new")
     await press(tab, "#platform-console")
     await expect(tab.locator("#titles")).to_have_value("")
+
+
+async def test_no_step_is_a_dead_end_or_claims_what_it_does_not_know(shell, browser, discord):
+    hook = discord.room()
+    _, url = await open_page(shell)
+    tab = await browser.tab(url)
+    await press(tab, "#platform-discord")
+    await reply(tab, hook.url, "")
+    await tab.go_back()
+    await expect(tab.locator("label[for=answer]")).to_contain_text("スレッド")
+    await tab.go_back()
+    await looks_right(tab, "setup-kept")
+    await tab.go_back()
+    await press(tab, "#language-en")
+    await press(tab, "#go-on")
+    await press(tab, "#save")
+    assert saved(shell)["language"] == "en"
+
+    hook.delete_webhook()
+    await press(tab, "#send-sample")
+    await expect(tab.locator("#sample .problem")).to_contain_text("webhook was deleted")
+    assert await tab.locator("#sample .good").count() == 0
+    await looks_right(tab, "setup-sample-failing")
+
+    await press(tab, "#next")
+    await expect(tab.locator("main")).to_contain_text("The overlay link is")
+    await tab.get_by_text("Advanced").click()
+    await fill(tab, api_key="mjk_live_wrong", service_url="http://127.0.0.1:1")
+    await tab.get_by_label("Save it without checking").check()
+    await press(tab, "#save")
+    await expect(tab.locator("#notice")).to_have_text("The key is saved, but has not been checked.")
+
+    hook.deleted = False
+    await tab.goto("/setup/new")
+    await press(tab, "#platform-discord")
+    await reply(tab, hook.url, "")
+    await expect(tab.locator("#twins a")).to_have_text("discord")
+    await looks_right(tab, "setup-twin")
+    async with tab.expect_navigation():
+        await tab.press("#name", "Enter")
+    assert list(saved(shell)["destinations"]) == ["discord"]

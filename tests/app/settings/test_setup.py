@@ -35,11 +35,19 @@ class Wizard:
     def step(self):
         return self.draft.dialogue.steps[-1]
 
-    async def answer(self, *answers):
+    @property
+    def suggested(self):
+        return self.draft.dialogue.suggested(self.step.question)
+
+    async def answer(self, *answers, at=None, **more):
+        """The first goes to the step `at`, as after going back. A choice is a part of its text."""
         for answer in answers:
-            options = self.step.question.options
+            at = self.draft.furthest if at is None else at
+            if options := self.draft.dialogue.steps[at].question.options:
+                (answer,) = (str(n) for n, each in enumerate(options) if answer in each)
             async with self.progress.step(self.progress.stamp) as draft:
-                await draft.answer({"answer": str(options.index(answer)) if options else answer})
+                await draft.answer(at, {"answer": answer, **more})
+            at = None
 
 
 @pytest.fixture
@@ -60,24 +68,101 @@ async def test_going_back_passes_over_wrong_answers_and_keeps_the_choice(wizard,
     await wizard.answer(room.token, "Another channel", "I have sent it", "#b", "")
     assert [each.verdict for each in wizard.draft.findings] == ["ok"]
     assert wizard.draft.table["channel"] == room.id
+    assert wizard.draft.furthest == 3
 
-    assert await wizard.draft.back() and "xapp-" in wizard.step.question.text
-    assert wizard.draft.findings is None
-    assert await wizard.draft.back() and wizard.draft.dialogue.suggested == "#b"
-    assert await wizard.draft.back() and wizard.draft.dialogue.suggested == ""
-    assert not await wizard.draft.back()
-    await eventually(lambda: len(interviews()), 1)
+    await wizard.answer("", at=0)
+    assert wizard.draft.findings is None and wizard.suggested == "#b"
+    await wizard.answer("#a", "")
+    assert wizard.draft.table["bot_token"].reveal() == room.token
+    assert wizard.draft.table["channel"] != room.id
+    await eventually(interviews, [])
 
 
-async def test_after_a_failure_the_last_question_can_be_tried_again(wizard, slack_room):
+async def test_another_channel_does_not_stay_chosen(wizard, slack):
+    room = slack.room(name="a")
+    invited = slack.room(name="b", workspace=room.workspace, joined=False)
     await wizard.begin("slack")
-    await wizard.answer(*["xoxb-wrong"] * 3)
-    assert "Slack refused" in wizard.draft.failure
-    with pytest.raises(UsageError, match="another step"):
-        await wizard.draft.save({})
-    assert await wizard.draft.back()
+    await wizard.answer(room.token, "Another channel", "I have sent it")
+    assert wizard.suggested == "" and "no new channel" in wizard.step.trouble[0]
+    await wizard.answer("Another channel")
+    invited.invite_bot()
+    await wizard.answer("I have sent it")
+    assert (wizard.suggested, wizard.step.trouble) == ("#b", [])
+
+
+async def test_a_network_cut_forgets_no_token(wizard, slack):
+    room = slack.room(name="a")
+    await wizard.begin("slack")
+    room.down = True
+    await wizard.answer(room.token, "Try again")
+    assert "Your answers are kept" in wizard.step.question.text
+    room.down = False
+    await wizard.answer("Try again", "#a", *["xapp-wrong"] * 3, room.workspace.app_token)
+    assert wizard.draft.furthest == 3
+
+    room.down = True
+    await wizard.answer("#a", at=1)
+    room.down = False
+    await wizard.answer("Try again", "#a", "")
+    assert wizard.draft.table["bot_token"].reveal() == room.token
+    assert wizard.draft.table["app_token"].reveal() == room.workspace.app_token
+    await wizard.answer("", at=2, without="on")
+    assert "app_token" not in wizard.draft.table
+
+
+async def test_after_a_failure_the_answers_are_given_again(wizard, slack_room):
+    await wizard.begin("slack")
+    slack_room.drop_scope("channels:read")
     await wizard.answer(slack_room.token)
-    assert wizard.step.question.kind == "choice"
+    assert "lacks the scope" in wizard.draft.failure
+    with pytest.raises(UsageError, match="another step"):
+        await wizard.draft.save({}, "en")
+    slack_room.grant_scope("channels:read")
+    await wizard.draft.try_again()
+    assert wizard.step.question.kind == "choice" and not wizard.draft.failure
+
+
+async def devices(bot):
+    return len((await bot.call("GET", "/_matrix/client/v3/devices"))["devices"])
+
+
+async def test_matrix_logs_in_once_and_lists_a_room_that_is_invited_to_later(wizard, synapse):
+    bot = await synapse.user()
+    before = await devices(bot)
+    await wizard.begin("matrix")
+    assert "homeserver is the server" in wizard.step.said[0]
+    await wizard.answer(bot.url, "password", bot.id, bot.password, "load the list again")
+    assert "devices that they have verified" in wizard.step.said[-1]
+    assert "No new invitation" in wizard.step.trouble[0] and wizard.suggested == ""
+    room = await synapse.room(bot=bot, joined=False, proxied=False)
+    await wizard.answer("load the list again")
+    assert wizard.suggested == f"議事録 ({room.alias})"
+    await wizard.answer(room.alias)
+    token = wizard.draft.table["access_token"]
+    await wizard.answer(room.alias, at=4)
+    await wizard.answer(bot.url, "password", bot.id, "", room.alias, at=0)
+    assert wizard.draft.table["access_token"] == token and await devices(bot) == before + 1
+
+    # The password is not sent to another address unless it is typed again.
+    await wizard.answer(f"{bot.url}/", "password", bot.id, at=0)
+    with pytest.raises(UsageError, match="blank"):
+        await wizard.answer("")
+    wizard.progress.drop()
+    await eventually(lambda: devices(bot), before)
+
+
+async def test_only_the_login_that_is_saved_stays(wizard, synapse):
+    first, room = await synapse.user(), await synapse.room(proxied=False)
+    before, bot = await devices(first), room.bot
+    await wizard.begin("matrix")
+    await wizard.answer(bot.url, "password", first.id, first.password)
+    await wizard.answer(bot.id, bot.password, room.alias, at=2)
+    with pytest.raises(UsageError, match="it is saved, but"):
+        await wizard.draft.save({}, "en")
+    wizard.progress.drop()
+    await eventually(lambda: devices(first), before)
+    saved = load(wizard.current.file).destinations["matrix"].settings.access_token.reveal()
+    assert await devices(replace(bot, token=saved)) == before + 1
 
 
 async def test_an_answer_to_an_earlier_screen_or_a_bad_one_is_not_taken(wizard, slack_room):
@@ -89,7 +174,7 @@ async def test_an_answer_to_an_earlier_screen_or_a_bad_one_is_not_taken(wizard, 
     assert wizard.progress.stamp == first
     await wizard.answer(slack_room.token)
     with pytest.raises(UsageError, match="choices"):
-        await wizard.draft.answer({"answer": "-1"})
+        await wizard.draft.answer(1, {"answer": "-1"})
     with pytest.raises(UsageError, match="moved on"):
         await wizard.progress.step(first).__aenter__()
 
@@ -144,10 +229,10 @@ async def test_an_adapter_without_an_interview_has_a_form_unless_it_needs_a_path
         await wizard.begin("folder")
     await wizard.begin("pager")
     with pytest.raises(UsageError, match="“Token” is blank"):
-        await wizard.draft.answer({"set.server": "a"})
-    await wizard.draft.answer({"set.server": "a", "set.token": "t"})
+        await wizard.draft.answer(0, {"set.server": "a"})
+    await wizard.draft.answer(0, {"set.server": "a", "set.token": "t"})
     assert [each.detail for each in wizard.draft.findings] == ["a plain channel"]
-    assert await wizard.draft.back() and wizard.draft.table["server"] == "a"
+    assert wizard.draft.furthest == 1 and wizard.draft.table["server"] == "a"
 
 
 async def test_nothing_is_asked_if_the_config_is_read_only(wizard, file):
@@ -188,10 +273,40 @@ async def test_a_new_destination_gets_nothing_that_was_said_off_the_record(
     wizard.draft = await new_draft(current, "en", {"platform": "discord"})
     await wizard.progress.begin(wizard.draft)
     await wizard.answer((new := discord.room()).settings()["webhook_url"], "")
-    await wizard.draft.save({"name": "new"})
+    await wizard.draft.save({"name": "new"}, "en")
     assert relay.query(pause.in_force).sources.keys() == {"team"}
     pause.switch(current.config, None, False)
     await session.subscribed()
     await says(new, "Resumed")
     session.say("佐藤", "後")
     await shows(new, "佐藤: 前", "佐藤: 後")
+
+
+async def test_the_check_names_the_destinations_that_post_there_already(
+    wizard, relay, service, slack, discord, synapse
+):
+    hook, channel, room = discord.room(), slack.room(name="a"), await synapse.room(proxied=False)
+    await room.admit(second := await synapse.user())
+    settings = document(service, hook, channel, room)
+    wizard.current.file.write_text(tomli_w.dumps(settings), encoding="utf-8")
+    wizard.current.config = load(wizard.current.file)
+
+    async def twins(platform, *answers):
+        await wizard.begin(platform)
+        await wizard.answer(*answers)
+        return wizard.draft.twins
+
+    # No relay has opened it yet.
+    assert await twins("discord", hook.url, "") == ["out"]
+    await relay.start(settings)
+    await eventually(lambda: [x["state"] for x in relay.status()["destinations"]], ["ok"] * 3)
+    assert await twins("discord", discord.room(channel=hook.channel).url, "") == ["out"]
+    assert await twins("discord", hook.url, hook.new_thread()) == []
+    assert await twins("discord", discord.room().url, "") == []
+    assert await twins("slack", channel.token, "#a", channel.workspace.app_token) == ["out2"]
+    assert await twins("matrix", second.url, "Paste", second.token, room.alias) == ["out3"]
+
+    wizard.draft = await new_draft(wizard.current, "en", {"replaces": "out"})
+    await wizard.progress.begin(wizard.draft)
+    await wizard.answer(hook.url, "")
+    assert wizard.draft.twins == []

@@ -15,6 +15,8 @@ from mojiokoshi_relay.app.settings.adapter_fields import Field, Kind, fields_of
 from mojiokoshi_relay.app.settings.tables import Table
 from mojiokoshi_relay.app.setup.dialogue import Dialogue
 from mojiokoshi_relay.app.setup.interview import Interview
+from mojiokoshi_relay.app.setup.logins import Logins
+from mojiokoshi_relay.app.setup.twins import twins_of
 from mojiokoshi_relay.config import Destination
 from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained
 
@@ -36,17 +38,19 @@ class Draft:
         source: str,
         replaces: Replaced | None,
     ) -> None:
-        self._current, self._language = current, language
+        self._current, self._logins = current, Logins()
         self.platform, self.source, self.replaces = platform, source, replaces
         self.name = replaces.name if replaces else free_name(platform, current.config.destinations)
         self.fields = fields_of(platform, adapter)
         self.dialogue: Dialogue | None = None
         """Without one, it has a form of its `fields`."""
         if issubclass(adapter, Interviewer):
-            self.dialogue = Dialogue(partial(Interview, platform, adapter, language))
+            self.dialogue = Dialogue(partial(Interview, platform, adapter, language, self._logins))
         self.table: Table = {"adapter": platform}
         self.findings: list[Finding] | None = None
         """Set once it has been tried, and can be saved."""
+        self.twins: list[str] = []
+        """The saved destinations that post to the same place."""
         self.failure = ""
         """Why the interview came to nothing."""
 
@@ -55,34 +59,50 @@ class Draft:
             await self.dialogue.start()
             await self._conclude(self.dialogue)
         elif not self.fields:
-            await self.check()
+            await self._try(self.table)
 
-    async def answer(self, form: Mapping[str, str]) -> None:
-        if self.findings is not None or self.failure:
+    @property
+    def questions(self) -> int:
+        """How many steps ask something. They count from 0, and a form is one."""
+        return len(self.dialogue.steps) if self.dialogue else int(bool(self.fields))
+
+    @property
+    def furthest(self) -> int:
+        """The step that it has come to: a question, or the check or the failure after the last."""
+        return self.questions - (self.findings is None and not self.failure)
+
+    @property
+    def is_failing(self) -> bool:
+        return any(each.verdict == "FAILED" for each in self.findings or ())
+
+    async def answer(self, at: int, form: Mapping[str, str]) -> None:
+        """To an earlier step too, after which the later ones are asked again."""
+        if at not in range(self.questions):
             raise problems.OUT_OF_TURN.mistake()
         if self.dialogue:
-            await self.dialogue.answer(form.get("answer", ""))
+            await self.dialogue.answer(at, form.get("answer", ""), "without" in form)
             await self._conclude(self.dialogue)
         else:
             await self._try(adapter_form.applied(self.fields, self.table, form))
 
-    async def back(self) -> bool:
-        """False if nothing comes before but the choice of the platform."""
-        was_tried, self.findings, self.failure = self.findings is not None, None, ""
-        if not self.dialogue:
-            return was_tried and bool(self.fields)
-        if went := await self.dialogue.back():
+    async def try_again(self) -> None:
+        """The check, or else the interview, with the answers that it has."""
+        if self.findings is not None:
+            await self._try(self.table)
+        elif self.dialogue:
+            await self.dialogue.repeat()
             await self._conclude(self.dialogue)
-        return went
 
-    async def check(self) -> None:
-        await self._try(self.table)
+    async def save(self, form: Mapping[str, str], language: str) -> list[str]:
+        """`form` may have its name and its meetings. Gives the keys that wait for a restart.
 
-    async def save(self, form: Mapping[str, str]) -> list[str]:
-        """`form` may have its name and its meetings. Gives the keys that wait for a restart."""
+        `language` is for a first config.
+        """
         if self.findings is None:
             raise problems.OUT_OF_TURN.mistake()
         current = self._current
+        # Before the save, which can raise after it has written the file.
+        self._logins.keep([self.table])
         if self.replaces:
             edit = destinations.connect_anew(self.name, self.table)
             return await settings.save(current, edit, self.replaces.version)
@@ -90,7 +110,7 @@ class Draft:
             self.name = typed.name(form.get("name", self.name))
             edit = destinations.add(self.name, self.table, form)
             return await settings.save(current, edit, None)
-        await asyncio.to_thread(self._save_first, form)
+        await asyncio.to_thread(self._save_first, form, language)
         return await settings.take_up(current)
 
     @property
@@ -105,14 +125,16 @@ class Draft:
     def close(self) -> None:
         if self.dialogue:
             self.dialogue.close()
+        self._logins.end_others_aside()
 
-    def _save_first(self, form: Mapping[str, str]) -> None:
+    def _save_first(self, form: Mapping[str, str], language: str) -> None:
         new = NewConfig(self._current.file)
         self.name = typed.name(form.get("name", self.name))
         destinations.add(self.name, self.table, form)({"destinations": new.destinations})
-        new.save(self._language)
+        new.save(language)
 
     async def _conclude(self, dialogue: Dialogue) -> None:
+        self.findings, self.failure = None, ""
         if isinstance(dialogue.outcome, AdapterError):
             self.failure = explained(dialogue.outcome)
         elif dialogue.outcome is not None:
@@ -123,8 +145,10 @@ class Draft:
                 self.failure = str(error)
 
     async def _try(self, table: Table) -> None:
-        self.findings = await destinations.trial(self.name, table, self._current.config)
-        self.table = table
+        config = self._current.config
+        findings = await destinations.trial(self.name, table, config)
+        self.twins = await twins_of(table, config, but_for=self.name if self.replaces else "")
+        self.table, self.findings = table, findings
 
 
 async def platforms() -> dict[str, type[Adapter] | None]:

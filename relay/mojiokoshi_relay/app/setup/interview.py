@@ -7,12 +7,13 @@ import asyncio
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from mojiokoshi_relay.adapter import Interviewer
+from mojiokoshi_relay.adapter import Interviewer, Login
 from mojiokoshi_relay.app.connections import open_connections
+from mojiokoshi_relay.app.setup.logins import Logins
 from mojiokoshi_relay.config.adapters import broken
 from mojiokoshi_relay.util.errors import AdapterError, Problem
 from mojiokoshi_relay.util.translation import Text
@@ -35,6 +36,11 @@ class Question(NamedTuple):
     default: str = ""
     options: tuple[str, ...] = ()
 
+    @property
+    def only_waits(self) -> bool:
+        """A choice of one asks nothing, as in "Try again"."""
+        return len(self.options) == 1
+
 
 class Turn(NamedTuple):
     said: list[str]
@@ -44,13 +50,15 @@ class Turn(NamedTuple):
 
 
 class Interview:
-    def __init__(self, name: str, adapter: type[Interviewer], language: str) -> None:
+    def __init__(
+        self, name: str, adapter: type[Interviewer], language: str, logins: Logins
+    ) -> None:
         if not _threads.acquire(blocking=False):
             raise _BUSY.mistake()
         self._name, self._adapter = name, adapter
         self._turns: asyncio.Queue[Turn] = asyncio.Queue()
         self._loop = asyncio.get_running_loop()
-        self._asker = _Asker(language, self._hand_over)
+        self._asker = _Asker(language, self._hand_over, logins)
         self._task: asyncio.Task[Any] | None = None
         threading.Thread(target=self._run, name="interview", daemon=True).start()
 
@@ -97,8 +105,8 @@ class Interview:
 class _Asker:
     """The `Questions` that the adapter is given, in the interview's thread."""
 
-    def __init__(self, language: str, hand_over: Callable[[Turn], None]) -> None:
-        self.language, self._hand_over = language, hand_over
+    def __init__(self, language: str, hand_over: Callable[[Turn], None], logins: Logins) -> None:
+        self.language, self._hand_over, self._logins = language, hand_over, logins
         self.answers: queue.SimpleQueue[str] = queue.SimpleQueue()
         self.closed = False
         self._said: deque[str] = deque(maxlen=_MOST_SAID)
@@ -115,6 +123,9 @@ class _Asker:
 
     def choose(self, question: str, options: Sequence[str]) -> int:
         return int(self._ask(Question("choice", question, options=tuple(map(str, options)))))
+
+    async def log_in(self, key: object, log_in: Callable[[], Awaitable[Login]]) -> Login:
+        return await self._logins.once(key, log_in)
 
     def tell(self, then: Question | Mapping[str, Any] | AdapterError) -> None:
         if not self.closed:

@@ -43,7 +43,7 @@ class Progress:
 
     async def begin(self, draft: Draft) -> None:
         async with self._busy:
-            self.leave_draft()
+            self._leave_draft()
             await draft.start()
             self._draft = draft
             self._moved()
@@ -59,10 +59,10 @@ class Progress:
 
     def drop(self) -> None:
         """Forgets all that was typed."""
-        self.leave_draft()
+        self._leave_draft()
         self.typed.clear()
 
-    def leave_draft(self) -> None:
+    def _leave_draft(self) -> None:
         """For another platform, whose check step then shows the same name and filter."""
         if self._draft:
             self._draft.close()

@@ -2,7 +2,7 @@
 
 import re
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiohttp import web
 
@@ -10,10 +10,12 @@ from mojiokoshi_relay.app import settings
 from mojiokoshi_relay.app.settings import adapter_form, destinations, general, sources
 from mojiokoshi_relay.app.setup.dialogue import is_link
 from mojiokoshi_relay.app.setup.draft import Draft, new_draft, platforms
+from mojiokoshi_relay.app.setup.sample import Arrival, arrival
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
-from mojiokoshi_relay.app.web.page.screens import screen
+from mojiokoshi_relay.app.web.page.screens import screen, stream
 from mojiokoshi_relay.app.web.page.settings.common import address, saved
 from mojiokoshi_relay.app.web.page.settings.common import save as save_edit
+from mojiokoshi_relay.app.web.page.setup_words import in_set_up
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.util.translation import Text
@@ -25,21 +27,28 @@ class _Said(NamedTuple):
     number: str
     text: str
     links: list[str]
+    details: str = ""
 
 
-@routes.get("/setup")
-async def show(request: web.Request) -> web.StreamResponse:
-    page = page_of(request)
+@routes.get("/setup/step/{at:[0-9]{1,3}}")
+async def show_step(request: web.Request) -> web.Response:
+    """Each step has an address, for the browser's Back. To look at one changes nothing."""
+    page, at = page_of(request), int(request.match_info["at"])
     if (draft := await page.setup.settled()) is None:
-        return await show_platforms(request)
-    if draft.findings is not None:
-        template = "checked"
+        raise web.HTTPSeeOther("/setup/new")
+    if at > draft.furthest:
+        raise web.HTTPSeeOther(_step(draft.furthest))
+    if at < draft.questions:
+        template = "question" if draft.dialogue else "form"
     else:
-        template = "failed" if draft.failure else "question" if draft.dialogue else "form"
+        template = "failed" if draft.failure else "checked"
     return await screen(
         request,
         f"setup/{template}.html",
         draft=draft,
+        at=at,
+        findings=list(map(in_set_up, draft.findings or ())),
+        failure=in_set_up(draft.failure),
         stamp=page.setup.stamp,
         typed=page.setup.typed.get("check", {}),
         filled=adapter_form.filled(draft.fields, draft.table),
@@ -47,6 +56,7 @@ async def show(request: web.Request) -> web.StreamResponse:
     )
 
 
+@routes.get("/setup")
 @routes.get("/setup/new")
 async def show_platforms(request: web.Request) -> web.Response:
     page = page_of(request)
@@ -71,56 +81,76 @@ async def choose_language(request: web.Request) -> web.Response:
 @routes.post("/setup/begin")
 async def begin(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
-    await page.setup.begin(await new_draft(page.current, page.language, form))
-    return answer(go="/setup")
+    await page.setup.begin(draft := await new_draft(page.current, page.language, form))
+    return answer(go=_step(draft.furthest))
 
 
-@routes.post("/setup/answer")
+@routes.post("/setup/step/{at:[0-9]{1,3}}")
 async def take_answer(request: web.Request) -> web.Response:
     form = await fields(request)
     async with page_of(request).setup.step(form.get("stamp", "")) as draft:
-        await draft.answer(form)
-    return answer(go="/setup")
+        await draft.answer(int(request.match_info["at"]), form)
+    return answer(go=_step(draft.furthest))
 
 
 @routes.post("/setup/check")
-async def check_again(request: web.Request) -> web.Response:
+async def try_again(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
     async with page.setup.step(form.get("stamp", "")) as draft:
         page.setup.keep_check(draft, form)
-        await draft.check()
-    return answer(go="/setup")
+        await draft.try_again()
+    return answer(go=_step(draft.furthest))
 
 
-@routes.post("/setup/back")
+@routes.post("/setup/step/{at:[0-9]{1,3}}/back")
 async def go_back(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
     async with page.setup.step(form.get("stamp", "")) as draft:
         page.setup.keep_check(draft, form)
-        if "all" in form:
-            page.setup.drop()
-        elif await draft.back():
-            return answer(go="/setup")
-        page.setup.leave_draft()
-    return answer(go=_origin(draft))
+    at = int(request.match_info["at"])
+    return answer(go=_step(at - 1) if at else _origin(draft))
+
+
+@routes.post("/setup/cancel")
+async def cancel(request: web.Request) -> web.Response:
+    page, form = page_of(request), await fields(request)
+    async with page.setup.step(form.get("stamp", "")) as draft:
+        page.setup.drop()
+    return answer(go="/settings" if "leave" in form else _origin(draft))
 
 
 @routes.post("/setup/save")
 async def save(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
     async with page.setup.step(form.get("stamp", "")) as draft:
-        needs_restart = await draft.save(form)
+        needs_restart = await draft.save(form, page.language)
         page.setup.drop()
     go = _origin(draft) if draft.replaces else address("/setup/sample", to=draft.name)
-    return saved(page, go, needs_restart)
+    news = Text("Saved, though its check failed.") if draft.is_failing else Text("Saved.")
+    return saved(page, go, needs_restart, news)
 
 
 @routes.get("/setup/sample")
 async def show_sample(request: web.Request) -> web.Response:
-    config = page_of(request).config
-    destination = config.destination(request.query.get("to", ""))
-    keys = config.sources.get(destination.source) or SourceKeys()
-    return await screen(request, "setup/sample.html", destination=destination, keys=keys)
+    """With "meeting", the key of the sample that was started."""
+    page = page_of(request)
+    destination = page.config.destination(request.query.get("to", ""))
+    return await screen(
+        request,
+        "setup/sample.html",
+        destination=destination,
+        keys=page.config.sources.get(destination.source) or SourceKeys(),
+        events=request.rel_url.with_path("/setup/sample/events", keep_query=True),
+        region=await _sample_region(request),
+    )
+
+
+@routes.get("/setup/sample/events", allow_head=False)
+async def sample_events(request: web.Request) -> web.StreamResponse:
+    async def look() -> dict[str, Any]:
+        return {"regions": {"sample": await _sample_region(request)}}
+
+    return await stream(request, look if "meeting" in request.query else None)
 
 
 @routes.post("/setup/sample")
@@ -128,7 +158,7 @@ async def send_sample(request: web.Request) -> web.Response:
     page = page_of(request)
     to = page.config.destination((await fields(request)).get("to", ""))
     session = await page.play_sample(page.config, to.source, [to.name])
-    return answer(regions={"sample": page.html("setup/sample_sent.html", session=session)})
+    return answer(go=address("/setup/sample", to=to.name, meeting=str(session.key)))
 
 
 @routes.get("/setup/key")
@@ -156,6 +186,8 @@ async def set_key(request: web.Request) -> web.Response:
     keyed = sources.set_key(to.source, await sources.typed_key(form))
     restart = await settings.save(page.current, settings.together(*narrowed, keyed), seen.version)
     page.setup.typed.pop("key", None)
+    if "unchecked" in form:
+        return saved(page, "/", restart, Text("The key is saved, but has not been checked."))
     return saved(page, "/", restart, Text("The key works. Meetings are now found by themselves."))
 
 
@@ -176,6 +208,20 @@ async def back_from_key(request: web.Request) -> web.Response:
     return answer(go=address("/setup/sample", to=form.get("to", "")))
 
 
+async def _sample_region(request: web.Request) -> str:
+    page, key = page_of(request), request.query.get("meeting", "")
+    to = page.config.destination(request.query.get("to", ""))
+    found = Arrival("gone")
+    if re.fullmatch("[0-9]{1,18}", key):
+        is_active = page.current.relay is not None
+        found = await page.store.run(arrival, page.config, to.name, int(key), is_active)
+    return page.html("setup/arrival.html", destination=to, found=found, key=key)
+
+
+def _step(at: int) -> str:
+    return f"/setup/step/{at}"
+
+
 def _sharing_a_key(config: Config, name: str) -> list[str]:
     """The destinations to which a key for this one's source would send meetings."""
     return [each.name for each in config.destinations_of(config.destination(name).source)]
@@ -190,12 +236,12 @@ def _origin(draft: Draft) -> str:
 def _blocks(page: Page, said: list[str]) -> list[tuple[bool, list[_Said]]]:
     """Runs of numbered steps, and of paragraphs. A link goes with what was said before it."""
     parts: list[_Said] = []
-    for each in said:
+    for each in map(in_set_up, said):
         if is_link(each):
             parts = parts or [_Said("", "", [])]
             parts[-1].links.append(each)
         elif step := re.fullmatch(r"([1-9][0-9]?)\. (.*)", text := page.say(each), re.DOTALL):
             parts.append(_Said(step[1], step[2], []))
         else:
-            parts.append(_Said("", text, []))
+            parts.append(_Said("", text, [], page.details(each)))
     return [(is_list, list(run)) for is_list, run in groupby(parts, lambda x: bool(x.number))]

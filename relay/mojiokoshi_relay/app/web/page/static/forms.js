@@ -145,6 +145,9 @@ document.addEventListener("click", ({ target }) => {
   if (closes !== undefined) target.closest("dialog").close();
 });
 
+// The browser's Back can bring a screen out of its memory, with forms that are out of date.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
 const carried = sessionStorage.getItem("notice");
 sessionStorage.removeItem("notice");
 if (carried) notify(carried);
