@@ -108,6 +108,15 @@ async def test_the_end_of_input_leaves_nothing(command, service):
     assert done.status == 1 and list(command.folder.iterdir()) == []
 
 
+async def test_a_login_that_is_not_saved_is_ended(command, synapse):
+    bot, devices = await synapse.user(), "/_matrix/client/v3/devices"
+    before = len((await bot.call("GET", devices))["devices"])
+    answers = typing(ENGLISH, NO_KEY, MATRIX, bot.url, ENTER, bot.id, bot.password)
+    done = await command.run("init", typed=answers)
+    assert done.status == 1 and "Which room?" in done.out
+    assert len((await bot.call("GET", devices))["devices"]) == before
+
+
 async def test_the_end_of_input_after_saving_only_declines_the_rest(command):
     done = await command.run("init", typed=typing(ENGLISH, NO_KEY, CONSOLE, "n"))
     assert done.status == 0 and "To start relaying" in done.out

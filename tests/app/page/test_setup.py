@@ -274,7 +274,9 @@ async def test_no_step_is_a_dead_end_or_claims_what_it_does_not_know(shell, brow
     _, url = await open_page(shell)
     tab = await browser.tab(url)
     await press(tab, "#platform-discord")
-    await reply(tab, hook.url, "")
+    await reply(tab, hook.url)
+    hook.delete_webhook()
+    await reply(tab, "")
     await tab.go_back()
     await expect(tab.locator("label[for=answer]")).to_contain_text("スレッド")
     await tab.go_back()
@@ -283,9 +285,9 @@ async def test_no_step_is_a_dead_end_or_claims_what_it_does_not_know(shell, brow
     await press(tab, "#language-en")
     await press(tab, "#go-on")
     await press(tab, "#save")
+    await expect(tab.locator("#notice")).to_have_text("Saved, though its check failed.")
     assert saved(shell)["language"] == "en"
 
-    hook.delete_webhook()
     await press(tab, "#send-sample")
     await expect(tab.locator("#sample .problem")).to_contain_text("webhook was deleted")
     assert await tab.locator("#sample .good").count() == 0

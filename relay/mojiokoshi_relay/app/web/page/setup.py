@@ -212,7 +212,7 @@ async def _sample_region(request: web.Request) -> str:
     page, key = page_of(request), request.query.get("meeting", "")
     to = page.config.destination(request.query.get("to", ""))
     found = Arrival("gone")
-    if re.fullmatch("[0-9]{1,18}", key):
+    if re.fullmatch("[0-9]{1,19}", key) and int(key) < 2**63:
         is_active = page.current.relay is not None
         found = await page.store.run(arrival, page.config, to.name, int(key), is_active)
     return page.html("setup/arrival.html", destination=to, found=found, key=key)
