@@ -245,6 +245,7 @@ async def test_what_the_check_step_was_given_stays_until_it_is_saved(shell, brow
     await press(tab, "#platform-console")
     await fill(tab, **given)
     await tab.select_option("#source", "b")
+    await expect(tab.locator("#source + .hint")).to_contain_text("取得元は")
     await press(tab, "#back")
     await press(tab, "#platform-slack")
     await reply(tab, room.token, "#sales")
