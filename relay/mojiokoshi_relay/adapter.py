@@ -49,6 +49,7 @@ __all__ = [
     "KeepSecret",
     "Limit",
     "Line",
+    "Login",
     "MessageGone",
     "MessageLocked",
     "MessageReverted",
@@ -293,6 +294,15 @@ class CommandListener(Protocol):
         """Run until cancelled. If it raises an `AdapterError` it is called again later."""
 
 
+@dataclass(frozen=True, slots=True)
+class Login:
+    """A login that an interview made. It is ended unless its token is saved in the settings."""
+
+    token: Secret
+    log_out: Callable[[aiohttp.ClientSession], Awaitable[object]]
+    expires: bool = False
+
+
 class Questions(Protocol):
     """The person who is running `moji-relay init`."""
 
@@ -308,7 +318,10 @@ class Questions(Protocol):
         """Like `text`, without echo."""
 
     def choose(self, question: str, options: Sequence[str]) -> int:
-        """The index of the chosen option."""
+        """The index of the chosen option. With only one, it waits until the person is ready."""
+
+    async def log_in(self, key: object, log_in: Callable[[], Awaitable[Login]]) -> Login:
+        """Calls `log_in` once for each `key`, though going back runs the interview again."""
 
 
 @runtime_checkable

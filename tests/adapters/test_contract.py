@@ -318,10 +318,9 @@ def test_adapters_import_only_the_contract_from_the_relay():
 def test_the_public_names_change_only_on_purpose():
     names = """
         Adapter AdapterError AdapterSettings Appender Channel CommandHandler CommandListener
-        Content ContentRefused Extra Finder HistoryKeeper Inspector Interviewer KeepSecret
-        Limit Line MessageGone
-        MessageLocked MessageReverted NeedsOperator NotSent OutcomeUnknown Post Questions
-        RateLimited Receipt Reporter Rewriter Secret SecretKeeper Text Uploader
+        Content ContentRefused Extra Finder HistoryKeeper Inspector Interviewer KeepSecret Limit
+        Line Login MessageGone MessageLocked MessageReverted NeedsOperator NotSent OutcomeUnknown
+        Post Questions RateLimited Receipt Reporter Rewriter Secret SecretKeeper Text Uploader
     """
     assert contract.__all__ == names.split()
     assert all(hasattr(contract, name) for name in contract.__all__)

@@ -30,7 +30,6 @@ from mojiokoshi_relay.adapter import (
     Questions,
     RateLimited,
     Receipt,
-    Secret,
     Text,
 )
 
@@ -55,6 +54,7 @@ class DiscordAdapter:
         self._settings = settings
         self._http = http
         self._channel_limit: str | None = None
+        self._channel_id = ""
         self._is_forum = False
         self._no_reads_until = 0.0
         self._opener: tuple[str, str] | None = None
@@ -76,6 +76,7 @@ class DiscordAdapter:
         if not (channel_id := found.get("channel_id")):
             raise NeedsOperator(Text("what answers at webhook_url is not Discord"), COPY_URL)
 
+        self._channel_id = str(channel_id)
         self._channel_limit = f"discord:channel:{channel_id}"
         limits = (
             # A channel takes 30 in any 60 s, which no header announces: 27 and a burst of 3.
@@ -129,14 +130,20 @@ class DiscordAdapter:
 
     @classmethod
     async def interview(cls, ask: Questions, http: aiohttp.ClientSession) -> Mapping[str, Any]:
-        async def try_out(url: Secret) -> Channel:
-            return await cls(DiscordSettings(webhook_url=url), http).open()
+        async def try_out(settings: DiscordSettings) -> Channel:
+            channel = await (adapter := cls(settings, http)).open()
+            if settings.thread_id and (thread := adapter._given_thread):
+                # No call reads a thread, but reading a message in it names an unknown one.
+                await adapter.inspect([f"{adapter._webhook.id}/{thread}/{thread}"], None)
+            return channel
 
         return await interview(ask, try_out)
 
     @property
     def _given_thread(self) -> str | None:
-        return self._settings.thread_id or self._webhook.thread_id
+        thread = self._settings.thread_id or self._webhook.thread_id
+        # A channel's link looks just like a thread's.
+        return None if thread == self._channel_id else thread
 
     @property
     def _ip_limit(self) -> str:

@@ -90,9 +90,10 @@ class Room:
         """The name of the budget that all of this user's rooms share."""
         return f"matrix {self.user}"
 
-    async def name(self) -> str | None:
-        name = (await self._state("m.room.name") or {}).get("name")
-        return name if isinstance(name, str) and name.isprintable() else None
+    async def name(self) -> str:
+        """As the set-up's list gives it: its name, or else its main address."""
+        name = shown_name(nested(await self._state("m.room.name")).get("name"))
+        return name or shown_name(nested(await self._state("m.room.canonical_alias")).get("alias"))
 
     async def encryption(self, was_on: bool) -> Json | None:
         """Its settings, if it is on. Raises if the room is unusable.
@@ -361,6 +362,12 @@ class Room:
                 "invite it: /invite {user} (if it was banned, lift the ban first)", user=self.user
             ),
         )
+
+
+def shown_name(given: object) -> str:
+    """Anyone can name a room, and this goes to a terminal. A full-width space is not printable."""
+    name = given if isinstance(given, str) else ""
+    return "".join(c if c.isprintable() else " " for c in name).strip()
 
 
 def _key_of(event: Json) -> str | None:

@@ -27,6 +27,8 @@ async def reply(tab, *answers):
     for answer in answers:
         if await tab.locator("#answer").count():
             await tab.fill("#answer", answer)
+        elif await tab.locator("#wait").count():
+            await expect(tab.locator("#next")).to_have_text(answer)
         else:
             await tab.get_by_role("radio", name=answer).check()
         await press(tab, "#next")
