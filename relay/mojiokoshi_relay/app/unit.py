@@ -84,8 +84,7 @@ class Unit:
         if self.config.keys.api_key and self.workers:
             self._discovery.spawn(self.source.discovery.run(lead))
         else:
-            self.source.health.record.swept_at = None
-            self.source.health.ok()
+            self.source.discovery.give_up()
 
     def holds(self, meeting: Meeting) -> bool:
         return self.source.meetings.get(meeting.session.session_id) is meeting or any(

@@ -109,6 +109,16 @@ class Discovery:
                 await self._early_polls.take()
                 self._wakeup.clear()
 
+    def give_up(self) -> None:
+        """Instead of `run`. It closes the meetings that only a key could have gone on hearing."""
+        for subscription in list(self._slots.subscriptions.values()):
+            if not subscription.by_link:
+                subscription.log.info("closed a meeting that no key listens for any more")
+                self._destinations.assign(subscription.meeting, ())
+                subscription.abandon()
+        self._health.record.swept_at, self._health.record.skipped = None, "[]"
+        self._health.ok()
+
     async def _wait_out(self, error: Exception, failures: int) -> None:
         if isinstance(error, NeedsOperator):
             self._health.parked(error)
