@@ -49,10 +49,11 @@ def selection(table: Table) -> dict[str, str]:
 def select(name: str, form: Mapping[str, str]) -> Edit:
     """Sets what `form` has of source, titles, hours, thread and attach_transcript."""
     titles = typed.lines(form.get("titles", ""), Text("Titles"))
-    hours = typed.lines(form.get("hours", ""), Text("Days and hours"))
-    for each in hours:
+    given = typed.lines(form.get("hours", ""), Text("Days and hours"))
+    hours = list(map(typed.hours, given))
+    for each, written in zip(given, hours, strict=True):
         try:
-            parse_hours(each)
+            parse_hours(written)
         except ValueError:
             raise problems.BAD_HOURS.mistake(hours=each) from None
 

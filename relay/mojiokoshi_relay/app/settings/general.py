@@ -48,7 +48,7 @@ def set_keys(form: Mapping[str, str]) -> Edit:
 
 def _days(given: str) -> float:
     try:
-        days = typed.number(given.strip().removesuffix("日"), "")
+        days = typed.number(given, "", typed.DAYS)
     except UsageError:
         days = -1
     if not 0 <= days <= _MOST_DAYS:

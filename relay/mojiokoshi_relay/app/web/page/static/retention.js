@@ -2,7 +2,7 @@
 const field = document.getElementById("retention");
 
 field.form.addEventListener("submit", () => {
-  const isFewer = parseFloat(field.value.normalize("NFKC")) < Number(field.defaultValue);
+  const isFewer = parseFloat(field.value.normalize("NFKC").replaceAll(",", "")) < Number(field.defaultValue);
   if (isFewer) field.form.dataset.confirm = field.dataset.ifFewer;
   else delete field.form.dataset.confirm;
 });
