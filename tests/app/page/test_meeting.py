@@ -1,5 +1,6 @@
 """A meeting's screen, in Chromium, against the real process."""
 
+import asyncio
 import io
 import json
 import time
@@ -223,6 +224,76 @@ async def test_the_view_follows_the_speech_and_outlives_a_restart(shell, browser
     await expect(tab.locator("#gone")).to_be_hidden()
     await expect(said(tab).last).to_have_text("止まっている間の発言")
     await expect(field).to_have_value("書きかけ")
+    await expect(tab.locator(".editor .problem")).to_have_count(0)
+    await expect(tab.locator(".editor .back")).to_contain_text("もう一度お試しください")
     await tab.keyboard.press("Enter")
     await done(tab, "の発言の訂正")
     assert "佐藤: 書きかけ ✎" in await lines(room)
+
+
+async def test_a_meetings_screen_has_no_dead_end(shell, browser, service, slack):
+    session, tab, _ = await watched(shell, browser, service, slack.room())
+    session.say("長谷川 健太郎（営業企画部）", "スラックに流します。" * 20)
+    session.say("佐藤", "ﾃﾞｨｽｺｰﾄﾞもです")
+    name, chosen = tab.locator(".line > b").first, tab.locator(".line[aria-current]")
+    await expect(said(tab)).to_have_count(2)
+    assert await name.evaluate("(each) => each.scrollWidth <= each.clientWidth")
+    for sought in "すらっく", "でぃすこーど":
+        await tab.fill("#search", sought)
+        await expect(tab.locator("#found")).to_have_text("1件")
+    await tab.fill("#search", "")
+
+    # The view follows the speech only as far as leaves the chosen line in sight.
+    await said(tab).nth(1).click()
+    for _ in range(40):
+        session.say("佐藤", "発言です")
+    await expect(said(tab)).to_have_count(42)
+    await expect(tab.locator("#to-latest")).to_be_visible()
+    await expect(chosen).to_be_in_viewport(ratio=0.9)
+    await tab.click("#to-latest")
+    await expect(button(tab, "決定")).to_be_disabled()
+    await expect(chosen).to_have_count(0)
+
+    await tab.locator("#pause-meeting").press("Enter")
+    await expect(tab.locator("#pause-meeting")).to_have_text("再開")
+    await expect(tab.locator("#pause-meeting")).to_be_focused()
+    await tab.locator(".banner.paused button").press("Enter")
+    await expect(tab.locator(".banner.paused")).to_have_count(0)
+    await expect(tab.locator("#pause-meeting")).to_be_focused()
+
+    # A phone's keyboard opens, and leaves this much.
+    await tab.set_viewport_size({"width": 375, "height": 720})
+    await said(tab).first.click()
+    await button(tab, "訂正").click()
+    await tab.set_viewport_size({"width": 375, "height": 370})
+    await tab.keyboard.insert_text("追記します。" * 10)
+    await expect(button(tab, "訂正を保存")).to_be_in_viewport(ratio=0.99)
+    await expect(tab.get_by_label("訂正後の発言")).to_be_in_viewport(ratio=0.99)
+    await button(tab, "キャンセル").click()
+    await tab.set_viewport_size({"width": 375, "height": 720})
+
+    async def shows_work(path, start, scope):
+        answered = asyncio.Event()
+
+        async def delay(route):
+            await answered.wait()
+            await route.continue_()
+
+        await tab.route(f"**{path}", delay)
+        await expect(sign := tab.locator(f"{scope} .working")).to_be_hidden()
+        await start()
+        await expect(sign).to_be_visible()
+        answered.set()
+        await expect(sign).to_be_hidden()
+
+    await button(tab, "消去…").click()
+    await shows_work("/erase/preview", tab.get_by_label("この会議全体").check, "#erase")
+    await tab.keyboard.press("Escape")
+    await button(tab, "語句を置換").click()
+    await tab.fill("#old", "ない言葉")
+    await shows_work("/replace", button(tab, "変更内容を確認").click, "#replace")
+    await tab.goto("/")
+    await tab.fill("#link", "x")
+    await shows_work("/link", button(tab, "記録を始める").click, "#link-form")
+    await tab.locator("#pause-all").press("Enter")
+    await expect(tab.locator("#resume-all")).to_be_focused()

@@ -48,6 +48,7 @@ export function edit(line) {
     newer.querySelector(".unsaved").hidden = !detail.newer;
     if (detail.newer) newer.hidden = false;
     else if (sent === null || sent === field.value) close();
+    showButtons();
   });
   form.addEventListener("gone", () => {
     newer.querySelector("blockquote").replaceChildren();
@@ -67,18 +68,29 @@ export function edit(line) {
     field.style.height = "auto";
     field.style.height = `${field.scrollHeight + 2}px`;
   };
-  field.addEventListener("input", fit);
+  field.addEventListener("input", () => {
+    fit();
+    showButtons();
+  });
 
   open = { field, isChanged, close };
   line.row.append(form);
   fit();
   field.focus();
   field.setSelectionRange(before.length, before.length);
-  form.scrollIntoView({ block: "nearest" });
+  showButtons();
+}
+
+// Of a form that is taller than the room for it, the end is shown.
+function showButtons() {
+  const form = open?.field.form;
+  for (const part of form ? [form, form.querySelector(".buttons")] : []) {
+    part.scrollIntoView({ block: "nearest" });
+  }
 }
 
 // A phone's keyboard takes half the screen.
-addEventListener("resize", () => open?.field.form.scrollIntoView({ block: "nearest" }));
+addEventListener("resize", showButtons);
 
 addEventListener("beforeunload", (event) => {
   if (open?.isChanged()) event.preventDefault();

@@ -19,6 +19,7 @@ const ordered = [];
 let sought = "";
 let follows = "live" in list.dataset;
 let isHeld = () => false;
+let kept = () => null;
 
 export function lineOf(node) {
   const element = node instanceof Element ? node : node?.parentElement;
@@ -34,7 +35,13 @@ export function holdWhile(test) {
   isHeld = test;
 }
 
+// The view follows the speech only until the row that `which` gives is at its top.
+export function keepInView(which) {
+  kept = which;
+}
+
 export function update(sent, isWhole) {
+  document.getElementById("loading").hidden = true;
   const changed = new Set();
   if (isWhole) {
     const staying = new Set(sent.map((each) => each.id));
@@ -66,7 +73,10 @@ export function stopFollowing() {
 }
 
 export function catchUp() {
-  if (follows && !isHeld()) scroller.scrollTop = scroller.scrollHeight;
+  if (follows && !isHeld()) {
+    const top = (element) => element.getBoundingClientRect().top;
+    scroller.scrollTop += kept() ? Math.max(0, top(kept()) - top(scroller)) : scroller.scrollHeight;
+  }
   toLatest.hidden = isAtEnd() || !("live" in list.dataset);
 }
 
@@ -135,8 +145,11 @@ function measure(groups) {
   document.getElementById("no-lines").hidden = count > 0;
 }
 
+// Neither width, case nor the kind of kana counts, as in `searchable` in util/text.py.
 function folded(text) {
-  return text.normalize("NFKC").toLowerCase();
+  const hiragana = (kana) => String.fromCharCode(kana.charCodeAt(0) - 0x60);
+  const plain = text.normalize("NFKC").toLowerCase().replace(/[ァ-ヶヽヾ]/g, hiragana);
+  return plain.replace(/[〜∼]/g, "~").replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/[‐–−]/g, "-");
 }
 
 function isAtEnd() {

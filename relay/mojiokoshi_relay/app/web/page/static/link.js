@@ -38,7 +38,11 @@ form.addEventListener("submit", (event) => {
   // These ticks were set for another title or source.
   event.preventDefault();
   event.stopPropagation();
-  refresh().then(() => form.requestSubmit(), (error) => notify(error.message, "bad"));
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  refresh()
+    .finally(() => (form.ariaBusy = null))
+    .then(() => form.requestSubmit(), (error) => notify(error.message, "bad"));
 });
 
 document.addEventListener("visibilitychange", refreshQuietly);

@@ -11,11 +11,28 @@ const PAGE_LINES = 10;
 
 let chosen = null;
 
+// The buttons and keys never act on a line that is out of sight.
+const sight = new IntersectionObserver(
+  (entries) => {
+    const latest = entries.findLast((each) => each.target === chosen?.row);
+    if (latest && !latest.isIntersecting) letGo();
+  },
+  { root: $("scroller"), rootMargin: "-12px 0px" },
+);
+
 function choose(line) {
   chosen?.row.removeAttribute("aria-current");
   chosen = line ?? null;
   chosen?.row.setAttribute("aria-current", "true");
+  sight.disconnect();
+  if (chosen) sight.observe(chosen.row);
   showActions();
+}
+
+function letGo() {
+  // Or a click on that row would not choose it again.
+  if (chosen?.row === document.activeElement) $("scroller").focus({ preventScroll: true });
+  choose(null);
 }
 
 function showActions() {
@@ -85,13 +102,16 @@ async function previewErasure() {
   const [form, number] = [$("erase-scope"), ++previews];
   // The button that erases comes with the preview, and so can only erase what is shown.
   $("erasure").replaceChildren();
+  $("erase-waiting").ariaBusy = null;
   if (!form.elements.scope.value) return;
+  $("erase-waiting").ariaBusy = "true";
   try {
     const answer = await post(form.getAttribute("action"), new FormData(form));
     if (number === previews) $("erasure").innerHTML = answer.regions.erasure;
   } catch (error) {
     if (number === previews) showTold($("erasure"), error.message);
   }
+  if (number === previews) $("erase-waiting").ariaBusy = null;
 }
 
 // By `code`, which is the same whatever the input method.
@@ -103,6 +123,10 @@ const KEYS = {
   Home: () => move(-Infinity),
   End: () => move(Infinity),
   Enter: () => chosen && edit(chosen),
+  Escape: () => {
+    letGo();
+    lines.catchUp();
+  },
   Digit1: () => chosen && mark("agenda"),
   Digit2: () => chosen && mark("decision"),
   Digit3: () => chosen && mark("action"),
@@ -162,5 +186,10 @@ document.addEventListener("news", ({ detail }) => {
   if (hadFocus && !chosen) $("scroller").focus();
 });
 
+document.addEventListener("back", () => $("erase").open && !$("erasure").children.length && previewErasure());
+// A banner or a phone's keyboard takes room from the lines, and must not cover the chosen one.
+new ResizeObserver(() => isEditing() || chosen?.row.scrollIntoView({ block: "nearest" })).observe($("scroller"));
+
+lines.keepInView(() => chosen?.row);
 lines.holdWhile(() => isEditing() || Boolean(selectedWord()));
 showActions();

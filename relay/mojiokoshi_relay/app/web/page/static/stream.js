@@ -1,4 +1,5 @@
-// Keeps the screen current, and says so when it cannot. Each message is also a "news" event.
+// Keeps the screen current, and says so when it cannot. Each message is also a "news" event,
+// and the first of a connection a "back" event.
 import { showRegions } from "./regions.js";
 
 const SILENCE_MS = 7000;
@@ -13,6 +14,7 @@ function connect() {
   if (document.hidden) return;
   source = new EventSource(document.body.dataset.events);
   source.onerror = lost;
+  source.addEventListener("message", showBack, { once: true });
   source.onmessage = ({ data }) => {
     const news = JSON.parse(data);
     expectMore();
@@ -45,6 +47,18 @@ async function lost() {
   timer = setTimeout(connect, RETRY_MS);
 }
 
+// An error which says that the relay cannot be reached is no longer true.
+function showBack() {
+  const { unsent, back } = document.body.dataset;
+  const outdated = [unsent, document.getElementById("signed-out").textContent];
+  for (const error of document.querySelectorAll(".problem[role=alert], #notice.bad")) {
+    if (!outdated.includes(error.textContent)) continue;
+    error.textContent = back;
+    error.className = error.id === "notice" ? "" : "note warn back";
+  }
+  document.dispatchEvent(new Event("back"));
+}
+
 function showTrouble(trouble) {
   for (const id of ["gone", "signed-out", "crowded"]) {
     document.getElementById(id).hidden = id !== trouble;
@@ -52,6 +66,7 @@ function showTrouble(trouble) {
   document.body.classList.toggle("stale", trouble !== null);
 }
 
+document.addEventListener("submit", ({ target }) => target.querySelector(".back")?.remove());
 document.addEventListener("visibilitychange", connect);
 addEventListener("online", connect);
 // Leaving the page ends the stream too, which is no cause for alarm.
