@@ -51,6 +51,12 @@ async def stop(config: Config, session_key: int) -> None:
         await asyncio.sleep(_LOOK_SECONDS)
 
 
+def unfinished(db: Transaction) -> dict[int, Session]:
+    """By key: the meetings that are live or were interrupted, to which a link may lead."""
+    found = *transcripts.live_sessions(db), *transcripts.interrupted_sessions(db)
+    return {each.key: each for each in found}
+
+
 def parsed(pasted: str) -> Link:
     checked_text(Text("the link"), pasted, _MOST_PASTED_LENGTH)
     try:

@@ -140,8 +140,14 @@ class LinkIntake:
                 raise _NO_LONGER_WANTED.error(names=listed(own))
             self._source.meetings.reopen(meeting)
             self._source.destinations.assign(meeting, names)
-        session.title = session.title or self._asked.title
+        self._entitle(meeting)
         return meeting
+
+    def _entitle(self, meeting: Meeting) -> None:
+        """A meeting that has a title keeps it."""
+        if self._asked.title and not (meeting.session.title or meeting.session.all_erased):
+            meeting.session.title = self._asked.title
+            meeting.save()
 
     def _chosen(self, session: Session) -> Collection[str]:
         """Those that the person named, or else those whose `match` and `hours` want it."""
@@ -177,6 +183,10 @@ class LinkIntake:
         """It is being relayed already."""
         feeds = await self._store.run(messages.feeds_of, session.key)
         self._check_destinations(with_every_line(feeds, math.inf), is_live=True)
+        meeting = self._source.meetings.get(session.session_id)
+        # The title of one that the key found could bring it within another destination's filter.
+        if meeting and meeting.session.key == session.key and meeting.session.by_link:
+            self._entitle(meeting)
         await self._store.run(links.point_to, self._key, session.key)
 
     def _check_destinations(self, own: Collection[str], is_live: bool) -> None:

@@ -75,19 +75,19 @@ async def replace(request: web.Request) -> web.Response:
         return answer(regions={"replacing": html})
     plan = await page.store.run(corrections.replace, *given, form.getall("also", []))
     if new is None or meant == new:
-        await _ask_to_replace(page, plan)
-        return answer(notice=page.say(_IN_GLOSSARY) if "glossary" in form else "")
+        said = await _ask_to_replace(page, plan)
+        return _telling(page, said, _IN_GLOSSARY if "glossary" in form else None)
     # An undo goes back to what the glossary said before this meeting first changed it.
     put, first = _glossary_edit(plan) or (None, None)
     edit = new, first if put == meant else meant
-    await _ask_to_replace(page, plan._replace(change=plan.change._replace(glossary=edit)))
+    said = await _ask_to_replace(page, plan._replace(change=plan.change._replace(glossary=edit)))
     try:
         await settings.set_in_glossary(page.current, source, old, new, version)
     except (UsageError, AdapterError) as error:
         why = explained(error) if isinstance(error, AdapterError) else str(error)
         text = Text("It is replaced in this meeting, but not added to the glossary: {why}", why=why)
         raise UsageError(text) from None
-    return answer(notice=page.say(_IN_GLOSSARY))
+    return _telling(page, said, _IN_GLOSSARY)
 
 
 @routes.post(f"{PATH}/replace/undo")
@@ -107,8 +107,11 @@ async def undo_replacement(request: web.Request) -> web.Response:
     if not news and corrections.is_in_glossary(page.config, plan):
         news = corrections.STILL_IN_GLOSSARY
     label = Text("Undoing a replacement (lines: {count})", count=len(plan.lines))
-    await page.changes.ask(label, [plan])
-    return answer(notice=page.say(news) if news else "")
+    if plan.lines:
+        await page.changes.ask(label, [plan])
+        return _telling(page, news)
+    await page.store.run(corrections.ask, [plan])
+    return _telling(page, Text("The replacement is undone. No line has changed."), news)
 
 
 @routes.post(f"{PATH}/erase/preview")
@@ -166,8 +169,19 @@ def _erasure_token(plans: Sequence[Plan]) -> str:
     return preview_token(sorted({(x.whole, *sorted([*x.lines, *x.speakers])) for x in changes}))
 
 
-async def _ask_to_replace(page: Page, plan: Plan) -> None:
-    await page.changes.ask(Text("Replacement (lines: {count})", count=len(plan.lines)), [plan])
+async def _ask_to_replace(page: Page, plan: Plan) -> Text | None:
+    """One that changes no line has nothing to deliver, so it gets a sentence instead of a tick."""
+    if plan.lines:
+        await page.changes.ask(Text("Replacement (lines: {count})", count=len(plan.lines)), [plan])
+        return None
+    await page.store.run(corrections.ask, [plan])
+    if plan.session.ended_at is None:
+        return Text("No line has changed. The word will be replaced when it is next said.")
+    return Text("No line has changed.")
+
+
+def _telling(page: Page, *said: str | None) -> web.Response:
+    return answer(notice="\n".join(map(page.say, filter(None, said))))
 
 
 def _glossary_edit(plan: Plan) -> tuple[str, str | None] | None:

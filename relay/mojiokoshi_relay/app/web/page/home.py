@@ -7,12 +7,12 @@ from aiohttp import web
 
 from mojiokoshi_relay.app import overview, pause, status_words
 from mojiokoshi_relay.app.reload import words
+from mojiokoshi_relay.app.settings import typed
 from mojiokoshi_relay.app.web.page import held
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.app.web.page.link import ticks
 from mojiokoshi_relay.app.web.page.screens import screen, stream
 from mojiokoshi_relay.util.errors import UsageError
-from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.translation import Text
 
 routes = web.RouteTableDef()
@@ -63,6 +63,8 @@ async def pause_now(request: web.Request) -> web.Response:
         page.changes.follow(
             Text("Taking out the last {minutes:g} min", minutes=minutes), asked, is_general=True
         )
+    elif minutes:
+        return answer(notice=page.say(Text("Paused. There was no speech to take out.")))
     return answer()
 
 
@@ -104,8 +106,8 @@ async def _regions(page: Page) -> dict[str, str]:
     }
 
 
-def _minutes(typed: str) -> float | None:
+def _minutes(given: str) -> float | None:
     try:
-        return float(normalised(typed)) if typed.strip() else None
-    except ValueError:
+        return typed.number(given, "", typed.MINUTES) if given.strip() else None
+    except UsageError:
         raise UsageError(Text("Give the minutes as a number.")) from None

@@ -1,11 +1,14 @@
 """Home's link form: where a meeting would be posted, and relaying it there."""
 
 import time
+from collections.abc import Iterator
 
 from aiohttp import web
 
 from mojiokoshi_relay.app import links
 from mojiokoshi_relay.app.web.page.context import Page, answer, fields, page_of
+from mojiokoshi_relay.model.transcript import Session
+from mojiokoshi_relay.util.translation import Text
 
 routes = web.RouteTableDef()
 
@@ -15,9 +18,10 @@ async def relay_link(request: web.Request) -> web.Response:
     """To the destinations that it names or, if it is not from the form, to those that want it."""
     page, form = page_of(request), await fields(request)
     to = form.getall("destination", [] if "as_ticked" in form else None)
-    given = form.get("link", ""), form.get("title", ""), form.get("source")
-    session = await links.relay(page.config, *given, to)
-    return answer(go=f"/meetings/{session.key}")
+    title, known = form.get("title", ""), await page.store.run(links.unfinished)
+    session = await links.relay(page.config, form.get("link", ""), title, form.get("source"), to)
+    said = _news(known.get(session.key), session, links.checked_title(title))
+    return answer(go=f"/meetings/{session.key}", notice="\n".join(map(page.say, said)))
 
 
 @routes.post("/link/destinations")
@@ -31,3 +35,13 @@ async def show_ticks(request: web.Request) -> web.Response:
 def ticks(page: Page, title: str = "", source: str = "") -> str:
     objections = links.objections(page.config, title, source, time.time())
     return page.html("link_destinations.html", objections=objections)
+
+
+def _news(before: Session | None, session: Session, title: str) -> Iterator[Text]:
+    """What did not go as the form promised, since the link's meeting was stored `before`."""
+    if before and before.ended_at is None:
+        yield Text("This meeting was being recorded already.")
+    if title and title != session.title:
+        yield Text("Its title stays as it was, so “{title}” was not used.", title=title)
+    elif title and before and not before.title:
+        yield Text("It has that title now, but its posts keep the one that they began with.")

@@ -5,12 +5,12 @@ from typing import Any
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import links, pause, settings
+from mojiokoshi_relay.app import links, pause, posting, settings
 from mojiokoshi_relay.app.meetings import session_named
-from mojiokoshi_relay.app.watch import Seen, Watch
+from mojiokoshi_relay.app.watch import Watch
 from mojiokoshi_relay.app.web.page.context import Page, answer, page_of
 from mojiokoshi_relay.app.web.page.screens import screen, stream
-from mojiokoshi_relay.model.transcript import Line
+from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.util.errors import UsageError
 
 routes = web.RouteTableDef()
@@ -48,7 +48,7 @@ async def events(request: web.Request) -> web.StreamResponse:
             page.tasks.spawn(page.changes.recall(seen.session))
         paused = (await page.store.run(pause.in_force)).meetings
         is_paused = any(each.key == seen.session.key for each in paused)
-        news: dict[str, Any] = {"regions": _regions(page, seen, is_paused)}
+        news: dict[str, Any] = {"regions": await _regions(page, seen.session, is_paused)}
         if seen.lines or seen.is_whole:
             rows = [_row(page, line, line.number in seen.withheld) for line in seen.lines]
             news |= {"lines": rows, "whole": seen.is_whole}
@@ -70,12 +70,13 @@ async def switch(request: web.Request) -> web.Response:
     return answer()
 
 
-def _regions(page: Page, seen: Seen, is_paused: bool) -> dict[str, str]:
-    values = {"session": seen.session, "destinations": seen.destinations, "is_paused": is_paused}
+async def _regions(page: Page, session: Session, is_paused: bool) -> dict[str, str]:
+    posted = await page.store.run(posting.of_meeting, page.config, session)
+    values = {"session": session, "posting": posted, "is_paused": is_paused}
     return {
         "heading": page.html("meeting_heading.html", **values),
         "replacements": page.html("meeting_replacements.html", **values),
-        "progress": page.html("progress.html", tracked=page.changes.of(seen.session.key)),
+        "progress": page.html("progress.html", tracked=page.changes.of(session.key)),
     }
 
 

@@ -15,6 +15,7 @@ from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.util.translation import Text, listed
 
+UNCHECKED = Text("Saved, but the connection was not checked.")
 _SAVED = Text("Saved.")
 
 

@@ -2,11 +2,12 @@
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import settings
+from mojiokoshi_relay.app import posting, settings
 from mojiokoshi_relay.app.settings import adapter_form, destinations
 from mojiokoshi_relay.app.setup.draft import can_sign_in_again
 from mojiokoshi_relay.app.web.page.context import answer, fields, page_of
-from mojiokoshi_relay.app.web.page.settings.common import address, read, save, shown
+from mojiokoshi_relay.app.web.page.settings import standing
+from mojiokoshi_relay.app.web.page.settings.common import UNCHECKED, address, read, save, shown
 from mojiokoshi_relay.util.translation import Text
 
 routes = web.RouteTableDef()
@@ -29,14 +30,19 @@ async def show(request: web.Request) -> web.Response:
         selection=destinations.selection(table),
         filled=adapter_form.filled(destinations.fields(destination), table),
         signs_in=can_sign_in_again(destination),
+        regions=await standing.of_destination(page_of(request), destination.name),
     )
 
 
 @routes.post(f"{_PATH}/meetings")
 async def select(request: web.Request) -> web.Response:
-    form = await fields(request)
-    name = form.get("name", "")
-    return await save(request, destinations.select(name, form), address(_PATH, name=name))
+    page, form = page_of(request), await fields(request)
+    name, news = form.get("name", ""), Text("Saved.")
+    known = page.config.destinations.get(name)
+    keeps_source = known and form.get("source", known.source) == known.source
+    if keeps_source and any(await page.store.run(posting.link_meetings, page.config, name)):
+        news = Text("Saved. A meeting that is being recorded from its link keeps its destinations.")
+    return await save(request, destinations.select(name, form), address(_PATH, name=name), news)
 
 
 @routes.post(f"{_PATH}/connection")
@@ -44,6 +50,8 @@ async def connect(request: web.Request) -> web.Response:
     form = await fields(request)
     seen = await settings.read_to_change(page_of(request).current, form.get("version", ""))
     edit = await destinations.typed_settings(seen, name := form.get("name", ""), form)
+    if "unchecked" in form:
+        return await save(request, edit, address(_PATH, name=name), UNCHECKED)
     return await save(request, edit, address(_PATH, name=name))
 
 

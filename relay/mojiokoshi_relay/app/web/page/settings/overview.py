@@ -1,9 +1,13 @@
 """The first screen of the settings, with those that hold for the whole relay."""
 
+from typing import Any
+
 from aiohttp import web
 
 from mojiokoshi_relay.app.settings import destinations, general
 from mojiokoshi_relay.app.web.page.context import fields, page_of
+from mojiokoshi_relay.app.web.page.screens import stream
+from mojiokoshi_relay.app.web.page.settings import standing
 from mojiokoshi_relay.app.web.page.settings.common import read, save, shown
 from mojiokoshi_relay.config.keys import SourceKeys
 
@@ -23,7 +27,23 @@ async def show(request: web.Request) -> web.Response:
         sources=seen.config.sources or {"": SourceKeys()},
         fixed=general.fixed(),
         zones=general.zones(),
+        marks=await standing.marks(page),
+        mark_id=standing.mark_id,
     )
+
+
+@routes.get("/events/settings", allow_head=False)
+async def events(request: web.Request) -> web.StreamResponse:
+    page, query = page_of(request), request.query
+
+    async def look() -> dict[str, Any]:
+        if "destination" in query:
+            return {"regions": await standing.of_destination(page, query["destination"])}
+        if "source" in query:
+            return {"regions": await standing.of_source(page, query["source"])}
+        return {"regions": await standing.marks(page)}
+
+    return await stream(request, look)
 
 
 @routes.post("/settings/general")

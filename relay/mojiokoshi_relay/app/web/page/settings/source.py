@@ -2,10 +2,18 @@
 
 from aiohttp import web
 
-from mojiokoshi_relay.app import settings
+from mojiokoshi_relay.app import posting, settings
 from mojiokoshi_relay.app.settings import sources, typed
 from mojiokoshi_relay.app.web.page.context import answer, fields, page_of
-from mojiokoshi_relay.app.web.page.settings.common import address, read, save, shown, source_named
+from mojiokoshi_relay.app.web.page.settings import standing
+from mojiokoshi_relay.app.web.page.settings.common import (
+    UNCHECKED,
+    address,
+    read,
+    save,
+    shown,
+    source_named,
+)
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.util.translation import Text
 
@@ -18,7 +26,8 @@ _PATH = "/settings/source"
 async def show(request: web.Request) -> web.Response:
     seen = await read(request)
     source, keys = source_named(seen.config, request.query.get("source", ""))
-    return await shown(request, "source", seen, source=source, keys=keys)
+    regions = await standing.of_source(page_of(request), source)
+    return await shown(request, "source", seen, source=source, keys=keys, regions=regions)
 
 
 @routes.get(f"{_PATH}/new")
@@ -33,6 +42,8 @@ async def add(request: web.Request) -> web.Response:
     name = typed.name(form.get("name", ""))
     edit = sources.add(name, await sources.typed_key(form))
     news = Text("Saved. Now choose where its meetings go.")
+    if "unchecked" in form:
+        news = Text("Saved, but not checked. Now choose where its meetings go.")
     return await save(request, edit, address("/setup/new", source=name), news)
 
 
@@ -41,6 +52,8 @@ async def set_key(request: web.Request) -> web.Response:
     form = await fields(request)
     await settings.read_to_change(page_of(request).current, form.get("version", ""))
     edit = sources.set_key(form.get("source", ""), await sources.typed_key(form))
+    if "unchecked" in form:
+        return await save(request, edit, "/settings", UNCHECKED)
     return await save(request, edit, "/settings")
 
 
@@ -53,8 +66,12 @@ async def check(request: web.Request) -> web.Response:
 
 @routes.post(f"{_PATH}/key/remove")
 async def remove_key(request: web.Request) -> web.Response:
-    edit = sources.remove_key((await fields(request)).get("source", ""))
-    return await save(request, edit, "/settings", Text("Removed."))
+    source, news = (await fields(request)).get("source", ""), Text("Removed.")
+    if await page_of(request).store.run(posting.heard_by_key, source):
+        news = Text(
+            "The key is removed, and its recording has ended. To go on, paste a link on Home."
+        )
+    return await save(request, sources.remove_key(source), "/settings", news)
 
 
 @routes.post(f"{_PATH}/remove")
