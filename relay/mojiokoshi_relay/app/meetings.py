@@ -14,7 +14,7 @@ from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.store import changes, transcripts
 from mojiokoshi_relay.store.database import Transaction, transaction
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.text import folded, normalised, short_name
+from mojiokoshi_relay.util.text import normalised, searchable, short_name
 from mojiokoshi_relay.util.translation import Text
 
 Which = str | int | None
@@ -118,7 +118,7 @@ def stored(config: Config) -> list[Session]:
 
 def lines(config: Config, session_id: str | None, containing: str = "") -> Listed:
     with transaction(config.store_location(), create=False) as db:
-        meeting, sought = named(db, config, session_id), folded(containing.strip())
-        found = [line for line in meeting.spoken() if sought in folded(line.text)]
+        meeting, sought = named(db, config, session_id), searchable(containing.strip())
+        found = [line for line in meeting.spoken() if sought in searchable(line.text)]
         withheld = audiences.withheld(db, meeting.session, found)
     return Listed(meeting.session, found, set(withheld))

@@ -98,6 +98,8 @@ def _untroubled(found: Json, has_key: bool) -> Headline:
     if late := [x["name"] for x in destinations if x["backlog_age_seconds"] > LATE_SECONDS]:
         text = Text("Posts to {names} are late, and will catch up.", names=listed(late))
         return Headline("warn", text)
+    if any(each["state"] in ("starting", "not run") for each in (*found["sources"], *destinations)):
+        return Headline("warn", Text("Checking the connections…"))
     if count := sum(each["state"] == "connected" for each in sessions):
         return Headline("good", Text("All is well. Meetings being recorded: {count}.", count=count))
     if has_key:

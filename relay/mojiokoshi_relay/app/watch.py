@@ -15,7 +15,6 @@ _LAST_CHANGE = 2**63 - 1
 
 class Seen(NamedTuple):
     session: Session
-    destinations: list[str]
     lines: Sequence[Line]
     """One without a text has gone."""
     is_whole: bool
@@ -41,4 +40,4 @@ class Watch:
             stored = lines = transcripts.changed_lines(db, self._key, self._change, _LAST_CHANGE)
         withheld = set(audiences.withheld(db, session, lines) if lines else ())
         self._basis, self._change = basis, max([self._change, *(x.change for x in stored)])
-        return Seen(session, sorted(x.destination for x in feeds), lines, is_whole, withheld)
+        return Seen(session, lines, is_whole, withheld)

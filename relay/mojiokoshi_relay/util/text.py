@@ -28,6 +28,7 @@ _LOOK_ALIKES = {
     "\u2016": "\u2225",
     "\u25cb": "\u25ef",
 }
+_HIRAGANA = {kana: kana - 0x60 for kana in (*range(0x30A1, 0x30F7), 0x30FD, 0x30FE)}
 _USUAL_SIGN = {other: sign for sign, others in _LOOK_ALIKES.items() for other in others}
 _LOOK_ALIKE = regex.compile(f"[{''.join(_USUAL_SIGN)}]")
 
@@ -67,6 +68,11 @@ def caseless(text: str) -> str:
 def folded(text: str) -> str:
     """Neither width nor letter case counts, and signs that look alike are the same."""
     return _LOOK_ALIKE.sub(lambda found: _USUAL_SIGN[found[0]], caseless(text))
+
+
+def searchable(text: str) -> str:
+    """As `folded`, and katakana is the same as hiragana. It is only for searches."""
+    return folded(text).translate(_HIRAGANA)
 
 
 def graphemes(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from mojiokoshi_relay.config.edit import Document, Edit
 from mojiokoshi_relay.config.glossary import MOST_ENTRIES, parse_glossary
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, folded_name
 from mojiokoshi_relay.model.transcript import MARKS
-from mojiokoshi_relay.util.text import clean, folded, one_line
+from mojiokoshi_relay.util.text import clean, folded, one_line, searchable
 from mojiokoshi_relay.util.translation import Text
 
 _LONGEST_NAME = 100
@@ -63,8 +63,8 @@ def take_back(quotes: Iterable[Quote]) -> Edit:
 
 def found_in(glossary: Mapping[str, str], sought: str) -> list[tuple[str, str]]:
     """The newest first."""
-    part = folded(sought.strip())
-    return [each for each in reversed(list(glossary.items())) if part in folded("\n".join(each))]
+    part = searchable(sought.strip())
+    return [x for x in reversed(list(glossary.items())) if part in searchable("\n".join(x))]
 
 
 def set_mark_words(source: str, form: Mapping[str, str]) -> Edit:
