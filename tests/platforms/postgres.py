@@ -117,6 +117,7 @@ class Postgres:
             settings.write("restore_command = 'false'\nhot_standby = off\n")
         backup.rename(self._folder / "data")
         assert self._launch(self._cleanup, self.port), self._log.read_text()[-3000:]
+
     def stop(self):
         """Returns once its standby has all that it committed."""
         self._run("pg_ctl", "stop", "-D", "data", "-m", "fast")

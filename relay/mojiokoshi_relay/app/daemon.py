@@ -22,8 +22,8 @@ from mojiokoshi_relay.app.sharing.sharing import Sharing
 from mojiokoshi_relay.app.standby import Standby
 from mojiokoshi_relay.app.web.metrics import Metrics
 from mojiokoshi_relay.config import LINK_SOURCE, Config
-from mojiokoshi_relay.service.clock import MACHINE
 from mojiokoshi_relay.meeting.held import RESTART_SECONDS
+from mojiokoshi_relay.service.clock import MACHINE
 from mojiokoshi_relay.store import controls, restores
 from mojiokoshi_relay.store.lease import LeaseLost
 from mojiokoshi_relay.store.lock import StoreLock, briefly, is_held_briefly

@@ -170,7 +170,7 @@ class Words:
             "refused": _("the platform refused the line, so it is left out. Try another wording."),
             "store": _(
                 "its files are not clean yet. Close any other program that has it open, make "
-                "sure that the disk has room for a copy of it, and do this again."
+                "sure that the disk is not full, and do this again."
             ),
         }
 
