@@ -35,6 +35,13 @@ async def test_the_sentence_says_what_matters_most(relay, service, slack):
     await becomes("bad: The relay is not running")
 
 
+async def test_a_meeting_that_is_only_recorded_counts(relay, service, slack):
+    await relay.start({"language": "en", "destinations": {"out": unpaced(slack.room())}})
+    await links.relay(relay.config, service.start_session(None).overlay_url(), "", None, [])
+    await eventually(lambda: sentence(relay), "good: All is well. Meetings being recorded: 1.")
+    assert not relay.relay.workers["out"].feeds
+
+
 async def test_a_link_that_dies_asks_for_a_new_one_until_the_meeting_is_stopped(
     relay, service, slack
 ):

@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from itertools import pairwise
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import event, func, select
 
 from mojiokoshi_relay.adapter import Content
 from mojiokoshi_relay.app import held, overview, pause
 from mojiokoshi_relay.app.changes import corrections
-from mojiokoshi_relay.store import database, restores, retention, tables, transcripts
+from mojiokoshi_relay.store import database, exclusions, restores, retention, tables, transcripts
 from tests.simulation.platform import Message
 from tests.simulation.world import World, clock, in_virtual_time, simulated, until
-from tests.store.used import fill
+from tests.store.used import GUEST, fill, id_of
 
 
 @contextmanager
@@ -73,6 +73,24 @@ def test_ten_times_the_meetings_in_a_day_cost_no_more(work):
         return len(steps)
 
     assert 0 < in_virtual_time(cost(600)) < 1.1 * in_virtual_time(cost(60))
+
+
+def test_a_new_exclusion_reads_the_stored_speakers_in_transactions_that_do_not_grow():
+    async def longest(meetings):
+        world = World()
+        world.query(fill, meetings, 100, clock() - 60, "team")
+        await world.start({})
+        await until(25)
+        ends = [0]
+        with counting_steps(world) as steps:
+            event.listen(world.engine, "commit", note := lambda _: ends.append(len(steps)))
+            await world.reload({"exclude_speakers": [GUEST]})
+            event.remove(world.engine, "commit", note)
+        assert id_of(GUEST) in {x.speaker_id for x in world.query(exclusions.known).facts}
+        await world.stop()
+        return max(b - a for a, b in pairwise(ends))
+
+    assert in_virtual_time(longest(150)) < 1.1 * in_virtual_time(longest(30))
 
 
 @simulated

@@ -3,21 +3,22 @@
 import socket
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mojiokoshi_relay.config import LINK_SOURCE, Config
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.meeting.exclusions import Sources
 from mojiokoshi_relay.meeting.speakers import SpeakerRules, entry_of, erased_entry
-from mojiokoshi_relay.model.exclusions import Fact, Kind, Known, Listing
+from mojiokoshi_relay.model.exclusions import Fact, Kind, Known, Listing, StoredSpeaker
 from mojiokoshi_relay.model.transcript import Clock, key_of
 from mojiokoshi_relay.store import exclusions, lease
 from mojiokoshi_relay.store.database import Transaction, transaction
 from mojiokoshi_relay.util.lazy_log import log
 from mojiokoshi_relay.util.waiting import revealed
+
+_MEETINGS_AT_ONCE = 25
 
 
 class Person(NamedTuple):
@@ -58,7 +59,29 @@ def publish(config: Config, relay: int | None) -> None:
             note(db, config, relay)
 
 
-def note(db: Transaction, config: Config, relay: int | None, wall: Clock = time.time) -> None:
+async def speakers_to_match(
+    run: Callable[..., Awaitable[Any]], before: Config, config: Config
+) -> list[StoredSpeaker] | None:
+    """Who has spoken, if `config` has new names to look for among them.
+
+    They are read a few meetings to a transaction, so that no live line waits for the whole store.
+    """
+    former, names = ({n: _names(x) for n, x in y.sources.items()} for y in (before, config))
+    if all(each == former.get(source) or not each[0] for source, each in names.items()):
+        return None
+    keys, found = await run(exclusions.meetings_with_lines), []
+    for start in range(0, len(keys), _MEETINGS_AT_ONCE):
+        found += await run(exclusions.speakers_in, keys[start : start + _MEETINGS_AT_ONCE])
+    return found
+
+
+def note(
+    db: Transaction,
+    config: Config,
+    relay: int | None,
+    wall: Clock = time.time,
+    speakers: Sequence[StoredSpeaker] | None = None,
+) -> None:
     """For a config that has just been read. `relay` is the key of the lease that runs with it."""
     lease.raise_signal(db)
     sources = sources_of(config)
@@ -67,7 +90,7 @@ def note(db: Transaction, config: Config, relay: int | None, wall: Clock = time.
     if db.dialect.name != "sqlite":
         running = lease.offers(db).keys() - {relay}
         known = sources.listed(known, _file_of(config), config.read_at, relay, running)
-    _settle(db, sources, before, known, wall)
+    _settle(db, sources, before, known, wall, speakers)
     for source, keys in sources.keys.items():
         own = set(map(entry_of, keys.exclude_speakers))
         if files := {x.file for x in sources.listings(source, known) if x.entry not in own}:
@@ -176,8 +199,19 @@ def overview(db: Transaction, config: Config, source: str) -> Overview:
     return Overview(entries, list(map(person, sorted(in_force.guessed_ids))))
 
 
-def _settle(db: Transaction, sources: Sources, before: Known, known: Known, wall: Clock) -> Known:
-    exclusions.replace(db, before, after := _settled(db, sources, known, wall))
+def _names(keys: SourceKeys) -> tuple[Collection[str], object]:
+    return keys.exclude_speakers, keys.speaker_names
+
+
+def _settle(
+    db: Transaction,
+    sources: Sources,
+    before: Known,
+    known: Known,
+    wall: Clock,
+    speakers: Sequence[StoredSpeaker] | None = None,
+) -> Known:
+    exclusions.replace(db, before, after := _settled(db, sources, known, wall, speakers))
     former = {each.source for each in exclusions.former_ids(db)}
     # Those of a source that has left wait for a config that excludes anyone.
     excludes = any(each.exclude_speakers for each in sources.keys.values())
@@ -186,9 +220,17 @@ def _settle(db: Transaction, sources: Sources, before: Known, known: Known, wall
     return after
 
 
-def _settled(db: Transaction, sources: Sources, known: Known, wall: Clock = time.time) -> Known:
-    speakers, former_ids = partial(exclusions.speakers, db), exclusions.former_ids(db)
-    return sources.settled(known, speakers, former_ids, _clocks(db, wall))
+def _settled(
+    db: Transaction,
+    sources: Sources,
+    known: Known,
+    wall: Clock = time.time,
+    speakers: Sequence[StoredSpeaker] | None = None,
+) -> Known:
+    def stored() -> Sequence[StoredSpeaker]:
+        return exclusions.speakers(db) if speakers is None else speakers
+
+    return sources.settled(known, stored, exclusions.former_ids(db), _clocks(db, wall))
 
 
 def _clocks(db: Transaction, wall: Clock) -> Callable[[str], float]:

@@ -22,6 +22,7 @@ from mojiokoshi_relay.app.upkeep import Upkeep
 from mojiokoshi_relay.config import Config, Destination, KeepFor
 from mojiokoshi_relay.delivery.worker import DeliveryContext, Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
+from mojiokoshi_relay.model.exclusions import StoredSpeaker
 from mojiokoshi_relay.model.health import REMOVED, STOPPED, HealthRecord, Kind
 from mojiokoshi_relay.model.relays import EVERYTHING, Share
 from mojiokoshi_relay.service.clock import MACHINE, MachineClocks
@@ -183,7 +184,8 @@ class Relay:
     async def _reload(self, config: Config) -> Reloaded:
         await self._discovering.wait()
         async with self.changing:
-            self._note_exclusions(config)
+            speakers = await exclusions.speakers_to_match(self.store.run, self.config, config)
+            self._note_exclusions(config, speakers)
             before = unit_configs(self.config) | {n: x.config for n, x in self.units.items()}
             after = unit_configs(config)
             if self.shares:
@@ -208,10 +210,10 @@ class Relay:
                 stopped=[unit.name for unit in stopped if unit.name not in after],
             )
 
-    def _note_exclusions(self, config: Config) -> None:
+    def _note_exclusions(self, config: Config, speakers: list[StoredSpeaker] | None = None) -> None:
         """They are committed before any meeting is loaded under `config`."""
         self._exclusions.sources = exclusions.sources_of(config)
-        self.store.submit(exclusions.note, config, self.store.relay, self._machine.wall)
+        self.store.submit(exclusions.note, config, self.store.relay, self._machine.wall, speakers)
 
     async def _claim(self, source: str) -> bool:
         """For one of ours under its new name."""

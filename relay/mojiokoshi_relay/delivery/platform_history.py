@@ -3,14 +3,17 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
 from mojiokoshi_relay.adapter import (
     Adapter,
     AdapterError,
+    Content,
     ContentRefused,
     Finder,
+    HistoryKeeper,
     Inspector,
     MessageGone,
     NeedsOperator,
@@ -21,9 +24,9 @@ from mojiokoshi_relay.adapter import (
 from mojiokoshi_relay.delivery.adapter_calls import checked, guarded
 from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import sensible_wait
-from mojiokoshi_relay.model.messages import HEADER, LOST_HEADER, Message
+from mojiokoshi_relay.model.messages import HEADER, LOST_HEADER, LatePost, Message, Request
 from mojiokoshi_relay.store.health import Health
-from mojiokoshi_relay.store.messages import messages_of
+from mojiokoshi_relay.store.messages import has_ref, messages_of
 
 T = TypeVar("T")
 
@@ -54,7 +57,56 @@ class History:
             return None
         return None if receipt is None else checked(receipt)
 
-    async def inspect(self, feed: Feed, subject: str, lines: set[int]) -> None:
+    async def look_through(self, feed: Feed) -> None:
+        """Takes one step in a lull: for a late copy of a post, or else for deleted messages."""
+        if late := feed.late_posts.due:
+            await self._look_for_copy(feed, late)
+            return
+        with suppress(SearchIsOff):
+            await self._inspect(feed, "", set())
+        if not feed.uninspected:
+            feed.note_inspected()
+
+    async def _look_for_copy(self, feed: Feed, late: LatePost) -> None:
+        # Its words are not kept. No message has this note, so a search by text finds no other.
+        post = Post(late.key, Content(note=late.key), late.thread, filename=late.filename)
+        try:
+            found = await self.find(feed, post, late.sent_at)
+        except SearchIsOff:
+            found = Receipt()
+        if found and not found.ref:
+            self.count_double(feed)
+        elif found and not await feed.meeting.store.run(has_ref, feed.record.key, found.ref):
+            feed.outcomes.found_copy(found.ref)
+        feed.late_posts.remove(late)
+        feed.refresh()
+
+    def count_double(self, feed: Feed) -> None:
+        self._health.possible_duplicate()
+        feed.record.doubled = True
+        feed.meeting.store.save(feed.record)
+
+    async def may_repeat(self, feed: Feed, request: Request) -> bool:
+        """One step towards knowing what stands. True if the file or minutes may go as they are."""
+        lines = {part.line for part in request.body.parts}
+        try:
+            await self._inspect(feed, request.message.subject, lines)
+        except SearchIsOff:
+            feed.notice_state.leave_unchecked()
+            feed.file_retry.succeeded()
+            return False
+        if feed.uninspected or feed.notice_state.final is None:
+            return False
+        posted = [(each.number, each.ref) for each in feed.outcomes.notices.values() if each.ref]
+        if not (posted and isinstance(self._adapter, HistoryKeeper)):
+            return True
+        if await guarded(self._adapter.has_newcomers(min(posted)[1])):
+            feed.notice_state.leave_unchecked(for_newcomers=True)
+            feed.file_retry.succeeded()
+            return False
+        return True
+
+    async def _inspect(self, feed: Feed, subject: str, lines: set[int]) -> None:
         """One step towards knowing whether the messages of `lines`, or without any all, stand.
 
         What is left for the next step is in `feed.uninspected`.

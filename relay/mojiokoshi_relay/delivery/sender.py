@@ -10,17 +10,14 @@ from mojiokoshi_relay.adapter import (
     AdapterError,
     Appender,
     Channel,
-    Content,
     ContentRefused,
     Finder,
-    HistoryKeeper,
     MessageGone,
     MessageLocked,
     MessageReverted,
     NeedsOperator,
     NotSent,
     OutcomeUnknown,
-    Post,
     RateLimited,
     Receipt,
     Rewriter,
@@ -31,8 +28,7 @@ from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import Pacer
 from mojiokoshi_relay.delivery.packing import content_of, post_of
 from mojiokoshi_relay.delivery.platform_history import History, SearchIsOff
-from mojiokoshi_relay.model.messages import COPY, FILE, Action, LatePost, Message, Request, State
-from mojiokoshi_relay.store import messages
+from mojiokoshi_relay.model.messages import COPY, FILE, Action, Message, Request, State
 from mojiokoshi_relay.store.health import Health
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.translation import Text
@@ -71,16 +67,16 @@ class Sender:
         self._adapter, self._channel, self._pacer = adapter, channel, pacer
         self._health, self._in_flight, self._observe_lag = health, in_flight, observe_lag
         self._note_channel = note_channel
-        self._history = History(adapter, health)
+        self.history = History(adapter, health)
 
     async def send(self, feed: Feed, request: Request) -> bool:
         """Whether the platform took it."""
         if not (message := request.message).subject:
             feed.uninspected = None
-        if _repeats_lines(request) and not await self._may_repeat(feed, request):
+        if _repeats_lines(request) and not await self.history.may_repeat(feed, request):
             return False
         # Once the delete is on its way, nothing tells a moderator's from our own.
-        if feed.backlog.would_repost(request) and await self._history.was_deleted(feed, message):
+        if feed.backlog.would_repost(request) and await self.history.was_deleted(feed, message):
             feed.outcomes.withhold_lines_of(message)
             feed.save_cursor()
         feed.sent_key = request.key
@@ -100,12 +96,12 @@ class Sender:
                 feed.sought_key, feed.retry.at = request.key, tick() + FIND_DELAY_SECONDS
                 return False
             with contextlib.suppress(SearchIsOff):
-                if receipt := await self._history.find(feed, post_of(request), request.sent_at):
+                if receipt := await self.history.find(feed, post_of(request), request.sent_at):
                     self._succeeded(feed, request, receipt)
                     return True
                 absent = True
         if replays and request.action is Action.UPLOAD:
-            await self._may_repeat(feed, request)
+            await self.history.may_repeat(feed, request)
             if feed.uninspected:
                 return False
             replays = not feed.notice_state.is_unchecked
@@ -121,63 +117,12 @@ class Sender:
             if absent:
                 feed.late_posts.add(request)
             else:
-                self._count_double(feed)
+                self.history.count_double(feed)
             feed.outcomes.abandoned()
         else:
             feed.outcomes.unanswered()
         feed.refresh()
         return False
-
-    async def look_for_deletions(self, feed: Feed) -> None:
-        """Takes one step of it: at the end without an attachment, or for a new destination."""
-        if late := feed.late_posts.due:
-            await self._look_for_copy(feed, late)
-            return
-        with contextlib.suppress(SearchIsOff):
-            await self._history.inspect(feed, "", set())
-        if not feed.uninspected:
-            feed.note_inspected()
-
-    async def _look_for_copy(self, feed: Feed, late: LatePost) -> None:
-        # Its words are not kept. No message has this note, so a search by text finds no other.
-        post = Post(late.key, Content(note=late.key), late.thread, filename=late.filename)
-        try:
-            found = await self._history.find(feed, post, late.sent_at)
-        except SearchIsOff:
-            found = Receipt()
-        if found and not found.ref:
-            self._count_double(feed)
-        elif found and not await feed.meeting.store.run(
-            messages.has_ref, feed.record.key, found.ref
-        ):
-            feed.outcomes.found_copy(found.ref)
-        feed.late_posts.remove(late)
-        feed.refresh()
-
-    def _count_double(self, feed: Feed) -> None:
-        self._health.possible_duplicate()
-        feed.record.doubled = True
-        feed.meeting.store.save(feed.record)
-
-    async def _may_repeat(self, feed: Feed, request: Request) -> bool:
-        """One step towards knowing what stands. True if the file or minutes may go as they are."""
-        lines = {part.line for part in request.body.parts}
-        try:
-            await self._history.inspect(feed, request.message.subject, lines)
-        except SearchIsOff:
-            feed.notice_state.leave_unchecked()
-            feed.file_retry.succeeded()
-            return False
-        if feed.uninspected or feed.notice_state.final is None:
-            return False
-        posted = [(each.number, each.ref) for each in feed.outcomes.notices.values() if each.ref]
-        if not (posted and isinstance(self._adapter, HistoryKeeper)):
-            return True
-        if await guarded(self._adapter.has_newcomers(min(posted)[1])):
-            feed.notice_state.leave_unchecked(for_newcomers=True)
-            feed.file_retry.succeeded()
-            return False
-        return True
 
     async def _attempt(self, feed: Feed, request: Request, first: bool) -> bool:
         loop, posting = asyncio.get_running_loop(), request.action.creates
@@ -320,7 +265,7 @@ class Sender:
     def _undeletable(self, feed: Feed, message: Message) -> None:
         # Each start tries again, but it is counted once.
         if message.subject.startswith(COPY) and message.state is State.OPEN:
-            self._count_double(feed)
+            self.history.count_double(feed)
         feed.outcomes.undeletable()
 
     def _refused(self, feed: Feed, request: Request, error: ContentRefused) -> None:

@@ -206,7 +206,7 @@ class Worker:
             if waiting := [feed for feed in feeds if feed.needs_inspection]:
                 feed = min(waiting, key=lambda feed: feed.file_retry.at)
                 if (seconds := feed.file_retry.at - tick) < SOON:
-                    await self._look_for_deletions(sender, feed)
+                    await self._look_through_history(sender, feed)
                     return
         elif chosen.blocked:
             await asyncio.sleep(unheeding := min(seconds, _BLOCKED_SECONDS))
@@ -236,9 +236,9 @@ class Worker:
             sending.cancel()
             await asyncio.wait([sending])
 
-    async def _look_for_deletions(self, sender: Sender, feed: Feed) -> None:
+    async def _look_through_history(self, sender: Sender, feed: Feed) -> None:
         """It only reads, so it is broken off as soon as there may be something to send."""
-        looking = asyncio.ensure_future(sender.look_for_deletions(feed))
+        looking = asyncio.ensure_future(sender.history.look_through(feed))
         # One that was broken off must not wake us, or it would break off the next.
         looking.add_done_callback(lambda task: None if task.cancelled() else self._wakeup.set())
         try:

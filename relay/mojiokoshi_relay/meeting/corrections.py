@@ -2,10 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from difflib import SequenceMatcher
 
 from mojiokoshi_relay.meeting import held
-from mojiokoshi_relay.meeting.replacements import Replacements, Vocabulary, changed_alike, patched
+from mojiokoshi_relay.meeting.replacements import (
+    Replacements,
+    Vocabulary,
+    changed_alike,
+    patch_between,
+    patched,
+)
 from mojiokoshi_relay.meeting.sealed import opened, sealed
 from mojiokoshi_relay.meeting.speakers import erased, speaker_key
 from mojiokoshi_relay.model.changes import Change
@@ -228,9 +233,7 @@ class Corrector:
         if not line.corrected:
             if text is None:
                 return line
-            steps = reversed(SequenceMatcher(None, heard, line.text).get_opcodes())
-            patch = [(a, b, line.text[c:d]) for kind, a, b, c, d in steps if kind != "equal"]
-            own.uncorrected[line.utterance_id] = basis, patch
+            own.uncorrected[line.utterance_id] = basis, patch_between(heard, line.text)
         elif text is None:
             then, way = own.uncorrected.pop(line.utterance_id, (None, ()))
             if then == basis and (shown := patched(heard, way)) != new.text:

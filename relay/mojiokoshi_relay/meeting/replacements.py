@@ -100,6 +100,14 @@ def patched(text: str, patch: Patch) -> str:
     return text
 
 
+def patch_between(before: str, after: str) -> list[tuple[int, int, str]]:
+    """What `patched` needs to turn one into the other. Long texts are not compared."""
+    if max(len(before), len(after)) > _LONGEST_COMPARED:
+        return [] if before == after else [(0, len(before), after)]
+    steps = reversed(SequenceMatcher(None, before, after).get_opcodes())
+    return [(a, b, after[c:d]) for kind, a, b, c, d in steps if kind != "equal"]
+
+
 def changed_alike(text: str, before: str, after: str) -> str | None:
     """`text` with only what turns `before` into `after`.
 

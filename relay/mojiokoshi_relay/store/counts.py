@@ -48,9 +48,10 @@ def recent(db: Connection, start: float, destinations: Collection[str]) -> list[
 
 
 def unsettled(db: Connection, start: float, destinations: Collection[str]) -> list[Session]:
-    """Those of the `recent` ones that are live or have held speech. No other is read."""
+    """The recent ones that are live or have held speech, also those that are only recorded."""
     kinds = (transcripts.IS_LIVE, transcripts.HAS_HOLDS)
-    is_recent = _is_recent(start, destinations)
+    *is_recent, is_ours = _is_recent(start, destinations)
+    is_recent.append(is_ours | ~exists().where(feeds.c.session == sessions.c.key))
     found = {x.key: x for kind in kinds for x in transcripts.find_sessions(db, kind, *is_recent)}
     return list(found.values())
 

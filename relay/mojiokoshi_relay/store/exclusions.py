@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, true
 
 from mojiokoshi_relay.model.exclusions import (
     Fact,
@@ -24,13 +24,6 @@ _FACT = Form(Fact, "source key_digest entry kind speaker_id names_digest until")
 _LISTING = Form(Listing, "source key_digest entry name file read_at relay")
 
 _NAMES = lines.c.session, lines.c.speaker_id, lines.c.display_name
-_PER_MEETING = select(*_NAMES).where(lines.c.speaker_id != "").distinct().subquery()
-_WHO = sessions.c.source, _PER_MEETING.c.speaker_id, _PER_MEETING.c.display_name
-_SPEAKERS = (
-    select(*_WHO, func.max(sessions.c.started_at))
-    .join_from(_PER_MEETING, sessions, _PER_MEETING.c.session == sessions.c.key)
-    .group_by(*_WHO)
-)
 _HAS_FORMER_IDS = sessions.c.excluded_ids != "[]"
 
 _speakers: WeakKeyDictionary[Connection, list[StoredSpeaker]] = WeakKeyDictionary()
@@ -68,8 +61,23 @@ def add(db: Connection, fact: Fact) -> None:
 def speakers(db: Connection) -> list[StoredSpeaker]:
     """It reads every stored line, so a transaction does that once however many meetings ask."""
     if db not in _speakers:
-        _speakers[db] = [StoredSpeaker(*row) for row in db.execute(_SPEAKERS)]
+        _speakers[db] = speakers_in(db, None)
     return _speakers[db]
+
+
+def speakers_in(db: Connection, meetings: Collection[int] | None) -> list[StoredSpeaker]:
+    """Without `meetings`, those of the whole store."""
+    among = true() if meetings is None else lines.c.session.in_(meetings)
+    own = select(*_NAMES).where(among, lines.c.speaker_id != "").distinct().subquery()
+    who = sessions.c.source, own.c.speaker_id, own.c.display_name
+    joined = select(*who, func.max(sessions.c.started_at)).join_from(
+        own, sessions, own.c.session == sessions.c.key
+    )
+    return [StoredSpeaker(*row) for row in db.execute(joined.group_by(*who))]
+
+
+def meetings_with_lines(db: Connection) -> list[int]:
+    return list(db.scalars(select(sessions.c.key).where(~sessions.c.erased)))
 
 
 def finished_lines(db: Connection) -> list[LineCount]:
