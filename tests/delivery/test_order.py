@@ -109,6 +109,17 @@ async def test_an_erasure_across_meetings_leaves_live_lines_their_budget(kind, c
 
 
 @simulated
+async def test_nor_does_it_pass_a_line_twice_on_a_budget_without_a_limit_to_speak_of():
+    world = await with_stored_meetings("slack", 9)
+    await world.reload({}, {"out": {"requests_per_minute": 600_000}})
+    session = await world.meeting()
+    await lags(world, session, [1])
+    world.change(erase_speaker, None, "田中", True)
+    assert max(await lags(world, session, [1] * 8)) < ONE_REQUEST_LATE["discord"] + REQUEST
+    await world.stop()
+
+
+@simulated
 async def test_an_erasure_ends_while_speech_uses_the_whole_budget():
     world, interval = await with_stored_meetings("discord", 3), INTERVALS["discord"]
     session = await world.meeting()

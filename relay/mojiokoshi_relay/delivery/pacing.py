@@ -91,7 +91,8 @@ class Bucket:
         """Seconds until a request may go ahead of speech. No line is passed by two."""
         tick, since = self._passed
         if min(self.live.values(), default=math.inf) <= since:
-            return 1 / self.rate
+            # A shorter wait would count as none, however fast the budget is.
+            return max(1 / self.rate, 2 * SOON)
         return max(0, tick + _SHARE / self.rate - now)
 
     def pass_speech(self, now: float, since: float, is_spare: bool) -> None:
