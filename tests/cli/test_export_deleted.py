@@ -1,6 +1,10 @@
 """`export` of a meeting in which a moderator deleted a message after the relay's last look."""
 
+import asyncio
+import sqlite3
+
 from mojiokoshi_adapters.slack import adapter as slack_adapter
+from mojiokoshi_relay.adapter import RateLimited
 from mojiokoshi_relay.app import deletions
 from mojiokoshi_relay.config.load import load
 from tests.harness import attachments, document, eventually, says, unpaced
@@ -49,6 +53,26 @@ async def test_a_deletion_that_was_found_holds_when_the_platform_cannot_be_read(
     slack_room.history_refusal = "missing_scope"
     done = await command.run("export")
     assert done.status == 0 and KEPT not in done.out and DOUBT in done.err
+
+
+async def test_so_does_one_from_a_search_that_was_cut_short_beside_a_busy_store(
+    command, relay, service, slack_room, monkeypatch
+):
+    await stored_and_moderated(command, relay, service, slack_room)
+    inspect = slack_adapter.SlackAdapter.inspect
+
+    async def first_alone(self, refs, thread):
+        if len(refs) == 1:
+            raise RateLimited(60)
+        writer.execute("BEGIN IMMEDIATE")
+        asyncio.get_running_loop().call_later(0.5, writer.close)
+        return await inspect(self, refs[:1], thread)
+
+    writer = sqlite3.connect(command.folder / "relay.db")
+    monkeypatch.setattr(slack_adapter.SlackAdapter, "inspect", first_alone)
+    assert await deletions.look(load(command.folder / "config.toml"), None) == ["out"]
+    slack_room.history_refusal = "missing_scope"
+    assert KEPT not in (await command.run("export")).out
 
 
 async def test_discord_is_not_read_message_by_message_and_the_export_says_so(

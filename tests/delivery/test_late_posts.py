@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mojiokoshi_relay.adapter import NeedsOperator
+from mojiokoshi_relay.adapter import NeedsOperator, NotSent
 from mojiokoshi_relay.app.changes.corrections import erase_lines
 from mojiokoshi_relay.delivery.outcomes import LATE_EDIT_SECONDS
 from mojiokoshi_relay.store import transcripts
@@ -55,6 +55,23 @@ async def test_the_copy_is_deleted(trouble):
     assert world.spoken() == ["始めます", SECRET] and not counted(world)
     await ended(session)
     assert SECRET in world.attachment() and not world.query(transcripts.unfinished_sessions)
+    await world.stop()
+
+
+@simulated
+async def test_it_is_deleted_though_another_meeting_never_runs_out_of_work():
+    world, _, _ = await doubled()
+    other, create = await world.meeting(), world.platform.create
+
+    def failing(post, *rest):
+        if "届かない" in repr(post):
+            raise NotSent("this thread is down")
+        return create(post, *rest)
+
+    world.platform.create = failing
+    await said(world, other, "届かない")
+    await asyncio.sleep(LATE_EDIT_SECONDS)
+    assert world.spoken() == ["始めます", SECRET]
     await world.stop()
 
 

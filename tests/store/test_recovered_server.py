@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mojiokoshi_relay.store import controls, lease, restores
+from mojiokoshi_relay.store import controls, database, lease, restores
 from mojiokoshi_relay.store.tables import origin
 from tests.cli.test_from_now import PRIVATE, never_arrived, speak
 from tests.harness import document, eventually, unpaced
@@ -38,7 +38,22 @@ def test_a_recovery_is_noticed_if_anything_is_lost(server):
     assert not is_noticed(paused)
 
 
-@pytest.mark.parametrize("lost", ["seconds", "an hour"])
+def test_so_is_one_that_a_pooler_hides_from_a_running_relay(server):
+    query(url := server.database(), lease.take)
+    engine = database.connect(url)
+    database.migrate(engine)
+    with engine.connect() as db:
+        for _ in range(2):
+            restores.count_time(db)
+        db.execute(origin.update().values(posts=origin.c.posts - 3_600_000))
+        restores.count_time(db)
+        assert not lease.offers(db)
+        db.commit()
+    engine.dispose()
+    assert is_noticed(url)
+
+
+@pytest.mark.parametrize("lost", ["seconds", "a pause", "an hour"])
 async def test_a_running_relay_goes_on_after_a_failover_and_holds_after_a_recovery(
     server, shell, service, slack_room, lost
 ):
@@ -47,13 +62,14 @@ async def test_a_running_relay_goes_on_after_a_failover_and_holds_after_a_recove
     await speak(session := service.start_session("Weekly"), slack_room, "before")
     backup = await asyncio.to_thread(server.base_backup)
     if lost == "seconds":
-        query(url, controls.poll_now, "team", time.time())
+        query(url, restores.count_time)
         await asyncio.to_thread(server.go_back_to, backup)
         await speak(session, slack_room, "after")
         assert not is_noticed(url)
         return
-    # The backup is made an hour old by putting the live store that far ahead.
-    query(url, lambda db: db.execute(origin.update().values(posts=origin.c.posts + 3_600_000)))
+    if lost == "an hour":
+        # The backup is made an hour old by putting the live store that far ahead.
+        query(url, lambda db: db.execute(origin.update().values(posts=origin.c.posts + 3_600_000)))
     pause(url)
     query(url, controls.pause, "team", False, time.time, 0, "everything")
     await asyncio.wait_for((later := service.start_session("Later")).subscribed(), 30)

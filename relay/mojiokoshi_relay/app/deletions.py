@@ -4,6 +4,7 @@ It only reads from the platforms, so it runs in any process and posts no backlog
 """
 
 import asyncio
+from collections.abc import AsyncIterator
 from functools import partial
 
 from mojiokoshi_relay.adapter import AdapterError, Finder, Inspector, MessageGone
@@ -17,6 +18,7 @@ from mojiokoshi_relay.delivery.sender import FIND_DELAY_SECONDS
 from mojiokoshi_relay.model.messages import FeedRecord, Message
 from mojiokoshi_relay.store import adapter_state, health, messages
 from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store.lock import ahead_of_relay
 
 _LOOK_SECONDS = 10
 
@@ -69,37 +71,35 @@ async def _look_at(
             if (await guarded(adapter.open())).address != feed.address:
                 return False
             for thread, posted in threads.items():
-                if gone := await _gone(adapter, thread, posted):
+                async for gone in _gone(adapter, thread, posted):
                     await asyncio.to_thread(_withhold, config, feed, gone)
     except (AdapterError, TimeoutError):
         return False
     return True
 
 
-async def _gone(adapter: Inspector, thread: str | None, posted: list[Message]) -> list[str]:
-    gone = await _missing(adapter, thread, [message.ref or "" for message in posted])
-    if gone and posted[-1].ref in gone:
-        # The newest may only be too new to be listed.
-        await asyncio.sleep(FIND_DELAY_SECONDS)
-        return await _missing(adapter, thread, gone)
-    return gone
-
-
-async def _missing(adapter: Inspector, thread: str | None, refs: list[str]) -> list[str]:
-    stands: dict[str, bool] = {}
-    while rest := [ref for ref in refs if ref not in stands]:
+async def _gone(
+    adapter: Inspector, thread: str | None, posted: list[Message]
+) -> AsyncIterator[list[str]]:
+    """Gives them as they are found, so that a search that is cut short loses none."""
+    rest, may_be_new = [message.ref or "" for message in posted], posted[-1].ref
+    while rest:
         try:
-            stands |= await guarded(adapter.inspect(rest, thread))
+            stands = dict(await guarded(adapter.inspect(rest, thread)))
         except MessageGone:
-            stands |= dict.fromkeys(rest, False)
-        # An adapter that answers for none must not keep the time-out from running.
-        await asyncio.sleep(0)
-    return [ref for ref in refs if not stands[ref]]
+            stands = dict.fromkeys(rest, False)
+        # The newest may only be too new to be listed, so these are asked for once more.
+        if waits := stands.get(may_be_new or "") is False:
+            stands, may_be_new = {}, None
+        if gone := [ref for ref in rest if stands.get(ref) is False]:
+            yield gone
+        rest = [ref for ref in rest if ref not in stands]
+        await asyncio.sleep(FIND_DELAY_SECONDS * waits)
 
 
 def _withhold(config: Config, feed: FeedRecord, refs: list[str]) -> None:
-    with transaction(config.store_location()) as db:
-        messages.withhold_deleted(db, feed.key, refs)
+    withhold = partial(messages.withhold_deleted, feed=feed.key, refs=refs)
+    ahead_of_relay(config.store_location(), withhold)
 
 
 async def _kept_secret(config: Config, adapter: str, name: str, new: str) -> str | None:

@@ -208,6 +208,10 @@ class Worker:
                 if (seconds := feed.file_retry.at - tick) < SOON:
                     await self._look_through_history(sender, feed)
                     return
+        elif due := [x for x in feeds if x.late_posts.due and x.file_retry.at - tick < SOON]:
+            # A copy may hold erased words, and a lull may be long in coming.
+            await self._look_through_history(sender, due[0], max(seconds, _LOOK_SECONDS))
+            return
         elif chosen.blocked:
             await asyncio.sleep(unheeding := min(seconds, _BLOCKED_SECONDS))
             seconds -= unheeding
@@ -236,13 +240,15 @@ class Worker:
             sending.cancel()
             await asyncio.wait([sending])
 
-    async def _look_through_history(self, sender: Sender, feed: Feed) -> None:
+    async def _look_through_history(
+        self, sender: Sender, feed: Feed, seconds: float | None = None
+    ) -> None:
         """It only reads, so it is broken off as soon as there may be something to send."""
         looking = asyncio.ensure_future(sender.history.look_through(feed))
         # One that was broken off must not wake us, or it would break off the next.
         looking.add_done_callback(lambda task: None if task.cancelled() else self._wakeup.set())
         try:
-            await self._wakeup.wait()
+            await self._wakeup.wait(seconds)
         finally:
             broken_off = looking.cancel()
         try:

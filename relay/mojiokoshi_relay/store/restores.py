@@ -105,13 +105,22 @@ def count_time(db: Connection) -> None:
     is given the count from before, even if that is lower than its own, so the last commits that a
     failover loses are not taken for a restore.
     """
-    count = db.exec_driver_sql(_COUNT).scalar()
+    count, file = db.exec_driver_sql(_COUNT).scalar(), db.get_execution_options().get("count_file")
+    # Behind a pooler, a recovery need not end our connection.
+    if file and count and count < machine_state.read_count(file) - _FAILOVER_MILLISECONDS:
+        return end_leases(db)
     # Relays take turns, and none waits for one that is frozen.
     free = select(origin.c.key).with_for_update(skip_locked=True)
     posts = func.greatest(origin.c.posts, lease.now(db) * 1000)
     db.execute(origin.update().where(origin.c.key.in_(free)).values(posts=posts))
-    if count is not None and (file := db.get_execution_options().get("count_file")):
+    if count is not None and file:
         machine_state.write_count(file, count)
+
+
+def end_leases(db: Connection) -> None:
+    """Has every relay start afresh, and the first take the store for a restored one."""
+    db.execute(origin.update().values(mark=_NO_MARK))
+    db.execute(tables.relays.delete())
 
 
 def needs_another_look(db: Connection) -> bool:

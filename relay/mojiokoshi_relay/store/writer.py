@@ -232,6 +232,11 @@ class Store:
             return [(job, None) for job in first.jobs], None
         with self._engine.begin() as db:
             signal = fenced_write.write(db, self.relay, first.rows)
+            if signal < (self._signal or 0):
+                # A failover has lost something that a person asked for, which may be a pause.
+                restores.end_leases(db)
+                db.commit()
+                raise lease.LeaseLost
             if not self._autocommit and any(tables.messages in x.rows for x in batch.stages):
                 restores.count_post(db)
             results = [(job, _result_of(job, db)) for job in first.jobs]

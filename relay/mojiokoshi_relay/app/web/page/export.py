@@ -7,7 +7,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from mojiokoshi_relay.app import deletions, exclusions, export, export_words, settings
-from mojiokoshi_relay.app.web.page.context import answer, page_of
+from mojiokoshi_relay.app.web.page.context import Page, answer, page_of
 from mojiokoshi_relay.app.web.page.meeting import PATH, key_of
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.util import problems
@@ -60,13 +60,12 @@ async def summary(request: web.Request) -> web.Response:
 async def look_for_deletions(request: web.Request) -> web.Response:
     page = page_of(request)
     unread = await deletions.look(page.config, key_of(request))
-    told = page.html("export_unread.html", told=unread and export_words.unread(unread))
-    return answer(regions={"export-unread": told})
+    return web.Response(headers=_unread_header(page, unread))
 
 
 @routes.get(f"{PATH}/export/{{form:{'|'.join(_FILES)}}}")
 async def download(request: web.Request) -> web.Response:
-    await deletions.look((page := page_of(request)).config, key_of(request))
+    unread = await deletions.look((page := page_of(request)).config, key_of(request))
     found = await _read(request, request.match_info["form"])
     excerpt, style, (extension, kind) = found.excerpt, found.style, _FILES[found.form]
     date = style.date(excerpt.session.started_at, "%Y%m%d")
@@ -77,8 +76,13 @@ async def download(request: web.Request) -> web.Response:
         "Content-Disposition": f"attachment; filename={date}.{extension}; filename*=UTF-8''{name}",
         # The dialog's count may be a moment older than this file.
         "X-Withheld": quote(page.say(export_words.total(excerpt))) if excerpt.withheld else "",
+        **_unread_header(page, unread),
     }
     return web.Response(body=await asyncio.to_thread(lambda: found.data), headers=headers)
+
+
+def _unread_header(page: Page, names: list[str]) -> dict[str, str]:
+    return {"X-Unread": quote(page.say(export_words.unread(names))) if names else ""}
 
 
 async def _read(request: web.Request, form: str) -> export.Transcript:

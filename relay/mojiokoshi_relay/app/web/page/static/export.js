@@ -51,12 +51,19 @@ async function look(number = ++looks, lastTrouble = "") {
   setTimeout(() => dialog.open && look(number, trouble), LOOK_MS);
 }
 
+// Names the destinations that the search for deleted messages could not read.
+function tellUnread(reply) {
+  const text = decodeURIComponent(reply?.headers.get("X-Unread") ?? "");
+  Object.assign($("export-unread"), { textContent: text, hidden: !text });
+  return text;
+}
+
 // The count waits for this, so that it never says too early that nothing is withheld.
 async function lookForDeletions() {
   const number = ++looks;
   $("export-looking").hidden = false;
   const reply = await get(dialog.dataset.deletions).catch(() => null);
-  if (reply) show((await reply.json()).regions);
+  tellUnread(reply);
   $("export-looking").hidden = true;
   look(number);
 }
@@ -72,7 +79,7 @@ async function copyMinutes() {
     await navigator.clipboard.write([new ClipboardItem({ "text/plain": minutes })]);
     const withheld = decodeURIComponent((await asked).headers.get("X-Withheld") ?? "");
     dialog.close();
-    notify(`${done}\n${withheld}`.trim());
+    notify([done, withheld, tellUnread(await asked)].filter(Boolean).join("\n"));
   } catch {
     fail(await asked.then(() => failed, (refusal) => refusal.message));
   }
@@ -89,6 +96,7 @@ async function download(event) {
     const href = URL.createObjectURL(await reply.blob());
     Object.assign(document.createElement("a"), { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), KEEP_FILE_MS);
+    tellUnread(reply);
     tell("");
   } catch (error) {
     fail(error.message);
@@ -106,7 +114,8 @@ function fail(text) {
 document.querySelector("[data-opens=export]").addEventListener("click", () => {
   // A choice that adds lines holds for one opening only.
   choices.reset();
-  show({ "export-views": "", "export-withheld": "", "export-unread": "" });
+  show({ "export-views": "", "export-withheld": "" });
+  tellUnread(null);
   tell("");
   for (const link of links) link.search = query();
   lookForDeletions();
