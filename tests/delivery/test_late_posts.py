@@ -76,6 +76,17 @@ async def test_it_is_deleted_though_another_meeting_never_runs_out_of_work():
 
 
 @simulated
+async def test_it_is_deleted_though_the_relay_never_runs_for_long():
+    world, _, _ = await doubled()
+    for _ in range(LATE_EDIT_SECONDS // 10):
+        await world.crash()
+        await world.start()
+        await asyncio.sleep(10)
+    assert world.spoken() == ["始めます", SECRET]
+    await world.stop()
+
+
+@simulated
 async def test_a_clock_that_was_set_while_no_relay_ran_does_not_cut_the_wait_short():
     world, session = await begun()
     next_post_is_late(world)

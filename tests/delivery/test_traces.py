@@ -30,6 +30,19 @@ async def test_edits_go_when_a_moderator_deletes_a_message_that_the_relay_could_
     await world.stop()
 
 
+@simulated
+async def test_a_moderators_deletion_holds_when_an_erasure_meets_an_outage():
+    world, session = await begun("matrix")
+    line, _ = await said(world, session, "消す", SECRET)
+    world.platform.moderate(newest(world))
+    world.platform.outage = OutcomeUnknown("hanging")
+    await changed(world, erase_lines, [line])
+    world.platform.outage = None
+    await ended(session)
+    assert SECRET not in repr(world.platform.messages)
+    await world.stop()
+
+
 @pytest.mark.parametrize("kind", ["slack", "matrix"])
 @pytest.mark.parametrize("how", ["pause", "erasure"])
 @simulated

@@ -3,7 +3,7 @@
 import asyncio
 import math
 
-from mojiokoshi_relay.delivery.outcomes import CLOCK_CHECK_SECONDS, LATE_EDIT_SECONDS
+from mojiokoshi_relay.delivery.outcomes import LATE_EDIT_SECONDS, wait_for_clock
 from mojiokoshi_relay.delivery.planner import SOON
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import FeedRecord, LatePost, Request
@@ -12,37 +12,39 @@ from mojiokoshi_relay.model.messages import FeedRecord, LatePost, Request
 class LatePosts:
     def __init__(self, meeting: Meeting, record: FeedRecord) -> None:
         self._meeting, self._record = meeting, record
-        bounds = _tick() + CLOCK_CHECK_SECONDS, _tick() + LATE_EDIT_SECONDS
-        self._due_between = dict.fromkeys(record.late_posts, bounds)
+        self._loaded_at, self._stored = _tick(), set(record.late_posts)
+        self._due_by = dict.fromkeys(record.late_posts, _tick() + LATE_EDIT_SECONDS)
         """The times are monotonic, so that setting the clock does not change the wait."""
 
     @property
     def due(self) -> LatePost | None:
         """One that has had all its time to appear."""
-        return next((late for late in self._due_between if self._wait(late) < SOON), None)
+        return next((late for late in self._due_by if self._wait(late) < SOON), None)
 
     @property
     def next_due(self) -> float:
         """By the meeting's clock, when one more will have had that time."""
-        waits = [wait for wait in map(self._wait, self._due_between) if wait >= SOON]
+        waits = [wait for wait in map(self._wait, self._due_by) if wait >= SOON]
         return self._meeting.clock() + min(waits) if waits else math.inf
 
     def add(self, request: Request) -> None:
         until = self._meeting.clock() + LATE_EDIT_SECONDS
         late = LatePost(until, request.key, request.sent_at, request.thread, request.filename)
-        self._due_between[late] = _tick() + LATE_EDIT_SECONDS, _tick() + LATE_EDIT_SECONDS
+        self._due_by[late] = _tick() + LATE_EDIT_SECONDS
         self._save()
 
     def remove(self, late: LatePost) -> None:
-        del self._due_between[late]
+        del self._due_by[late]
         self._save()
 
     def _wait(self, late: LatePost) -> float:
-        earliest, latest = (at - _tick() for at in self._due_between[late])
-        return min(latest, max(earliest, late.until - self._meeting.clock()))
+        wait, meeting = self._due_by[late] - _tick(), self._meeting
+        if late not in self._stored:
+            return wait
+        return min(wait, wait_for_clock(meeting, self._loaded_at) or late.until - meeting.clock())
 
     def _save(self) -> None:
-        self._record.late_posts = tuple(self._due_between)
+        self._record.late_posts = tuple(self._due_by)
         self._meeting.store.save(self._record)
 
 

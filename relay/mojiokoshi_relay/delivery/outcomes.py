@@ -27,8 +27,15 @@ from mojiokoshi_relay.store import messages
 
 # No platform says how long it may hold a request. This is four times our own time-out.
 LATE_EDIT_SECONDS = 120
-# After a start the clock is a guess until the service answers, so a stored time waits for that.
-CLOCK_CHECK_SECONDS = 30
+_CLOCK_CHECK_SECONDS = 30
+
+
+def wait_for_clock(meeting: Meeting, loaded_at: float) -> float:
+    """Seconds until it is asked again whether a stored time can be trusted, or 0 if it can.
+
+    After a start the clock is a guess until the service answers, which is not awaited for long.
+    """
+    return float(not meeting.is_clock_known() and _tick() - loaded_at < _CLOCK_CHECK_SECONDS)
 
 
 class Outcomes:
@@ -48,7 +55,8 @@ class Outcomes:
         """Each with the monotonic time by which all of them have landed."""
         for message in state.with_late_edits:
             self._await_late_edits(message)
-        self._unsure_until = _tick() + CLOCK_CHECK_SECONDS if state.with_late_edits else None
+        self._loaded_at = _tick() if state.with_late_edits else None
+        """None once the times of the stored late edits are trusted."""
         if state.pending:
             backlog.begin(state.pending)
 
@@ -74,8 +82,8 @@ class Outcomes:
     def next_expiry(self) -> float:
         """When the first of the late edits can no longer land."""
         times = (late.until for message in self._with_late_edits for late in message.late_edits)
-        if self._unsure_until is not None:
-            return self._clock() + self._unsure_until - _tick()
+        if self._loaded_at is not None:
+            return self._clock() + 1
         return min(times, default=math.inf)
 
     def new_message(self, subject: str) -> Message:
@@ -121,10 +129,10 @@ class Outcomes:
 
         No request may be pending. Gives whether there was any.
         """
-        if self._unsure_until is not None:
-            if self._unsure_until - _tick() > now - self._clock() and self.may_revert:
+        if self._loaded_at is not None:
+            if wait_for_clock(self._meeting, self._loaded_at) and self.may_revert:
                 return False
-            self._unsure_until = None
+            self._loaded_at = None
             for message in list(self._with_late_edits):
                 self._await_late_edits(message)
         self._follow_clock()

@@ -143,15 +143,22 @@ class History:
             del feed.uninspected[thread]
 
     async def was_deleted(self, feed: Feed, message: Message) -> bool:
-        """False on doubt, since words that must go cannot wait for an answer."""
+        """False on doubt, since words that must go cannot wait for an answer. An outage raises."""
         if not (isinstance(self._adapter, Inspector) and message.ref):
             return False
         notices = sorted(feed.outcomes.notices.values(), key=lambda each: each.number)
         (thread,) = by_thread([*(x for x in notices if x.number < message.number), message], set())
-        try:
-            return not (await guarded(self._adapter.inspect([message.ref], thread)))[message.ref]
-        except (AdapterError, KeyError) as error:
-            return isinstance(error, MessageGone)
+        for is_first in (True, False):
+            try:
+                stands = await guarded(self._adapter.inspect([message.ref], thread))
+                return not stands.get(message.ref, True)
+            except (MessageGone, RateLimited) as error:
+                return isinstance(error, MessageGone)
+            except AdapterError:
+                if is_first:
+                    # A delete in an outage would get no answer, and hide who came first.
+                    await guarded(self._adapter.open())
+        return False
 
     async def _search(self, feed: Feed, call: Callable[[], Awaitable[T]], most_failures: int) -> T:
         try:

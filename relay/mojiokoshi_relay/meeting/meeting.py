@@ -54,8 +54,9 @@ class Meeting:
         store: Store,
         clock: Clock,
         clock_lead: Callable[[], float] = lambda: 0,
+        is_clock_known: Callable[[], bool] = lambda: True,
     ) -> None:
-        self.session, self.times = session, times
+        self.session, self.times, self.is_clock_known = session, times, is_clock_known
         self.timing = Timing(session, times, clock, clock_lead)
         self.refinements, self.store, self.clock = refinements, store, clock
         self.speakers = Speakers(rules)

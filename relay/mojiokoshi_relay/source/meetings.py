@@ -164,6 +164,7 @@ class Meetings:
             store,
             self._clock,
             lambda: self._clock.lead,
+            lambda: self._clock.known,
         )
         return self._hold(meeting)
 
