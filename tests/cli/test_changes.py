@@ -194,7 +194,7 @@ async def test_a_parked_or_failing_destination_is_named_and_gets_it_later(
     slack_room.remove_bot()
     await eventually(lambda: relay.states("workers"), ["parked"])
     parked = await command.run("erase", "--speaker", "鈴木", "--yes")
-    assert parked.status == 1 and "parked" in parked.out and "/invite" in parked.out
+    assert parked.status == 1 and "an error stops it" in parked.out and "/invite" in parked.out
     assert SECRET.encode() not in relay.stored_bytes()
     slack_room.invite_bot()
     await shows(slack_room, "佐藤: 直した ✎", "佐藤: 以上")

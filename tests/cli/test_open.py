@@ -64,7 +64,7 @@ async def test_run_serves_the_page_only_if_web_is_set(shell, service):
         "as soon as it begins" in (await visited((await eventually(lambda: beside.out)).strip()))[1]
     )
     await daemon.stop()
-    assert "The relay is not running" in (await visited(beside.out.strip()))[1]
+    assert "The relay is not recording yet" in (await visited(beside.out.strip()))[1]
     await beside.stop()
 
     # With the page there is a way to relay without a key.

@@ -50,13 +50,19 @@ async def test_both_name_the_journals_that_a_read_only_store_left_behind(shell, 
     assert f"{store}-shm" in cause and "same owner and permissions as relay.db" in cause
 
 
-@pytest.mark.parametrize("end", ["-wal", "-shm", ".count", ".lock"])
+@pytest.mark.parametrize("end", ["-wal", "-shm", ".lock"])
 async def test_both_name_any_file_of_the_store_that_cannot_be_written(command, service, end):
     (command.folder / f"relay.db{end}").mkdir()
     command.write(document(service, CONSOLE))
     assert f"cannot write to {command.folder}/relay.db{end}." in await cause_of_both(command)
     if end == "-wal":
         assert "relay.db-wal. Fix" in (await command.run("pause", "--all")).err
+
+
+async def test_and_a_file_in_the_place_of_its_count(command, service):
+    (count := command.folder / ".relay.db.count").touch()
+    command.write(document(service, CONSOLE))
+    assert f"cannot write to {count}." in await cause_of_both(command)
 
 
 def test_a_store_that_is_mounted_without_its_folder_is_warned_of(command):

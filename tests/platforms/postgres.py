@@ -18,6 +18,8 @@ import pytest
 _WATCHER = """
 import os, shutil, signal, subprocess, sys, threading
 folder, user, *command = sys.argv[1:]
+# A shell has its background jobs ignore this signal, and so would the server.
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 server = subprocess.Popen(command, cwd=folder, user=user or None, stdin=subprocess.DEVNULL)
 abandoned = threading.Event()
 def watch():

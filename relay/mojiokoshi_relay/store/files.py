@@ -27,13 +27,17 @@ def unwritable(store: Path) -> NeedsOperator | None:
     if not can_write(store):
         return problems.STORE_READ_ONLY.error(file=store)
     journals = (Path(f"{store.resolve()}-{end}") for end in ("wal", "shm"))
-    beside = (*journals, count_beside.folder_of(store), lock_file(store))
+    beside = (*journals, count := count_beside.folder_of(store), lock_file(store))
+
+    def is_usable(path: Path) -> bool:
+        return can_write(path / "new" if path == count else path)
+
     if not (
         os.access(folder := nearest_folder(store), os.W_OK) or all(map(os.path.exists, beside))
     ):
         return problems.STORE_READ_ONLY.error(file=folder)
     # In this order, since another process removes the journals as it ends.
-    if faulty := [each for each in beside if os.path.exists(each) and not os.access(each, os.W_OK)]:
+    if faulty := [each for each in beside if not is_usable(each) and os.path.exists(each)]:
         return _SIDE_FILES_READ_ONLY.error(file=listed(list(map(str, faulty))), store=store.name)
     return None
 

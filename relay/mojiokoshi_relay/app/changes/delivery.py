@@ -44,6 +44,7 @@ async def until_shown(config: Config, asked: Mapping[int, Change]) -> Report:
     """Returns when nothing is left to wait for, or after `WAIT_SECONDS`."""
     location, loop = config.store_location(), asyncio.get_running_loop()
     deadline, cleaner = loop.time() + WAIT_SECONDS, Cleaner(location, asked)
+    report: Report | None = None
 
     def look() -> Report:
         with database.transaction(location) as db:
@@ -54,6 +55,7 @@ async def until_shown(config: Config, asked: Mapping[int, Change]) -> Report:
             return has_active_relay(location, db)
 
     async def settled() -> bool:
+        nonlocal report
         report = await cleaner.checked(await asyncio.to_thread(look))
         return not report.waits or loop.time() > deadline
 
@@ -78,6 +80,9 @@ async def until_shown(config: Config, asked: Mapping[int, Change]) -> Report:
         if await settled():
             break
         await asyncio.sleep(_LOOK_SECONDS)
+    if report and report.done:
+        # Another look could find a later change to the meeting on its way.
+        return report
     return await cleaner.checked(await asyncio.to_thread(look), is_last=True)
 
 
