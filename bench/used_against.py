@@ -41,6 +41,8 @@ async def tls(checkout: Path, meetings: int, rounds: int, seconds: float) -> Non
             for setup in reversed(setups) if number % 2 else setups:
                 await setup.take_turn(seconds)
     _judge(f"CPU a line at {meetings} meetings over TLS", "ms", *(x.costs for x in setups), 1)
+    ours, theirs = (f"{x.lag(50):.0f} / {x.lag(99):.0f} ms" for x in setups)
+    print(f"  Added lag, median / 99th percentile: {ours} against {theirs}", flush=True)
 
 
 def _judge(
