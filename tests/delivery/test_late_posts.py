@@ -101,6 +101,24 @@ async def test_a_clock_that_was_set_while_no_relay_ran_does_not_cut_the_wait_sho
 
 
 @simulated
+async def test_nor_does_one_that_was_behind_while_the_service_could_not_correct_it():
+    world, session = await begun()
+    world.platform.outage = NotSent("down")
+    await said(world, session, SECRET)
+    await world.crash()
+    world.skew, world.service.reachable, world.platform.outage = -3600, False, None
+    next_post_is_late(world)
+    await world.start()
+    await asyncio.sleep(10)
+    await world.crash()
+    world.service.reachable = True
+    await world.start()
+    await asyncio.sleep(LATE_EDIT_SECONDS + 5)
+    assert world.spoken() == [SECRET]
+    await world.stop()
+
+
+@simulated
 async def test_an_erasure_is_done_only_once_the_copy_is_gone():
     world, _, line = await doubled()
     asked = world.change(erase_lines, None, [line])

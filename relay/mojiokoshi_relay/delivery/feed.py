@@ -120,6 +120,7 @@ class Feed:
         """Reads from the store what `offer` could not take. No request may be pending."""
         if self._waits_to_begin:
             return
+        self.late_posts.date()
         if self.outcomes.expire_late_edits(self._clock() + planner.SOON):
             self.save_cursor()
             self.notice_state.refresh()

@@ -28,13 +28,22 @@ class LatePosts:
         return self._meeting.clock() + min(waits) if waits else math.inf
 
     def add(self, request: Request) -> None:
-        until = self._meeting.clock() + LATE_EDIT_SECONDS
-        late = LatePost(until, request.key, request.sent_at, request.thread, request.filename)
+        # A clock that is only a guess may be far behind, so `date` gives the time later.
+        late = LatePost(math.inf, request.key, request.sent_at, request.thread, request.filename)
         self._due_by[late] = _tick() + LATE_EDIT_SECONDS
+        self.date()
         self._save()
 
+    def date(self) -> None:
+        """Gives each its time by the clock, once that is known, for the next start to go by."""
+        if self._due_by and self._meeting.is_clock_known():
+            for late in [each for each in self._due_by if each.until == math.inf]:
+                until = self._meeting.clock() + (due_by := self._due_by.pop(late)) - _tick()
+                self._due_by[late._replace(until=until)] = due_by
+                self._save()
+
     def remove(self, late: LatePost) -> None:
-        del self._due_by[late]
+        self._due_by = {each: at for each, at in self._due_by.items() if each.key != late.key}
         self._save()
 
     def _wait(self, late: LatePost) -> float:
