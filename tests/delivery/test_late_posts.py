@@ -103,6 +103,7 @@ async def test_a_clock_that_was_set_while_no_relay_ran_does_not_cut_the_wait_sho
 @simulated
 async def test_nor_does_one_that_was_behind_while_the_service_could_not_correct_it():
     world, session = await begun()
+    await said(world, session, "始めます")
     world.platform.outage = NotSent("down")
     await said(world, session, SECRET)
     await world.crash()
@@ -114,7 +115,7 @@ async def test_nor_does_one_that_was_behind_while_the_service_could_not_correct_
     world.service.reachable = True
     await world.start()
     await asyncio.sleep(LATE_EDIT_SECONDS + 5)
-    assert world.spoken() == [SECRET]
+    assert world.spoken() == ["始めます", SECRET]
     await world.stop()
 
 
