@@ -11,7 +11,7 @@ import pytest
 from mojiokoshi_relay.store import controls, database, lease, restores
 from mojiokoshi_relay.store.tables import origin
 from tests.cli.test_from_now import PRIVATE, never_arrived, speak
-from tests.harness import document, eventually, unpaced
+from tests.harness import document, eventually, says, unpaced
 from tests.platforms.postgres import Postgres
 from tests.store.test_restores import is_noticed, pause, query
 
@@ -72,11 +72,13 @@ async def test_a_running_relay_goes_on_after_a_failover_and_holds_after_a_recove
         query(url, lambda db: db.execute(origin.update().values(posts=origin.c.posts + 3_600_000)))
     pause(url)
     query(url, controls.pause, "team", False, time.time, 0, "everything")
+    # A relay cannot miss a pause that was lost before it had read it.
+    await says(slack_room, "Paused.")
     await asyncio.wait_for((later := service.start_session("Later")).subscribed(), 30)
     for each in (session, later):
         each.say("佐藤", PRIVATE)
     await asyncio.to_thread(server.go_back_to, backup)
-    await eventually(lambda: daemon.err.count("running") == 2, seconds=60)
+    await eventually(lambda: daemon.err.count("running"), 2, seconds=60)
 
     async def held_lines():
         return (await shell.run("held")).out.count(PRIVATE)
