@@ -56,6 +56,24 @@ async def test_an_erasure_is_done_only_once_a_late_edit_has_been_undone(kind, tr
     await world.stop()
 
 
+@simulated
+async def test_one_that_was_repeated_is_not_forgotten_at_a_start_under_a_wrong_clock():
+    world, session = await begun("discord")
+    (line,) = await said(world, session, "十時")
+    session.say("佐藤", "十一時", "refined", line)
+    await next_edit_is_late(world)
+    await asyncio.sleep(5)
+    await world.crash()
+    world.skew, world.service.reachable = 3600, False
+    await world.start()
+    await asyncio.sleep(5)
+    world.service.reachable = True
+    await changed(world, correct, line, "十二時")
+    await asyncio.sleep(LATE_EDIT_SECONDS)
+    assert world.spoken() == ["十二時 ✎"]
+    await world.stop()
+
+
 @pytest.mark.parametrize("kind", ["slack", "discord", "matrix"])
 @simulated
 async def test_the_newest_revision_stands_and_the_header_does_not_say_live_again(kind):

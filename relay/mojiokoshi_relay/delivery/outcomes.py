@@ -130,7 +130,7 @@ class Outcomes:
         No request may be pending. Gives whether there was any.
         """
         if self._loaded_at is not None:
-            if wait_for_clock(self._meeting, self._loaded_at) and self.may_revert:
+            if wait_for_clock(self._meeting, self._loaded_at):
                 return False
             self._loaded_at = None
             for message in list(self._with_late_edits):
