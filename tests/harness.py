@@ -119,10 +119,11 @@ class InProcess:
             source.discovery.poll_now()
 
     async def meeting(self, service, title="Weekly", **fields):
-        """Starts a session, and returns once the relay is listening to it."""
+        """Starts a session, and returns once the relay has stored it and is listening."""
         session = service.start_session(title, **fields)
         self.poll()
         await asyncio.wait_for(session.subscribed(), 30)
+        await self.relay.store.flush()
         return session
 
     async def settled(self):
