@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from mojiokoshi_adapters.matrix import room as room_module
-from mojiokoshi_relay.delivery import late_posts
+from mojiokoshi_relay.delivery import late_wait
 from tests.harness import attachments, document, eventually, lines, says, shows, text, unpaced
 from tests.platforms.slack_state import Workspace
 
@@ -214,7 +214,7 @@ async def test_a_matrix_event_that_appears_too_late_stands_once_after_a_restart(
     relay, service, matrix_room, monkeypatch
 ):
     monkeypatch.setattr(room_module, "_WAITS_TO_APPEAR", ())
-    monkeypatch.setattr(late_posts, "LATE_EDIT_SECONDS", 2)
+    monkeypatch.setattr(late_wait, "LATE_SECONDS", 2)
     matrix_room.fail_next(404, {"errcode": "M_NOT_FOUND"}, path="/event/")
     await relay.start(settings := document(service, unpaced(matrix_room)))
     (session := await relay.meeting(service)).say("佐藤", "first")

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from mojiokoshi_relay.app.changes.corrections import correct, erase_lines, erase_speaker
-from mojiokoshi_relay.delivery.outcomes import LATE_EDIT_SECONDS
+from mojiokoshi_relay.delivery.late_wait import LATE_SECONDS
 from mojiokoshi_relay.store import transcripts
 from tests.meeting.test_changes import SECRET, begun, changed, ended, everything, said
 from tests.simulation.world import simulated
@@ -50,7 +50,7 @@ async def test_an_erasure_is_done_only_once_a_late_edit_has_been_undone(kind, tr
         await world.start()
     await asyncio.sleep(LANDS_AFTER - 25)
     assert SECRET in repr(world.shown()) and world.outcomes(asked) == ["waiting"]
-    await asyncio.sleep(LATE_EDIT_SECONDS - LANDS_AFTER + 5)
+    await asyncio.sleep(LATE_SECONDS - LANDS_AFTER + 5)
     assert SECRET not in everything(world) and world.spoken() == ["残る"]
     assert world.outcomes(asked) == ["done"]
     await world.stop()
@@ -69,7 +69,7 @@ async def test_one_that_was_repeated_is_not_forgotten_at_a_start_under_a_wrong_c
     await asyncio.sleep(5)
     world.service.reachable = True
     await changed(world, correct, line, "十二時")
-    await asyncio.sleep(LATE_EDIT_SECONDS)
+    await asyncio.sleep(LATE_SECONDS)
     assert world.spoken() == ["十二時 ✎"]
     await world.stop()
 
@@ -85,7 +85,7 @@ async def test_the_newest_revision_stands_and_the_header_does_not_say_live_again
     session.say("佐藤", "十二時", "refined", line)
     await ended(session)
     assert "十二時" in world.attachment()
-    await asyncio.sleep(LATE_EDIT_SECONDS)
+    await asyncio.sleep(LATE_SECONDS)
     assert world.spoken() == ["十二時"] and not world.query(transcripts.unfinished_sessions)
     assert not any("live" in each.note for _, each, _ in world.platform.ever_sent[1:])
     await world.stop()
@@ -100,7 +100,7 @@ async def test_a_late_summary_does_not_bring_an_erased_name_back():
     await next_edit_is_late(world)
     assert await changed(world, erase_speaker, "たぬき", False) == ["waiting"]
     assert "たぬき" not in everything(world)
-    await asyncio.sleep(LATE_EDIT_SECONDS)
+    await asyncio.sleep(LATE_SECONDS)
     assert "たぬき" not in everything(world) and not world.query(transcripts.unfinished_sessions)
     await world.stop()
 
@@ -113,7 +113,7 @@ async def test_a_message_that_locks_after_the_late_edit_is_told():
     session.say("佐藤", SECRET, "refined", line)
     await next_edit_is_late(world)
     asked = world.change(erase_lines, None, [line])
-    await asyncio.sleep(LATE_EDIT_SECONDS + 30)
+    await asyncio.sleep(LATE_SECONDS + 30)
     assert SECRET in repr(world.shown()) and world.outcomes(asked) == ["locked"]
     await world.stop()
 
@@ -127,7 +127,7 @@ async def test_a_late_edit_that_nothing_followed_costs_no_wait_and_no_request():
     await ended(session)
     assert not world.query(transcripts.unfinished_sessions)
     sent = len(world.platform.ever_sent)
-    await asyncio.sleep(2 * LATE_EDIT_SECONDS)
+    await asyncio.sleep(2 * LATE_SECONDS)
     assert world.spoken() == ["十一時"] and len(world.platform.ever_sent) == sent + 1
     await world.stop()
 
@@ -148,8 +148,30 @@ async def test_the_wait_is_no_longer_for_an_edit_that_was_dated_by_a_clock_that_
     world.skew = 0
     for _ in range(3):
         await world.start()
-        await asyncio.sleep(LATE_EDIT_SECONDS / 2)
+        await asyncio.sleep(LATE_SECONDS / 2)
         await world.stop()
     await world.start()
+    assert SECRET not in everything(world) and world.outcomes(asked) == ["done"]
+    await world.stop()
+
+
+@pytest.mark.parametrize("wrong_at", ["the edit", "the restart"])
+@simulated
+async def test_a_clock_that_the_service_has_not_confirmed_does_not_shorten_the_wait(wrong_at):
+    world, session = await begun()
+    _, line = await said(world, session, "残る", "えー")
+    await ended(session)
+    await world.stop()
+    if wrong_at == "the edit":
+        world.skew, world.service.reachable = -3600, False
+    await world.start()
+    world.change(correct, None, line, SECRET)
+    await next_edit_is_late(world)
+    asked = world.change(erase_lines, None, [line])
+    await asyncio.sleep(35)
+    await world.crash()
+    world.skew, world.service.reachable = (0, True) if wrong_at == "the edit" else (3600, False)
+    await world.start()
+    await asyncio.sleep(2 * LATE_SECONDS)
     assert SECRET not in everything(world) and world.outcomes(asked) == ["done"]
     await world.stop()

@@ -6,7 +6,7 @@ import pytest
 
 from mojiokoshi_relay.adapter import NeedsOperator, NotSent
 from mojiokoshi_relay.app.changes.corrections import erase_lines
-from mojiokoshi_relay.delivery.outcomes import LATE_EDIT_SECONDS
+from mojiokoshi_relay.delivery.late_wait import LATE_SECONDS
 from mojiokoshi_relay.store import transcripts
 from tests.meeting.test_changes import SECRET, begun, ended, everything, said
 from tests.simulation.world import simulated
@@ -51,7 +51,7 @@ async def test_the_copy_is_deleted(trouble):
         await ended(session)
     elif trouble == "clock":
         world.skew -= 3600
-    await asyncio.sleep(LATE_EDIT_SECONDS - LANDS_AFTER + 10)
+    await asyncio.sleep(LATE_SECONDS - LANDS_AFTER + 10)
     assert world.spoken() == ["始めます", SECRET] and not counted(world)
     await ended(session)
     assert SECRET in world.attachment() and not world.query(transcripts.unfinished_sessions)
@@ -70,7 +70,7 @@ async def test_it_is_deleted_though_another_meeting_never_runs_out_of_work():
 
     world.platform.create = failing
     await said(world, other, "届かない")
-    await asyncio.sleep(LATE_EDIT_SECONDS)
+    await asyncio.sleep(LATE_SECONDS)
     assert world.spoken() == ["始めます", SECRET]
     await world.stop()
 
@@ -78,7 +78,7 @@ async def test_it_is_deleted_though_another_meeting_never_runs_out_of_work():
 @simulated
 async def test_it_is_deleted_though_the_relay_never_runs_for_long():
     world, _, _ = await doubled()
-    for _ in range(LATE_EDIT_SECONDS // 10):
+    for _ in range(LATE_SECONDS // 10):
         await world.crash()
         await world.start()
         await asyncio.sleep(10)
@@ -95,7 +95,7 @@ async def test_a_clock_that_was_set_while_no_relay_ran_does_not_cut_the_wait_sho
     await world.crash()
     world.skew += 3600
     await world.start()
-    await asyncio.sleep(LATE_EDIT_SECONDS + 5)
+    await asyncio.sleep(LATE_SECONDS + 5)
     assert world.spoken() == [SECRET]
     await world.stop()
 
@@ -114,7 +114,7 @@ async def test_nor_does_one_that_was_behind_while_the_service_could_not_correct_
     await world.crash()
     world.service.reachable = True
     await world.start()
-    await asyncio.sleep(LATE_EDIT_SECONDS + 5)
+    await asyncio.sleep(LATE_SECONDS + 5)
     assert world.spoken() == ["始めます", SECRET]
     await world.stop()
 
@@ -125,7 +125,7 @@ async def test_an_erasure_is_done_only_once_the_copy_is_gone():
     asked = world.change(erase_lines, None, [line])
     await asyncio.sleep(20)
     assert SECRET in world.spoken() and world.outcomes(asked) == ["waiting"]
-    await asyncio.sleep(LATE_EDIT_SECONDS - LANDS_AFTER)
+    await asyncio.sleep(LATE_SECONDS - LANDS_AFTER)
     assert SECRET not in everything(world) and world.outcomes(asked) == ["done"]
     await world.stop()
 
@@ -138,7 +138,7 @@ async def test_a_late_copy_of_the_attachment_is_deleted():
     await ended(session)
     await asyncio.sleep(LANDS_AFTER)
     assert sum(bool(each.file) for each in world.platform.messages.values()) == 2
-    await asyncio.sleep(LATE_EDIT_SECONDS)
+    await asyncio.sleep(LATE_SECONDS)
     assert sum(bool(each.file) for each in world.platform.messages.values()) == 1
     await world.stop()
 
@@ -152,6 +152,6 @@ async def test_a_copy_that_may_stand_is_counted_and_an_erasure_says_so(barred):
     else:
         world.platform.history_error = NeedsOperator("no scope", "add it")
     asked = world.change(erase_lines, None, [line])
-    await asyncio.sleep(LATE_EDIT_SECONDS)
+    await asyncio.sleep(LATE_SECONDS)
     assert counted(world) == 1 and "doubled" in world.outcomes(asked)
     await world.stop()

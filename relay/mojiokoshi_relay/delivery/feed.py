@@ -121,7 +121,7 @@ class Feed:
         if self._waits_to_begin:
             return
         self.late_posts.date()
-        if self.outcomes.expire_late_edits(self._clock() + planner.SOON):
+        if self.outcomes.expire_late_edits():
             self.save_cursor()
             self.notice_state.refresh()
         read = 0

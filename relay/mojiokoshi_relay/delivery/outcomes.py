@@ -1,10 +1,11 @@
 """Writes down each request of one feed before it is made, and what it left shown after."""
 
-import asyncio
 import math
 
 from mojiokoshi_relay.adapter import Receipt
 from mojiokoshi_relay.delivery.backlog import Backlog, BacklogLine
+from mojiokoshi_relay.delivery.late_wait import LateWait
+from mojiokoshi_relay.delivery.planner import SOON
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.model.messages import (
     COPY,
@@ -25,18 +26,6 @@ from mojiokoshi_relay.model.messages import (
 )
 from mojiokoshi_relay.store import messages
 
-# No platform says how long it may hold a request. This is four times our own time-out.
-LATE_EDIT_SECONDS = 120
-_CLOCK_CHECK_SECONDS = 30
-
-
-def wait_for_clock(meeting: Meeting, loaded_at: float) -> float:
-    """Seconds until it is asked again whether a stored time can be trusted, or 0 if it can.
-
-    After a start the clock is a guess until the service answers, which is not awaited for long.
-    """
-    return float(not meeting.is_clock_known() and _tick() - loaded_at < _CLOCK_CHECK_SECONDS)
-
 
 class Outcomes:
     def __init__(
@@ -51,12 +40,11 @@ class Outcomes:
         self._carried: dict[int, BacklogLine] = {}
         """The lines of the pending request, as they were when it was planned."""
         backlog.withheld = meeting.withheld[feed] = {line.line: line for line in state.withheld}
-        self._with_late_edits: dict[Message, float] = {}
-        """Each with the monotonic time by which all of them have landed."""
+        self._late_waits: dict[Message, dict[Body, LateWait]] = {}
+        """The wait for each late edit, by its message and the text that it would show."""
         for message in state.with_late_edits:
-            self._await_late_edits(message)
-        self._loaded_at = _tick() if state.with_late_edits else None
-        """None once the times of the stored late edits are trusted."""
+            waits = self._waits_of(message)
+            waits.update((x.body, LateWait(meeting, x.until, x.left)) for x in message.late_edits)
         if state.pending:
             backlog.begin(state.pending)
 
@@ -76,15 +64,13 @@ class Outcomes:
 
     @property
     def may_revert(self) -> bool:
-        return any(message.may_revert for message in self._with_late_edits)
+        return any(message.may_revert for message in self._late_waits)
 
     @property
     def next_expiry(self) -> float:
-        """When the first of the late edits can no longer land."""
-        times = (late.until for message in self._with_late_edits for late in message.late_edits)
-        if self._loaded_at is not None:
-            return self._clock() + 1
-        return min(times, default=math.inf)
+        """When the first of the late edits may no longer be able to land."""
+        left = [x.look_again_in() for waits in self._late_waits.values() for x in waits.values()]
+        return self._clock() + min(left) if left else math.inf
 
     def new_message(self, subject: str) -> Message:
         return Message(self._last_number + 1, subject)
@@ -118,39 +104,37 @@ class Outcomes:
 
     def unanswered(self) -> None:
         """The edit may yet be applied, even after those that follow it."""
-        message, until = self.pending.message, self._clock() + LATE_EDIT_SECONDS
-        others = (late for late in message.late_edits if late.body != self.pending.body)
-        message.late_edits = (*others, LateEdit(until, self.pending.body))
-        self._await_late_edits(message)
+        message = self.pending.message
+        self._waits_of(message)[self.pending.body] = LateWait(self._meeting)
+        message.late_edits = self._late_edits_of(message)
         self.doubted()
 
-    def expire_late_edits(self, now: float) -> bool:
+    def expire_late_edits(self) -> bool:
         """Each that can no longer land is doubted once more, so that the newest text is put back.
 
         No request may be pending. Gives whether there was any.
         """
-        if self._loaded_at is not None:
-            if wait_for_clock(self._meeting, self._loaded_at):
-                return False
-            self._loaded_at = None
-            for message in list(self._with_late_edits):
-                self._await_late_edits(message)
-        self._follow_clock()
-        expired = [
-            (message, late)
-            for message in self._with_late_edits
-            for late in message.late_edits
-            if late.until <= now or not (message.state is State.OPEN or message.may_revert)
-        ]
-        for message, late in sorted(expired, key=lambda each: each[0].number):
-            message.late_edits = tuple(each for each in message.late_edits if each is not late)
-            if message.state is not State.GONE and late.body != message.body:
-                edit = Request("", Action.EDIT, message, late.body, now)
+        expired: list[tuple[Message, Body]] = []
+        for message, waits in self._late_waits.items():
+            if message.late_edits != (dated := self._late_edits_of(message)):
+                message.late_edits = dated
+                self._save(message)
+            matters = message.state is State.OPEN or message.may_revert
+            expired += [
+                (message, body)
+                for body, wait in waits.items()
+                if wait.seconds_left() < SOON or not matters
+            ]
+        for message, body in sorted(expired, key=lambda each: each[0].number):
+            del self._late_waits[message][body]
+            message.late_edits = self._late_edits_of(message)
+            if message.state is not State.GONE and body != message.body:
+                edit = Request("", Action.EDIT, message, body, self._clock())
                 self._backlog.read_again(self._backlog.begin(edit))
                 self.doubted()
             else:
                 self._save(message)
-        self._with_late_edits = {x: at for x, at in self._with_late_edits.items() if x.late_edits}
+        self._late_waits = {each: waits for each, waits in self._late_waits.items() if waits}
         return bool(expired)
 
     def doubted(self) -> None:
@@ -265,20 +249,12 @@ class Outcomes:
             self._stop_withholding(number)
         return lines
 
-    def _await_late_edits(self, message: Message) -> None:
+    def _waits_of(self, message: Message) -> dict[Body, LateWait]:
         kept = message if message.subject else self._backlog.keep(message)
-        self._with_late_edits[kept] = _tick() + min(self._left(kept), LATE_EDIT_SECONDS)
+        return self._late_waits.setdefault(kept, {})
 
-    def _left(self, message: Message) -> float:
-        return max((late.until for late in message.late_edits), default=0) - self._clock()
-
-    def _follow_clock(self) -> None:
-        """Dates the late edits anew if the clock was set, so that the wait keeps its length."""
-        for message, tick in self._with_late_edits.items():
-            if abs(step := tick - _tick() - self._left(message)) > 1:
-                edits = message.late_edits
-                message.late_edits = tuple(x._replace(until=x.until + step) for x in edits)
-                self._save(message)
+    def _late_edits_of(self, message: Message) -> tuple[LateEdit, ...]:
+        return tuple(LateEdit(*x.to_store(), body) for body, x in self._late_waits[message].items())
 
     def _take_for_deleted(self, message: Message) -> None:
         # A refusal to delete the message does not hold for the edits that it leaves behind.
@@ -314,7 +290,3 @@ class Outcomes:
         for line in self._backlog.end(body, self._clock()):
             self._store.save_placement(self._feed, line, message)
         self._save(message)
-
-
-def _tick() -> float:
-    return asyncio.get_running_loop().time()

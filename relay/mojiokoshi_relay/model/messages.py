@@ -66,6 +66,7 @@ class LateEdit(NamedTuple):
     """An edit that got no answer, which the platform may still apply after a newer one."""
 
     until: float
+    left: float
     body: Body
 
 
@@ -73,6 +74,7 @@ class LatePost(NamedTuple):
     """A post that got no answer and was not found, which the platform may still show."""
 
     until: float
+    left: float
     key: str
     sent_at: float
     thread: str | None

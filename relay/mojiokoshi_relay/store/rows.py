@@ -60,7 +60,7 @@ CORRECTIONS = Form(
 CHANGE = Form(Change, "session kind lines text old speakers whole destination pause glossary left")
 HOLD = Form(Hold, "start end outcome")
 ABSENCE = Form(Absence, "after_line until replaced")
-LATE_POST = Form(LatePost, "until key sent_at thread filename")
+LATE_POST = Form(LatePost, "until left key sent_at thread filename")
 GAP = Form(Gap, "start end interrupted missing skipped")
 LINE = Form(
     Line,
@@ -147,7 +147,7 @@ def message_row(feed: int, message: Message, pending: Request | None, erasure: E
 
     request = pending and to_json(REQUEST.row(pending, message=None, body=listed(pending.body)))
     body, state = to_json(listed(message.body)).decode(), message.state.value
-    late = [[until, listed(sent)] for until, sent in message.late_edits]
+    late = [[until, left, listed(sent)] for until, left, sent in message.late_edits]
     return MESSAGE.row(
         message,
         feed=feed,
@@ -161,7 +161,7 @@ def message_row(feed: int, message: Message, pending: Request | None, erasure: E
 def message_of(row: Any) -> Message:
     state, body = State(row["state"]), _body(json.loads(row["body"]))
     stored = json.loads(row["late_edits"]) if row["late_edits"] else ()
-    late = tuple(LateEdit(until, _body(sent)) for until, sent in stored)
+    late = tuple(LateEdit(until, left, _body(sent)) for until, left, sent in stored)
     return MESSAGE.record(row, state=state, body=body, late_edits=late)
 
 
