@@ -2,36 +2,15 @@
 
 import pytest
 
-from mojiokoshi_adapters.discord import DiscordAdapter
 from mojiokoshi_relay.adapter import (
     Content,
     Finder,
-    Line,
     MessageGone,
     NeedsOperator,
     Post,
     RateLimited,
 )
-
-HEADER = Post("0a", Content("定例", "live"), opens_thread=True)
-
-
-def said(text):
-    return Content(lines=(Line("10:00:00", "佐藤", text),))
-
-
-def speech(text="はい", thread=None):
-    return Post("0b", said(text), thread)
-
-
-def build(http, url, **more):
-    return DiscordAdapter(DiscordAdapter.Settings(webhook_url=url, **more), http)
-
-
-async def opened(http, url, **more):
-    adapter = build(http, url, **more)
-    await adapter.open()
-    return adapter
+from tests.platforms.discord_use import HEADER, build, opened, said, speech
 
 
 async def test_posts_are_silent_and_edits_turn_mentions_off_again(http, discord_room):

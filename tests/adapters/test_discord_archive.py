@@ -3,7 +3,7 @@
 import pytest
 
 from mojiokoshi_relay.adapter import MessageLocked, RateLimited
-from tests.adapters.test_discord import HEADER, opened, said, speech
+from tests.platforms.discord_use import HEADER, opened, said, speech
 
 
 @pytest.fixture(params=["our forum post", "a given thread"])

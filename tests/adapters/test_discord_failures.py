@@ -12,7 +12,7 @@ from mojiokoshi_relay.adapter import (
     Post,
     RateLimited,
 )
-from tests.adapters.test_discord import HEADER, build, opened, said, speech
+from tests.platforms.discord_use import HEADER, build, opened, said, speech
 
 CHANNEL, IP_ADDRESS = 0, 1
 

@@ -10,7 +10,7 @@ from mojiokoshi_relay.adapter import (
     OutcomeUnknown,
     RateLimited,
 )
-from tests.adapters.test_discord import HEADER, opened, speech
+from tests.platforms.discord_use import HEADER, opened, speech
 
 
 async def posted(adapter, count, thread=None):

@@ -7,7 +7,7 @@ from mojiokoshi_adapters.discord import DiscordAdapter
 from mojiokoshi_adapters.discord.settings import parse_webhook
 from mojiokoshi_relay.adapter import Content, NeedsOperator, Post, Secret
 from mojiokoshi_relay.util.translation import translated
-from tests.adapters.test_discord import build
+from tests.platforms.discord_use import build
 
 HOOK = "webhooks/123456789012345678/abc.DEF_ghi-123"
 

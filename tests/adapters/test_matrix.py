@@ -1,64 +1,13 @@
 """Messages in a real room: posts, edits, threads, files and deletes."""
 
-import json
-import secrets
 import time
 
 import pytest
 
-from mojiokoshi_adapters.matrix import MatrixAdapter
 from mojiokoshi_relay.adapter import Content, ContentRefused, Line, MessageGone, Post
 from tests.platforms.matrix import READER_NAME
 from tests.platforms.matrix_room import V3
-
-
-def build(room, http, /, store=None, **changes):
-    """`store` is a dict in which it keeps its secrets."""
-
-    async def keep(name, value):
-        return store.setdefault(name, value)
-
-    settings = room.settings() | changes
-    del settings["adapter"]
-    adapter = MatrixAdapter(MatrixAdapter.Settings(**settings), http)
-    if store is not None:
-        adapter.keep_secrets_with(keep)
-    return adapter
-
-
-async def opened(room, http, /, **changes):
-    adapter = build(room, http, **changes)
-    await adapter.open()
-    return adapter
-
-
-def key():
-    return secrets.token_hex(16)
-
-
-def said(text, speaker="佐藤"):
-    return Content(lines=(Line("10:00:00", speaker, text),))
-
-
-def speech(text, **fields):
-    return Post(key(), said(text), **fields)
-
-
-def header():
-    return Post(key(), Content(title="定例", note="進行中"), opens_thread=True)
-
-
-def transcript(**fields):
-    return Post(key(), Content(), filename="transcript.txt", **fields)
-
-
-async def texts(room):
-    return [shown.text.removeprefix("10:00:00 佐藤: ") for shown in await room.shown()]
-
-
-async def history(room):
-    """All that a member can still fetch, whether or not an app shows it."""
-    return json.dumps(await room.events(), ensure_ascii=False)
+from tests.platforms.matrix_use import header, history, key, opened, said, speech, texts, transcript
 
 
 async def test_a_meeting_is_a_thread_with_revisions_and_a_file(matrix_room, http):

@@ -1,20 +1,9 @@
 """Getting into a room, and being told how to mend it when we cannot."""
 
-from contextlib import contextmanager
 from urllib.parse import quote
 
-import pytest
-
-from mojiokoshi_relay.adapter import NeedsOperator
-from tests.adapters.test_matrix import build, key, opened, said, speech, texts
 from tests.platforms.matrix_room import V3
-
-
-@contextmanager
-def needs_operator(cause, fix):
-    with pytest.raises(NeedsOperator, match=cause) as caught:
-        yield
-    assert fix in caught.value.fix
+from tests.platforms.matrix_use import build, key, needs_operator, opened, said, speech, texts
 
 
 async def test_opening_accepts_the_invitation_and_any_spelling_is_one_address(synapse, http):

@@ -11,20 +11,13 @@ from packaging.requirements import Requirement
 
 from mojiokoshi_adapters.matrix.encryption import device
 from mojiokoshi_relay.adapter import NotSent
-from tests.adapters.test_matrix import build, opened, speech, texts
-from tests.adapters.test_matrix_access import needs_operator
-from tests.adapters.test_matrix_encryption import reads
-from tests.platforms.matrix_room import V3
+from tests.platforms.matrix_secrets import published, reads
+from tests.platforms.matrix_use import build, needs_operator, opened, speech, texts
 
 
 @pytest.fixture
 async def room(synapse):
     return await synapse.room(encrypted=True)
-
-
-async def published(user):
-    listing = await user.call("POST", f"{V3}/keys/query", {"device_keys": {user.id: []}})
-    return {part: listing[part].get(user.id) or None for part in ("device_keys", "master_keys")}
 
 
 async def test_a_set_up_goes_as_far_as_it_can_and_is_finished_later(room, http):

@@ -1,7 +1,6 @@
 """What is sent to an encrypted room, and who can read it, by an independent client."""
 
 import asyncio
-import json
 import time
 from contextlib import suppress
 
@@ -10,34 +9,24 @@ from vodozemac import Account
 
 from mojiokoshi_adapters.matrix.encryption import keys, servers
 from mojiokoshi_relay.adapter import Content, MessageLocked, NotSent, OutcomeUnknown, Post
-from tests.adapters.test_matrix import build, header, key, opened, said, speech, texts, transcript
-from tests.adapters.test_matrix_access import needs_operator
 from tests.platforms.matrix_room import V3
+from tests.platforms.matrix_secrets import reads, sent_in_clear, sessions
+from tests.platforms.matrix_use import (
+    build,
+    header,
+    key,
+    needs_operator,
+    opened,
+    said,
+    speech,
+    texts,
+    transcript,
+)
 
 
 @pytest.fixture
 async def room(synapse):
     return await synapse.room(encrypted=True)
-
-
-async def reads(app, room, strict=True):
-    """For each event, its speech or why there is none. It is handed all, even after leaving."""
-    return [
-        each.get("error") or each["event"]["content"]["body"].removeprefix("10:00:00 佐藤: ")
-        for each in await app.decrypt(room, await room.raw_events(), strict)
-    ]
-
-
-async def sessions(room):
-    """Each event's Megolm session, numbered from 0."""
-    ids = [event["content"]["session_id"] for event in await room.raw_events()]
-    return [list(dict.fromkeys(ids)).index(each) for each in ids]
-
-
-def sent_in_clear(room, *words):
-    sent = b"".join(request.path.encode() + request.body for request in room.requests)
-    forms = {word: (word, json.dumps(word).strip('"')) for word in words}
-    return [word for word in words if any(form.encode() in sent for form in forms[word])]
 
 
 async def test_a_meeting_is_read_and_erased_as_in_a_plain_room(room, http):

@@ -16,7 +16,7 @@ from mojiokoshi_relay.adapter import (
     OutcomeUnknown,
     RateLimited,
 )
-from tests.adapters.test_matrix import build, history, key, opened, said, speech, texts, transcript
+from tests.platforms.matrix_use import build, history, key, opened, said, speech, texts, transcript
 
 
 async def test_a_post_whose_reply_is_lost_is_shown_once_after_a_restart(matrix_room, http):

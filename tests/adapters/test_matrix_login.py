@@ -4,7 +4,7 @@ import pytest
 
 from mojiokoshi_adapters.matrix import MatrixAdapter
 from mojiokoshi_relay.adapter import Secret
-from tests.adapters.test_matrix_setup import Person
+from tests.adapters.person import Person
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from mojiokoshi_relay.adapter import (
     OutcomeUnknown,
     Post,
 )
-from tests.adapters.test_matrix import header, key, opened, said, speech, texts, transcript
+from tests.platforms.matrix_use import header, key, opened, said, speech, texts, transcript
 
 
 @pytest.mark.parametrize("errcode", ["M_FORBIDDEN", "M_LIMIT_EXCEEDED", "M_UNKNOWN"])

@@ -3,9 +3,9 @@
 import pytest
 
 from mojiokoshi_adapters.matrix.encryption import servers
-from tests.adapters.test_matrix import opened, speech, texts
-from tests.adapters.test_matrix_encryption import reads, sessions
 from tests.platforms.matrix_room import V3
+from tests.platforms.matrix_secrets import reads, sessions
+from tests.platforms.matrix_use import opened, speech, texts
 
 
 @pytest.fixture

@@ -11,8 +11,9 @@ from mojiokoshi_adapters import matrix
 from mojiokoshi_adapters.matrix import MatrixAdapter
 from mojiokoshi_adapters.matrix.settings import RoomAddress, parse_homeserver, parse_room
 from mojiokoshi_relay.adapter import Secret
-from mojiokoshi_relay.util.translation import template_in, translated
-from tests.adapters.test_matrix import opened
+from mojiokoshi_relay.util.translation import template_in
+from tests.adapters.person import Person
+from tests.platforms.matrix_use import opened
 
 GOOD = {"homeserver": "example.org", "access_token": "token", "room": "#a:example.org"}
 
@@ -69,34 +70,6 @@ def test_a_bad_setting_is_answered_with_an_example(name, value):
     (error,) = caught.value.errors()
     assert error["loc"] == (name,)
     assert "example.org" in error["msg"]
-
-
-class Person:
-    def __init__(self, language, *answers):
-        self.language = language
-        self.answers = list(answers)
-        self.seen = []
-
-    def say(self, text):
-        self.seen.append(translated(text, self.language))
-
-    def text(self, question, default=None):
-        return self.answers.pop(0)
-
-    def secret(self, question, optional=False):
-        answer = self.answers.pop(0)
-        assert isinstance(answer, Secret)
-        return answer.reveal()
-
-    def choose(self, question, options):
-        self.say(question)
-        self.seen += (options := [translated(each, self.language) for each in options])
-        wanted = self.answers.pop(0)
-        (index,) = (index for index, option in enumerate(options) if wanted in option)
-        return index
-
-    async def log_in(self, key, log_in):
-        return await log_in()
 
 
 async def test_init_logs_in_once_and_offers_the_usable_rooms(synapse, http):

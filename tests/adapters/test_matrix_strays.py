@@ -15,7 +15,7 @@ from mojiokoshi_relay.adapter import (
     NotSent,
     OutcomeUnknown,
 )
-from tests.adapters.test_matrix import history, key, opened, said, speech, texts, transcript
+from tests.platforms.matrix_use import history, key, opened, said, speech, texts, transcript
 
 
 async def encrypt_just_after(room, looks=1):

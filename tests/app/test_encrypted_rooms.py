@@ -15,8 +15,8 @@ from mojiokoshi_relay.store import lease
 from mojiokoshi_relay.store.tables import adapter_secrets
 from mojiokoshi_relay.util.translation import translated
 from tests import recordings
-from tests.adapters.test_matrix_encryption import sent_in_clear
 from tests.harness import attachments, document, eventually, lines, says, shows, text, unpaced
+from tests.platforms.matrix_secrets import sent_in_clear
 
 KILLS = 5
 IN_CLEAR = {"algorithm", "ciphertext", "session_id", "sender_key", "device_id"}

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.adapters.test_matrix import opened, speech
 from tests.harness import attachments, document, shows, text, unpaced
+from tests.platforms.matrix_use import opened, speech
 
 TOLD = "Someone has joined since this meeting began"
 

@@ -7,8 +7,7 @@ import pytest
 from mojiokoshi_relay.config.adapters import installed_adapters
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.util.errors import NeedsOperator
-from tests.cli.test_check import CONSOLE, failures
-from tests.cli.test_init import ENGLISH, NO_KEY, saved, typing
+from tests.cli.answers import CONSOLE, ENGLISH, NO_KEY, failures, saved, typing
 from tests.cli.third_party import TOKEN
 from tests.harness import document
 

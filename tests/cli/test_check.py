@@ -9,21 +9,13 @@ import pytest
 from mojiokoshi_relay.app import check
 from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lock import StoreLock
+from tests.cli.answers import CONSOLE, failures
 from tests.harness import document, free_port
-
-CONSOLE = {"adapter": "console"}
 
 
 @pytest.fixture(autouse=True)
 def brief_listening(monkeypatch):
     monkeypatch.setattr(check, "_LISTEN_SECONDS", 0.2)
-
-
-def failures(done):
-    rows = [row.removeprefix("FAILED   ") for row in done.out.splitlines() if "FAILED" in row]
-    assert done.status == (1 if rows else 0)
-    assert all(". Fix: " in row for row in rows)
-    return dict(row.split(": ", 1) for row in rows)
 
 
 async def test_a_sound_config_passes_and_leaves_no_trace(command, service, slack, discord, synapse):

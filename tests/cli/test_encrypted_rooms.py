@@ -1,7 +1,7 @@
 """Commands that open an encrypted room without being the running relay."""
 
-from tests.adapters.test_matrix_device import published
 from tests.harness import attachments, document, lines, says, text, unpaced
+from tests.platforms.matrix_secrets import published
 
 DEMO = "demo", "--speed", "100", "--config", "config.toml"
 

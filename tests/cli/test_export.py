@@ -11,8 +11,8 @@ import sys
 import pytest
 
 from mojiokoshi_relay.app import export_words
-from tests.cli.test_full_disk import files_of_at_most
 from tests.harness import document, eventually
+from tests.machine import files_of_at_most
 
 CONSOLE = {"adapter": "console"}
 

@@ -1,6 +1,5 @@
 """Stopping on purpose is no crash: held speech, `--from-now`, and the question of `join`."""
 
-import asyncio
 import shutil
 import signal
 import sqlite3
@@ -8,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.cli.speaking import PRIVATE, never_arrived, speak
 from tests.cli.terminal import on_a_terminal
 from tests.harness import attachments, document, eventually, lines, says, shows, text, unpaced
 
@@ -15,7 +15,6 @@ HELD = "is held back"
 BEFORE_JOIN = "Also post what was said in this meeting before now?"
 STOPPED = "What was said then is not posted."
 BEGAN = "What was said before is not posted."
-PRIVATE = "off-the-record"
 
 
 @pytest.fixture
@@ -24,21 +23,11 @@ def room(shell, service, slack_room):
     return slack_room
 
 
-async def speak(session, room, words):
-    await asyncio.wait_for(session.subscribed(), 30)
-    session.say("佐藤", words)
-    await says(room, f"佐藤: {words}")
-
-
 async def finish(session, room):
     """Gives what readers are left with, once the file, which comes last, is there."""
     session.end()
     await eventually(lambda: attachments(room))
     return sorted(line.removeprefix("佐藤: ") for line in await lines(room))
-
-
-async def never_arrived(room):
-    return PRIVATE not in repr(room.requests) + "".join(await attachments(room))
 
 
 async def stopped_in_a_meeting(shell, service, room, number, command="run"):

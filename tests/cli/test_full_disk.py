@@ -1,6 +1,5 @@
 """A lack of space is named as such."""
 
-import contextlib
 import re
 import shutil
 import subprocess
@@ -12,8 +11,9 @@ from mojiokoshi_relay.config.save import save
 from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.secret import Secret
-from tests.cli.test_check import CONSOLE
+from tests.cli.answers import CONSOLE
 from tests.harness import IN_ENGLISH, document
+from tests.machine import files_of_at_most
 
 NO_SPACE = re.compile(r"there is no space left for .*\. Fix: free some space")
 COMMANDS = ["check", "pause out", "resume out", "init --config disk/new.toml"]
@@ -41,18 +41,6 @@ async def test_on_a_file_system_that_is_really_full(command, has_store):
     found = [(bool(NO_SPACE.search(text)), status) for text, status in told]
     assert found == [(True, "1")] * len(commands), told
     assert mended[1] == "0"
-
-
-@contextlib.contextmanager
-def files_of_at_most(size):
-    """Needs no privilege: the kernel refuses the write as it would on a full disk."""
-    resource = pytest.importorskip("resource")
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @pytest.mark.parametrize("line", COMMANDS)

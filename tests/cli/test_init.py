@@ -1,7 +1,6 @@
 """`init`, answered as a person would."""
 
 import stat
-import tomllib
 from datetime import timedelta, timezone
 from unittest import mock
 from zoneinfo import ZoneInfo
@@ -10,20 +9,11 @@ import pytest
 
 from mojiokoshi_relay.cli import interview
 from mojiokoshi_relay.config.load import load
+from tests.cli.answers import ENGLISH, ENTER, JAPANESE, NO_KEY, saved, typing
 from tests.cli.terminal import on_a_terminal
 from tests.harness import IN_ENGLISH, attachments, lines
 
-JAPANESE, ENGLISH = "1", "2"
 SLACK, DISCORD, MATRIX, CONSOLE = "1234"
-NO_KEY = ENTER = ""
-
-
-def typing(*answers):
-    return "".join(f"{answer}\n" for answer in answers)
-
-
-def saved(command, name="config.toml"):
-    return tomllib.loads((command.folder / name).read_text(encoding="utf-8"))
 
 
 async def test_from_nothing_to_a_meeting_in_a_matrix_room(command, service, synapse, monkeypatch):

@@ -11,8 +11,8 @@ import pytest
 
 from mojiokoshi_relay.store.database import transaction
 from tests.cli.terminal import on_a_terminal
-from tests.config.test_mounted import in_a_namespace
 from tests.harness import document, eventually, free_port
+from tests.machine import in_a_namespace
 from tests.probes import Routes
 
 CONSOLE = {"adapter": "console"}

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mojiokoshi_relay.config.headings import outline, paths
-from tests.config.test_load import HERE
+from tests.config.samples import HERE
 
 KEY = ".".join("a" * 20_000)
 EXCESSES = {

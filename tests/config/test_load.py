@@ -8,8 +8,8 @@ import pytest
 
 from mojiokoshi_relay.config.load import MOST_CHARACTERS
 from mojiokoshi_relay.service.link import subscribe_url
+from tests.config.samples import HERE
 
-HERE = '\n[destinations.here]\nadapter = "console"\n'
 JAPANESE = '# 議事録の設定\n[destinations."議事録"]\nadapter = "console"\n'
 
 

@@ -2,13 +2,13 @@
 
 import errno
 import os
-import subprocess
 import sys
 from unittest import mock
 
 import pytest
 
 from mojiokoshi_relay.util.disk import write_whole
+from tests.machine import in_a_namespace
 
 TEXT = '# ours\nlanguage = "ja"\n\n[sources.team]\n\n[destinations.out]\nadapter = "console"\n'
 _SAVE = """
@@ -28,15 +28,6 @@ for edit in (
         print(error)
 """
 _MOUNT = "mount --bind host.toml data/config.toml"
-
-
-def in_a_namespace(folder, script, *command):
-    """The mounts that `script` makes are seen by `command` alone, and end with it."""
-    unshare = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
-    if sys.platform != "linux" or subprocess.run([*unshare, "true"], check=False).returncode:
-        pytest.skip("this machine allows no private mounts")
-    whole = [*unshare, f'{script}; exec "$@"', "sh", *command]
-    return subprocess.check_output(whole, cwd=folder, text=True, timeout=120).splitlines()
 
 
 @pytest.fixture

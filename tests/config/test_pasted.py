@@ -7,8 +7,7 @@ import pytest
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load
 from mojiokoshi_relay.util.errors import NeedsOperator
-from tests.config.test_load import HERE
-from tests.config.test_secrets import with_key
+from tests.config.samples import HERE, with_key
 
 PREFIXES = (
     *("mct_", "mat_", "mpt_", "mcr_", "mar_", "syt_", "syr_"),

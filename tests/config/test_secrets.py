@@ -3,11 +3,8 @@
 import pytest
 
 from mojiokoshi_relay.util.errors import NeedsOperator
+from tests.config.samples import with_key
 from tests.harness import document, shows, unpaced
-
-
-def with_key(written):
-    return f'[sources.team]\napi_key = {written}\n[destinations.here]\nadapter = "console"'
 
 
 @pytest.mark.parametrize("written", ['" hush "', '{ env = "THE_KEY" }', '{ file = "key.txt" }'])

@@ -8,7 +8,7 @@ from mojiokoshi_relay.adapter import NeedsOperator, NotSent, OutcomeUnknown
 from mojiokoshi_relay.app.changes.corrections import correct, erase_lines
 from mojiokoshi_relay.store import tables, transcripts
 from mojiokoshi_relay.util.wording import ENGLISH
-from tests.meeting.test_changes import (
+from tests.simulation.meetings import (
     KINDS,
     SECRET,
     begun,

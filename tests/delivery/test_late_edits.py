@@ -7,7 +7,7 @@ import pytest
 from mojiokoshi_relay.app.changes.corrections import correct, erase_lines, erase_speaker
 from mojiokoshi_relay.delivery.late_wait import LATE_SECONDS
 from mojiokoshi_relay.store import transcripts
-from tests.meeting.test_changes import SECRET, begun, changed, ended, everything, said
+from tests.simulation.meetings import SECRET, begun, changed, ended, everything, said
 from tests.simulation.world import simulated
 
 LANDS_AFTER = 100

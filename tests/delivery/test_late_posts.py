@@ -8,7 +8,7 @@ from mojiokoshi_relay.adapter import NeedsOperator, NotSent
 from mojiokoshi_relay.app.changes.corrections import erase_lines
 from mojiokoshi_relay.delivery.late_wait import LATE_SECONDS
 from mojiokoshi_relay.store import transcripts
-from tests.meeting.test_changes import SECRET, begun, ended, everything, said
+from tests.simulation.meetings import SECRET, begun, ended, everything, said
 from tests.simulation.world import simulated
 
 LANDS_AFTER = 60

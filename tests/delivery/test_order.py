@@ -11,7 +11,7 @@ from bench.openings import openings
 from mojiokoshi_relay.app.changes.corrections import erase_speaker, replace
 from mojiokoshi_relay.delivery import feed, turns
 from mojiokoshi_relay.store import changes, slices, transcripts
-from tests.meeting.test_changes import everything
+from tests.simulation.meetings import everything
 from tests.simulation.platform import BlindAdapter, Platform
 from tests.simulation.world import World, clock, simulated
 

@@ -6,7 +6,7 @@ import pytest
 
 from mojiokoshi_relay.adapter import MessageLocked, OutcomeUnknown
 from mojiokoshi_relay.app.changes.corrections import erase_lines, erase_speaker, mark
-from tests.meeting.test_changes import SECRET, begun, changed, ended, everything, minutes, said
+from tests.simulation.meetings import SECRET, begun, changed, ended, everything, minutes, said
 from tests.simulation.world import clock, simulated
 
 

@@ -12,36 +12,11 @@ from mojiokoshi_relay.meeting.speakers import entry_of
 from mojiokoshi_relay.model.exclusions import Fact, Kind
 from mojiokoshi_relay.store import exclusions as stored
 from mojiokoshi_relay.store import tables, transcripts
+from tests.simulation.speakers import NAME, NICKNAME, anywhere, meet, nicknamed
 from tests.simulation.world import World, clock, simulated, until
-from tests.store.test_released import FORMATS, reopened
+from tests.store.released import FORMATS, reopened
 
-NAME, NICKNAME = "小野寺", "おのでら@在宅"
 EXCLUDED = {"exclude_speakers": [NAME]}
-
-
-def nicknamed(session, name=NAME, nickname=NICKNAME):
-    """In this session, whoever speaks as `nickname` has the id of `name`."""
-    usual = session.speaker_id
-    session.speaker_id = lambda each: usual(name if each == nickname else each)
-    return session
-
-
-async def meet(world, speaker, text, source="team", ends=True):
-    """A meeting in which `speaker` says `text`, and someone else a word too."""
-    session = nicknamed(world.service.start_session())
-    world.relay.sources[source].discovery.poll_now()
-    await asyncio.sleep(1)
-    session.say(speaker, text, started_at=clock())
-    world.say(session, f"in {session.id}")
-    if ends:
-        session.end()
-    await asyncio.sleep(30)
-    assert f"in {session.id}" in world.spoken()
-    return session
-
-
-def anywhere(world):
-    return repr(world.platform.ever_sent) + world.dump()
 
 
 def exported(world, session):

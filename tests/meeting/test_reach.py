@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from mojiokoshi_relay.app.changes.corrections import correct, erase_lines, erase_speaker, replace
-from tests.meeting.test_exclusions import NAME, NICKNAME, anywhere, meet, nicknamed
+from tests.simulation.speakers import NAME, NICKNAME, anywhere, meet, nicknamed
 from tests.simulation.world import World, clock, simulated
 
 

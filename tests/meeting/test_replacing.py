@@ -12,7 +12,7 @@ from mojiokoshi_relay.app.changes.corrections import (
     replace,
 )
 from mojiokoshi_relay.app.meetings import session_named
-from tests.meeting.test_changes import begun, changed, ended, everything, said
+from tests.simulation.meetings import begun, changed, ended, everything, said
 from tests.simulation.world import simulated
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from mojiokoshi_relay.app import join
 from mojiokoshi_relay.util.errors import NeedsOperator, UsageError
+from tests.simulation.links import KEYLESS, linked, said, unlisted
 from tests.simulation.world import World, simulated, until
-from tests.source.test_links import KEYLESS, linked, said, unlisted
 
 MORNING = {"match": {"title": "朝会"}}
 BOTH = {"out": {}, "other": {}}

@@ -4,8 +4,8 @@ import pytest
 
 from mojiokoshi_relay.app import overview, posting
 from mojiokoshi_relay.store import transcripts
+from tests.simulation.links import KEYLESS, linked, stored
 from tests.simulation.world import World, simulated, until
-from tests.source.test_links import KEYLESS, linked, stored
 
 MOVED = {
     "sources": {"team": {"api_key": "key"}, "other": {}},

@@ -8,8 +8,8 @@ from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.demo import session as stand_in
 from mojiokoshi_relay.model.transcript import key_of
 from mojiokoshi_relay.util.errors import NeedsOperator
+from tests.simulation.links import headers, linked, unlisted
 from tests.simulation.world import World, simulated, until
-from tests.source.test_links import headers, linked, unlisted
 
 
 async def heard(world, by):

@@ -4,15 +4,17 @@ Run it once for each new store format, and never again for an old one.
 """
 
 import json
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
+from mojiokoshi_relay.adapter import Content, Line
 from mojiokoshi_relay.app.changes import corrections
-from mojiokoshi_relay.store import controls, page
-from tests.simulation.platform import FORBIDDEN
+from mojiokoshi_relay.store import controls, database, page
+from tests.simulation.platform import FORBIDDEN, Message
 from tests.simulation.world import World, clock, in_virtual_time, until
 
 FOLDER = Path(__file__).parent
@@ -65,3 +67,16 @@ async def write(name):
 
 if __name__ == "__main__":
     in_virtual_time(write(sys.argv[1]))
+
+
+def reopened(name, folder):
+    world = World(recent_size=1, stores_transcripts=False)
+    world.engine = database.connect(shutil.copy(FOLDER / f"{name}.db", folder / "relay.db"))
+    database.migrate(world.engine)
+    for stored in json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8")):
+        title, note, lines = stored["content"].values()
+        stored["content"] = Content(title, note, tuple(Line(**line) for line in lines))
+        world.platform.messages[stored["ref"]] = Message(**stored)
+    # New messages are numbered by this list, and must not take an old one's ref.
+    world.platform.ever_sent += [None] * 100
+    return world

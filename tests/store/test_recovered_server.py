@@ -10,10 +10,10 @@ import pytest
 
 from mojiokoshi_relay.store import controls, database, lease, restores
 from mojiokoshi_relay.store.tables import origin
-from tests.cli.test_from_now import PRIVATE, never_arrived, speak
+from tests.cli.speaking import PRIVATE, never_arrived, speak
 from tests.harness import document, eventually, says, unpaced
 from tests.platforms.postgres import Postgres
-from tests.store.test_restores import is_noticed, pause, query
+from tests.store.restoring import is_noticed, pause, query
 
 
 @pytest.fixture(scope="module")

@@ -1,31 +1,14 @@
 """Every released store opens whole, and its unfinished meeting goes on where it stopped."""
 
-import json
-import shutil
-
 import pytest
 
-from mojiokoshi_relay.adapter import Content, Line
 from mojiokoshi_relay.app.changes import corrections
-from mojiokoshi_relay.store import database, transcripts
-from tests.simulation.platform import Message, is_minutes
-from tests.simulation.world import World, simulated, until
-from tests.store.released import FOLDER, FORMATS
+from mojiokoshi_relay.store import transcripts
+from tests.simulation.platform import is_minutes
+from tests.simulation.world import simulated, until
+from tests.store.released import FORMATS, reopened
 
 MARK = {"0001": "", "0002": "[Agenda] "}
-
-
-def reopened(name, folder):
-    world = World(recent_size=1, stores_transcripts=False)
-    world.engine = database.connect(shutil.copy(FOLDER / f"{name}.db", folder / "relay.db"))
-    database.migrate(world.engine)
-    for stored in json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8")):
-        title, note, lines = stored["content"].values()
-        stored["content"] = Content(title, note, tuple(Line(**line) for line in lines))
-        world.platform.messages[stored["ref"]] = Message(**stored)
-    # New messages are numbered by this list, and must not take an old one's ref.
-    world.platform.ever_sent += [None] * 100
-    return world
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -4,29 +4,15 @@ import os
 import shutil
 import sqlite3
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from mojiokoshi_relay.store import controls, count_beside, restores
-from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store import count_beside, restores
 from tests.platforms.postgres import Postgres
 from tests.store.released import FOLDER, FORMATS
-
-
-def query(location, job, *arguments):
-    with transaction(location) as db:
-        return job(db, *arguments)
-
-
-def is_noticed(location):
-    return query(location, restores.is_unacknowledged)
-
-
-def pause(location):
-    query(location, controls.pause, "out", False, time.time)
+from tests.store.restoring import is_noticed, pause, query
 
 
 def back_up(store, backup):

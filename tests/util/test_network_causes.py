@@ -24,8 +24,8 @@ from mojiokoshi_relay.service.errors import ServiceError
 from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.service.subscriber import subscribe
 from mojiokoshi_relay.util.proxies import Proxies
-from tests.adapters import test_discord as discord_use
-from tests.adapters.test_matrix import build, key, opened, said, speech, texts
+from tests.platforms import discord_use
+from tests.platforms.matrix_use import build, key, opened, said, speech, texts
 from tests.platforms.wires import HttpProxy, TlsFront
 from tests.service.listener import Recorder, until
 

@@ -4,8 +4,7 @@ from playwright.async_api import expect
 
 from tests.app.page.browser import looks_right
 from tests.app.page.forms import fill, press, refused
-from tests.app.page.test_meeting import button, watched
-from tests.app.page.test_words import config, glossary, preview
+from tests.app.page.meeting_screen import button, config, glossary, preview, watched
 from tests.harness import eventually, lines, shows
 
 

@@ -7,7 +7,7 @@ import docx
 from playwright.async_api import expect
 
 from tests.app.page.browser import looks_right
-from tests.app.page.test_meeting import button, said, watched
+from tests.app.page.meeting_screen import button, said, watched
 from tests.harness import says
 
 KEPT = "来期の人事は未定です"

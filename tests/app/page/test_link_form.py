@@ -7,7 +7,7 @@ from playwright.async_api import expect
 
 from tests.app.page.browser import HOSTILE, looks_right, open_page
 from tests.app.page.forms import fill, press
-from tests.app.page.test_guard import visiting
+from tests.app.page.visitor import visiting
 from tests.harness import document, shows, text, unpaced
 from tests.platforms.service import ScriptedService
 

@@ -9,35 +9,10 @@ import docx
 from playwright.async_api import expect
 
 from tests.app.page.browser import HOSTILE, looks_right, open_page
-from tests.harness import document, eventually, free_port, lines, shows, text, unpaced
+from tests.app.page.meeting_screen import button, done, said, watched
+from tests.harness import eventually, free_port, lines, shows, text
 
 AT_END = "(each) => each.scrollHeight - each.scrollTop - each.clientHeight < 2"
-
-
-async def watched(shell, browser, service, *rooms, title="定例", port=None):
-    """A live meeting, open in a tab."""
-    shell.write(document(service, *map(unpaced, rooms), language="ja"))
-    session = service.start_session(title)
-    process, url = await open_page(shell, port=port)
-    await session.subscribed()
-    tab = await browser.tab(url)
-    await tab.get_by_role("link", name=title).click()
-    await expect(tab.locator("#no-lines")).to_be_visible()
-    return session, tab, process
-
-
-def said(tab):
-    return tab.locator(".line > p")
-
-
-def button(tab, name):
-    return tab.get_by_role("button", name=name, exact=True)
-
-
-async def done(tab, label):
-    latest = tab.locator("#progress li").first
-    await expect(latest).to_contain_text(label)
-    await expect(latest).to_contain_text("すべての投稿先に反映しました。")
 
 
 async def test_a_live_meeting_is_put_right_in_every_channel(

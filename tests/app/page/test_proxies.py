@@ -8,7 +8,7 @@ import aiohttp
 import pytest
 from playwright.async_api import expect
 
-from tests.app.page.test_guard import Visitor, visiting
+from tests.app.page.visitor import Visitor, visiting
 from tests.harness import InProcess, document, free_port
 from tests.platforms.proxies import nginx
 

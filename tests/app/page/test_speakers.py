@@ -13,7 +13,7 @@ from mojiokoshi_relay.store.database import transaction
 from tests.app.page.browser import HOSTILE, looks_right, open_page
 from tests.app.page.forms import fill, press
 from tests.harness import document, shows, unpaced
-from tests.meeting.test_exclusions import NAME, NICKNAME, nicknamed
+from tests.simulation.speakers import NAME, NICKNAME, nicknamed
 
 
 async def test_it_shows_whom_a_name_was_matched_to_and_lifts_it_as_it_says(

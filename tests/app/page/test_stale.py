@@ -3,7 +3,7 @@
 from playwright.async_api import expect
 
 from tests.app.page.browser import HOSTILE, looks_right, open_page
-from tests.app.page.test_meeting import button, said
+from tests.app.page.meeting_screen import button, said
 from tests.harness import document, eventually, free_port, lines, shows, unpaced
 
 

@@ -10,7 +10,7 @@ from mojiokoshi_relay.app import overview, posting
 from mojiokoshi_relay.store import transcripts
 from tests.app.page.browser import HOSTILE, looks_right, open_page
 from tests.app.page.forms import fill, press
-from tests.app.page.test_guard import visiting
+from tests.app.page.visitor import visiting
 from tests.harness import document, lines, shows, unpaced
 from tests.platforms.service import ScriptedService
 from tests.simulation.world import World, simulated, until

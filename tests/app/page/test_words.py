@@ -1,21 +1,11 @@
 """No word changes unseen: previews, undoing, and two people at once, in Chromium."""
 
-import tomllib
-
 from playwright.async_api import expect
 
 from tests.app.page.browser import HOSTILE, looks_right, open_page
 from tests.app.page.forms import fill, press, refused
-from tests.app.page.test_meeting import button, done, said, watched
+from tests.app.page.meeting_screen import button, config, done, glossary, preview, said, watched
 from tests.harness import document, lines, shows, unpaced
-
-
-def config(shell):
-    return tomllib.loads((shell.folder / "config.toml").read_text("utf-8"))
-
-
-def glossary(shell):
-    return config(shell)["sources"]["team"].get("glossary", {})
 
 
 def another_saves(shell, entries):
@@ -28,14 +18,6 @@ async def beside(tab):
     other = await tab.context.new_page()
     await other.goto(tab.url)
     return other
-
-
-async def preview(tab, old, new, in_glossary=False):
-    await button(tab, "語句を置換").click()
-    await fill(tab, old=old, new=new)
-    await tab.get_by_label("用語集に追加").set_checked(in_glossary)
-    await tab.press("#new", "Enter")
-    await expect(button(tab, "すべて置換")).to_be_visible()
 
 
 async def undo(tab):

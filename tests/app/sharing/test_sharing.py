@@ -5,85 +5,16 @@ import signal
 
 import pytest
 
-from mojiokoshi_relay.app import daemon, links, pause, settings, status
+from mojiokoshi_relay.app import daemon, links, pause, settings
 from mojiokoshi_relay.app.changes import corrections, delivery
-from mojiokoshi_relay.app.reload.current import CurrentConfig, Reloaded
+from mojiokoshi_relay.app.reload.current import Reloaded
 from mojiokoshi_relay.app.status_words import troubles
 from mojiokoshi_relay.config.errors import ConfigError
-from mojiokoshi_relay.config.load import load, parse
+from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.store import retention, transcripts
-from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.util.errors import UsageError
+from tests.app.sharing.pair import Pair
 from tests.harness import document, eventually, says, shows, text, unpaced
-from tests.probes import Routes
-
-
-class Pair:
-    """Each has a config file of its own, as on two machines."""
-
-    def __init__(self, shell, http, service, store, logs):
-        self.relays, self.tasks, self.logs = [], [], logs
-        self.routes = Routes(http), Routes(http)
-        self.settings = {
-            "language": "en",
-            "store": store,
-            "share_sources": True,
-            "reconnect_grace_seconds": 0,
-            "sources": {},
-            "destinations": {},
-        }
-        self._shell, self._service = shell, service
-
-    def add(self, name, table, **keys):
-        service = self._service
-        source = {"api_key": service.add_key(), "base_url": service.base_url, "poll_seconds": 1}
-        self.settings["sources"][name] = source | keys
-        self.settings["destinations"][f"to-{name}"] = table | {"source": name}
-
-    def write(self, *numbers):
-        for n in numbers or (0, 1):
-            self._shell.write(self.settings | {"listen": self.routes[n].listen}, f"{n}.toml")
-
-    async def start(self, *held):
-        """Returns when they hold these, each given as one string of names."""
-        self.write()
-        for n in (0, 1):
-            file = self._shell.folder / f"{n}.toml"
-            self.relays.append(current := CurrentConfig(file, load(file)))
-            self.tasks.append(asyncio.create_task(daemon.run(current)))
-            await eventually(lambda: self.relays[-1].relay)
-        if held:
-            await self.hold(*held)
-
-    def held(self):
-        """None while the store says otherwise."""
-        running = sorted(" ".join(sorted(x.relay.units)) for x in self.relays if x.relay)
-        stored = sorted(" ".join(each["sources"]) for each in self.status()["relays"])
-        return running if running == stored else None
-
-    async def hold(self, *held):
-        await eventually(self.held, sorted(held))
-
-    def holder(self, name):
-        return next(n for n, each in enumerate(self.relays) if name in each.relay.units)
-
-    def session(self, name):
-        return self._service.start_session(name, self.settings["sources"][name]["api_key"])
-
-    async def meeting(self, name):
-        await asyncio.wait_for((session := self.session(name)).subscribed(), 30)
-        return session
-
-    @property
-    def config(self):
-        return self.relays[0].config
-
-    def status(self):
-        return status.status(self.config)
-
-    def query(self, job, *arguments):
-        with transaction(self.config.store_location()) as db:
-            return job(db, *arguments)
 
 
 @pytest.fixture
