@@ -11,8 +11,8 @@ from playwright.async_api import Page
 
 from mojiokoshi_relay.demo.sample import SAMPLE
 from mojiokoshi_relay.demo.session import StandInSession
-from tests.app.page.browser import chromium, open_page
 from tests.harness import Shell, document, eventually
+from tests.page.browser import chromium, open_page
 from tests.platforms.service import ScriptedService
 
 _LINES, _OPENINGS, _ARRIVALS = 10_000, 7, 40

@@ -7,8 +7,8 @@ from pathlib import Path
 from playwright.async_api import expect
 
 from mojiokoshi_relay.demo import sample
-from tests.app.page.browser import chromium, open_page
 from tests.harness import Shell, document, unpaced
+from tests.page.browser import chromium, open_page
 from tests.platforms.service import ScriptedService
 from tests.platforms.slack import FakeSlack
 

@@ -12,8 +12,8 @@ from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.keys import Address
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.util.errors import NeedsOperator
-from tests.app.page.browser import address, open_page
 from tests.harness import document, eventually, free_port
+from tests.page.browser import address, open_page
 
 CONSOLE = {"destinations": {"out": {"adapter": "console"}}}
 

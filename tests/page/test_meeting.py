@@ -8,9 +8,9 @@ import time
 import docx
 from playwright.async_api import expect
 
-from tests.app.page.browser import HOSTILE, looks_right, open_page
-from tests.app.page.meeting_screen import button, done, said, watched
 from tests.harness import eventually, free_port, lines, shows, text
+from tests.page.browser import HOSTILE, looks_right, open_page
+from tests.page.meeting_screen import button, done, said, watched
 
 AT_END = "(each) => each.scrollHeight - each.scrollTop - each.clientHeight < 2"
 

@@ -2,9 +2,9 @@
 
 from playwright.async_api import expect
 
-from tests.app.page.browser import HOSTILE, looks_right, open_page
-from tests.app.page.meeting_screen import button, said
 from tests.harness import document, eventually, free_port, lines, shows, unpaced
+from tests.page.browser import HOSTILE, looks_right, open_page
+from tests.page.meeting_screen import button, said
 
 
 async def test_screens_follow_what_happens_behind_them(shell, browser, service, slack):

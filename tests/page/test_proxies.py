@@ -8,8 +8,8 @@ import aiohttp
 import pytest
 from playwright.async_api import expect
 
-from tests.app.page.visitor import Visitor, visiting
 from tests.harness import InProcess, document, free_port
+from tests.page.visitor import Visitor, visiting
 from tests.platforms.proxies import nginx
 
 CONSOLE = {"adapter": "console"}

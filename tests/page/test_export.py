@@ -6,9 +6,9 @@ import json
 import docx
 from playwright.async_api import expect
 
-from tests.app.page.browser import looks_right
-from tests.app.page.meeting_screen import button, said, watched
 from tests.harness import says
+from tests.page.browser import looks_right
+from tests.page.meeting_screen import button, said, watched
 
 KEPT = "来期の人事は未定です"
 FILES = "Word", "Markdown", "テキスト", "CSV (Excel)", "JSON"

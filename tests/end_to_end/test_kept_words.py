@@ -15,8 +15,8 @@ import pytest
 from mojiokoshi_relay.demo.sample import play
 from mojiokoshi_relay.model.transcript import key_of
 from tests import recordings
-from tests.app.page.browser import address, open_page
 from tests.harness import attachments, document, eventually, lines, says, text, unpaced
+from tests.page.browser import address, open_page
 
 KEPT = "off-the-record"
 FORMS = "text", "csv", "json", "markdown", "plain", "docx"

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.async_api import expect
 
-from tests.app.page.browser import HOSTILE, looks_right, open_page
-from tests.app.page.forms import fill, press
-from tests.app.page.visitor import visiting
 from tests.harness import document, shows, text, unpaced
+from tests.page.browser import HOSTILE, looks_right, open_page
+from tests.page.forms import fill, press
+from tests.page.visitor import visiting
 from tests.platforms.service import ScriptedService
 
 START = "#link-form .primary"

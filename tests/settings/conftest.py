@@ -47,7 +47,7 @@ def file(tmp_path, monkeypatch):
 @pytest.fixture
 def strangers():
     entries = {
-        name.lower(): EntryPoint(name.lower(), f"tests.app.settings.strangers:{name}", "")
+        name.lower(): EntryPoint(name.lower(), f"tests.settings.strangers:{name}", "")
         for name in ("Pager", "Folder", "Trusting")
     }
     with mock.patch.dict(installed_adapters(), entries):

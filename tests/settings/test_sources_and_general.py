@@ -4,7 +4,7 @@ import pytest
 
 from mojiokoshi_relay.app.settings import general, sources
 from mojiokoshi_relay.util.errors import UsageError
-from tests.app.settings.conftest import CONSOLE
+from tests.settings.conftest import CONSOLE
 
 
 def test_only_what_differs_from_the_defaults_is_written(file):

@@ -8,10 +8,10 @@ from playwright.async_api import expect
 
 from mojiokoshi_relay.app import overview, posting
 from mojiokoshi_relay.store import transcripts
-from tests.app.page.browser import HOSTILE, looks_right, open_page
-from tests.app.page.forms import fill, press
-from tests.app.page.visitor import visiting
 from tests.harness import document, lines, shows, unpaced
+from tests.page.browser import HOSTILE, looks_right, open_page
+from tests.page.forms import fill, press
+from tests.page.visitor import visiting
 from tests.platforms.service import ScriptedService
 from tests.simulation.world import World, simulated, until
 

@@ -2,9 +2,9 @@
 
 from playwright.async_api import expect
 
-from tests.app.page.browser import HOSTILE, looks_right, open_page
-from tests.app.page.forms import fill, press, refused
 from tests.harness import lines, says, shows
+from tests.page.browser import HOSTILE, looks_right, open_page
+from tests.page.forms import fill, press, refused
 
 CONFIG = """\
 # 議事録の設定

@@ -4,9 +4,9 @@ import tomllib
 
 from playwright.async_api import expect
 
-from tests.app.page.browser import open_page
-from tests.app.page.forms import fill
 from tests.harness import document, unpaced
+from tests.page.browser import open_page
+from tests.page.forms import fill
 
 
 async def watched(shell, browser, service, *rooms, title="定例", port=None):

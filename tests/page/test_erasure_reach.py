@@ -2,10 +2,10 @@
 
 from playwright.async_api import expect
 
-from tests.app.page.browser import looks_right
-from tests.app.page.forms import fill, press, refused
-from tests.app.page.meeting_screen import button, config, glossary, preview, watched
 from tests.harness import eventually, lines, shows
+from tests.page.browser import looks_right
+from tests.page.forms import fill, press, refused
+from tests.page.meeting_screen import button, config, glossary, preview, watched
 
 
 async def ended_with_entries(shell, browser, service, room):

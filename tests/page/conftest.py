@@ -1,6 +1,6 @@
 import pytest
 
-from tests.app.page.browser import chromium
+from tests.page.browser import chromium
 
 
 @pytest.fixture

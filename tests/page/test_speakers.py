@@ -10,9 +10,9 @@ from mojiokoshi_relay.meeting.speakers import entry_of
 from mojiokoshi_relay.model.exclusions import Fact, Kind
 from mojiokoshi_relay.store import exclusions as stored
 from mojiokoshi_relay.store.database import transaction
-from tests.app.page.browser import HOSTILE, looks_right, open_page
-from tests.app.page.forms import fill, press
 from tests.harness import document, shows, unpaced
+from tests.page.browser import HOSTILE, looks_right, open_page
+from tests.page.forms import fill, press
 from tests.simulation.speakers import NAME, NICKNAME, nicknamed
 
 

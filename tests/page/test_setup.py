@@ -6,9 +6,9 @@ from pathlib import Path
 
 from playwright.async_api import expect
 
-from tests.app.page.browser import HOSTILE, looks_right, open_page
-from tests.app.page.forms import fill, press, refused, reply
 from tests.harness import eventually, lines, says, text
+from tests.page.browser import HOSTILE, looks_right, open_page
+from tests.page.forms import fill, press, refused, reply
 
 
 def saved(shell):
@@ -19,11 +19,11 @@ def with_strangers(shell):
     """The environment of a process that has the adapters of `strangers.py` installed."""
     (info := shell.folder / "site/strangers-1.dist-info").mkdir(parents=True)
     names = "Pager", "Folder"
-    entries = [f"{name.lower()} = tests.app.settings.strangers:{name}" for name in names]
+    entries = [f"{name.lower()} = tests.settings.strangers:{name}" for name in names]
     listing = "\n".join(["[mojiokoshi_relay.adapters]", *entries])
     (info / "entry_points.txt").write_text(listing, encoding="utf-8")
     (info / "METADATA").write_text("Name: strangers\nVersion: 1\n", encoding="utf-8")
-    return {"PYTHONPATH": f"{info.parent}:{Path(__file__).parents[3]}"}
+    return {"PYTHONPATH": f"{info.parent}:{Path(__file__).parents[2]}"}
 
 
 async def test_from_an_empty_folder_to_a_matrix_room(shell, browser, synapse, service):

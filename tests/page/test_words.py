@@ -2,10 +2,10 @@
 
 from playwright.async_api import expect
 
-from tests.app.page.browser import HOSTILE, looks_right, open_page
-from tests.app.page.forms import fill, press, refused
-from tests.app.page.meeting_screen import button, config, done, glossary, preview, said, watched
 from tests.harness import document, lines, shows, unpaced
+from tests.page.browser import HOSTILE, looks_right, open_page
+from tests.page.forms import fill, press, refused
+from tests.page.meeting_screen import button, config, done, glossary, preview, said, watched
 
 
 def another_saves(shell, entries):

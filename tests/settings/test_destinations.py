@@ -9,7 +9,7 @@ from mojiokoshi_relay.app.settings.adapter_fields import fields_of
 from mojiokoshi_relay.config.adapters import load_adapter
 from mojiokoshi_relay.config.edit import snapshot
 from mojiokoshi_relay.util.errors import UsageError
-from tests.app.settings.conftest import CONSOLE
+from tests.settings.conftest import CONSOLE
 
 pytestmark = pytest.mark.usefixtures("strangers")
 

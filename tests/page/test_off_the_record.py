@@ -6,8 +6,8 @@ import signal
 
 from playwright.async_api import expect
 
-from tests.app.page.browser import HOSTILE, looks_right, open_page
 from tests.harness import document, eventually, lines, says, shows, text, unpaced
+from tests.page.browser import HOSTILE, looks_right, open_page
 
 
 def button(scope, name):

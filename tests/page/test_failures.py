@@ -6,9 +6,9 @@ from unittest import mock
 from playwright.async_api import expect
 
 from mojiokoshi_relay.config.adapters import installed_adapters
-from tests.app.page.browser import looks_right
-from tests.app.page.visitor import visiting
 from tests.harness import Shell, document, eventually, free_port
+from tests.page.browser import looks_right
+from tests.page.visitor import visiting
 from tests.terminal_words import found_in
 
 

@@ -13,7 +13,7 @@ from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.store import retention, transcripts
 from mojiokoshi_relay.util.errors import UsageError
-from tests.app.sharing.pair import Pair
+from tests.daemon.pair import Pair
 from tests.harness import document, eventually, says, shows, text, unpaced
 
 

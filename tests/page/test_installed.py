@@ -7,10 +7,10 @@ from pathlib import Path
 
 from playwright.async_api import expect
 
-from tests.app.page.browser import open_page
 from tests.harness import eventually, lines
+from tests.page.browser import open_page
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 
 
 async def installed(folder):

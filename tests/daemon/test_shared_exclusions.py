@@ -10,7 +10,7 @@ from mojiokoshi_relay.app.reload.current import CurrentConfig, ask_relay
 from mojiokoshi_relay.app.settings import words
 from mojiokoshi_relay.config.load import load
 from mojiokoshi_relay.store import lease
-from tests.app.sharing.pair import Pair
+from tests.daemon.pair import Pair
 from tests.harness import eventually, lines, says, unpaced
 from tests.simulation.speakers import NAME, NICKNAME, nicknamed
 

@@ -11,7 +11,7 @@ from playwright.async_api import async_playwright, expect
 
 from tests.harness import eventually, free_port
 
-AXE = Path(__file__).parents[3] / ".tools/axe/node_modules/axe-core/axe.min.js"
+AXE = Path(__file__).parents[2] / ".tools/axe/node_modules/axe-core/axe.min.js"
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'</textarea></script>{{7*7}} @everyone"
 """If any page took it for markup, `Browser.faults` would have the dialog or the CSP's report."""

@@ -11,8 +11,8 @@ from mojiokoshi_relay.app.sign_in import TICKET_SECONDS, one_time_url
 from mojiokoshi_relay.app.web.page import guard, screens, server
 from mojiokoshi_relay.app.web.page.context import PAGE
 from mojiokoshi_relay.store import page as stored_page
-from tests.app.page.visitor import visiting
 from tests.harness import document, eventually, shows, unpaced
+from tests.page.visitor import visiting
 
 PUBLIC = "https://minutes.example.org"
 

@@ -6,7 +6,7 @@ from mojiokoshi_relay.app.settings import words
 from mojiokoshi_relay.app.settings.pasted import glossary_rows, odd_heading
 from mojiokoshi_relay.config.glossary import MOST_ENTRIES
 from mojiokoshi_relay.util.errors import UsageError
-from tests.app.settings.conftest import CONSOLE
+from tests.settings.conftest import CONSOLE
 
 ROWS = {"サーバ": "サーバー", "えーあい": "AI"}
 
