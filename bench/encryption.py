@@ -15,8 +15,8 @@ from structlog.testing import capture_logs
 
 from bench.simulation import p95
 from bench.speech import Said, arrivals, spoken, transcripts
-from mojiokoshi_relay.app.relay import Relay
 from mojiokoshi_relay.config import Destination
+from mojiokoshi_relay.daemon.relay import Relay
 from mojiokoshi_relay.demo.session import StandInSession
 from tests import harness
 from tests.harness import InProcess, document, eventually, lines

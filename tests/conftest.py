@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from mojiokoshi_relay.app.connections import open_connections
+from mojiokoshi_relay.actions.connections import open_connections
 
 pytest_plugins = [
     "tests.harness",

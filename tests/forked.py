@@ -15,7 +15,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         *(__name__, "pytest", "alembic.command", "psycopg"),
-        *(f"mojiokoshi_relay.{name}" for name in ("cli", "app.daemon", "app.open", "app.check")),
+        *(f"mojiokoshi_relay.{name}" for name in ("cli", "page.serve", "actions.check")),
     ]
 )
 

@@ -18,10 +18,10 @@ import structlog
 import tomli_w
 from structlog.testing import capture_logs
 
-from mojiokoshi_relay.app import status
-from mojiokoshi_relay.app.connections import open_connections
-from mojiokoshi_relay.app.relay import Relay
+from mojiokoshi_relay.actions import status
+from mojiokoshi_relay.actions.connections import open_connections
 from mojiokoshi_relay.config.load import parse
+from mojiokoshi_relay.daemon.relay import Relay
 from mojiokoshi_relay.service.clock import MACHINE
 from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lock import StoreLock

@@ -9,16 +9,17 @@ import typer.main
 from jinja2 import nodes
 
 from mojiokoshi_relay import cli
-from mojiokoshi_relay.app.web.page.sentences import REWORDED
 from mojiokoshi_relay.config.adapters import usable_adapters
 from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
+from mojiokoshi_relay.page.sentences import REWORDED
 from mojiokoshi_relay.util.wording import ENGLISH
 from tests import catalogue
 
 # A sentence counts as the page's wherever it is written, but for these files and folders.
 NOT_FOR_THE_PAGE = (
     # Only a command runs them.
-    *("cli/", "app/join.py", "app/open.py", "app/service_copy.py", "app/sessions.py"),
+    *("cli/", "daemon/one_off.py", "page/serve.py"),
+    *("actions/service_copy.py", "actions/sessions.py"),
     # Their words reach the page inside a `ConfigError`, all of which goes behind "Details".
     *("config/errors.py", "config/headings.py", "config/keys.py", "config/load.py"),
     "config/misplaced.py",

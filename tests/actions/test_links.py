@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 import pytest
 
-from mojiokoshi_relay.app import links, pause
+from mojiokoshi_relay.actions import links, pause
 from mojiokoshi_relay.config.load import parse, unconfigured
 from mojiokoshi_relay.demo import sample
 from mojiokoshi_relay.demo.play import Samples

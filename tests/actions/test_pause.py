@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 from contextlib import closing
 
-from mojiokoshi_relay.app import pause
+from mojiokoshi_relay.actions import pause
 from tests.harness import attachments, document, eventually, lines, says, shows, text, unpaced
 
 

@@ -1,7 +1,7 @@
 """A search finds a word in either kind of kana."""
 
-from mojiokoshi_relay.app import meetings
-from mojiokoshi_relay.app.settings import words
+from mojiokoshi_relay.actions import transcripts
+from mojiokoshi_relay.settings import glossary
 from tests.harness import document, shows, unpaced
 
 
@@ -9,9 +9,9 @@ async def test_lines_and_glossary_entries_are_found_by_hiragana(relay, service, 
     await relay.start(document(service, unpaced(slack_room)))
     (await relay.meeting(service)).say("佐藤", "スラックです")
     await shows(slack_room, "佐藤: スラックです")
-    assert [x.text for x in meetings.lines(relay.config, None, "すらっく").lines] == [
+    assert [x.text for x in transcripts.lines(relay.config, None, "すらっく").lines] == [
         "スラックです"
     ]
-    assert words.found_in({"スラック": "Slack", "他": "ほか"}, "すらっく") == [
+    assert glossary.found_in({"スラック": "Slack", "他": "ほか"}, "すらっく") == [
         ("スラック", "Slack")
     ]

@@ -6,7 +6,7 @@ import time
 
 from rich.cells import cell_len
 
-from mojiokoshi_relay.app import status
+from mojiokoshi_relay.actions import status
 from mojiokoshi_relay.store import lease
 from tests.harness import document, eventually, shows, unpaced
 

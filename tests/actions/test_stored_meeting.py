@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import event, text
 
-from mojiokoshi_relay.app import meetings
-from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.actions import changes as corrections
+from mojiokoshi_relay.actions import transcripts as meetings
 from mojiokoshi_relay.config.load import load
 from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
 from mojiokoshi_relay.model.transcript import Line, Session

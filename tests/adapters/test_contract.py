@@ -16,8 +16,8 @@ from aiohttp import web
 
 import mojiokoshi_adapters
 from mojiokoshi_relay import adapter as contract
+from mojiokoshi_relay.actions.connections import open_connections
 from mojiokoshi_relay.adapter import Content, Line, Post
-from mojiokoshi_relay.app.connections import open_connections
 from tests.platforms.base import Shown
 
 PLATFORMS = ["discord", "matrix", "slack"]

@@ -8,8 +8,8 @@ import aiohttp
 import pytest
 from yarl import URL
 
+from mojiokoshi_relay.actions.connections import open_connections
 from mojiokoshi_relay.adapter import NotSent, Post
-from mojiokoshi_relay.app.connections import open_connections
 from tests.platforms.slack_use import opened, said
 
 

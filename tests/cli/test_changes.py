@@ -10,7 +10,7 @@ from pathlib import Path
 import docx
 import pytest
 
-from mojiokoshi_relay.app.changes import delivery
+from mojiokoshi_relay.actions import change_progress
 from mojiokoshi_relay.store.lock import is_held_briefly
 from tests.harness import attachments, document, eventually, lines, says, shows, text, unpaced
 from tests.probes import meeting
@@ -186,7 +186,7 @@ async def test_erase_shows_what_would_go_and_asks(command, live, slack_room, typ
 async def test_a_parked_or_failing_destination_is_named_and_gets_it_later(
     command, relay, live, slack_room, monkeypatch
 ):
-    monkeypatch.setattr(delivery, "WAIT_SECONDS", 2)
+    monkeypatch.setattr(change_progress, "WAIT_SECONDS", 2)
     slack_room.down = True
     waiting = await command.run("correct", "utt_000001", "直した")
     assert waiting.status == 1 and "out: not done yet" in waiting.out

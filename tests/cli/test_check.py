@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 
-from mojiokoshi_relay.app import check
+from mojiokoshi_relay.actions import check
 from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lock import StoreLock
 from tests.cli.answers import CONSOLE, failures

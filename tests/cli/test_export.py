@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from mojiokoshi_relay.app import export_words
+from mojiokoshi_relay.actions import export_text
 from tests.harness import document, eventually
 from tests.machine import files_of_at_most
 
@@ -101,7 +101,7 @@ async def test_an_extension_that_is_no_format_is_refused(command, record):
     assert done.status == 0 and "wrote json to minutes.log" in done.err
     assert json.loads((command.folder / "minutes.log").read_bytes())["title"] == "定例"
     done = await command.run("export", "--output", "minutes")
-    assert (done.status, done.err) == (0, f"{export_words.unread(['out'])}\n")
+    assert (done.status, done.err) == (0, f"{export_text.unread(['out'])}\n")
     assert (command.folder / "minutes").read_text("utf-8").startswith("定例\n")
 
 

@@ -4,8 +4,8 @@ import asyncio
 import sqlite3
 
 from mojiokoshi_adapters.slack import adapter as slack_adapter
+from mojiokoshi_relay.actions import deletions
 from mojiokoshi_relay.adapter import RateLimited
-from mojiokoshi_relay.app import deletions
 from mojiokoshi_relay.config.load import load
 from tests.harness import attachments, document, eventually, says, unpaced
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from mojiokoshi_relay.cli import interview
+from mojiokoshi_relay.cli.commands import init_questions
 from mojiokoshi_relay.config.load import load
 from tests.cli.answers import ENGLISH, ENTER, JAPANESE, NO_KEY, saved, typing
 from tests.cli.terminal import on_a_terminal
@@ -17,7 +17,7 @@ SLACK, DISCORD, MATRIX, CONSOLE = "1234"
 
 
 async def test_from_nothing_to_a_meeting_in_a_matrix_room(command, service, synapse, monkeypatch):
-    monkeypatch.setattr(interview, "_DEMO_SPEED", 100)
+    monkeypatch.setattr(init_questions, "_DEMO_SPEED", 100)
     room = await synapse.room(joined=False, proxied=False)
     service.start_session("朝会").end()
     answers = typing(

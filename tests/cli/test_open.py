@@ -7,10 +7,10 @@ import sys
 import aiohttp
 import pytest
 
-from mojiokoshi_relay.app import open as opening
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.keys import Address
 from mojiokoshi_relay.config.load import parse
+from mojiokoshi_relay.page import serve as opening
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.harness import document, eventually, free_port
 from tests.page.browser import address, open_page

@@ -6,7 +6,7 @@ import pytest
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from mojiokoshi_relay.app.web.metrics import Metrics
+from mojiokoshi_relay.daemon.metrics import Metrics
 from tests.harness import document, eventually, shows, unpaced
 
 HEALTH = "name state error fix error_at"

@@ -8,11 +8,12 @@ from functools import partial
 
 import pytest
 
-from mojiokoshi_relay.app import daemon, links, status
-from mojiokoshi_relay.app.reload.current import CurrentConfig, Reloaded
+from mojiokoshi_relay.actions import links, status
 from mojiokoshi_relay.config import LINK_SOURCE
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load
+from mojiokoshi_relay.daemon import process
+from mojiokoshi_relay.daemon.reload.current import CurrentConfig, Reloaded
 from mojiokoshi_relay.store import controls, transcripts
 from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.util.errors import NeedsOperator
@@ -37,7 +38,7 @@ async def start(relay, file):
 
     async def run(config=None, active=True):
         current = CurrentConfig(file, config or load(file))
-        tasks.append(asyncio.create_task(daemon.run(current)))
+        tasks.append(asyncio.create_task(process.run(current)))
         event = "running" if active else "standing by: another replica is active"
         await eventually(lambda: any(entry["event"] == event for entry in relay.logs))
         return current
@@ -51,7 +52,7 @@ async def start(relay, file):
 
 @pytest.fixture(autouse=True)
 def collector_left_alone(monkeypatch):
-    monkeypatch.setattr(daemon, "_calm_the_collector", lambda: None)
+    monkeypatch.setattr(process, "_calm_the_collector", lambda: None)
 
 
 def states(current):
@@ -259,7 +260,7 @@ async def test_without_a_relay_or_beside_a_join_it_says_what_to_do(relay, shell,
             await current.reload()
         return True
 
-    assert await daemon.run_until_signal(current.config, ask)
+    assert await process.run_until_signal(current.config, ask)
 
 
 async def test_a_standby_takes_up_a_reload_and_passes_one_on(shell, service, start, postgres):

@@ -2,9 +2,10 @@
 
 import asyncio
 
-from mojiokoshi_relay.app import daemon, status
-from mojiokoshi_relay.app.reload.current import CurrentConfig
+from mojiokoshi_relay.actions import status
 from mojiokoshi_relay.config.load import load
+from mojiokoshi_relay.daemon import process
+from mojiokoshi_relay.daemon.reload.current import CurrentConfig
 from mojiokoshi_relay.store.database import transaction
 from tests.harness import eventually
 from tests.probes import Routes
@@ -42,7 +43,7 @@ class Pair:
         for n in (0, 1):
             file = self._shell.folder / f"{n}.toml"
             self.relays.append(current := CurrentConfig(file, load(file)))
-            self.tasks.append(asyncio.create_task(daemon.run(current)))
+            self.tasks.append(asyncio.create_task(process.run(current)))
             await eventually(lambda: self.relays[-1].relay)
         if held:
             await self.hold(*held)

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from mojiokoshi_relay.app.sharing.division import divided, share_of, to_run
+from mojiokoshi_relay.daemon.sharing.division import divided, share_of, to_run
 from mojiokoshi_relay.model.relays import Offer, OfferedSource
 from mojiokoshi_relay.store.holdings import Survey
 

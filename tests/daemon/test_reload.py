@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from mojiokoshi_relay.actions import changes as corrections
 from mojiokoshi_relay.adapter import NeedsOperator, NotSent
-from mojiokoshi_relay.app.changes import corrections
-from mojiokoshi_relay.app.reload.current import Reloaded
-from mojiokoshi_relay.app.reload.plan import renamed
-from mojiokoshi_relay.app.unit import unit_configs
 from mojiokoshi_relay.config.load import parse
+from mojiokoshi_relay.daemon.reload.current import Reloaded
+from mojiokoshi_relay.daemon.reload_plan import renamed
+from mojiokoshi_relay.daemon.unit import unit_configs
 from mojiokoshi_relay.store import changes
 from mojiokoshi_relay.util.wording import ENGLISH
 from tests.simulation.platform import BlindAdapter

@@ -5,10 +5,13 @@ import signal
 
 import pytest
 
-from mojiokoshi_relay.app import daemon, exclusions, settings
-from mojiokoshi_relay.app.reload.current import CurrentConfig, ask_relay
-from mojiokoshi_relay.app.settings import words
+from mojiokoshi_relay.actions import exclusions
+from mojiokoshi_relay.actions.reload import ask_relay
 from mojiokoshi_relay.config.load import load
+from mojiokoshi_relay.daemon import process, signals
+from mojiokoshi_relay.daemon.reload.current import CurrentConfig
+from mojiokoshi_relay.page import saving
+from mojiokoshi_relay.settings import speakers
 from mojiokoshi_relay.store import lease
 from tests.daemon.pair import Pair
 from tests.harness import eventually, lines, says, unpaced
@@ -22,30 +25,30 @@ class Relays(Pair):
         self.rooms, self._stops, self._count = {name: slack.room() for name in "ab"}, [], 0
         for name, room in self.rooms.items():
             self.add(name, unpaced(room))
-        usual = daemon._Daemon.__init__
+        usual = process._Daemon.__init__
 
         def noted(made, *arguments):
             usual(made, *arguments)
             self._stops.append(made._signalled)
 
-        monkeypatch.setattr(daemon._Daemon, "__init__", noted)
+        monkeypatch.setattr(process._Daemon, "__init__", noted)
 
     async def run(self, number):
         file = self._shell.folder / f"{number}.toml"
         self.relays.append(current := CurrentConfig(file, load(file)))
-        self.tasks.append(asyncio.create_task(daemon.run(current)))
+        self.tasks.append(asyncio.create_task(process.run(current)))
         await eventually(lambda: len(self._stops), len(self.relays))
         return current
 
     async def stop(self, current):
         index = self.relays.index(current)
-        daemon._stop(self._stops[index], signal.SIGTERM)
+        signals.note_signal(self._stops[index], signal.SIGTERM)
         await self.tasks[index]
 
     async def save(self, current, source, excluded):
         """As the page does."""
-        edit = words.exclude_speaker(source, NAME, excluded)
-        await settings.save(current, edit, None, alone=True)
+        edit = speakers.exclude_speaker(source, NAME, excluded)
+        await saving.save(current, edit, None, alone=True)
 
     async def heard(self, session, speaker):
         """Whether a line of theirs is posted, in a meeting of the source `a`."""
@@ -62,7 +65,7 @@ class Relays(Pair):
 
 @pytest.fixture
 async def relays(relay, shell, http, service, postgres, slack, monkeypatch):
-    monkeypatch.setattr(daemon, "_calm_the_collector", lambda: None)
+    monkeypatch.setattr(process, "_calm_the_collector", lambda: None)
     # Each relay puts back the handlers that it found, and they stop in any order.
     handlers = {x: signal.getsignal(x) for x in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     both = Relays(shell, http, service, postgres.database(), relay.logs)

@@ -5,12 +5,14 @@ import signal
 
 import pytest
 
-from mojiokoshi_relay.app import daemon, links, pause, settings
-from mojiokoshi_relay.app.changes import corrections, delivery
-from mojiokoshi_relay.app.reload.current import Reloaded
-from mojiokoshi_relay.app.status_words import troubles
+from mojiokoshi_relay.actions import change_progress, changes, links, pause
+from mojiokoshi_relay.actions.status_text import troubles
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import parse
+from mojiokoshi_relay.daemon import process
+from mojiokoshi_relay.daemon.one_off import deliver_changes
+from mojiokoshi_relay.daemon.reload.current import Reloaded
+from mojiokoshi_relay.page import saving
 from mojiokoshi_relay.store import retention, transcripts
 from mojiokoshi_relay.util.errors import UsageError
 from tests.daemon.pair import Pair
@@ -19,7 +21,7 @@ from tests.harness import document, eventually, says, shows, text, unpaced
 
 @pytest.fixture
 async def pair(relay, shell, http, service, postgres, monkeypatch):
-    monkeypatch.setattr(daemon, "_calm_the_collector", lambda: None)
+    monkeypatch.setattr(process, "_calm_the_collector", lambda: None)
     yield (both := Pair(shell, http, service, postgres.database(), relay.logs))
     # One at a time, since each puts back the handlers that it found.
     for task in reversed(both.tasks):
@@ -74,9 +76,9 @@ async def test_whatever_a_person_asks_reaches_the_relay_that_holds_the_meeting(
         line = session.say("佐藤", "前")
         await shows(room, "佐藤: 前")
 
-        plan = pair.query(corrections.correct, pair.config, session.id, line, "訂正")
-        asked = pair.query(corrections.ask, [plan])
-        assert (await delivery.until_shown(pair.config, asked)).done
+        plan = pair.query(changes.correct, pair.config, session.id, line, "訂正")
+        asked = pair.query(changes.ask, [plan])
+        assert (await change_progress.until_shown(pair.config, asked, deliver_changes)).done
         await says(room, "佐藤: 訂正")
 
         await asyncio.to_thread(pause.switch, pair.config, [f"to-{name}"], True)
@@ -159,7 +161,7 @@ async def test_a_save_on_one_relay_keeps_the_others_pause_and_says_that_they_dif
     destinations["moved"] = destinations.pop("to-b") | {"source": "a"}
     pair.write(saver := pair.holder("a"))
     with pytest.raises(UsageError, match="different configs"):
-        await settings.take_up(pair.relays[saver])
+        await saving.take_up(pair.relays[saver])
     await eventually(lambda: "moved" in pair.query(pause.in_force).destinations)
     assert "to-b" in pair.query(pause.in_force).destinations
 

@@ -13,8 +13,8 @@ from prometheus_client import CollectorRegistry
 from standardwebhooks import Webhook
 from structlog.testing import capture_logs
 
-from mojiokoshi_relay.app.web.server import MOST_BODY_BYTES, listening
 from mojiokoshi_relay.config.load import parse
+from mojiokoshi_relay.daemon.http import MOST_BODY_BYTES, listening
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.harness import document
 from tests.probes import Routes

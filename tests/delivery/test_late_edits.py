@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mojiokoshi_relay.app.changes.corrections import correct, erase_lines, erase_speaker
+from mojiokoshi_relay.actions.changes import correct, erase_lines, erase_speaker
 from mojiokoshi_relay.delivery.late_wait import LATE_SECONDS
 from mojiokoshi_relay.store import transcripts
 from tests.simulation.meetings import SECRET, begun, changed, ended, everything, said

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
+from mojiokoshi_relay.actions.changes import erase_lines
 from mojiokoshi_relay.adapter import NeedsOperator, NotSent
-from mojiokoshi_relay.app.changes.corrections import erase_lines
 from mojiokoshi_relay.delivery.late_wait import LATE_SECONDS
 from mojiokoshi_relay.store import transcripts
 from tests.simulation.meetings import SECRET, begun, ended, everything, said

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from bench.openings import openings
-from mojiokoshi_relay.app.changes.corrections import erase_speaker, replace
+from mojiokoshi_relay.actions.changes import erase_speaker, replace
 from mojiokoshi_relay.delivery import feed, turns
 from mojiokoshi_relay.store import changes, slices, transcripts
 from tests.simulation.meetings import everything

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
+from mojiokoshi_relay.actions.changes import erase_lines, erase_speaker, mark
 from mojiokoshi_relay.adapter import MessageLocked, OutcomeUnknown
-from mojiokoshi_relay.app.changes.corrections import erase_lines, erase_speaker, mark
 from tests.simulation.meetings import SECRET, begun, changed, ended, everything, minutes, said
 from tests.simulation.world import clock, simulated
 

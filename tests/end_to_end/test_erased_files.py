@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from mojiokoshi_relay.app import housekeeping
-from mojiokoshi_relay.app.changes import corrections, delivery
-from mojiokoshi_relay.app.changes.tracker import ChangeTracker
+from mojiokoshi_relay.actions import change_progress, changes
+from mojiokoshi_relay.daemon import background
+from mojiokoshi_relay.daemon.one_off import deliver_changes
+from mojiokoshi_relay.page.change_tracker import ChangeTracker
 from mojiokoshi_relay.store import transcripts
 from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.waiting import Tasks
@@ -20,7 +21,7 @@ SECRET, LINES = "来期の買収先", 1210
 async def test_no_erased_line_can_be_read_in_the_files(
     relay, service, slack_room, asker, monkeypatch
 ):
-    monkeypatch.setattr(housekeeping, "_EVERY_SECONDS", 0.5 if asker.endswith("left") else 600)
+    monkeypatch.setattr(background, "_EVERY_SECONDS", 0.5 if asker.endswith("left") else 600)
     await relay.start(document(service, unpaced(slack_room)))
     session = await relay.meeting(service)
     session.say("たぬき", SECRET)
@@ -40,13 +41,13 @@ async def test_no_erased_line_can_be_read_in_the_files(
         return [each for each in (SECRET, "たぬき") if each.encode() in found]
 
     assert traces()
-    plans = relay.query(corrections.erase_speaker, relay.config, None, "たぬき", False)
+    plans = relay.query(changes.erase_speaker, relay.config, None, "たぬき", False)
     tasks, side = Tasks(), SideConnection(relay.config.store_location())
-    asked = await side.run(corrections.ask, plans)
+    asked = await side.run(changes.ask, plans)
     if asker == "page":
         ChangeTracker(SimpleNamespace(config=relay.config), side, tasks.spawn).follow("", asked)
     elif asker == "command":
-        tasks.spawn(delivery.until_shown(relay.config, asked))
+        tasks.spawn(change_progress.until_shown(relay.config, asked, deliver_changes))
     try:
         await eventually(traces, [])
         # What the relay still holds in memory does not come back with its later writes.

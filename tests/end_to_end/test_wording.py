@@ -6,9 +6,9 @@ from unittest import mock
 
 import pytest
 
-from mojiokoshi_relay.app import reader_commands
-from mojiokoshi_relay.app.changes import corrections
-from mojiokoshi_relay.app.reader_commands import ReaderCommands
+from mojiokoshi_relay.actions import changes
+from mojiokoshi_relay.daemon import reader_commands
+from mojiokoshi_relay.daemon.reader_commands import ReaderCommands
 from mojiokoshi_relay.store.tables import endpoints
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
@@ -66,7 +66,7 @@ async def test_an_upgrade_repeats_no_notice_and_its_meeting_can_be_erased(locked
     assert (shown.count("一時停止しました"), shown.count("再開しました")) == (1, 1)
     assert "発言者: 佐藤" in shown and "ライブ配信中" not in shown
 
-    asked = world.change(corrections.erase_meeting, session.id)
+    asked = world.change(changes.erase_meeting, session.id)
     await until(200)
     assert world.outcomes(asked) == ["done"] and world.shown() == []
 

@@ -4,8 +4,7 @@ import asyncio
 
 import pytest
 
-from mojiokoshi_relay.adapter import NeedsOperator, NotSent, OutcomeUnknown
-from mojiokoshi_relay.app.changes.corrections import (
+from mojiokoshi_relay.actions.changes import (
     correct,
     erase_lines,
     erase_meeting,
@@ -13,6 +12,7 @@ from mojiokoshi_relay.app.changes.corrections import (
     mark,
     replace,
 )
+from mojiokoshi_relay.adapter import NeedsOperator, NotSent, OutcomeUnknown
 from mojiokoshi_relay.store import transcripts
 from tests.simulation.meetings import (
     KINDS,

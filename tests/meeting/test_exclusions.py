@@ -5,11 +5,11 @@ import asyncio
 import pytest
 from sqlalchemy import event
 
-from mojiokoshi_relay.app import exclusions, meetings
-from mojiokoshi_relay.app.changes import corrections
-from mojiokoshi_relay.app.watch import Watch
+from mojiokoshi_relay.actions import changes, exclusions
+from mojiokoshi_relay.actions import transcripts as meetings
 from mojiokoshi_relay.meeting.speakers import entry_of
 from mojiokoshi_relay.model.exclusions import Fact, Kind
+from mojiokoshi_relay.page.line_stream import Watch
 from mojiokoshi_relay.store import exclusions as stored
 from mojiokoshi_relay.store import tables, transcripts
 from tests.simulation.speakers import NAME, NICKNAME, anywhere, meet, nicknamed
@@ -124,7 +124,7 @@ async def test_a_match_reaches_the_meetings_that_came_before_it_and_those_beside
     assert seen.is_whole and [line.text for line in seen.lines] == ["in ses1"]
 
     # "Erase what they said…" finds them, though no stored line has the excluded name.
-    world.change(corrections.erase_speaker, None, NAME, True)
+    world.change(changes.erase_speaker, None, NAME, True)
     await asyncio.sleep(30)
     assert f"{NICKNAME}: ended" not in world.shown() and NICKNAME not in world.dump()
 
@@ -252,7 +252,7 @@ async def test_a_meeting_that_has_just_ended_can_still_be_erased_from_its_posts(
     await meet(world, NAME, "earlier")
     # The next start looks at it again, as a meeting that it may have missed.
     await changed(world, "restart", EXCLUDED)
-    world.change(corrections.erase_speaker, None, NAME, True)
+    world.change(changes.erase_speaker, None, NAME, True)
     await asyncio.sleep(30)
     assert "earlier" not in repr(world.platform.messages) + world.dump()
 

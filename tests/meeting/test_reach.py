@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mojiokoshi_relay.app.changes.corrections import correct, erase_lines, erase_speaker, replace
+from mojiokoshi_relay.actions.changes import correct, erase_lines, erase_speaker, replace
 from tests.simulation.speakers import NAME, NICKNAME, anywhere, meet, nicknamed
 from tests.simulation.world import World, clock, simulated
 

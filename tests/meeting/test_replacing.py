@@ -4,14 +4,14 @@ import asyncio
 
 import pytest
 
-from mojiokoshi_relay.app.changes.corrections import (
+from mojiokoshi_relay.actions.changes import (
     correct,
     erase_lines,
     erase_meeting,
     preview_replacement,
     replace,
 )
-from mojiokoshi_relay.app.meetings import session_named
+from mojiokoshi_relay.actions.transcripts import session_named
 from tests.simulation.meetings import begun, changed, ended, everything, said
 from tests.simulation.world import simulated
 

@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from mojiokoshi_relay.app.sign_in import TICKET_SECONDS, one_time_url
-from mojiokoshi_relay.app.web.page import guard, screens, server
-from mojiokoshi_relay.app.web.page.context import PAGE
+from mojiokoshi_relay.page import application, guard, screens
+from mojiokoshi_relay.page.auth import TICKET_SECONDS, one_time_url
+from mojiokoshi_relay.page.context import PAGE
 from mojiokoshi_relay.store import page as stored_page
 from tests.harness import document, eventually, shows, unpaced
 from tests.page.visitor import visiting
@@ -31,7 +31,7 @@ async def visitor(relay, slack_room):
 
 def every_route(page):
     """So that a route that is added later is tried too."""
-    app = server._application(page)
+    app = application._application(page)
     assert app[PAGE] is page
     for route in app.router.routes():
         yield route.method, re.sub(r"{\w+}", "1", route.resource.canonical)

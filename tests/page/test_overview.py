@@ -2,8 +2,9 @@
 
 import time
 
-from mojiokoshi_relay.app import links, overview, pause
-from mojiokoshi_relay.app.watch import Watch
+from mojiokoshi_relay.actions import links, pause
+from mojiokoshi_relay.page import overview
+from mojiokoshi_relay.page.line_stream import Watch
 from tests.harness import document, eventually, shows, unpaced
 
 

@@ -1,7 +1,7 @@
 """The page's own sentences hold no config key, command, id or code. Those go behind "Details".
 
 To mend a failure, reword the sentence. If a terminal needs its words, give it the page's in
-`app/web/page/sentences/`. If the page can never show it, list it in `tests/terminal_words.py`.
+`page/sentences/`. If the page can never show it, list it in `tests/terminal_words.py`.
 """
 
 import re
@@ -15,11 +15,11 @@ from mojiokoshi_adapters.http import Reply
 from mojiokoshi_adapters.matrix import errors as matrix
 from mojiokoshi_adapters.slack import errors as slack
 from mojiokoshi_relay.adapter import NeedsOperator, NotSent, Text
-from mojiokoshi_relay.app.settings.adapter_fields import fields_of
-from mojiokoshi_relay.app.settings.problems import UNCHECKED
-from mojiokoshi_relay.app.web.page.sentences import REWORDED, STAND_INS, details, sentence
 from mojiokoshi_relay.config.adapters import usable_adapters
+from mojiokoshi_relay.page.sentences import REWORDED, STAND_INS, details, sentence
 from mojiokoshi_relay.service import errors as service
+from mojiokoshi_relay.settings.adapter_fields import fields_of
+from mojiokoshi_relay.settings.problems import UNCHECKED
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import explained
 from mojiokoshi_relay.util.translation import from_stored, is_ours, template_in, to_stored

@@ -1,9 +1,9 @@
 """A fix in the set-up names the buttons of its own screens."""
 
 from mojiokoshi_adapters.slack.errors import WILL_EXPIRE
+from mojiokoshi_relay.actions.check import Finding
 from mojiokoshi_relay.adapter import NeedsOperator, Text
-from mojiokoshi_relay.app.check import Finding
-from mojiokoshi_relay.app.web.page.setup_words import IN_SET_UP, in_set_up
+from mojiokoshi_relay.page.sentences.setup import IN_SET_UP, in_set_up
 from mojiokoshi_relay.util.errors import problem_of
 from tests import catalogue
 

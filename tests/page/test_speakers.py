@@ -4,7 +4,7 @@ import asyncio
 
 from playwright.async_api import expect
 
-from mojiokoshi_relay.app import exclusions
+from mojiokoshi_relay.actions import exclusions
 from mojiokoshi_relay.config.load import load
 from mojiokoshi_relay.meeting.speakers import entry_of
 from mojiokoshi_relay.model.exclusions import Fact, Kind

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from mojiokoshi_relay.app import overview, posting
+from mojiokoshi_relay.page import overview, posting
 from mojiokoshi_relay.store import transcripts
 from tests.harness import document, lines, shows, unpaced
 from tests.page.browser import HOSTILE, looks_right, open_page

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from mojiokoshi_relay.app.reload.current import CurrentConfig
-from mojiokoshi_relay.app.web.page import server
+from mojiokoshi_relay.daemon.reload.current import CurrentConfig
+from mojiokoshi_relay.page import application
 
 
 class Visitor:
@@ -36,7 +36,7 @@ async def visiting(relay, web_url=None):
     with socket.create_server(("127.0.0.1", 0)) as bound:
         address = f"http://127.0.0.1:{bound.getsockname()[1]}"
         async with (
-            server.serving(bound, address, web_url, current, None) as page,
+            application.serving(bound, address, web_url, current, None) as page,
             aiohttp.ClientSession(address, cookie_jar=aiohttp.DummyCookieJar()) as http,
         ):
             await page.sign_in.start()

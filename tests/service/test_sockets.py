@@ -14,7 +14,7 @@ from standardwebhooks import Webhook
 from structlog.testing import capture_logs
 from websockets.exceptions import WebSocketException
 
-from mojiokoshi_relay.app.connections import open_connections
+from mojiokoshi_relay.actions.connections import open_connections
 from mojiokoshi_relay.demo.sample import SAMPLE, TITLE, play
 from mojiokoshi_relay.service import network as network_module
 from mojiokoshi_relay.service.api import ServiceApi

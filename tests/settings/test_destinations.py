@@ -4,10 +4,10 @@ import pytest
 import tomli_w
 
 from mojiokoshi_relay.adapter import Secret
-from mojiokoshi_relay.app.settings import adapter_form, destinations
-from mojiokoshi_relay.app.settings.adapter_fields import fields_of
 from mojiokoshi_relay.config.adapters import load_adapter
 from mojiokoshi_relay.config.edit import snapshot
+from mojiokoshi_relay.settings import adapter_form, destinations
+from mojiokoshi_relay.settings.adapter_fields import fields_of
 from mojiokoshi_relay.util.errors import UsageError
 from tests.settings.conftest import CONSOLE
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from mojiokoshi_relay.app import pause
-from mojiokoshi_relay.app.setup.sample import arrival
+from mojiokoshi_relay.actions import pause
+from mojiokoshi_relay.page.setup.sample import arrival
 from mojiokoshi_relay.store import transcripts
 from tests.harness import document, eventually, unpaced
 

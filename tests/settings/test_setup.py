@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 import tomli_w
 
+from mojiokoshi_relay.actions import pause
 from mojiokoshi_relay.adapter import Text
-from mojiokoshi_relay.app import pause
-from mojiokoshi_relay.app.reload.current import CurrentConfig
-from mojiokoshi_relay.app.setup import interview, progress
-from mojiokoshi_relay.app.setup.dialogue import is_link
-from mojiokoshi_relay.app.setup.draft import new_draft, platforms
 from mojiokoshi_relay.config.load import load
+from mojiokoshi_relay.daemon.reload.current import CurrentConfig
+from mojiokoshi_relay.page.setup import interview, under_way
+from mojiokoshi_relay.page.setup.dialogue import is_link
+from mojiokoshi_relay.page.setup.draft import new_draft, platforms
 from mojiokoshi_relay.util.errors import UsageError
 from tests.harness import document, eventually, says, shows, unpaced
 
@@ -24,7 +24,7 @@ def interviews():
 
 class Wizard:
     def __init__(self, file):
-        self.progress, self.draft = progress.Progress(), None
+        self.progress, self.draft = under_way.Progress(), None
         self.current = CurrentConfig(file.path, replace(load(file.path), destinations={}))
 
     async def begin(self, platform):
@@ -209,7 +209,7 @@ async def test_an_interview_that_hangs_or_is_left_is_ended(wizard, monkeypatch):
     assert "has not answered" in wizard.draft.failure
     await eventually(interviews, [])
 
-    monkeypatch.setattr(progress, "IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(under_way, "IDLE_SECONDS", 0.05)
     await wizard.begin("trusting")
     await eventually(interviews, [])
     assert await wizard.progress.settled() is None

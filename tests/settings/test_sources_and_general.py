@@ -2,7 +2,7 @@
 
 import pytest
 
-from mojiokoshi_relay.app.settings import general, sources
+from mojiokoshi_relay.settings import general, sources
 from mojiokoshi_relay.util.errors import UsageError
 from tests.settings.conftest import CONSOLE
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mojiokoshi_relay.app.settings import destinations, general, typed
+from mojiokoshi_relay.settings import destinations, general, typed
 from mojiokoshi_relay.util.errors import UsageError
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from mojiokoshi_relay.app.settings import words
-from mojiokoshi_relay.app.settings.pasted import glossary_rows, odd_heading
 from mojiokoshi_relay.config.glossary import MOST_ENTRIES
+from mojiokoshi_relay.settings import glossary, speakers
+from mojiokoshi_relay.settings.glossary import glossary_rows, odd_heading
 from mojiokoshi_relay.util.errors import UsageError
 from tests.settings.conftest import CONSOLE
 
@@ -85,7 +85,7 @@ def test_a_bad_paste_names_its_row(pasted, says):
 
 
 def test_a_config_without_a_source_gets_one_without_a_key(file):
-    config = file.change(words.add_to_glossary("(link)", ROWS))
+    config = file.change(glossary.add_to_glossary("(link)", ROWS))
     assert file.document["sources"] == {"team": {"glossary": ROWS}}
     assert config.destinations["out"].source == "team"
 
@@ -94,52 +94,52 @@ def test_a_word_is_changed_and_removed_in_any_spelling(file):
     file.write(
         f'[sources.a.glossary]\n"ＡＩ " = "x" # ours\nb = "c"\n[sources.b]\n{CONSOLE}source="a"'
     )
-    file.change(words.add_to_glossary("a", {"ai": "人工知能", "えー": ""}))
+    file.change(glossary.add_to_glossary("a", {"ai": "人工知能", "えー": ""}))
     assert '"ＡＩ " = "人工知能" # ours\n' in file.text
-    config = file.change(words.remove_from_glossary("a", "ＡＩ"))
-    assert words.found_in(config.sources["a"].glossary, "") == [("えー", ""), ("b", "c")]
-    assert words.found_in(config.sources["a"].glossary, " Ｃ") == [("b", "c")]
+    config = file.change(glossary.remove_from_glossary("a", "ＡＩ"))
+    assert glossary.found_in(config.sources["a"].glossary, "") == [("えー", ""), ("b", "c")]
+    assert glossary.found_in(config.sources["a"].glossary, " Ｃ") == [("b", "c")]
     with pytest.raises(UsageError, match="no source named gone"):
-        file.change(words.add_to_glossary("gone", ROWS))
+        file.change(glossary.add_to_glossary("gone", ROWS))
 
 
 def test_a_glossary_fills_up_to_its_limit_and_no_further(file):
     pasted = "\n".join(f"語{n}\tことば{n}" for n in range(MOST_ENTRIES))
-    config = file.change(words.add_to_glossary("", glossary_rows(pasted)))
+    config = file.change(glossary.add_to_glossary("", glossary_rows(pasted)))
     assert len(config.sources["team"].glossary) == MOST_ENTRIES
     with pytest.raises(UsageError, match="over 10,000 entries"):
-        file.change(words.add_to_glossary("", ROWS))
+        file.change(glossary.add_to_glossary("", ROWS))
 
 
 def test_mark_words(file):
     file.write(f'[sources.a]\nmark_words.agenda = "次に"\n{CONSOLE}')
     typed = {"agenda": "次に\r\n", "action": " 宿題\r\n\r\nTODO\tｔｏｄｏ"}
-    file.change(words.set_mark_words("a", typed))
+    file.change(glossary.set_mark_words("a", typed))
     assert file.document["sources"]["a"]["mark_words"] == {
         "agenda": "次に",
         "action": ["宿題", "TODO"],
     }
     with pytest.raises(UsageError, match="“todo” is given to two marks"):
-        words.set_mark_words("a", {"decision": "TODO", "action": "todo"})
-    assert file.change(words.set_mark_words("a", {})).sources["a"].mark_words == {}
+        glossary.set_mark_words("a", {"decision": "TODO", "action": "todo"})
+    assert file.change(glossary.set_mark_words("a", {})).sources["a"].mark_words == {}
 
 
 def test_a_speaker_is_listed_once_however_the_name_is_typed(file):
     file.write(f"[sources.a]\nexclude_speakers = 42\n{CONSOLE}")
     keys = file.change(
-        words.exclude_speaker("a", "たぬき"),
-        words.exclude_speaker("a", " @たぬき"),
-        words.exclude_speaker("a", "４２"),
-        words.name_speaker("a", "Neko", "山田"),
-        words.name_speaker("a", "ＮＥＫＯ", "田中"),
+        speakers.exclude_speaker("a", "たぬき"),
+        speakers.exclude_speaker("a", " @たぬき"),
+        speakers.exclude_speaker("a", "４２"),
+        speakers.name_speaker("a", "Neko", "山田"),
+        speakers.name_speaker("a", "ＮＥＫＯ", "田中"),
     ).sources["a"]
     assert (keys.exclude_speakers, keys.speaker_names) == (["42", "たぬき"], {"Neko": "田中"})
-    file.change(words.exclude_speaker("a", "42", False), words.unname_speaker("a", "Neko"))
+    file.change(speakers.exclude_speaker("a", "42", False), speakers.unname_speaker("a", "Neko"))
     assert file.document["sources"]["a"] == {"exclude_speakers": ["たぬき"]}
 
 
 @pytest.mark.parametrize(
-    "change", [words.unname_speaker("a", "いぬ"), words.name_speaker("a", "いぬ", "佐藤")]
+    "change", [speakers.unname_speaker("a", "いぬ"), speakers.name_speaker("a", "いぬ", "佐藤")]
 )
 def test_one_who_is_excluded_by_a_given_name_stays_excluded_without_it(file, change):
     file.write(f'[sources.a]\nexclude_speakers = "田中"\nspeaker_names."いぬ" = "田中"\n{CONSOLE}')
@@ -148,6 +148,9 @@ def test_one_who_is_excluded_by_a_given_name_stays_excluded_without_it(file, cha
 
 @pytest.mark.parametrize(("typed", "says"), [("\u200b\u3000", "is blank"), ("a" * 201, "is over")])
 def test_a_blank_or_endless_word_is_refused(typed, says):
-    for make in (words.exclude_speaker, lambda *given: words.add_to_glossary("", {typed: "a"})):
+    for make in (
+        speakers.exclude_speaker,
+        lambda *given: glossary.add_to_glossary("", {typed: "a"}),
+    ):
         with pytest.raises(UsageError, match=says):
             make("", typed)

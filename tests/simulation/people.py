@@ -5,7 +5,7 @@ import contextlib
 import random
 from collections import defaultdict
 
-from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.actions import changes
 from mojiokoshi_relay.util.errors import UsageError
 
 HEARD, MEANT = "発言その", "ご意見の"
@@ -51,28 +51,28 @@ class People:
     def _correct(self, spoken, session_id):
         undoes = spoken.correction and self._rng.random() < 0.5
         text = None if undoes else f"訂正{len(spoken.corrections)} <!here> @everyone"
-        self._world.change(corrections.correct, session_id, spoken.speaker, text)
+        self._world.change(changes.correct, session_id, spoken.speaker, text)
         spoken.correction = text
         spoken.corrections += [text] * bool(text)
 
     def _replace(self, spoken, session_id):
         undoes = spoken.session in self.replacing
-        self._world.change(corrections.replace, session_id, HEARD, None if undoes else MEANT)
+        self._world.change(changes.replace, session_id, HEARD, None if undoes else MEANT)
         self.replacing ^= {spoken.session}
 
     def _mark(self, spoken, session_id):
         mark = self._rng.choice(list(LABELS))
-        self._world.change(corrections.mark, session_id, spoken.speaker, mark)
+        self._world.change(changes.mark, session_id, spoken.speaker, mark)
         spoken.mark = mark
 
     def _erase(self, spoken, session_id):
         change, chance = self._world.change, self._rng.random()
         if chance < 0.1:
-            asked = change(corrections.erase_meeting, session_id)
+            asked = change(changes.erase_meeting, session_id)
             self.erased_meetings.add(spoken.session)
         elif chance < 0.6:
-            asked = change(corrections.erase_lines, session_id, [spoken.speaker])
+            asked = change(changes.erase_lines, session_id, [spoken.speaker])
         else:
-            asked = change(corrections.erase_speaker, session_id, spoken.speaker, chance < 0.7)
+            asked = change(changes.erase_speaker, session_id, spoken.speaker, chance < 0.7)
         spoken.erased = True
         self.asked[spoken.session] |= asked

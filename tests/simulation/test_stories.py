@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.actions import changes
 from mojiokoshi_relay.store import tables
 from tests.simulation.__main__ import judged
 from tests.simulation.platform import Faults, Message
@@ -46,7 +46,7 @@ def test_the_verdict_sees_a_trace_of_an_erased_line(trace):
         await story.play_briefly(-1)
         platform, spoken = story.world.platform, story.utterances[0]
         holding = next(each.content for each in platform.messages.values() if each.content.lines)
-        asked = story.world.change(corrections.erase_lines, None, [spoken.speaker])
+        asked = story.world.change(changes.erase_lines, None, [spoken.speaker])
         spoken.erased, story.people.asked[spoken.session] = True, asked
         await story.world.start()
         await asyncio.sleep(30)

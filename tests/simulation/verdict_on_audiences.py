@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 
-from mojiokoshi_relay.app import export
+from mojiokoshi_relay.actions import export
 from mojiokoshi_relay.store import messages, transcripts
 from tests.simulation import kept
 from tests.simulation.owner import LATER

@@ -14,11 +14,11 @@ import looptime
 import structlog
 from sqlalchemy import StaticPool, create_engine
 
-from mojiokoshi_relay.app import held, join, links, pause, status
-from mojiokoshi_relay.app.changes import corrections, progress
-from mojiokoshi_relay.app.connections import Connections
-from mojiokoshi_relay.app.relay import Relay
+from mojiokoshi_relay.actions import change_outcomes, changes, held, links, pause, status
+from mojiokoshi_relay.actions.connections import Connections
 from mojiokoshi_relay.config.load import parse
+from mojiokoshi_relay.daemon import one_off
+from mojiokoshi_relay.daemon.relay import Relay
 from mojiokoshi_relay.model.links import StoredLink
 from mojiokoshi_relay.service.clock import MachineClocks
 from mojiokoshi_relay.service.link import Link
@@ -155,7 +155,7 @@ class World:
         """Starts a relay on the session's link, and gives its task."""
         await self.boot()
         link = Link("https://service.invalid", session.id)
-        return asyncio.create_task(join.join(self.relay, link, *options))
+        return asyncio.create_task(one_off.join(self.relay, link, *options))
 
     def give_link(self, url, title="", source=None, to=None, seconds=60):
         """As the page does. Gives the request's key."""
@@ -215,7 +215,7 @@ class World:
 
     def decide(self, posts):
         """On all that is held. Gives what was asked for."""
-        return self.query(corrections.ask, self.query(held.plans, self.held(), posts))
+        return self.query(changes.ask, self.query(held.plans, self.held(), posts))
 
     async def crash(self):
         self.deaths.append(clock())
@@ -251,14 +251,14 @@ class World:
     def change(self, use_case, *arguments):
         """As a command does. Gives what was asked for."""
         plans = self.query(use_case, self.config, *arguments)
-        return self.query(corrections.ask, plans if isinstance(plans, list) else [plans], self.wall)
+        return self.query(changes.ask, plans if isinstance(plans, list) else [plans], self.wall)
 
     def pause_back(self, minutes, name="out", until_resumed=False, scope="destination"):
         asked = pause.Request(self.wall, until_resumed, minutes)
         return self.query(pause.pause, scope, name, asked)[1]
 
     def outcomes(self, asked, name="out"):
-        found = self.query(progress.by_destination, self.config, asked)
+        found = self.query(change_outcomes.by_destination, self.config, asked)
         return found[name].outcomes if name in found else []
 
     def spoken(self):

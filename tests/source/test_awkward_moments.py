@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from sqlalchemy.exc import OperationalError
 
-from mojiokoshi_relay.app.reader_commands import ReaderCommands
+from mojiokoshi_relay.daemon.reader_commands import ReaderCommands
 from mojiokoshi_relay.demo import session as stand_in
 from mojiokoshi_relay.store import controls
 from tests.platforms.service import leave

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mojiokoshi_relay.app import join
+from mojiokoshi_relay.daemon import one_off
 from mojiokoshi_relay.util.errors import NeedsOperator, UsageError
 from tests.simulation.links import KEYLESS, linked, said, unlisted
 from tests.simulation.world import World, simulated, until
@@ -30,7 +30,7 @@ async def speak(world, session, text):
 
 async def joined(world, session, title="", to=()):
     """Like the command, whose relay runs only the destinations that it names."""
-    whole, world.config = world.config, join.narrowed(world.config, to)
+    whole, world.config = world.config, one_off.narrowed(world.config, to)
     task = await world.join(session, False, False, title, to)
     world.config = whole
     return task

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
+from mojiokoshi_relay.actions import changes
+from mojiokoshi_relay.actions import held as holds
 from mojiokoshi_relay.adapter import NotSent
-from mojiokoshi_relay.app import held as holds
-from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.store import page, restores, tables
 from tests.simulation.world import World, clock, simulated, until
 
@@ -284,7 +284,7 @@ async def test_a_restore_holds_all_since_the_backup_and_the_rest_of_the_meeting(
 async def test_a_restored_meeting_that_has_ended_repeats_nothing_that_was_erased_since():
     world, session = await begun()
     backup = world.backup()
-    world.change(corrections.erase_speaker, None, "佐藤", False)
+    world.change(changes.erase_speaker, None, "佐藤", False)
     await until(20)
     session.end()
     await until(60)
@@ -326,7 +326,7 @@ async def test_a_restore_holds_the_backlog_and_discard_spares_what_a_channel_sho
 async def test_a_restored_relay_edits_no_message_that_it_knows_only_from_the_backup():
     world, session = await begun()
     backup = world.backup()
-    world.change(corrections.correct, None, "utt_000001", "corrected")
+    world.change(changes.correct, None, "utt_000001", "corrected")
     await until(20)
     await world.crash()
     world.restore(backup)
@@ -369,7 +369,7 @@ async def test_a_restored_relay_repeats_no_edit_that_was_in_doubt():
     await until(40)
     backup = world.backup()
     world.platform.faults.lost_request, world.platform.outage = 0, None
-    world.change(corrections.erase_speaker, None, "佐藤", False)
+    world.change(changes.erase_speaker, None, "佐藤", False)
     await until(60)
     await world.crash()
     world.restore(backup)
@@ -422,7 +422,7 @@ async def test_a_join_of_another_meeting_does_not_end_a_stop(by_hand):
 async def test_after_a_restore_post_sends_no_fetched_line_that_was_not_listed():
     world, _ = await restored()
     (meeting,) = world.held()
-    world.query(corrections.ask, world.query(holds.plans, [meeting._replace(lines=[])], True))
+    world.query(changes.ask, world.query(holds.plans, [meeting._replace(lines=[])], True))
     await until(60)
     assert held(world) == ["since the backup", *FIVE] and "secret" not in sent(world)
 
@@ -444,7 +444,7 @@ async def test_a_destination_that_the_backup_does_not_know_waits_for_the_decisio
     world, _ = await begun()
     world.move("other")
     backup = world.backup()
-    world.change(corrections.correct, None, "utt_000001", "corrected")
+    world.change(changes.correct, None, "utt_000001", "corrected")
     await until(20)
     await world.crash()
     world.restore(backup)
@@ -473,7 +473,7 @@ async def test_an_erasure_after_a_restore_says_which_posts_it_cannot_reach():
     world.say(later := await world.meeting("Later"), "afterwards")
     await until(70)
     for each, outcome in ((session, "restored"), (finished, "done"), (later, "done")):
-        asked = world.change(corrections.erase_speaker, each.id, "佐藤", False)
+        asked = world.change(changes.erase_speaker, each.id, "佐藤", False)
         await asyncio.sleep(30)
         assert world.outcomes(asked) == [outcome]
     assert world.spoken() == ["since the backup"]

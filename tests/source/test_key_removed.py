@@ -2,7 +2,7 @@
 
 import pytest
 
-from mojiokoshi_relay.app import overview, posting
+from mojiokoshi_relay.page import overview, posting
 from mojiokoshi_relay.store import transcripts
 from tests.simulation.links import KEYLESS, linked, stored
 from tests.simulation.world import World, simulated, until

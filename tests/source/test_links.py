@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.actions import changes
 from mojiokoshi_relay.store import links, transcripts
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.simulation.links import KEYLESS, headers, linked, said, stored, unlisted
@@ -224,7 +224,7 @@ async def test_a_destination_that_a_new_link_leaves_out_gets_no_more_after_a_cor
     await until(35)
     world.say(session, "u2")
     await until(40)
-    world.change(corrections.correct, None, "utt_000002", "corrected")
+    world.change(changes.correct, None, "utt_000002", "corrected")
     await until(80)
     assert world.spoken() == ["corrected ✎"] and "u2" in repr(world.elsewhere["other"].ever_sent)
     await world.stop()
@@ -276,7 +276,7 @@ async def test_a_meeting_with_no_destination_is_kept_corrected_ended_and_expired
     await world.crash()
     world.say(session, "u2")
     await world.start()
-    world.change(corrections.correct, None, "utt_000002", "corrected")
+    world.change(changes.correct, None, "utt_000002", "corrected")
     await until(60)
     assert stored(world, meeting).ended_at is None
     await world.crash()
@@ -408,7 +408,7 @@ async def test_the_key_continues_a_dead_link_only_where_the_config_wants_it(ende
     world.service.unlisted.clear()
     await world.reload({}, tables)
     await until(60)
-    world.change(corrections.correct, None, "utt_000002", "corrected")
+    world.change(changes.correct, None, "utt_000002", "corrected")
     await until(100)
     assert world.spoken() == ["corrected ✎"]
     goes_on = other_wants == "Weekly"

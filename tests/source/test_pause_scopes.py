@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mojiokoshi_relay.app import audiences, pause
+from mojiokoshi_relay.actions import audiences, pause
 from mojiokoshi_relay.store import controls, transcripts
 from tests.simulation.world import World, clock, simulated, until
 

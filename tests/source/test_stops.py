@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.actions import changes
 from mojiokoshi_relay.demo import session as stand_in
 from mojiokoshi_relay.model.transcript import key_of
 from mojiokoshi_relay.util.errors import NeedsOperator
@@ -125,7 +125,7 @@ async def test_a_stop_outlasts_a_crash_at_any_step_and_the_meeting_can_be_correc
     assert_ended_with_u1(world)
     await world.stop()
     await world.start()
-    world.change(corrections.correct, None, "utt_000001", "corrected")
+    world.change(changes.correct, None, "utt_000001", "corrected")
     await until(60)
     assert world.spoken() == ["corrected ✎"]
     await world.stop()

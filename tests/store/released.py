@@ -11,8 +11,8 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
+from mojiokoshi_relay.actions import changes
 from mojiokoshi_relay.adapter import Content, Line
-from mojiokoshi_relay.app.changes import corrections
 from mojiokoshi_relay.store import controls, database, page
 from tests.simulation.platform import FORBIDDEN, Message
 from tests.simulation.world import World, clock, in_virtual_time, until
@@ -29,8 +29,8 @@ async def write(name):
     world.say(finished, "おはようございます")
     finished.end()
     await until(8)
-    world.change(corrections.replace, "ses1", "議事禄", "議事録")
-    world.change(corrections.mark, "ses1", "utt_000001", "agenda")
+    world.change(changes.replace, "ses1", "議事禄", "議事録")
+    world.change(changes.mark, "ses1", "utt_000001", "agenda")
     await until(20)
     live = await world.meeting("定例")
     world.say(live, "十時に開始")

@@ -7,9 +7,9 @@ from itertools import pairwise
 import pytest
 from sqlalchemy import event, func, select
 
+from mojiokoshi_relay.actions import changes, held, pause
 from mojiokoshi_relay.adapter import Content
-from mojiokoshi_relay.app import held, overview, pause
-from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.page import overview
 from mojiokoshi_relay.store import database, exclusions, restores, retention, tables, transcripts
 from tests.simulation.platform import Message
 from tests.simulation.world import World, clock, in_virtual_time, simulated, until
@@ -50,7 +50,7 @@ async def open_home(world):
 
 
 async def erase_a_line(world):
-    asked = world.change(corrections.erase_lines, "stored3", ["utt_000002"])
+    asked = world.change(changes.erase_lines, "stored3", ["utt_000002"])
     await asyncio.sleep(15)
     assert world.outcomes(asked) == ["done"]
 

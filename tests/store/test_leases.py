@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, closing
 import psycopg
 import pytest
 
-from mojiokoshi_relay.app import pause
+from mojiokoshi_relay.actions import pause
 from mojiokoshi_relay.config import LINK_SOURCE
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.model.health import HealthRecord

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mojiokoshi_relay.app.changes import corrections
+from mojiokoshi_relay.actions import changes
 from mojiokoshi_relay.store import transcripts
 from tests.simulation.platform import is_minutes
 from tests.simulation.world import simulated, until
@@ -64,10 +64,10 @@ async def test_its_finished_meeting_can_be_corrected_and_erased(name, tmp_path):
     world.service.start_session("定例")
     await until(75)
     await world.start({})
-    world.change(corrections.correct, "ses1", "utt_000001", "こんにちは")
+    world.change(changes.correct, "ses1", "utt_000001", "こんにちは")
     await until(120)
     assert world.spoken()[0] == f"{MARK[name]}こんにちは ✎" and "こんにちは ✎" in world.attachment()
-    asked = world.change(corrections.erase_meeting, "ses1")
+    asked = world.change(changes.erase_meeting, "ses1")
     await until(160)
     assert world.outcomes(asked) == ["done"]
     for words in "おはよう", "こんにちは", "朝会":

@@ -15,9 +15,9 @@ from structlog.testing import capture_logs
 from yarl import URL
 
 from mojiokoshi_adapters.http import attempt
+from mojiokoshi_relay.actions import connections as connections_module
+from mojiokoshi_relay.actions.connections import open_connections
 from mojiokoshi_relay.adapter import NeedsOperator, NotSent, OutcomeUnknown
-from mojiokoshi_relay.app import connections as connections_module
-from mojiokoshi_relay.app.connections import open_connections
 from mojiokoshi_relay.service import network as network_module
 from mojiokoshi_relay.service.api import ServiceApi
 from mojiokoshi_relay.service.errors import ServiceError

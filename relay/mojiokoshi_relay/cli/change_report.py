@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from mojiokoshi_relay.cli.common import worded
@@ -12,7 +12,7 @@ from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
-    from mojiokoshi_relay.app.changes.corrections import Plan
+    from mojiokoshi_relay.actions.changes import Plan
     from mojiokoshi_relay.config import Config
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ def planned(config: "Config", use_case: Callable[..., T], *arguments: object) ->
 
 
 def carry_out(config: "Config", plans: Sequence["Plan"]) -> None:
-    from mojiokoshi_relay.app.changes.corrections import ask
+    from mojiokoshi_relay.actions.changes import ask
     from mojiokoshi_relay.store.database import transaction
 
     with transaction(config.store_location()) as db:
@@ -38,9 +38,9 @@ def carry_out(config: "Config", plans: Sequence["Plan"]) -> None:
 
 def report(config: "Config", asked: Mapping[int, Change]) -> None:
     """Exits with 1 unless all is done."""
-    from mojiokoshi_relay.app.changes.delivery import until_shown
+    from mojiokoshi_relay.actions.change_progress import until_shown
 
-    found, words = asyncio.run(until_shown(config, asked)), config.style.words
+    found, words = asyncio.run(until_shown(config, asked, _deliver)), config.style.words
     for name, (outcomes, health) in found.destinations.items():
         for outcome in outcomes:
             print(f"{short_name(name)}: {words.outcomes[outcome]}")
@@ -56,3 +56,10 @@ def report(config: "Config", asked: Mapping[int, Change]) -> None:
         print(words.beyond_erasure)
     if not found.done:
         sys.exit(1)
+
+
+async def _deliver(config: "Config", is_settled: Callable[[], Awaitable[bool]]) -> bool:
+    # The daemon is slow to import, and needless beside a running relay.
+    from mojiokoshi_relay.daemon.one_off import deliver_changes
+
+    return await deliver_changes(config, is_settled)

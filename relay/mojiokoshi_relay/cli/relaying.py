@@ -7,10 +7,10 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
-from mojiokoshi_relay.app.reload.current import CurrentConfig
 from mojiokoshi_relay.cli.common import start_logging
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import Address
+from mojiokoshi_relay.daemon.reload.current import CurrentConfig
 
 
 def in_force(file: Path, config: Config) -> CurrentConfig:
@@ -25,8 +25,8 @@ async def with_page(
     page_alone: bool = False,
 ) -> None:
     # Slow to import, and needless for a relay without the page.
-    from mojiokoshi_relay.app import open as opening
     from mojiokoshi_relay.demo.play import Samples
+    from mojiokoshi_relay.page import serve as opening
 
     async with aclosing(Samples()) as samples:
         await opening.run(current, choices, samples.relay, from_now, announce, page_alone)

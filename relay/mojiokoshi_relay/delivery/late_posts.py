@@ -26,8 +26,9 @@ class LatePosts:
 
     def add(self, request: Request) -> None:
         wait = LateWait(self._meeting)
+        until, left = wait.to_store()
         about = request.key, request.sent_at, request.thread, request.filename
-        self._waits[LatePost(*wait.to_store(), *about)] = wait
+        self._waits[LatePost(until, left, *about)] = wait
         self._save()
 
     def date(self) -> None:

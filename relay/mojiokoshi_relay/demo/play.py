@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mojiokoshi_relay.app import links
-from mojiokoshi_relay.app.daemon import run_until_signal
-from mojiokoshi_relay.app.join import delivered
-from mojiokoshi_relay.app.relay import Relay
+from mojiokoshi_relay.actions import links
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.config.selection import Selection
+from mojiokoshi_relay.daemon.one_off import delivered
+from mojiokoshi_relay.daemon.process import run_until_signal
+from mojiokoshi_relay.daemon.relay import Relay
 from mojiokoshi_relay.demo import sample
 from mojiokoshi_relay.demo.service import StandIn
 from mojiokoshi_relay.demo.session import StandInSession

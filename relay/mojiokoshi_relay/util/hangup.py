@@ -6,7 +6,7 @@ import sys
 
 
 class KeptHangup:
-    """A handler that only notes the signal, for `app/reload/hangups.py` to act on."""
+    """A handler that only notes the signal, for `daemon/reload/hangups.py` to act on."""
 
     def __init__(self) -> None:
         self.came = False

@@ -12,7 +12,7 @@ from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text, joined
 
 if TYPE_CHECKING:
-    from mojiokoshi_relay.app.check import Finding
+    from mojiokoshi_relay.actions.check import Finding
     from mojiokoshi_relay.config import Config
 
 
@@ -21,7 +21,7 @@ def check(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Try the config without posting. Calls every source and destination."""
-    from mojiokoshi_relay.app.check import without_connecting
+    from mojiokoshi_relay.actions.check import without_connecting
 
     warn(loaded := configured(config))
     if offline and (faults := list(without_connecting(loaded))):
@@ -37,7 +37,7 @@ def warn(config: "Config") -> None:
 
 
 async def try_all(config: "Config") -> bool:
-    from mojiokoshi_relay.app.check import findings
+    from mojiokoshi_relay.actions.check import findings
 
     passed = True
     async for finding in findings(config):

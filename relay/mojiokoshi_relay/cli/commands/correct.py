@@ -26,12 +26,12 @@ def correct(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Give a line your wording, everywhere."""
-    from mojiokoshi_relay.app.changes import corrections
+    from mojiokoshi_relay.actions import changes
 
     if undo == (text is not None):
         raise problems.TEXT_OR_UNDO.mistake(what="TEXT")
     loaded = configured(config)
-    carry_out(loaded, [planned(loaded, corrections.correct, session, line_id, text)])
+    carry_out(loaded, [planned(loaded, changes.correct, session, line_id, text)])
 
 
 def replace(
@@ -42,16 +42,16 @@ def replace(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Replace a word in all of a meeting's lines, past and to come."""
-    from mojiokoshi_relay.app.changes import corrections
+    from mojiokoshi_relay.actions import changes
 
     if undo == (new is not None):
         raise problems.TEXT_OR_UNDO.mistake(what="NEW")
     loaded = configured(config)
-    plan = planned(loaded, corrections.replace, session, old, new)
+    plan = planned(loaded, changes.replace, session, old, new)
     if plan.unreached:
-        print(worded(corrections.unreached_words(plan)))
-    if undo and corrections.is_in_glossary(loaded, plan):
-        print(worded(corrections.STILL_IN_GLOSSARY))
+        print(worded(changes.unreached_words(plan)))
+    if undo and changes.is_in_glossary(loaded, plan):
+        print(worded(changes.STILL_IN_GLOSSARY))
     carry_out(loaded, [plan])
 
 
@@ -62,7 +62,7 @@ def mark(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Mark a line for the minutes."""
-    from mojiokoshi_relay.app.changes import corrections
+    from mojiokoshi_relay.actions import changes
 
     loaded = configured(config)
-    carry_out(loaded, [planned(loaded, corrections.mark, session, line_id, kind)])
+    carry_out(loaded, [planned(loaded, changes.mark, session, line_id, kind)])

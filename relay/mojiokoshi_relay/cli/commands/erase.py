@@ -24,7 +24,7 @@ from mojiokoshi_relay.util.translation import Text, listed
 from mojiokoshi_relay.util.wording import Style
 
 if TYPE_CHECKING:
-    from mojiokoshi_relay.app.changes.corrections import Plan, Quote
+    from mojiokoshi_relay.actions.changes import Plan, Quote
 
 _MOST_SHOWN = 20
 
@@ -46,19 +46,19 @@ def erase(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Erase lines, a speaker or a meeting, everywhere and for good."""
-    from mojiokoshi_relay.app.changes import corrections
+    from mojiokoshi_relay.actions import changes
 
     misplaced = (more_lines and not line) or (all_sessions and (speaker is None or session))
     if misplaced or [bool(line), speaker is not None, meeting].count(True) != 1:
         raise problems.WHAT_TO_ERASE.mistake()
     loaded = configured(config)
     if line:
-        plans = [planned(loaded, corrections.erase_lines, session, [*line, *(more_lines or ())])]
+        plans = [planned(loaded, changes.erase_lines, session, [*line, *(more_lines or ())])]
     elif speaker is not None:
-        plans = planned(loaded, corrections.erase_speaker, session, speaker, all_sessions)
+        plans = planned(loaded, changes.erase_speaker, session, speaker, all_sessions)
     else:
-        plans = [planned(loaded, corrections.erase_meeting, session)]
-    quotes = corrections.quotes_of(plans)
+        plans = [planned(loaded, changes.erase_meeting, session)]
+    quotes = changes.quotes_of(plans)
     if not (yes or _agreed(plans, quotes, loaded.style)):
         sys.exit(loaded.style.words.not_erased)
     # This goes first, since nothing tells of these entries once the erasure is asked for.
@@ -69,8 +69,8 @@ def erase(
 
 
 def _taken_back(file: Path, quotes: Sequence["Quote"]) -> bool:
-    from mojiokoshi_relay.app.settings.words import take_back
     from mojiokoshi_relay.config.edit import save_edit
+    from mojiokoshi_relay.settings.glossary import take_back
 
     try:
         save_edit(file, take_back(quotes))

@@ -24,7 +24,7 @@ from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
-    from mojiokoshi_relay.app.export import Transcript
+    from mojiokoshi_relay.actions.export import Transcript
 
 _BY_EXTENSION = {"txt": "text", "text": "text", "csv": "csv", "json": "json"}
 _BY_EXTENSION |= {"md": "markdown", "markdown": "markdown", "docx": "docx"}
@@ -65,8 +65,8 @@ def export(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Write out a stored transcript, or its minutes."""
-    from mojiokoshi_relay.app import deletions, export_words
-    from mojiokoshi_relay.app import export as exports
+    from mojiokoshi_relay.actions import deletions, export_text
+    from mojiokoshi_relay.actions import export as exports
     from mojiokoshi_relay.service.api import LINK_SECONDS
 
     loaded, session_id = configured(config), (session or session_id or "").strip() or None
@@ -97,7 +97,7 @@ def export(
     if transcript.excerpt.withheld:
         _tell_of_withheld(transcript, offers_view=destination is None)
     if unread:
-        note(export_words.unread(unread))
+        note(export_text.unread(unread))
     if extension and _BY_EXTENSION.get(extension) != chosen:
         note(
             Text(
@@ -110,11 +110,11 @@ def export(
 
 
 def _tell_of_withheld(transcript: "Transcript", offers_view: bool) -> None:
-    from mojiokoshi_relay.app import export_words
+    from mojiokoshi_relay.actions import export_text
 
     excerpt = transcript.excerpt
-    note(export_words.total(excerpt))
-    for cause in export_words.causes(excerpt):
+    note(export_text.total(excerpt))
+    for cause in export_text.causes(excerpt):
         note(f"  {worded(cause)}")
     if excerpt.includes_withheld:
         note(Text("Each is marked as withheld. Take care whom you give them to."))

@@ -13,7 +13,7 @@ from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
-    from mojiokoshi_relay.app.held import HeldMeeting
+    from mojiokoshi_relay.actions.held import HeldMeeting
     from mojiokoshi_relay.config import Config
 
 
@@ -26,8 +26,8 @@ def held(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """List, post or discard the speech that is held."""
-    from mojiokoshi_relay.app import held as holds
-    from mojiokoshi_relay.app.changes.corrections import ask
+    from mojiokoshi_relay.actions import held as holds
+    from mojiokoshi_relay.actions.changes import ask
     from mojiokoshi_relay.store import restores
     from mojiokoshi_relay.store.database import transaction
 
@@ -57,7 +57,7 @@ def held(
 
 
 def _print(meetings: Sequence["HeldMeeting"], config: "Config") -> None:
-    from mojiokoshi_relay.app.held import how_long_kept
+    from mojiokoshi_relay.actions.held import how_long_kept
 
     style = config.style
     for meeting in meetings:

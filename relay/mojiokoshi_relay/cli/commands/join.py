@@ -36,8 +36,8 @@ def join(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Relay one session from its overlay link. Needs no API key."""
-    from mojiokoshi_relay.app.join import narrowed
-    from mojiokoshi_relay.app.links import checked_title, parsed
+    from mojiokoshi_relay.actions.links import checked_title, parsed
+    from mojiokoshi_relay.daemon.one_off import narrowed
 
     to = to or []
     loaded = narrowed(configured(config, level=None), to)
@@ -64,7 +64,7 @@ def join(
 
 
 def _join(config: "Config", link: "Link", from_now: bool, title: str, to: list[str]) -> bool:
-    from mojiokoshi_relay.app.join import run
+    from mojiokoshi_relay.daemon.one_off import run
 
     asks = not from_now and at_a_terminal()
     skips_start = not confirmed(config.style.words.ask_before_join) if asks else None

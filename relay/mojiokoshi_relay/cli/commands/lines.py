@@ -23,7 +23,7 @@ _LONGEST_ID = 300
 
 def meetings(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """List the stored meetings, oldest first."""
-    from mojiokoshi_relay.app.meetings import stored
+    from mojiokoshi_relay.actions.transcripts import stored
 
     sessions, style = stored(loaded := configured(config)), loaded.style
     if as_json:
@@ -52,9 +52,9 @@ def lines(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """List a meeting's lines, with their ids."""
-    from mojiokoshi_relay.app import meetings
+    from mojiokoshi_relay.actions import transcripts
 
-    found = meetings.lines(loaded := configured(config), session, find)
+    found = transcripts.lines(loaded := configured(config), session, find)
     for line in found.lines:
         print(row(line, loaded.style, line.number in found.withheld))
     if not found.lines:

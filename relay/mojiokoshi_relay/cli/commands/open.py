@@ -38,8 +38,8 @@ def open(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Open the web page: set up, watch and correct. Starts the relay if none is running."""
-    from mojiokoshi_relay.app import open as opening
     from mojiokoshi_relay.cli import relaying
+    from mojiokoshi_relay.page import serve as opening
 
     loaded = _config_if_any(config)
     if renew:
@@ -72,7 +72,7 @@ def _config_if_any(file: Path) -> "Config":
 def _announce(advice: str, browses: bool, url: str) -> threading.Thread:
     import webbrowser
 
-    from mojiokoshi_relay.app.sign_in import one_time_url
+    from mojiokoshi_relay.page.auth import one_time_url
 
     note(advice)
     print(url, flush=True)

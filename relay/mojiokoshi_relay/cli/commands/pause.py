@@ -17,7 +17,7 @@ from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
-    from mojiokoshi_relay.app.pause import Switched
+    from mojiokoshi_relay.actions.pause import Switched
     from mojiokoshi_relay.config import Config
 
 _Name = Annotated[str | None, typer.Argument(metavar="[DESTINATION]", help="Its name.")]
@@ -37,7 +37,7 @@ def pause(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Go off the record: a destination, a meeting, or all."""
-    from mojiokoshi_relay.app.pause import switch, switch_meeting
+    from mojiokoshi_relay.actions.pause import switch, switch_meeting
 
     # With no relay running, this command takes earlier lines out itself.
     loaded = configured_for_the_store(config) if back is None else configured(config)
@@ -59,7 +59,7 @@ def resume(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Go back on the record. Only --all lifts another pause than the one that is named."""
-    from mojiokoshi_relay.app.pause import switch, switch_meeting
+    from mojiokoshi_relay.actions.pause import switch, switch_meeting
 
     loaded, names = configured_for_the_store(config), _names(destination, every, session)
     if session is None:

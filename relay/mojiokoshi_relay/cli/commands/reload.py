@@ -7,8 +7,7 @@ from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, 
 
 def reload(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Have the running relay take up the config file. A bad file changes nothing."""
-    from mojiokoshi_relay.app.reload.current import ask_relay
-    from mojiokoshi_relay.app.reload.words import report
+    from mojiokoshi_relay.actions.reload import ask_relay, report
 
     loaded = configured(config)
     for sentence in report(asyncio.run(ask_relay(loaded.store_location()))):

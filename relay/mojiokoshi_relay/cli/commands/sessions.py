@@ -21,7 +21,7 @@ from mojiokoshi_relay.util.translation import Text, listed
 
 def sessions(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """List the service's sessions. Shows their fields, and where each would go."""
-    from mojiokoshi_relay.app.sessions import by_source
+    from mojiokoshi_relay.actions.sessions import by_source
 
     def report(source: str, fault: str) -> None:
         note(Text("source {name}: {fault}", name=source, fault=fault))

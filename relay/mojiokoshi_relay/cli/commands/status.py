@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from mojiokoshi_relay.app import status_words
+from mojiokoshi_relay.actions import status_text
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, configured, worded
 from mojiokoshi_relay.model import Json
 from mojiokoshi_relay.util.text import short_name
@@ -42,7 +42,7 @@ def status(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None
     """Say whether it is working, and if not, why."""
     from rich.console import Console
 
-    from mojiokoshi_relay.app import status as statuses
+    from mojiokoshi_relay.actions import status as statuses
 
     found = statuses.status(loaded := configured(config))
     if as_json:
@@ -52,7 +52,7 @@ def status(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None
     if not (console.is_terminal or "COLUMNS" in os.environ):
         # Whatever reads a pipe wants whole lines.
         console.width = 5000
-    console.print(_plain(status_words.headline(found)))
+    console.print(_plain(status_text.headline(found)))
     for block in _blocks(found, loaded.style):
         console.line()
         console.print(block)
@@ -70,7 +70,7 @@ def _blocks(found: Json, style: Style) -> Iterator[RenderableType]:
         yield _plain(Text("No session in the last 24 hours."))
     yield from (_session(each, style) for each in found["sessions"])
     # Last, where they stay on the screen.
-    for title, cause, fix, at, _ in status_words.troubles(found):
+    for title, cause, fix, at, _ in status_text.troubles(found):
         yield _card(
             title, {Text("When"): at and _moment(at), Text("Cause"): cause, Text("Fix"): fix}
         )
@@ -78,7 +78,7 @@ def _blocks(found: Json, style: Style) -> Iterator[RenderableType]:
 
 def _source(each: Json, style: Style) -> Sequence[object]:
     clocks = _spans(style, each["held_seconds_today"], each["connected_seconds_today"])
-    return each["name"], status_words.state(each), *clocks, each["rejected_messages"]
+    return each["name"], status_text.state(each), *clocks, each["rejected_messages"]
 
 
 def _destination(each: Json, style: Style) -> Sequence[object]:
@@ -86,13 +86,13 @@ def _destination(each: Json, style: Style) -> Sequence[object]:
         age = style.duration(int(each["backlog_age_seconds"]))
         backlog = Text("{count} for {duration}", count=backlog, duration=age)
     counts = each["received"], each["delivered"], backlog, each["possible_duplicates"]
-    return each["name"], status_words.state(each), *counts
+    return each["name"], status_text.state(each), *counts
 
 
 def _session(each: Json, style: Style) -> RenderableType:
     details = {
         Text("Id"): Text("{id} (source {source})", id=each["session_id"], source=each["source"]),
-        Text("State"): status_words.session_state(each),
+        Text("State"): status_text.session_state(each),
     }
     if each["state"] == "skipped":
         details[Text("Why")] = each["reason"]

@@ -1,0 +1,145 @@
+"""How far a person's changes have come at each destination, as the store alone can tell."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from mojiokoshi_relay.actions import audiences
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.meeting.audience import TAKES_OUT, why_withheld
+from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.health import STOPPED, HealthRecord
+from mojiokoshi_relay.model.messages import (
+    COPY,
+    ELIDED,
+    FILE,
+    HEADER,
+    MINUTES,
+    Erasure,
+    FeedRecord,
+    Message,
+    State,
+)
+from mojiokoshi_relay.model.transcript import Line, Session
+from mojiokoshi_relay.store import changes, health, messages, restores, transcripts
+from mojiokoshi_relay.store.database import Transaction
+
+
+class Progress(NamedTuple):
+    outcomes: list[str]
+    """Keys of `Words.outcomes`. Only "done" stands alone."""
+    health: HealthRecord | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.outcomes == ["done"]
+
+
+def by_destination(
+    db: Transaction, config: Config, asked: Mapping[int, Change]
+) -> dict[str, Progress]:
+    unmade, records = changes.any_waiting(db, asked), health.all_records(db)
+    found: dict[str, dict[str, None]] = {}
+    # A discard promises only not to post. Whoever is asked for it is told of the restore.
+    discards = {change.session for change in asked.values() if change.kind == "discard"}
+    for change in asked.values():
+        session = transcripts.session_by_key(db, change.session)
+        for feed in messages.feeds_of(db, change.session) if session else ():
+            name, record = feed.destination, records.get(("destination", feed.destination))
+            if change.destination not in ("", name) or session is None:
+                continue
+            outcomes = found.setdefault(name, {})
+            if unmade:
+                outcomes["waiting"] = None
+            elif feed.done_at and record and feed.address not in ("", record.address):
+                outcomes["moved"] = None
+            elif _is_shown(db, session, feed, change):
+                outcomes |= dict.fromkeys(_out_of_reach(db, session, feed, change))
+                if session.key in discards:
+                    outcomes.pop("restored", None)
+            elif name not in config.destinations:
+                outcomes["removed"] = None
+            else:
+                state = record.state if record else ""
+                outcomes[state if state in ("parked", STOPPED) else "waiting"] = None
+    return {
+        name: Progress(list(outcomes) or ["done"], records.get(("destination", name)))
+        for name, outcomes in sorted(found.items())
+    }
+
+
+def _is_shown(db: Transaction, session: Session, feed: FeedRecord, change: Change) -> bool:
+    if feed.done_at is not None:
+        return True
+    if session.closed or session.all_erased or feed.last_line is not None:
+        return feed.shown_correction == session.last_correction and not session.all_erased
+    state = messages.feed_state(db, feed.key)
+    may_return = feed.late_posts or any(map(_may_regain_a_line, state.with_late_edits))
+    copies = (x for x in state.notices if x.subject.startswith(COPY) and x.state is State.OPEN)
+    if change.takes_out and (may_return or any(copies)):
+        return False
+    cursor = feed.cursor if change.kind == "replace" else feed.urgent_cursor
+    files = _old_files(state.notices, session)
+    return cursor >= session.last_correction and all(x.state is State.LOCKED for x in files)
+
+
+def _may_regain_a_line(message: Message) -> bool:
+    late = {part.line for each in message.late_edits for part in each.body.parts}
+    return message.may_revert and not late <= {part.line for part in message.body.parts}
+
+
+def _out_of_reach(
+    db: Transaction, session: Session, feed: FeedRecord, change: Change
+) -> Iterator[str]:
+    state = messages.feed_state(db, feed.key)
+    lines = transcripts.all_lines(db, session.key)
+    if feed.moved:
+        yield "moved"
+    if _old_files(state.notices, session):
+        yield "file"
+    if not change.takes_out:
+        refused = {each.line: each for each in state.withheld if each.refused}
+        for line in lines:
+            named = line.utterance_id in change.lines or (change.old and line.heard is not None)
+            if named and line.number in refused and refused[line.number].covers(line):
+                yield "refused"
+        return
+    if feed.doubled:
+        yield "doubled"
+    meeting = audiences.stored(db, session)
+
+    def must_go(line: Line) -> bool:
+        return line.erased or why_withheld(line, meeting, feed) in TAKES_OUT
+
+    gone = {line.number for line in lines if must_go(line)}
+    unknown_until = restores.unknown_until(db, session, feed)
+    if session.started_at < unknown_until and (
+        session.all_erased or any(x.number in gone and x.started_at < unknown_until for x in lines)
+    ):
+        yield "restored"
+    ever_showing = messages.ever_showing(db, feed.key, gone)
+    # The store has elided the names of erased speakers, but not those of paused ones.
+    staying = {line.speaker for line in lines if line.number not in gone}
+    names = {line.speaker for line in lines} - staying - {""}
+    taken_out = Erasure(frozenset(gone), frozenset(names))
+    for message in messages.messages_of(db, feed.key):
+        subject, is_locked = message.subject, message.state is State.LOCKED
+        may_name = HEADER in subject or subject.startswith(MINUTES) or session.all_erased
+        in_note = may_name and ELIDED in taken_out.applied(subject, message.body).note
+        if any(part.line in gone and (part.text or is_locked) for part in message.body.parts) or (
+            in_note and is_locked and message.file_version is None
+        ):
+            yield "locked"
+        elif message.in_history and (
+            message.state is not State.GONE if message.subject else message.number in ever_showing
+        ):
+            yield "history"
+
+
+def _old_files(notices: list[Message], session: Session) -> list[Message]:
+    return [
+        each
+        for each in notices
+        if each.subject.startswith(FILE)
+        and each.state is not State.GONE
+        and ((each.file_version or 0) < session.last_correction or session.all_erased)
+    ]

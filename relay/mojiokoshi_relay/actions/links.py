@@ -1,0 +1,131 @@
+"""Gives the running relay an overlay link, or stops a meeting. Both go through the store."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from mojiokoshi_relay.actions.transcripts import checked_text
+from mojiokoshi_relay.config import LINK_SOURCE, Config
+from mojiokoshi_relay.config.selection import objections_to_link
+from mojiokoshi_relay.model.links import AskedLink, StoredLink
+from mojiokoshi_relay.model.transcript import Clock, Session
+from mojiokoshi_relay.service.link import Link
+from mojiokoshi_relay.store import links, stops, transcripts
+from mojiokoshi_relay.store.database import Transaction, transaction
+from mojiokoshi_relay.store.lock import ahead_of_relay, has_active_relay
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.errors import UsageError
+from mojiokoshi_relay.util.text import short_name
+from mojiokoshi_relay.util.translation import Text
+
+T = TypeVar("T")
+
+WAIT_SECONDS: float = 20
+MOST_TITLE_LENGTH = 100
+_MOST_PASTED_LENGTH = 10_000
+_LOOK_SECONDS = 0.1
+
+
+async def relay(
+    config: Config, pasted: str, title: str, source: str | None, to: Sequence[str] | None
+) -> Session:
+    """From now on. `to` overrides `match` and `hours`, and None follows them.
+
+    Returns once the meeting is stored. One that is being relayed already is returned as it is.
+    """
+    link = parsed(pasted)
+    asked = planned(config, StoredLink(link.base_url, link.token), title, source, to)
+    return await until_taken(config, asked)
+
+
+async def stop(config: Config, session_key: int) -> None:
+    """It holds from this call on. Waits a while for a running relay to end the meeting."""
+    asking = partial(ask_to_stop, session_key=session_key, wall=time.time)
+    await asyncio.to_thread(ahead_of_relay, config.store_location(), asking)
+    deadline = (now := asyncio.get_running_loop().time)() + WAIT_SECONDS
+    while session_key in await _run(config, stops.waiting):
+        if now() > deadline or not await _is_running(config):
+            return
+        await asyncio.sleep(_LOOK_SECONDS)
+
+
+def unfinished(db: Transaction) -> dict[int, Session]:
+    """By key: the meetings that are live or were interrupted, to which a link may lead."""
+    found = *transcripts.live_sessions(db), *transcripts.interrupted_sessions(db)
+    return {each.key: each for each in found}
+
+
+def parsed(pasted: str) -> Link:
+    checked_text(Text("the link"), pasted, _MOST_PASTED_LENGTH)
+    try:
+        return Link.parse(pasted)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def checked_title(typed: str) -> str:
+    return short_name(checked_text(Text("the title"), typed.strip(), MOST_TITLE_LENGTH))
+
+
+def objections(config: Config, title: str, source: str, now: float) -> dict[str, str | None]:
+    """Why each of the source's destinations would not want a link now. An only source is meant."""
+    if len(config.sources) <= 1:
+        source = next(iter(config.sources), LINK_SOURCE)
+    selections = {each.name: each.selection for each in config.destinations_of(source)}
+    return objections_to_link(selections, checked_title(title), now)
+
+
+def planned(
+    config: Config, link: StoredLink, title: str, source: str | None, to: Sequence[str] | None
+) -> AskedLink:
+    chosen = {each.name: each for each in map(config.destination, to or ())}
+    known = list(config.sources) or [LINK_SOURCE]
+    if source and source not in known:
+        raise problems.NO_SOURCE.mistake(name=short_name(source))
+    named = {each.source for each in chosen.values()} | ({source} if source else set())
+    # One server's meeting must not reach another's channels, nor slip past its exclusions.
+    if len(named) > 1:
+        raise problems.OTHER_SOURCE.mistake()
+    if not named and len(known) > 1:
+        raise problems.WHICH_SOURCE.mistake()
+    names = None if to is None else tuple(chosen)
+    return AskedLink(link, next(iter(named), known[0]), checked_title(title), names)
+
+
+async def until_taken(config: Config, asked: AskedLink) -> Session:
+    if not await _is_running(config):
+        raise problems.NO_RELAY_FOR_LINK.error()
+    deadline = (now := asyncio.get_running_loop().time)() + WAIT_SECONDS
+    asking = asyncio.ensure_future(_run(config, links.ask, asked, WAIT_SECONDS))
+    try:
+        key = await asyncio.shield(asking)
+        while not any(await _run(config, links.answer_to, key)) and now() < deadline:
+            await asyncio.sleep(_LOOK_SECONDS)
+    finally:
+        # Also if the caller has gone, even while it was being stored.
+        answer = await _run(config, links.withdraw, await asking)
+    if answer.session is None:
+        raise answer.failure or problems.LINK_NOT_TAKEN.error()
+    return answer.session
+
+
+def ask_to_stop(db: Transaction, session_key: int, wall: Clock) -> None:
+    """One that was interrupted can be stopped too, so that it never goes on."""
+    if (session := transcripts.session_by_key(db, session_key)) is None:
+        raise problems.NO_MEETING.mistake(id=session_key)
+    if session.may_go_on:
+        stops.ask(db, session_key, wall)
+
+
+async def _is_running(config: Config) -> bool:
+    return await _run(config, lambda db: has_active_relay(config.store_location(), db))
+
+
+async def _run(config: Config, job: Callable[..., T], *arguments: Any) -> T:
+    def work() -> T:
+        with transaction(config.store_location()) as db:
+            return job(db, *arguments)
+
+    return await asyncio.to_thread(work)

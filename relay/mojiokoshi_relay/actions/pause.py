@@ -1,0 +1,240 @@
+"""Going off the record and back. It goes through the store, so it needs no running relay."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from mojiokoshi_relay.actions.transcripts import Which, session_named
+from mojiokoshi_relay.config import LINK_SOURCE, Config
+from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.transcript import PAUSE_SCOPES, Clock, Pause, PauseScope, Session
+from mojiokoshi_relay.store import changes, controls, health, transcripts
+from mojiokoshi_relay.store.database import Transaction
+from mojiokoshi_relay.store.lock import ahead_of_relay, has_active_relay
+from mojiokoshi_relay.util import problems
+
+Outcome = Literal[
+    "now_paused",
+    "all_paused",
+    "paused_ahead",
+    "paused_until_resumed",
+    "now_resumed",
+    "not_paused",
+    "still_all_paused",
+    "meeting_still_paused",
+    "still_paused_somewhere",
+]
+"""Each is worded by the field of that name in `Words`."""
+
+MOST_MINUTES_BACK = 1440
+_PROMPT_SECONDS = 1
+
+
+class Paused(NamedTuple):
+    """The pauses that are in force."""
+
+    destinations: dict[str, Outcome]
+    """The destinations that have a pause of their own, each with for how long."""
+    sources: dict[str, Outcome]
+    """The sources that a pause of everything covers, each with for how long."""
+    meetings: list[Session]
+    """The meetings that have a pause of their own, and may go on."""
+
+
+class Switched(NamedTuple):
+    outcomes: dict[str, Outcome]
+    """By destination or, for a meeting, by its session's id."""
+    asked: dict[int, Change]
+    """The changes that take out earlier lines."""
+
+
+class Request(NamedTuple):
+    """How a pause is to be, whatever its scope."""
+
+    clock: Clock
+    until_resumed: bool = False
+    minutes_back: float = 0
+
+
+def in_force(db: Transaction) -> Paused:
+    destinations, sources = (
+        {name: how_long(db, each) for name, each in controls.open_pauses(db, scope).items()}
+        for scope in PAUSE_SCOPES
+        if scope != "meeting"
+    )
+    which = transcripts.under_pause("meeting", *controls.open_pauses(db, "meeting"))
+    meetings = [each for each in transcripts.find_sessions(db, which) if each.may_go_on]
+    return Paused(destinations, sources, meetings)
+
+
+def of_removed_destinations(db: Transaction, config: Config) -> list[str]:
+    """The names that have left the config while paused. No meeting's end lifts such a pause."""
+    return sorted(controls.open_pauses(db).keys() - {*config.destinations, *config.left_out})
+
+
+def how_long(db: Transaction, current: Pause) -> Outcome:
+    if current.until_resumed:
+        return "paused_until_resumed"
+    if current.scope == "everything":
+        live = controls.live_meetings(db, None)
+        return "paused_ahead" if not live else "now_paused" if live == 1 else "all_paused"
+    is_live = current.scope == "meeting" or controls.live_meetings(db, current.name)
+    return "now_paused" if is_live else "paused_ahead"
+
+
+def pause(
+    db: Transaction, scope: PauseScope, name: str, asked: Request, also: Collection[str] = ()
+) -> tuple[Outcome, dict[int, Change]]:
+    """Also gives the changes that take out earlier lines. `also` are a destination's old names."""
+    back = asked.minutes_back * 60
+    current = controls.pause(db, name, asked.until_resumed, asked.clock, back, scope)
+    return how_long(db, current), changes.ask_to_withhold(db, current, also) if back else {}
+
+
+def resume(db: Transaction, destination: str, source: str, clock: Clock) -> Outcome:
+    """Lifts the destination's own pause, and says so only if posting then goes on."""
+    was_paused = controls.resume(db, destination, clock)
+    return wider_pause(db, destination, source) or ("now_resumed" if was_paused else "not_paused")
+
+
+def wider_pause(db: Transaction, destination: str, source: str) -> Outcome | None:
+    """The pause of everything or of a meeting that keeps speech from the destination, if any."""
+    if source in controls.open_pauses(db, "everything"):
+        return "still_all_paused"
+    paused = transcripts.under_pause("meeting", *controls.open_pauses(db, "meeting"))
+    found = transcripts.find_sessions(
+        db, paused, transcripts.under_pause("destination", destination)
+    )
+    return "meeting_still_paused" if any(each.ended_at is None for each in found) else None
+
+
+def switch(
+    config: Config,
+    names: Sequence[str] | None,
+    pauses: bool,
+    until_resumed: bool = False,
+    minutes_back: float | None = None,
+) -> Switched:
+    """Pauses or resumes these destinations. None pauses everything, or lifts every pause."""
+    chosen = None if names is None else [config.destination(name).name for name in names]
+
+    def change(db: Transaction, asked: Request) -> Switched:
+        if chosen is not None:
+            return _switch_destinations(db, config, chosen, asked if pauses else None)
+        return pause_everything(db, config, asked) if pauses else _resume_all(db, config)
+
+    return _at_once(config, change, until_resumed, minutes_back)
+
+
+def switch_meeting(
+    config: Config, which: Which, pauses: bool, minutes_back: float | None = None
+) -> Switched:
+    def change(db: Transaction, asked: Request) -> Switched:
+        session = session_named(db, which)
+        if not pauses:
+            return Switched({session.session_id: _resume_meeting(db, session)}, {})
+        if not (session.may_go_on or minutes_back):
+            raise problems.NOTHING_TO_PAUSE.mistake()
+        outcome, taking_out = pause(db, "meeting", session.session_id, asked)
+        return Switched({session.session_id: outcome}, taking_out)
+
+    return _at_once(config, change, False, minutes_back)
+
+
+def resume_everything(config: Config) -> None:
+    """Lifts the pause of everything, and no other."""
+    ahead_of_relay(config.store_location(), lambda db: _lift(db, ["everything"]))
+
+
+def resume_removed(config: Config, name: str) -> None:
+    """Does nothing if the destination has been put back meanwhile."""
+
+    def lift(db: Transaction) -> None:
+        if name in of_removed_destinations(db, config):
+            controls.resume(db, name, time.time)
+
+    ahead_of_relay(config.store_location(), lift)
+
+
+def pause_everything(db: Transaction, config: Config, asked: Request) -> Switched:
+    # A running relay may have read another config, and a live meeting may have outlasted one.
+    sources = {name for kind, name in health.all_records(db) if kind == "source"}
+    sources.update(each.source for each in transcripts.live_sessions(db))
+    sources.update(config.sources or [LINK_SOURCE])
+    outcomes, taking_out = {}, {}
+    for source in sorted(sources):
+        outcomes[source], more = pause(db, "everything", source, asked)
+        taking_out.update(more)
+    return Switched({n: outcomes[x.source] for n, x in config.destinations.items()}, taking_out)
+
+
+def _at_once(
+    config: Config,
+    change: Callable[[Transaction, Request], Switched],
+    until_resumed: bool,
+    minutes_back: float | None,
+) -> Switched:
+    """Makes `change` in one transaction. A pause holds from now, however long that waits."""
+    if minutes_back is not None and not 0 < minutes_back <= MOST_MINUTES_BACK:
+        raise problems.TOO_FAR_BACK.mistake(minutes=minutes_back, most=MOST_MINUTES_BACK)
+    asked_at, began = time.time(), time.monotonic()
+
+    def work(db: Transaction) -> Switched:
+        asked = Request(lambda: asked_at, until_resumed, minutes_back or 0)
+        # Other relays went on posting while a frozen one was waited for.
+        if (waited := time.monotonic() - began) > _PROMPT_SECONDS:
+            asked = Request(time.time, until_resumed, asked.minutes_back + waited / 60)
+        return change(db, asked)
+
+    return ahead_of_relay(config.store_location(), work)
+
+
+def _switch_destinations(
+    db: Transaction, config: Config, names: Sequence[str], asked: Request | None
+) -> Switched:
+    """Without a request for a pause, it resumes them."""
+    done = Switched({}, {})
+
+    def change(name: str, former: Collection[str]) -> Outcome:
+        if asked is None:
+            known = config.destinations.get(name)
+            return resume(db, name, known.source if known else "", time.time)
+        outcome, taking_out = pause(db, "destination", name, asked, former)
+        done.asked.update(taking_out)
+        return outcome
+
+    formers = {name: health.former_names(db, name, config.destinations) for name in names}
+    others = {each for former in formers.values() for each in former}
+    # The running relay may have read an older config.
+    if others and has_active_relay(config.store_location(), db):
+        for name in sorted(others):
+            change(name, others)
+    for name, former in formers.items():
+        done.outcomes[name] = change(name, former)
+    return done
+
+
+def _resume_meeting(db: Transaction, session: Session) -> Outcome:
+    was_paused = controls.resume(db, session.session_id, time.time, "meeting")
+    if session.source in controls.open_pauses(db, "everything"):
+        return "still_all_paused"
+    paused = transcripts.under_pause("destination", *controls.open_pauses(db))
+    if any(each.key == session.key for each in transcripts.find_sessions(db, paused)):
+        return "still_paused_somewhere"
+    return "now_resumed" if was_paused else "not_paused"
+
+
+def _resume_all(db: Transaction, config: Config) -> Switched:
+    wider = {n for n, x in config.destinations.items() if wider_pause(db, n, x.source)}
+    paused = wider | controls.open_pauses(db).keys()
+    _lift(db, PAUSE_SCOPES)
+    outcomes: dict[str, Outcome] = {
+        name: "now_resumed" if name in paused else "not_paused" for name in config.destinations
+    }
+    return Switched(outcomes, {})
+
+
+def _lift(db: Transaction, scopes: Iterable[PauseScope]) -> None:
+    for scope in scopes:
+        for name in controls.open_pauses(db, scope):
+            controls.resume(db, name, time.time, scope)

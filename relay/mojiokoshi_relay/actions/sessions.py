@@ -1,0 +1,64 @@
+"""What the service lists, and where each session would go."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+from functools import partial
+from typing import Any
+
+from mojiokoshi_relay.actions.connections import Connections, open_connections
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.model.transcript import SessionInfo
+from mojiokoshi_relay.service.api import ServiceApi
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.errors import AdapterError, Problem, problem_of
+from mojiokoshi_relay.util.translation import Text
+
+_RECENT = 20
+
+Listed = list[dict[str, Any]] | Problem
+
+
+async def by_source(config: Config, report: Callable[[str, str], None]) -> dict[str, Listed]:
+    """`report` is told of a source's name, and of what could not be read."""
+
+    async def listed(name: str, connections: Connections) -> Listed:
+        api = connections.api(config.sources[name], partial(report, name))
+        try:
+            return [_entry(config, name, info) for info in await recent(api)]
+        except AdapterError as error:
+            return problem_of(error)
+
+    if not (names := [name for name, keys in config.sources.items() if keys.api_key]):
+        raise problems.NEEDS_KEY.mistake(what=Text("listing sessions"))
+    async with open_connections() as connections:
+        found = await asyncio.gather(*(listed(name, connections) for name in names))
+    return dict(zip(names, found, strict=True))
+
+
+async def recent(api: ServiceApi) -> list[SessionInfo]:
+    """Every live session, and then the latest that have ended."""
+    found = {info.session_id: info async for info in api.sessions(active_only=True)}
+    most = len(found) + _RECENT
+    async with aclosing(api.sessions(active_only=False)) as listed:
+        async for info in listed:
+            found.setdefault(info.session_id, info)
+            if len(found) >= most:
+                break
+    return list(found.values())
+
+
+def _entry(config: Config, source: str, info: SessionInfo) -> dict[str, Any]:
+    objections = {
+        destination.name: destination.selection.objection(info, time.time())
+        for destination in config.destinations_of(source)
+    }
+    return {
+        "source": source,
+        "session_id": info.session_id,
+        "live": info.active,
+        "fields": info.fields,
+        "destinations": [name for name, why in objections.items() if why is None],
+        "skipped_by": {name: why for name, why in objections.items() if why},
+    }

@@ -1,0 +1,124 @@
+"""Reads stored meetings and their lines, for people who are about to change or export them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mojiokoshi_relay.actions import audiences
+from mojiokoshi_relay.actions.exclusions import rules_for
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.meeting.corrections import Corrector, SourceWords
+from mojiokoshi_relay.meeting.speakers import Speakers
+from mojiokoshi_relay.model.changes import Change
+from mojiokoshi_relay.model.transcript import Line, Session
+from mojiokoshi_relay.store import changes, transcripts
+from mojiokoshi_relay.store.database import Transaction, transaction
+from mojiokoshi_relay.util import problems
+from mojiokoshi_relay.util.text import normalised, searchable, short_name
+from mojiokoshi_relay.util.translation import Text
+
+Which = str | int | None
+"""A meeting: its id as a person types it, its key, or None for the latest."""
+
+
+class StoredMeeting:
+    """As it will be once the changes that wait in the store are made."""
+
+    def __init__(self, db: Transaction, config: Config, session: Session) -> None:
+        """It brings `session` up to date with the lines, and with those changes."""
+        self.session = session
+        self.lines, waiting = _read_together(db, session)
+        keys = config.sources.get(session.source) or SourceKeys()
+        self._corrector = Corrector(session, SourceWords(keys.glossary, keys.mark_words))
+        self.rules = rules_for(db, config, session.source)
+        for change in waiting:
+            self.make(change)
+
+    def make(self, change: Change) -> list[Line]:
+        """Only here, in memory. Gives the lines that it changes, as they were."""
+        changed = {line.number: line for line in self._corrector.make(change, self.lines, ())}
+        before, self.lines = self.lines, [changed.get(line.number, line) for line in self.lines]
+        return [line for line in before if line.number in changed]
+
+    def spoken(self) -> list[Line]:
+        """A speaker may have been excluded since the meeting, or given a name."""
+        speakers = Speakers(self.rules)
+        for line in self.lines:
+            speakers.note(line.speaker_id, line.display_name)
+        return [line for line in map(speakers.applied, self.lines) if line.text]
+
+    def line(self, typed: str) -> Line:
+        by_id = {line.utterance_id: line for line in self.lines}
+        if line := by_id.get(typed) or by_id.get(normalised(typed)):
+            return line
+        session = short_name(self.session.session_id)
+        raise problems.NO_LINE.mistake(session=session, id=short_name(typed))
+
+
+class Listed(NamedTuple):
+    session: Session
+    lines: Sequence[Line]
+    withheld: set[int]
+    """From some destination."""
+
+
+def named(db: Transaction, config: Config, which: Which) -> StoredMeeting:
+    return StoredMeeting(db, config, session_named(db, which))
+
+
+def session_named(db: Transaction, which: Which) -> Session:
+    if isinstance(which, int):
+        session = transcripts.session_by_key(db, which)
+    else:
+        typed = which and checked_text(Text("the id"), which).strip()
+        if which is not None and not typed:
+            raise problems.NO_MEETING.mistake(id='""')
+        if (session := transcripts.latest_session(db, typed)) is None:
+            problem = problems.NO_MEETING if typed else problems.NO_MEETINGS
+            raise problem.mistake(id=short_name(typed or ""))
+    if session is None or session.erased:
+        raise problems.MEETING_ERASED.mistake()
+    return session
+
+
+def _read_together(db: Transaction, session: Session) -> tuple[list[Line], list[Change]]:
+    """The lines and the waiting changes of one moment, to which `session` is brought too.
+
+    On PostgreSQL a relay can commit between two reads, and a change that it made just then would
+    be in neither. So all is read again if a change was asked for or made meanwhile.
+    """
+
+    def waiting() -> dict[int, Change]:
+        return {key: x for key, x in changes.waiting(db).items() if x.session == session.key}
+
+    while True:
+        asked, lines = waiting(), transcripts.all_lines(db, session.key)
+        stored = transcripts.session_by_key(db, session.key) or session
+        if stored.corrections == session.corrections and waiting() == asked:
+            return lines, list(asked.values())
+        session.corrections, session.title = stored.corrections, stored.title
+        session.excluded_ids = stored.excluded_ids
+
+
+def checked_text(what: str, typed: str, most: int = 1000) -> str:
+    if len(typed) > most:
+        raise problems.TOO_LONG.mistake(what=what, length=len(typed), most=most)
+    try:
+        typed.encode()
+    except UnicodeError:
+        raise problems.NOT_TEXT.mistake(what=what) from None
+    return typed
+
+
+def stored(config: Config) -> list[Session]:
+    """Oldest first."""
+    with transaction(config.store_location(), create=False) as db:
+        return transcripts.stored_sessions(db)
+
+
+def lines(config: Config, session_id: str | None, containing: str = "") -> Listed:
+    with transaction(config.store_location(), create=False) as db:
+        meeting, sought = named(db, config, session_id), searchable(containing.strip())
+        found = [line for line in meeting.spoken() if sought in searchable(line.text)]
+        withheld = audiences.withheld(db, meeting.session, found)
+    return Listed(meeting.session, found, set(withheld))

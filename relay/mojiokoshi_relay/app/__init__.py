@@ -1,1 +1,0 @@
-"""Puts the parts together and runs them: the process, its routes, and each use case."""

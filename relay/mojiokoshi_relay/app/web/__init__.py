@@ -1,1 +1,0 @@
-"""What the relay serves over HTTP."""

@@ -1,0 +1,1 @@
+"""Runs a relay: its process, its sources and destinations, and the queues that actions fill."""

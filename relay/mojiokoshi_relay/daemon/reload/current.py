@@ -1,0 +1,95 @@
+"""The config in force, and taking up its file again: in this process, and in the other relays."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import structlog
+
+from mojiokoshi_relay.actions import exclusions
+from mojiokoshi_relay.actions.reload import ask_relay
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.errors import ConfigError
+from mojiokoshi_relay.config.load import load
+from mojiokoshi_relay.store import reloads
+from mojiokoshi_relay.store.reloads import Reloaded
+from mojiokoshi_relay.util.secret import Secret
+from mojiokoshi_relay.util.waiting import revealed
+
+if TYPE_CHECKING:
+    from mojiokoshi_relay.daemon.relay import Relay
+
+__all__ = ["CurrentConfig", "Reloaded", "ask_relay"]
+
+log = structlog.get_logger()
+
+RESTART_KEYS = ("store", "listen", "web", "web_url", "share_sources")
+
+
+class CurrentConfig:
+    def __init__(
+        self, file: Path, config: Config, on_change: Callable[[Config], None] = lambda _: None
+    ) -> None:
+        self.file = file
+        self.config = config
+        """The one in force. Keys that need a restart have their running values."""
+        self.needs_restart: list[str] = []
+        """Those keys that differed in the file when it was last taken up."""
+        self.relay: Relay | None = None
+        """Set by the daemon while this process is the active one."""
+        self._on_change, self._reading = on_change, asyncio.Lock()
+        self._at_start = _restart_values(config)
+
+    async def reload(self) -> Reloaded:
+        """Has every relay on the store take up its file, and waits for those that are no standby.
+
+        Raises `ConfigError` for a bad file, which changes nothing. Raises `NeedsOperator` if no
+        relay could take it up, though this process then has.
+        """
+        await self._read()
+        if self.relay is None or self.relay.shares:
+            key = self.relay.store.relay if self.relay else None
+            await asyncio.to_thread(exclusions.publish, self.config, key)
+            return await ask_relay(self.config.store_location())
+        self.relay.store.submit(reloads.announce, self.relay.store.relay)
+        return await self._apply(self.relay)
+
+    async def take_up(self) -> Reloaded | None:
+        """In this process alone. None if it is not the active one."""
+        await self._read()
+        return await self._apply(self.relay) if self.relay else None
+
+    async def _read(self) -> None:
+        # One at a time, or an older reading could be the last to be put in force.
+        async with self._reading:
+            try:
+                read = await asyncio.to_thread(load, self.file)
+            except ConfigError as error:
+                for mistake in error.mistakes:
+                    log.error("not reloaded; the config stays as it was", cause=mistake)
+                raise
+        running = {key: getattr(self.config.top, key) for key in self._at_start}
+        self.config = replace(read, top=read.top.model_copy(update=running))
+        found = _restart_values(read)
+        self.needs_restart = [key for key in found if found[key] != self._at_start[key]]
+        self._on_change(self.config)
+        for warning in read.warnings:
+            log.warning(warning)
+        if self.needs_restart:
+            log.warning("these keys take effect at the next start", keys=self.needs_restart)
+
+    async def _apply(self, relay: "Relay") -> Reloaded:
+        needs_restart = self.needs_restart
+        done = await relay.reload(self.config)
+        log.info("reloaded", **{key: names for key, names in done._asdict().items() if names})
+        return done._replace(needs_restart=needs_restart)
+
+
+def _restart_values(config: Config) -> dict[str, object]:
+    return {
+        key: revealed([value]) if isinstance(value, Secret) else value
+        for key, value in config.top
+        if key in RESTART_KEYS
+    }

@@ -1,0 +1,38 @@
+"""The daemon's side of a reload that another process asks for through the store."""
+
+import structlog
+
+from mojiokoshi_relay.config.errors import ConfigError
+from mojiokoshi_relay.daemon.relay import Relay
+from mojiokoshi_relay.daemon.reload.current import CurrentConfig
+from mojiokoshi_relay.store import reloads
+from mojiokoshi_relay.store.reloads import Refusal, Reloaded
+from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
+from mojiokoshi_relay.util.problems import REPORT_BUG
+from mojiokoshi_relay.util.translation import clauses, translated
+
+log = structlog.get_logger()
+
+
+async def answer(relay: Relay, current: CurrentConfig | None) -> None:
+    """Without `current` it refuses, since such a relay runs only part of a config."""
+    while True:
+        await relay.reload_asked.wait()
+        if keys := await relay.store.run(reloads.waiting, relay.store.relay):
+            outcome = await taken_up(current) if current else Refusal()
+            if outcome is not None:
+                await relay.store.run(reloads.answer, relay.store.relay, keys, outcome)
+
+
+async def taken_up(current: CurrentConfig) -> Reloaded | Refusal | None:
+    """None if this process is not, or no longer, the one to answer."""
+    try:
+        return await current.take_up()
+    except NeedsOperator:
+        return None
+    except ConfigError as error:
+        mistakes = str(error)
+    except Exception as error:
+        log.error("cannot reload", cause=unexpected(error), fix=REPORT_BUG)
+        mistakes = clauses([unexpected(error), REPORT_BUG])
+    return Refusal(translated(mistakes, current.config.top.language))

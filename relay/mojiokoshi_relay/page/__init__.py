@@ -1,0 +1,1 @@
+"""The web page: its routes and templates, and what only they need."""

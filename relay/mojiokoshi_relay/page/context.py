@@ -1,0 +1,110 @@
+"""What every route works with, and the answers that it can give."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiohttp import web
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from multidict import MultiDict
+
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.daemon.reload.current import CurrentConfig
+from mojiokoshi_relay.model.transcript import Session
+from mojiokoshi_relay.page import sentences
+from mojiokoshi_relay.page.auth import SignIn
+from mojiokoshi_relay.page.change_tracker import ChangeTracker
+from mojiokoshi_relay.page.config_watch import ConfigWatch
+from mojiokoshi_relay.page.setup.under_way import Progress
+from mojiokoshi_relay.store.side_connection import SideConnection
+from mojiokoshi_relay.util.translation import Language, Text, translated
+from mojiokoshi_relay.util.waiting import Tasks
+from mojiokoshi_relay.util.wording import WORDS
+
+PlaySample = Callable[[Config, str | None, Sequence[str]], Awaitable[Session]]
+"""Starts the sample meeting as that source's, to those destinations."""
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters["translated"] = translated
+
+
+@dataclass
+class Page:
+    current: CurrentConfig
+    store: SideConnection
+    sign_in: SignIn
+    changes: ChangeTracker
+    config_watch: ConfigWatch
+    play_sample: PlaySample
+    tasks: Tasks
+    """They are cancelled when the page closes."""
+    chosen_language: Language | None = None
+    """It holds until there is a config."""
+    setup: Progress = field(default_factory=Progress)
+    streams: set[asyncio.Transport] = field(default_factory=set)
+
+    @property
+    def config(self) -> Config:
+        return self.current.config
+
+    @property
+    def is_set_up(self) -> bool:
+        return bool(self.config.destinations)
+
+    @property
+    def language(self) -> Language:
+        return (None if self.is_set_up else self.chosen_language) or self.config.top.language
+
+    def say(self, text: object) -> str:
+        return sentences.sentence(text, self.language)
+
+    def details(self, *texts: object) -> str:
+        """What `say` leaves out of them."""
+        return "\n".join(filter(None, (sentences.details(each, self.language) for each in texts)))
+
+    def tell(self, *texts: object) -> str:
+        """For a script to show: a line for each and, after a form feed, any details."""
+        said, details = "\n".join(map(self.say, texts)), self.details(*texts)
+        return f"{said}\f{details}" if details else said
+
+    def html(self, template: str, /, **values: Any) -> str:
+        return _TEMPLATES.get_template(template).render(
+            _=lambda english, **given: self.say(Text(english, **given)),
+            say=self.say,
+            quoted=sentences.quoted,
+            page=self,
+            style=self.config.style,
+            words=WORDS[self.language],
+            **values,
+        )
+
+
+PAGE = web.AppKey("page", Page)
+
+
+def page_of(request: web.Request) -> Page:
+    return request.app[PAGE]
+
+
+async def fields(request: web.Request) -> MultiDict[str]:
+    """A form's. No form has a file."""
+    try:
+        posted = await request.post()
+    except (ValueError, LookupError):
+        raise web.HTTPBadRequest from None
+    return MultiDict((name, each) for name, each in posted.items() if isinstance(each, str))
+
+
+def answer(
+    *, go: str = "", notice: str = "", regions: dict[str, str] | None = None
+) -> web.Response:
+    """To a form: where to go next, what to tell the person, and new HTML for elements by id."""
+    return web.json_response({"go": go, "notice": notice, "regions": regions or {}})

@@ -1,0 +1,43 @@
+"""Follows one meeting in the store: all its lines at first, and then those that change."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mojiokoshi_relay.actions import audiences
+from mojiokoshi_relay.actions.transcripts import StoredMeeting, session_named
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.model.transcript import Line, Session
+from mojiokoshi_relay.store import exclusions, messages, transcripts
+from mojiokoshi_relay.store.database import Transaction
+
+_LAST_CHANGE = 2**63 - 1
+
+
+class Seen(NamedTuple):
+    session: Session
+    lines: Sequence[Line]
+    """One without a text has gone."""
+    is_whole: bool
+    """Any line that is not among `lines` has gone."""
+    withheld: set[int]
+    """Those of `lines` that some destination does not get."""
+
+
+class Watch:
+    def __init__(self, key: int) -> None:
+        self._key, self._change = key, 0
+        self._basis: object = None
+
+    def look(self, db: Transaction, config: Config) -> Seen:
+        session, feeds = session_named(db, self._key), messages.feeds_of(db, self._key)
+        # These change how a line is shown, but give it no new change number.
+        of_feeds = [(x.last_line, messages.withheld_from(db, x.key)) for x in feeds]
+        basis = config, exclusions.known(db), of_feeds
+        if is_whole := basis != self._basis:
+            meeting = StoredMeeting(db, config, session)
+            stored, lines = meeting.lines, meeting.spoken()
+        else:
+            stored = lines = transcripts.changed_lines(db, self._key, self._change, _LAST_CHANGE)
+        withheld = set(audiences.withheld(db, session, lines) if lines else ())
+        self._basis, self._change = basis, max([self._change, *(x.change for x in stored)])
+        return Seen(session, lines, is_whole, withheld)

@@ -1,0 +1,193 @@
+"""A person's changes to a meeting: correct, mark, replace and erase."""
+
+from collections.abc import Mapping, Sequence
+
+from aiohttp import web
+
+from mojiokoshi_relay.actions import changes
+from mojiokoshi_relay.actions.changes import Plan
+from mojiokoshi_relay.page import saving
+from mojiokoshi_relay.page.context import Page, answer, fields, page_of
+from mojiokoshi_relay.page.previews import difference, preview_token
+from mojiokoshi_relay.page.routes.meeting import PATH, key_of
+from mojiokoshi_relay.settings.glossary import take_back
+from mojiokoshi_relay.util.errors import AdapterError, Problem, UsageError, explained
+from mojiokoshi_relay.util.text import folded
+from mojiokoshi_relay.util.translation import Text
+
+routes = web.RouteTableDef()
+
+_IN_GLOSSARY = Text("Added to the glossary.")
+_NOT_AS_SHOWN = Problem(
+    "nothing was erased, since the speaker has changed after these lines were shown",
+    "press Cancel, and begin again",
+)
+
+
+@routes.post(f"{PATH}/correct")
+async def correct(request: web.Request) -> web.Response:
+    """The answer has the line as it was `saved`, or a `newer` one that the person has not seen."""
+    page, form = page_of(request), await fields(request)
+    text = None if "undo" in form else form.get("text", "")
+    given = page.config, key_of(request), form.get("line", ""), text, form.get("seen", "")
+    try:
+        made = await page.store.run(changes.ask_to_correct, *given)
+    except changes.Outdated as outdated:
+        newer = {"text": outdated.line.text, "corrected": outdated.line.corrected}
+        return web.json_response({"regions": {}, "newer": newer})
+    if made is None:
+        return answer()
+    plan, asked = made
+    time = _time(page, plan)
+    if text is None:
+        page.changes.follow(Text("Undoing the correction at {time}", time=time), asked)
+        return answer()
+    page.changes.follow(Text("Correction at {time}", time=time), asked)
+    saved = {"text": plan.change.text, "corrected": True}
+    return web.json_response({"regions": {}, "saved": saved})
+
+
+@routes.post(f"{PATH}/mark")
+async def mark(request: web.Request) -> web.Response:
+    page, form = page_of(request), await fields(request)
+    asked = page.config, key_of(request), form.get("line", ""), form.get("mark", "")
+    plan = await page.store.run(changes.mark, *asked)
+    if plan.lines:
+        await page.changes.ask(Text("Mark at {time}", time=_time(page, plan)), [plan])
+    return answer()
+
+
+@routes.post(f"{PATH}/replace")
+async def replace(request: web.Request) -> web.Response:
+    """Answers with a preview, until the form comes back with that preview's token."""
+    page, form = page_of(request), await fields(request)
+    given = page.config, key_of(request), form.get("old", ""), form.get("new", "").strip()
+    shown = await page.store.run(changes.preview_replacement, *given)
+    source, old, new = shown.plan.session.source, shown.plan.change.old, shown.plan.change.text
+    meant, version = new, ""
+    if "glossary" in form:
+        meant, version = await saving.meaning_in_glossary(page.current, source, old)
+    if form.get("previewed") != (token := preview_token(old, new, shown.former, meant)):
+        values = {"difference": difference, "unreached": changes.unreached_words(shown.plan)}
+        html = page.html(
+            "meeting_replacing.html", shown=shown, meant=meant, token=token, form=form, **values
+        )
+        return answer(regions={"replacing": html})
+    plan = await page.store.run(changes.replace, *given, form.getall("also", []))
+    if new is None or meant == new:
+        said = await _ask_to_replace(page, plan)
+        return _telling(page, said, _IN_GLOSSARY if "glossary" in form else None)
+    # An undo goes back to what the glossary said before this meeting first changed it.
+    put, first = _glossary_edit(plan) or (None, None)
+    edit = new, first if put == meant else meant
+    said = await _ask_to_replace(page, plan._replace(change=plan.change._replace(glossary=edit)))
+    try:
+        await saving.set_in_glossary(page.current, source, old, new, version)
+    except (UsageError, AdapterError) as error:
+        why = explained(error) if isinstance(error, AdapterError) else str(error)
+        text = Text("It is replaced in this meeting, but not added to the glossary: {why}", why=why)
+        raise UsageError(text) from None
+    return _telling(page, said, _IN_GLOSSARY)
+
+
+@routes.post(f"{PATH}/replace/undo")
+async def undo_replacement(request: web.Request) -> web.Response:
+    page, form = page_of(request), await fields(request)
+    given = key_of(request), form.get("old", ""), None
+    plan = await page.store.run(changes.replace, page.config, *given)
+    news = None
+    # The glossary goes first, or it would make the same replacement again.
+    if edit := _glossary_edit(plan):
+        (put, before), word = edit, (page.current, plan.session.source, plan.change.old)
+        meant, version = await saving.meaning_in_glossary(*word)
+        if meant == put:
+            await saving.set_in_glossary(*word, before, version)
+            plan = await page.store.run(changes.replace, page.config, *given)
+            news = Text("The glossary is as it was before, too.")
+    if not news and changes.is_in_glossary(page.config, plan):
+        news = changes.STILL_IN_GLOSSARY
+    label = Text("Undoing a replacement (lines: {count})", count=len(plan.lines))
+    if plan.lines:
+        await page.changes.ask(label, [plan])
+        return _telling(page, news)
+    await page.store.run(changes.ask, [plan])
+    return _telling(page, Text("The replacement is undone. No line has changed."), news)
+
+
+@routes.post(f"{PATH}/erase/preview")
+@routes.post("/speakers/erase/preview")
+async def preview(request: web.Request) -> web.Response:
+    plans = await _erasure(request, form := await fields(request))
+    form["previewed"] = _erasure_token(plans)
+    values = {"form": form, "action": request.path.removesuffix("/preview")}
+    html = page_of(request).html(
+        "erasure.html", plans=plans, quotes=changes.quotes_of(plans), **values
+    )
+    return answer(regions={"erasure": html})
+
+
+@routes.post(f"{PATH}/erase")
+@routes.post("/speakers/erase")
+async def erase(request: web.Request) -> web.Response:
+    plans = await _erasure(request, form := await fields(request))
+    if form.get("previewed") != _erasure_token(plans):
+        raise _NOT_AS_SHOWN.mistake()
+    label = Text("Erasure (lines: {count})", count=sum(len(plan.lines) for plan in plans))
+    is_general = "key" not in request.match_info
+    await page_of(request).changes.ask(label, plans, is_general)
+    ticked = form.getall("take_back", [])
+    if quotes := [each for each in changes.quotes_of(plans) if each.old in ticked]:
+        try:
+            await saving.save(page_of(request).current, take_back(quotes), None)
+        except (UsageError, AdapterError) as error:
+            why = explained(error) if isinstance(error, AdapterError) else error
+            text = Text(
+                "The lines are erased, but the glossary may still quote them: {why}", why=why
+            )
+            raise UsageError(text) from None
+    return answer(go="/#progress" if is_general else "")
+
+
+async def _erasure(request: web.Request, form: Mapping[str, str]) -> list[Plan]:
+    run, config = page_of(request).store.run, page_of(request).config
+    if "key" not in request.match_info:
+        return await run(changes.erase_speaker, config, None, form.get("known", ""), True)
+    key, line = key_of(request), form.get("line", "")
+    match scope := form.get("scope"):
+        case "line":
+            return [await run(changes.erase_lines, config, key, [line])]
+        case "speaker" | "everywhere":
+            return await run(changes.erase_speaker_of, config, key, line, scope == "everywhere")
+        case "meeting":
+            return [await run(changes.erase_meeting, config, key)]
+    raise UsageError(Text("Choose what to erase."))
+
+
+def _erasure_token(plans: Sequence[Plan]) -> str:
+    """Of what or whom they erase. More speech by the same person does not change it."""
+    asked = (plan.change for plan in plans)
+    return preview_token(sorted({(x.whole, *sorted([*x.lines, *x.speakers])) for x in asked}))
+
+
+async def _ask_to_replace(page: Page, plan: Plan) -> Text | None:
+    """One that changes no line has nothing to deliver, so it gets a sentence instead of a tick."""
+    if plan.lines:
+        await page.changes.ask(Text("Replacement (lines: {count})", count=len(plan.lines)), [plan])
+        return None
+    await page.store.run(changes.ask, [plan])
+    if plan.session.ended_at is None:
+        return Text("No line has changed. The word will be replaced when it is next said.")
+    return Text("No line has changed.")
+
+
+def _telling(page: Page, *said: str | None) -> web.Response:
+    return answer(notice="\n".join(map(page.say, filter(None, said))))
+
+
+def _glossary_edit(plan: Plan) -> tuple[str, str | None] | None:
+    own = plan.session.corrections
+    return own.glossary.get(folded(plan.change.old)) if own else None
+
+
+def _time(page: Page, plan: Plan) -> str:
+    return page.config.style.time(plan.lines[0].started_at)

@@ -1,0 +1,93 @@
+"""Changing the config while the relay runs. Each module here makes the `Edit`s of one subject."""
+
+import asyncio
+from contextlib import suppress
+
+from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.edit import (
+    Edit,
+    Snapshot,
+    is_read_only_file,
+    save_edit,
+    snapshot,
+    snapshot_to_change,
+)
+from mojiokoshi_relay.daemon.reload.current import CurrentConfig
+from mojiokoshi_relay.settings import glossary, problems
+from mojiokoshi_relay.store import lease
+from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.util.errors import AdapterError, explained
+from mojiokoshi_relay.util.problems import CONFIGS_DIFFER
+
+
+def is_read_only(current: CurrentConfig) -> bool:
+    """Also while there is no config to change."""
+    return not (current.file.exists() and can_be_saved(current))
+
+
+def can_be_saved(current: CurrentConfig) -> bool:
+    return not is_read_only_file(current.file)
+
+
+def together(*edits: Edit) -> Edit:
+    return lambda document: [edit(document) for edit in edits]
+
+
+async def read(current: CurrentConfig) -> Snapshot:
+    return await asyncio.to_thread(snapshot, current.file)
+
+
+async def read_to_change(current: CurrentConfig, version: str | None) -> Snapshot:
+    """Refuses as `save` would, so that nothing is tried out in vain."""
+    return await asyncio.to_thread(snapshot_to_change, current.file, version)
+
+
+async def save(
+    current: CurrentConfig, edit: Edit, version: str | None, alone: bool = False
+) -> list[str]:
+    """Saves and reloads. Gives the keys that wait for a restart."""
+    unused = await asyncio.to_thread(save_edit, current.file, edit, version)
+    needs_restart = await take_up(current, alone)
+    for secret in unused:
+        with suppress(OSError):
+            secret.unlink()
+    return needs_restart
+
+
+async def take_up(current: CurrentConfig, alone: bool = False) -> list[str]:
+    """After a save. Gives the keys that wait for a restart. If `alone`, files may differ."""
+    try:
+        needs_restart = list((await current.reload()).needs_restart)
+        if current.config.top.share_sources and not alone:
+            await asyncio.to_thread(_require_agreement, current.config)
+        return needs_restart
+    except AdapterError as error:
+        raise problems.NOT_TAKEN_UP.mistake(why=explained(error)) from None
+
+
+async def meaning_in_glossary(
+    current: CurrentConfig, source: str, word: str
+) -> tuple[str | None, str]:
+    """With the file's version, under which a save cannot cover another's."""
+    if not current.file.exists():
+        raise problems.NOT_SET_UP.mistake()
+    seen = await read_to_change(current, None)
+    known = await asyncio.to_thread(glossary.meanings, seen.document, source, [word])
+    return known.get(word), seen.version
+
+
+async def set_in_glossary(
+    current: CurrentConfig, source: str, word: str, meaning: str | None, version: str
+) -> None:
+    """Without a `meaning`, the word's entry is removed."""
+    if meaning is None:
+        await save(current, glossary.remove_from_glossary(source, word), version)
+    else:
+        await save(current, glossary.add_to_glossary(source, {word: meaning}), version)
+
+
+def _require_agreement(config: Config) -> None:
+    """Another relay may read a copy of the file, and hold the very source that was changed."""
+    with transaction(config.store_location()) as db:
+        if len({each.config_digest for each in lease.offers(db).values()}) > 1:
+            raise CONFIGS_DIFFER.error()

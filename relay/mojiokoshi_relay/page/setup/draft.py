@@ -1,0 +1,189 @@
+"""A destination from the choice of its platform until it is saved."""
+
+import asyncio
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+from mojiokoshi_relay.actions.check import Finding
+from mojiokoshi_relay.adapter import Adapter, Interviewer
+from mojiokoshi_relay.config import Destination
+from mojiokoshi_relay.daemon.reload.current import CurrentConfig
+from mojiokoshi_relay.page import saving
+from mojiokoshi_relay.page.setup.dialogue import Dialogue
+from mojiokoshi_relay.page.setup.interview import Interview
+from mojiokoshi_relay.page.setup.twins import twins_of
+from mojiokoshi_relay.settings import adapter_form, destinations, problems, typed
+from mojiokoshi_relay.settings.adapter_fields import Field, Kind, fields_of
+from mojiokoshi_relay.settings.init import NewConfig, free_name, ordered_adapters
+from mojiokoshi_relay.settings.logins import Logins
+from mojiokoshi_relay.settings.tables import Table
+from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained
+
+
+class Replaced(NamedTuple):
+    """A destination that is to sign in again, and the version of the config that has it."""
+
+    name: str
+    version: str
+
+
+class Draft:
+    def __init__(
+        self,
+        current: CurrentConfig,
+        language: str,
+        platform: str,
+        adapter: type[Adapter],
+        source: str,
+        replaces: Replaced | None,
+    ) -> None:
+        self._current, self._logins = current, Logins()
+        self.platform, self.source, self.replaces = platform, source, replaces
+        self.name = replaces.name if replaces else free_name(platform, current.config.destinations)
+        self.fields = fields_of(platform, adapter)
+        self.dialogue: Dialogue | None = None
+        """Without one, it has a form of its `fields`."""
+        if issubclass(adapter, Interviewer):
+            self.dialogue = Dialogue(partial(Interview, platform, adapter, language, self._logins))
+        self.table: Table = {"adapter": platform}
+        self.findings: list[Finding] | None = None
+        """Set once it has been tried, and can be saved."""
+        self.twins: list[str] = []
+        """The saved destinations that post to the same place."""
+        self.failure = ""
+        """Why the interview came to nothing."""
+
+    async def start(self) -> None:
+        if self.dialogue:
+            await self.dialogue.start()
+            await self._conclude(self.dialogue)
+        elif not self.fields:
+            await self._try(self.table)
+
+    @property
+    def questions(self) -> int:
+        """How many steps ask something. They count from 0, and a form is one."""
+        return len(self.dialogue.steps) if self.dialogue else int(bool(self.fields))
+
+    @property
+    def furthest(self) -> int:
+        """The step that it has come to: a question, or the check or the failure after the last."""
+        return self.questions - (self.findings is None and not self.failure)
+
+    @property
+    def is_failing(self) -> bool:
+        return any(each.verdict == "FAILED" for each in self.findings or ())
+
+    async def answer(self, at: int, form: Mapping[str, str]) -> None:
+        """To an earlier step too, after which the later ones are asked again."""
+        if at not in range(self.questions):
+            raise problems.OUT_OF_TURN.mistake()
+        if self.dialogue:
+            await self.dialogue.answer(at, form.get("answer", ""), "without" in form)
+            await self._conclude(self.dialogue)
+        else:
+            await self._try(adapter_form.applied(self.fields, self.table, form))
+
+    async def try_again(self) -> None:
+        """The check, or else the interview, with the answers that it has."""
+        if self.findings is not None:
+            await self._try(self.table)
+        elif self.dialogue:
+            await self.dialogue.repeat()
+            await self._conclude(self.dialogue)
+
+    async def save(self, form: Mapping[str, str], language: str) -> list[str]:
+        """`form` may have its name and its meetings. Gives the keys that wait for a restart.
+
+        `language` is for a first config.
+        """
+        if self.findings is None:
+            raise problems.OUT_OF_TURN.mistake()
+        current = self._current
+        # Before the save, which can raise after it has written the file.
+        self._logins.keep([self.table])
+        if self.replaces:
+            edit = destinations.connect_anew(self.name, self.table)
+            return await saving.save(current, edit, self.replaces.version)
+        if current.file.exists():
+            self.name = typed.name(form.get("name", self.name))
+            edit = destinations.add(self.name, self.table, form)
+            return await saving.save(current, edit, None)
+        await asyncio.to_thread(self._save_first, form, language)
+        return await saving.take_up(current)
+
+    @property
+    def dropped(self) -> list[Field]:
+        """The settings that the replaced destination has, and that would go at the save."""
+        if not self.replaces or not (old := self._current.config.destinations.get(self.name)):
+            return []
+        given = {key for key, value in old.settings if not isinstance(value, bool)}
+        gone = (given & old.settings.model_fields_set) - self.table.keys()
+        return [each for each in self.fields if each.key in gone]
+
+    def close(self) -> None:
+        if self.dialogue:
+            self.dialogue.close()
+        self._logins.end_others_aside()
+
+    def _save_first(self, form: Mapping[str, str], language: str) -> None:
+        new = NewConfig(self._current.file)
+        self.name = typed.name(form.get("name", self.name))
+        destinations.add(self.name, self.table, form)({"destinations": new.destinations})
+        new.save(language)
+
+    async def _conclude(self, dialogue: Dialogue) -> None:
+        self.findings, self.failure = None, ""
+        if isinstance(dialogue.outcome, AdapterError):
+            self.failure = explained(dialogue.outcome)
+        elif dialogue.outcome is not None:
+            try:
+                answers = adapter_form.from_interview(self.fields, dialogue.outcome)
+                await self._try({"adapter": self.platform} | answers)
+            except UsageError as error:
+                self.failure = str(error)
+
+    async def _try(self, table: Table) -> None:
+        config = self._current.config
+        findings = await destinations.trial(self.name, table, config)
+        self.twins = await twins_of(table, config, but_for=self.name if self.replaces else "")
+        self.table, self.findings = table, findings
+
+
+async def platforms() -> dict[str, type[Adapter] | None]:
+    """None for one that needs a setting which only the config file can give."""
+    # To import them all takes long enough to hold up a meeting.
+    adapters = await asyncio.to_thread(ordered_adapters)
+    return {name: each if _can_be_asked(name, each) else None for name, each in adapters.items()}
+
+
+def can_sign_in_again(destination: Destination) -> bool:
+    adapter = destination.adapter_class
+    is_interviewer = isinstance(adapter, type) and issubclass(adapter, Interviewer)
+    return is_interviewer and not _needs(destinations.fields(destination), "path")
+
+
+async def new_draft(current: CurrentConfig, language: str, form: Mapping[str, str]) -> Draft:
+    """Of a "platform", or of the destination that it "replaces". Refuses what it could not save."""
+    platform, replaces = form.get("platform", ""), None
+    if current.file.exists():
+        seen = await saving.read_to_change(current, form.get("version"))
+        if "replaces" in form:
+            old = seen.config.destination(form["replaces"])
+            platform, replaces = old.adapter_name, Replaced(old.name, seen.version)
+    else:
+        await asyncio.to_thread(NewConfig, current.file)
+    if (adapter := (await platforms()).get(platform)) is None:
+        raise problems.NO_SUCH_PLATFORM.mistake()
+    return Draft(current, language, platform, adapter, form.get("source", ""), replaces)
+
+
+def _can_be_asked(name: str, adapter: type[Adapter]) -> bool:
+    fields = fields_of(name, adapter)
+    fits_a_form = not _needs(fields, "other")
+    return not _needs(fields, "path") and (fits_a_form or issubclass(adapter, Interviewer))
+
+
+def _needs(fields: list[Field], kind: Kind) -> bool:
+    return any(each.required and each.kind == kind for each in fields)

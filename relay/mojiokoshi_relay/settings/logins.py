@@ -1,0 +1,41 @@
+"""The logins that a set-up makes. Each is made once, and is ended unless it is saved."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any
+
+from mojiokoshi_relay.actions.connections import open_connections
+from mojiokoshi_relay.adapter import Login
+from mojiokoshi_relay.util.secret import Secret
+
+_LOG_OUT_SECONDS = 10
+
+
+class Logins:
+    def __init__(self) -> None:
+        self._made: dict[object, Login] = {}
+        self._saved: list[Secret] = []
+
+    async def once(self, key: object, log_in: Callable[[], Awaitable[Login]]) -> Login:
+        if key not in self._made:
+            self._made[key] = await log_in()
+        return self._made[key]
+
+    def keep(self, tables: Iterable[Mapping[str, Any]]) -> None:
+        """Spares those whose tokens are in these settings."""
+        self._saved += [x for table in tables for x in table.values() if isinstance(x, Secret)]
+
+    async def end_others(self) -> None:
+        """A platform that does not answer keeps its login, which nobody has the token of."""
+        made, self._made = self._made.values(), {}
+        if unsaved := [each for each in made if each.token not in self._saved]:
+            async with open_connections() as connections:
+                ends = (each.log_out(connections.platforms) for each in unsaved)
+                timed = (asyncio.wait_for(each, _LOG_OUT_SECONDS) for each in ends)
+                await asyncio.gather(*timed, return_exceptions=True)
+
+    def end_others_aside(self) -> None:
+        """In a thread, since an adapter's code must not hold up the relay's loop."""
+        if self._made:
+            threading.Thread(target=asyncio.run, args=[self.end_others()], daemon=True).start()
