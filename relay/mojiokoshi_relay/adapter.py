@@ -105,7 +105,7 @@ class Post:
     filename: str = ""
     """Set for an upload: ASCII, and unique to this request."""
     titled_filename: str = ""
-    """The same with the meeting's title, in any script, for a platform that takes such names."""
+    """Set for an upload: the name with the meeting's title, which may be in any script."""
 
 
 @dataclass(frozen=True, slots=True)

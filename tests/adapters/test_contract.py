@@ -148,7 +148,10 @@ async def test_a_meeting_goes_on_in_its_thread_after_a_restart(room, adapter, ht
     await restarted.edit(key(), header.ref, Content("定例", "ended"))
     data = "@everyone 全文\n".encode()
     await restarted.upload(
-        Post(key(), Content(note="@room"), header.thread, filename="a.txt"), data
+        Post(
+            key(), Content(note="@room"), header.thread, filename="a.txt", titled_filename="a.txt"
+        ),
+        data,
     )
     top, speech, file = await room.shown()
     assert (top.text, speech.text) == ("定例\nended", "10:00:00 佐藤: 十一時に開始")
@@ -239,7 +242,9 @@ async def test_no_secret_or_speech_is_in_errors_or_logs(room, caplog, capsys):
         for call in (
             lambda: adapter.post(Post(key(), said(SPEECH))),
             lambda: adapter.edit(key(), ref, said(SPEECH)),
-            lambda: adapter.upload(Post(key(), Content(note=SPEECH), filename="a.txt"), b"a"),
+            lambda: adapter.upload(
+                Post(key(), Content(note=SPEECH), filename="a.txt", titled_filename="a.txt"), b"a"
+            ),
         ):
             for status in 200, 400, 401, 403, 429, 500:
                 for body in echo, {"ok": False, "error": echo, "message": echo}:

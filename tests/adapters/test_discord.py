@@ -48,7 +48,9 @@ async def test_every_request_carries_the_given_thread(http, discord, forum, quer
     receipt = await adapter.post(speech(thread=header.thread))
     await adapter.edit("0c", receipt.ref, said("いいえ"))
     await adapter.delete("0d", receipt.ref)
-    await adapter.upload(Post("0e", Content(note="全文"), filename="a.txt"), b"a")
+    await adapter.upload(
+        Post("0e", Content(note="全文"), filename="a.txt", titled_filename="a.txt"), b"a"
+    )
     assert [request.query["thread_id"] for request in room.requests[1:]] == ["42"] * 5
 
 
@@ -81,7 +83,10 @@ async def test_a_forum_post_is_continued_after_a_restart(http, discord):
     adapter = await opened(http, room.url)
     await adapter.post(speech(thread=header.thread))
     await adapter.edit("0c", header.ref, Content("定例", "ended"))
-    await adapter.upload(Post("0d", Content(note="全文"), header.thread, filename="a.txt"), b"a")
+    await adapter.upload(
+        Post("0d", Content(note="全文"), header.thread, filename="a.txt", titled_filename="a.txt"),
+        b"a",
+    )
     top, line, file = await room.shown()
     assert (top.text, line.thread, file.thread) == ("定例\nended", top.id, top.id)
 

@@ -121,7 +121,9 @@ async def test_a_locked_forum_post_of_ours_stops_only_itself(http, discord, as_r
     room.lock_thread(thread)
     for call in (
         adapter.post(speech(thread=thread)),
-        adapter.upload(Post("0e", said("全文"), thread, filename="a.txt"), b"a"),
+        adapter.upload(
+            Post("0e", said("全文"), thread, filename="a.txt", titled_filename="a.txt"), b"a"
+        ),
         adapter.edit("0c", ref, said("いいえ")),
     ):
         with pytest.raises(MessageLocked):

@@ -52,7 +52,10 @@ async def test_text_reads_as_spoken_and_pings_nobody(matrix_room, http):
     await adapter.post(Post(key(), content))
     plain = await adapter.post(speech("確認します"))
     await adapter.edit(key(), plain.ref, content)
-    await adapter.upload(Post(key(), content, filename="transcript.txt"), b"@room budget")
+    await adapter.upload(
+        Post(key(), content, filename="transcript.txt", titled_filename="transcript.txt"),
+        b"@room budget",
+    )
 
     rows = [content.title, content.note, *(f"10:00:00 {name}: {text}" for name, text in spoken)]
     assert await texts(matrix_room) == ["\n".join(rows), "\n".join(rows), ""]

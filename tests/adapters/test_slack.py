@@ -34,7 +34,13 @@ async def texts(room):
 
 
 def attachment(thread=None):
-    return Post("f1", Content(note="全文 <!here>"), thread=thread, filename="minutes-f1.txt")
+    return Post(
+        "f1",
+        Content(note="全文 <!here>"),
+        thread=thread,
+        filename="minutes-f1.txt",
+        titled_filename="minutes-f1.txt",
+    )
 
 
 async def test_lines_go_under_their_header_and_are_revised_there(adapter, slack_room):

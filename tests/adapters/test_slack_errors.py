@@ -23,7 +23,7 @@ from tests.platforms.slack_use import opened, said, unopened
 
 SPEECH = "confidential-speech"
 POST = Post("a1", said(SPEECH))
-FILE = Post("f1", POST.content, filename="a.txt")
+FILE = Post("f1", POST.content, filename="a.txt", titled_filename="a.txt")
 
 CODES = {
     RateLimited: "ratelimited rate_limited",

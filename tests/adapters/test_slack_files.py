@@ -15,7 +15,7 @@ from mojiokoshi_relay.adapter import (
 )
 from tests.platforms.slack_use import opened, said
 
-FILE = Post("f1", Content(note="全文"), filename="minutes-f1.txt")
+FILE = Post("f1", Content(note="全文"), filename="minutes-f1.txt", titled_filename="minutes-f1.txt")
 
 
 @pytest.fixture

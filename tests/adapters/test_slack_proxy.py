@@ -61,7 +61,9 @@ async def use_everything(room):
         http = connections.platforms
         adapter = await opened(room, http, commands=True)
         await adapter.post(Post("a1", said("はい")))
-        await adapter.upload(Post("f1", said("はい"), filename="a.txt"), b"a")
+        await adapter.upload(
+            Post("f1", said("はい"), filename="a.txt", titled_filename="a.txt"), b"a"
+        )
         task = asyncio.create_task(adapter.listen(handle))
         try:
             assert await room.command("status") == "status"

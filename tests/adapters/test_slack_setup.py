@@ -18,6 +18,7 @@ from tests.platforms.slack_state import ALL_SCOPES, Workspace
 from tests.platforms.slack_use import opened, said, unopened
 
 ROOT = Path(__file__).resolve().parents[2]
+MANIFEST = ROOT / "adapters/mojiokoshi_adapters/slack/app-manifest.yaml"
 
 
 async def problem(adapter):
@@ -287,12 +288,12 @@ async def test_the_interview_links_to_slacks_form_filled_from_the_manifest(slack
         URL("https://api.slack.com/apps"),
         "1",
     )
-    manifest = (ROOT / "deploy/slack-app-manifest.yaml").read_text(encoding="utf-8")
+    manifest = MANIFEST.read_text(encoding="utf-8")
     assert yaml.safe_load(link.query["manifest_yaml"]) == yaml.safe_load(manifest)
 
 
 def test_the_manifest():
-    manifest = yaml.safe_load((ROOT / "deploy/slack-app-manifest.yaml").read_text(encoding="utf-8"))
+    manifest = yaml.safe_load(MANIFEST.read_text(encoding="utf-8"))
     assert sorted(manifest["oauth_config"]["scopes"]["bot"]) == sorted(ALL_SCOPES)
     assert [entry["command"] for entry in manifest["features"]["slash_commands"]] == ["/minutes"]
     assert manifest["settings"] == {"socket_mode_enabled": True, "token_rotation_enabled": False}

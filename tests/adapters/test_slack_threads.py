@@ -45,7 +45,7 @@ def line(thread, key="a1"):
 
 
 def file(thread):
-    return Post("f1", Content(note="全文"), thread, filename="a.txt")
+    return Post("f1", Content(note="全文"), thread, filename="a.txt", titled_filename="a.txt")
 
 
 async def in_channel(room):

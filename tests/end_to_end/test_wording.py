@@ -13,7 +13,7 @@ from mojiokoshi_relay.store.tables import endpoints
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.translation import Text, translated
-from mojiokoshi_relay.util.wording import JAPANESE, reworded
+from mojiokoshi_relay.util.wording import JAPANESE
 from tests.simulation.world import World, clock, simulated, until
 
 # As the first release posted them.
@@ -34,14 +34,8 @@ FORMER = {
 }
 
 
-@pytest.mark.parametrize("name", FORMER)
-def test_what_an_earlier_release_posted_is_still_recognised(name):
-    assert reworded(FORMER[name]) == getattr(JAPANESE, name)
-
-
-@pytest.mark.parametrize("locked", [False, True])
 @simulated
-async def test_an_upgrade_repeats_no_notice_and_its_meeting_can_be_erased(locked):
+async def test_new_wording_repeats_no_notice_and_its_meeting_can_be_erased():
     world = World()
     with mock.patch.multiple(JAPANESE, **FORMER):
         await world.start(language="ja")
@@ -52,12 +46,8 @@ async def test_an_upgrade_repeats_no_notice_and_its_meeting_can_be_erased(locked
         world.resume()
         await until(30)
         await world.stop()
-    before = list(world.platform.messages.values())
-    if locked:
-        world.platform.locked_threads.add(before[-1].thread)
     await world.start()
     await until(40)
-    world.platform.locked_threads.clear()
     world.say(session, "二")
     await until(50)
     session.end()

@@ -47,7 +47,8 @@ def header():
 
 
 def transcript(**fields):
-    return Post(key(), Content(), filename="transcript.txt", **fields)
+    names = dict.fromkeys(["filename", "titled_filename"], "transcript.txt")
+    return Post(key(), Content(), **(names | fields))
 
 
 async def texts(room):

@@ -67,20 +67,6 @@ async def test_a_relay_that_does_not_share_runs_alone(join, first_shares):
         await join(not first_shares)
 
 
-async def test_a_relay_of_the_first_format_is_waited_for(join, database):
-    query(database, lambda db: db.exec_driver_sql("UPDATE lease SET expires_at = 1e12"))
-    with pytest.raises(NeedsOperator, match="already running"):
-        await join()
-
-
-async def test_a_standby_of_the_first_format_finds_the_lease_taken_for_good(join, database):
-    store, _ = await join()
-    query(database, lease.release, store.relay)
-    await join()
-    a_year_on = "SELECT expires_at <= extract(epoch from now() + '1 year') FROM lease"
-    assert query(database, lambda db: db.exec_driver_sql(a_year_on).scalar()) is False
-
-
 async def test_a_pause_that_waited_for_a_frozen_relay_goes_back_to_when_it_was_given(
     join, database, tmp_path
 ):

@@ -171,7 +171,7 @@ class DiscordAdapter:
         query = {"wait": "true", **_in(thread)}
         if data is None:
             return await self._request("POST", params=query, json=body)
-        name = post.titled_filename or post.filename
+        name = post.titled_filename
         body["attachments"] = [{"id": "0", "filename": name}]
         form = aiohttp.FormData(quote_fields=False)
         form.add_field("payload_json", json.dumps(body), content_type="application/json")

@@ -42,7 +42,7 @@ def file(post: Post, uploaded: Event, size: int) -> Event:
     return {
         "msgtype": "m.file",
         "body": post.filename,
-        "filename": post.titled_filename or post.filename,
+        "filename": post.titled_filename,
         **uploaded,
         "info": {"mimetype": "text/plain", "size": size},
         "m.mentions": {},

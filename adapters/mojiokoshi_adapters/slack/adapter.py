@@ -181,7 +181,7 @@ class SlackAdapter:
         # The reply would not tell that the file strayed, nor name a message to take back.
         if post.thread and await self._history.is_deleted(post.thread):
             raise MessageGone(Text("the thread's header was deleted"))
-        name, began = post.titled_filename or post.filename, time.time()
+        name, began = post.titled_filename, time.time()
         try:
             file = await self._store(name, data)
         except OutcomeUnknown as error:

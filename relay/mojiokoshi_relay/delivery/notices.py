@@ -8,7 +8,7 @@ from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.meeting.minutes import marked, speakers
 from mojiokoshi_relay.model.messages import HEADER, MINUTES, REFUSED, Body, Message, State, Withheld
 from mojiokoshi_relay.model.transcript import Gap, Hold, Line, Pause, Session, SessionState
-from mojiokoshi_relay.util.wording import Style, reworded
+from mojiokoshi_relay.util.wording import Style
 
 _SPEAKERS_LENGTH = 400
 # Stands for a notice whose words a filter refused.
@@ -109,9 +109,8 @@ def due(
 
 
 def _says(message: Message, notice: Notice) -> bool:
-    """An earlier release's words will do, or an upgrade would repeat each notice that is locked."""
     shown, wanted = message.body, notice.body
-    return shown.parts == wanted.parts and wanted.note in (shown.note, reworded(shown.note))
+    return shown.parts == wanted.parts and shown.note == wanted.note
 
 
 def labelled(notice: Notice, label: str) -> Notice:

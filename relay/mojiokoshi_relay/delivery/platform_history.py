@@ -69,7 +69,8 @@ class History:
 
     async def _look_for_copy(self, feed: Feed, late: LatePost) -> None:
         # Its words are not kept. No message has this note, so a search by text finds no other.
-        post = Post(late.key, Content(note=late.key), late.thread, filename=late.filename)
+        names = {"filename": late.filename, "titled_filename": late.filename}
+        post = Post(late.key, Content(note=late.key), late.thread, False, **names)
         try:
             found = await self.find(feed, post, late.sent_at)
         except SearchIsOff:

@@ -33,8 +33,6 @@ _RECONNECT_SECONDS = 3
 _OUTAGE_SECONDS = 2
 # While one relay is waited for, those that are already held wait too. So they are soon let go.
 _HOLD_SECONDS = 0.25
-# A relay of format 0001 is waited for while it renews `expires_at`. Once it is this, none takes it.
-_FOR_EVER = 1e15
 _LOCK_NOT_AVAILABLE = "55P03"
 _PRESENCE_LOCKS = 0x6D6F6A69
 
@@ -81,11 +79,9 @@ def take(db: Connection, by_force: bool = False, offer: Offer = _UNNAMED) -> int
     if _must_stand_by(db, offer):
         return None
     # Asked again under the counter's lock, since relays may start together.
-    counting = lease.update().values(epoch=lease.c.epoch + 1, expires_at=_FOR_EVER)
-    if not by_force:
-        counting = counting.where(~lease.c.expires_at.between(now(db), _FOR_EVER - 1))
-    key: int | None = db.scalar(counting.returning(lease.c.epoch))
-    if key is None or _must_stand_by(db, offer):
+    counting = lease.update().values(epoch=lease.c.epoch + 1)
+    key: int = db.execute(counting.returning(lease.c.epoch)).scalar_one()
+    if _must_stand_by(db, offer):
         return None
     row = {"key": key, "renewed_at": now(db), "steady_since": 0, "signal": 0, "version": 0}
     db.execute(relays.insert().values(**row, **_offer_row(offer)))

@@ -5,18 +5,6 @@ from datetime import datetime, tzinfo
 
 from mojiokoshi_relay.util.translation import Language, template_in
 
-# What an earlier release wrote in its notices, and what stands there now.
-_REWORDED = {
-    "ライブ配信中": "記録中",
-    "遅れて配信": "遅れて投稿",
-    " · 話者: ": " · 発言者: ",
-    "配信を一時停止": "投稿を一時停止",
-    "配信を再開": "投稿を再開",
-    "配信を止めました": "記録を止めました",
-    "配信を止めていた": "リレーを止めていた",
-    "配信を始めました": "記録を始めました",
-}
-
 
 class Words:
     """Templates in one language, for `str.format`."""
@@ -177,13 +165,6 @@ class Words:
 
 JAPANESE, ENGLISH = Words("ja"), Words("en")
 WORDS: dict[Language, Words] = {"ja": JAPANESE, "en": ENGLISH}
-
-
-def reworded(note: str) -> str:
-    """A notice of an earlier release, as this one would say it."""
-    for former, present in _REWORDED.items():
-        note = note.replace(former, present)
-    return note
 
 
 @dataclass(frozen=True)

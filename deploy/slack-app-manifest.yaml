@@ -1,1 +1,0 @@
-../adapters/mojiokoshi_adapters/slack/app-manifest.yaml
