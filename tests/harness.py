@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import inspect
 import itertools
 import json
@@ -23,9 +24,10 @@ from mojiokoshi_relay.actions.connections import open_connections
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.daemon.relay import Relay
 from mojiokoshi_relay.service.clock import MACHINE
-from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lock import StoreLock
+from mojiokoshi_relay.store.side_connection import SideConnection
 from tests.forked import Forked, can_fork
+from tests.store.access import transaction
 
 IN_ENGLISH = {"MOJI_RELAY_LANGUAGE": "en"}
 """For a command that has no config to say so."""
@@ -111,6 +113,15 @@ class InProcess:
         await self.relay.discover()
         await eventually(lambda: "starting" not in self.states("sources"))
 
+    @functools.cached_property
+    def side(self):
+        """The connection that a command or the page would have."""
+        return SideConnection(self.config.store_location())
+
+    def close_side(self):
+        if side := vars(self).pop("side", None):
+            side.close()
+
     def states(self, kind):
         return [each.health.record.state for each in getattr(self.relay, kind).values()]
 
@@ -167,6 +178,7 @@ async def relay(tmp_path, service):
         running = InProcess(tmp_path, logs)
         yield running
         await running.crash()
+        running.close_side()
     assert [entry for entry in logs if "unexpected" in entry.get("cause", "")] == []
 
 

@@ -7,8 +7,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from mojiokoshi_relay.actions import status
 from mojiokoshi_relay.config.load import parse
-from mojiokoshi_relay.store.database import transaction
 from tests.harness import free_port
+from tests.store.access import transaction
 
 
 class Routes:

@@ -11,6 +11,7 @@ from mojiokoshi_relay.config.load import parse, unconfigured
 from mojiokoshi_relay.demo import sample
 from mojiokoshi_relay.demo.play import Samples
 from mojiokoshi_relay.store import health, tables, transcripts
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.errors import NeedsOperator, UsageError, explained
 from mojiokoshi_relay.util.translation import translated
 from tests.harness import (
@@ -53,15 +54,17 @@ async def test_a_link_to_another_address_is_relayed_and_stopped_and_leaves_no_to
         session = other.start_session("Theirs")
         session.say("佐藤", "before")
         url = session.overlay_url()
-        meeting = await links.relay(relay.config, f"見て <{url}>", " 定例\n", None, None)
+        meeting = await links.relay(
+            relay.side, relay.config, f"見て <{url}>", " 定例\n", None, None
+        )
         session.say("佐藤", "during")
         await shows(slack_room, "佐藤: during")
-        await links.stop(relay.config, meeting.key)
+        await links.stop(relay.side, meeting.key)
         assert stored(relay, meeting).ended_at
         session.say("佐藤", "after")
         (file,) = await eventually(lambda: attachments(slack_room))
         with pytest.raises(NeedsOperator, match="stopped for good") as refused:
-            await links.relay(relay.config, url, "", "team", ["out"])
+            await links.relay(relay.side, relay.config, url, "", "team", ["out"])
         assert service.api_key not in repr([other.requests, other.received])
     assert "記録を終了" in translated(explained(refused.value), "ja")
     assert meeting.title == "定例" and "during" in file and said(relay, meeting) == ["during"]
@@ -76,24 +79,26 @@ async def test_a_link_that_no_relay_takes_is_withdrawn(relay, service, slack_roo
     relay.config = config = parse(document(service, slack_room), relay.folder)
     url = service.start_session("Weekly").overlay_url()
     with pytest.raises(NeedsOperator, match="no relay is running"):
-        await links.relay(config, url, "", None, None)
+        await links.relay(relay.side, config, url, "", None, None)
 
     # As `join` does, it holds the store and takes no links.
-    monkeypatch.setattr(links, "_is_running", lambda _: asyncio.sleep(0, True))
-    leaving = asyncio.create_task(links.relay(config, url, "", None, None))
+    monkeypatch.setattr(relay.side, "has_active_relay", lambda _: True)
+    leaving = asyncio.create_task(links.relay(relay.side, config, url, "", None, None))
     await eventually(lambda: waiting_links(relay))
     leaving.cancel()
     await asyncio.wait([leaving])
     monkeypatch.setattr(links, "WAIT_SECONDS", 0.2)
     with pytest.raises(NeedsOperator, match="withdrawn"):
-        await links.relay(config, url, "", None, None)
+        await links.relay(relay.side, config, url, "", None, None)
     assert waiting_links(relay) == []
 
 
 async def test_an_address_that_does_not_answer_is_named_in_japanese(relay, service, slack_room):
     await relay.start(document(service, slack_room))
     with pytest.raises(NeedsOperator, match="connection was refused") as refused:
-        await links.relay(relay.config, f"http://127.0.0.1:{free_port()}/#token=abc", "", None, [])
+        await links.relay(
+            relay.side, relay.config, f"http://127.0.0.1:{free_port()}/#token=abc", "", None, []
+        )
     assert "リンク先に接続できません" in translated(explained(refused.value), "ja")
     assert relay.status()["sources"][0]["error"] is None
 
@@ -120,7 +125,14 @@ async def test_a_mistake_is_refused_before_anything_is_stored(
     destinations = {name: {"adapter": "console", "source": each} for name, each in fed.items()}
     config = parse({"sources": {"a": {}, "b": {}}, "destinations": destinations}, tmp_path)
     with pytest.raises(UsageError, match=phrase):
-        await links.relay(config, pasted or "http://127.0.0.1:1/#token=abc", title, source, to)
+        await links.relay(
+            SideConnection(config.store_location()),
+            config,
+            pasted or "http://127.0.0.1:1/#token=abc",
+            title,
+            source,
+            to,
+        )
     assert list(tmp_path.iterdir()) == []
 
 
@@ -131,7 +143,7 @@ async def test_the_sample_plays_whole_with_no_config_and_behind_a_proxy(relay, m
     relay.config = unconfigured(relay.folder)
     await relay.start()
     async with aclosing(Samples(speed=40)) as samples:
-        meeting = await samples.relay(relay.config, None, [])
+        meeting = await samples.relay(relay.side, relay.config, None, [])
         assert meeting.ended_at is None and meeting.title.startswith("見本の会議")
         await eventually(lambda: stored(relay, meeting).closed)
     assert said(relay, meeting) == [turn.refined or turn.text for turn in sample.SAMPLE]
@@ -142,21 +154,21 @@ async def test_the_sample_uses_up_no_hours_no_slot_and_no_pause(relay, service, 
     room, paused = slack.room(), slack.room()
     limits = {"max_concurrent_sessions": 1, "max_hours_per_day": 1}
     await relay.start(document(service, unpaced(room), unpaced(paused), source=limits))
-    pause.switch(relay.config, ["out2"], pauses=True)
+    pause.switch(relay.side, relay.config, ["out2"], pauses=True)
     async with aclosing(Samples(speed=40)) as samples:
-        await samples.relay(relay.config, "team", ["out", "out2"])
+        await samples.relay(relay.side, relay.config, "team", ["out", "out2"])
         await eventually(lambda: attachments(room))
         assert relay.status()["sources"][0]["held_seconds_today"] == 0
         assert len(await lines(room)) == len(sample.SAMPLE) and await paused.shown() == []
         assert relay.query(pause.in_force).destinations == {"out2": "paused_ahead"}
         await relay.meeting(service)
-        assert (await samples.relay(relay.config, "team", [])).ended_at is None
+        assert (await samples.relay(relay.side, relay.config, "team", [])).ended_at is None
 
 
 async def test_samples_are_few_and_end_when_a_restart_cuts_them_short(relay, service, slack_room):
     await relay.start(document(service, unpaced(slack_room)))
     async with aclosing(Samples(speed=2)) as samples:
-        asked = (samples.relay(relay.config, None, to) for to in (["out"], [], [], []))
+        asked = (samples.relay(relay.side, relay.config, None, to) for to in (["out"], [], [], []))
         *meetings, refused = await asyncio.gather(*asked, return_exceptions=True)
         assert "playing already" in str(refused)
         await eventually(lambda: lines(slack_room))

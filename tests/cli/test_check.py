@@ -7,10 +7,10 @@ import sqlite3
 import pytest
 
 from mojiokoshi_relay.actions import check
-from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lock import StoreLock
 from tests.cli.answers import CONSOLE, failures
 from tests.harness import document, free_port
+from tests.store.access import transaction
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ from mojiokoshi_adapters.slack import adapter as slack_adapter
 from mojiokoshi_relay.actions import deletions
 from mojiokoshi_relay.adapter import RateLimited
 from mojiokoshi_relay.config.load import load
+from mojiokoshi_relay.store.side_connection import SideConnection
 from tests.harness import attachments, document, eventually, says, unpaced
 
 KEPT = "来期の人事は未定です"
@@ -70,7 +71,7 @@ async def test_so_does_one_from_a_search_that_was_cut_short_beside_a_busy_store(
 
     writer = sqlite3.connect(command.folder / "relay.db")
     monkeypatch.setattr(slack_adapter.SlackAdapter, "inspect", first_alone)
-    assert await deletions.look(load(command.folder / "config.toml"), None) == ["out"]
+    assert await unread_by(command) == ["out"]
     slack_room.history_refusal = "missing_scope"
     assert KEPT not in (await command.run("export")).out
 
@@ -88,6 +89,12 @@ async def test_what_slacks_free_plan_hides_is_not_taken_for_deleted(
 ):
     await stored_and_moderated(command, relay, service, slack_room)
     monkeypatch.setattr(slack_adapter, "_LISTED_FOR_SECONDS", -1)
-    assert await deletions.look(load(command.folder / "config.toml"), None) == ["out"]
+    assert await unread_by(command) == ["out"]
     slack_room.history_refusal = "missing_scope"
     assert KEPT in (await command.run("export")).out
+
+
+async def unread_by(command):
+    config = load(command.folder / "config.toml")
+    with SideConnection(config.store_location()) as store:
+        return await deletions.look(store, config, None)

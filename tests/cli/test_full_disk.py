@@ -8,12 +8,12 @@ import sys
 import pytest
 
 from mojiokoshi_relay.config.save import save
-from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.util.errors import NeedsOperator
 from mojiokoshi_relay.util.secret import Secret
 from tests.cli.answers import CONSOLE
 from tests.harness import IN_ENGLISH, document
 from tests.machine import files_of_at_most
+from tests.store.access import transaction
 
 NO_SPACE = re.compile(r"there is no space left for .*\. Fix: free some space")
 COMMANDS = ["check", "pause out", "resume out", "init --config disk/new.toml"]

@@ -15,11 +15,12 @@ from mojiokoshi_relay.config.load import load
 from mojiokoshi_relay.daemon import process
 from mojiokoshi_relay.daemon.reload.current import CurrentConfig, Reloaded
 from mojiokoshi_relay.store import controls, transcripts
-from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.cli.terminal import on_a_terminal
 from tests.harness import attachments, document, eventually, free_port, lines, shows, text, unpaced
 from tests.probes import Routes
+from tests.store.access import call, transaction
 
 RESTARTED = Reloaded(["team"], [], [], [])
 UNCHANGED = Reloaded([], [], [], [])
@@ -56,7 +57,7 @@ def collector_left_alone(monkeypatch):
 
 
 def states(current):
-    found = status.status(current.config)
+    found = call(current.config, status.status)
     return {each["name"]: each["state"] for each in found["sources"] + found["destinations"]}
 
 
@@ -107,7 +108,7 @@ async def test_a_relay_stops_with_its_terminal_but_not_at_a_plain_sighup(shell, 
         await eventually(lambda: "running" in terminal.written)
         os.kill(terminal.pid, signal.SIGHUP)
         await eventually(lambda: "reloaded" in terminal.written)
-        assert status.status(load(file))["running"]
+        assert call(load(file), status.status)["running"]
         await terminal.close()
     with transaction(load(file).store_location()) as db:
         assert [each.end for each in controls.pauses_of(db, "team", "stopped")] == [None]
@@ -227,7 +228,10 @@ async def test_a_relay_with_no_config_takes_the_first_one_up(
     file.unlink()
     current = await start(empty)
     linked = service.start_session("Linked")
-    meeting = await links.relay(current.config, linked.overlay_url(), "Linked", None, None)
+    with SideConnection(current.config.store_location()) as store:
+        meeting = await links.relay(
+            store, current.config, linked.overlay_url(), "Linked", None, None
+        )
     shell.write(full | {"sources": {}})
     assert (await current.reload()).restarted == [LINK_SOURCE]
     await eventually(lambda: states(current), {LINK_SOURCE: "ok", "out": "ok"})

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mojiokoshi_relay.store.database import transaction
 from tests.cli.terminal import on_a_terminal
 from tests.harness import document, eventually, free_port
 from tests.machine import in_a_namespace
 from tests.probes import Routes
+from tests.store.access import transaction
 
 CONSOLE = {"adapter": "console"}
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import mojiokoshi_relay
-from mojiokoshi_relay.store.database import transaction
 from tests.harness import IN_ENGLISH
+from tests.store.access import transaction
 
 CONSOLE_ONLY = {"destinations": {"here": {"adapter": "console"}}}
 

@@ -6,9 +6,10 @@ from mojiokoshi_relay.actions import status
 from mojiokoshi_relay.config.load import load
 from mojiokoshi_relay.daemon import process
 from mojiokoshi_relay.daemon.reload.current import CurrentConfig
-from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store.side_connection import SideConnection
 from tests.harness import eventually
 from tests.probes import Routes
+from tests.store.access import transaction
 
 
 class Pair:
@@ -26,6 +27,7 @@ class Pair:
             "destinations": {},
         }
         self._shell, self._service = shell, service
+        self.side = SideConnection(store)
 
     def add(self, name, table, **keys):
         service = self._service
@@ -72,7 +74,7 @@ class Pair:
         return self.relays[0].config
 
     def status(self):
-        return status.status(self.config)
+        return self.query(status.status, self.config)
 
     def query(self, job, *arguments):
         with transaction(self.config.store_location()) as db:

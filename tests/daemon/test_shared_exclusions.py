@@ -73,6 +73,7 @@ async def relays(relay, shell, http, service, postgres, slack, monkeypatch):
     yield both
     for each in reversed(both.relays):
         await both.stop(each)
+    both.side.close()
     for number, handler in handlers.items():
         signal.signal(number, handler)
 
@@ -134,7 +135,7 @@ async def test_a_name_in_both_files_holds_until_it_has_left_both(relays):
     assert not await relays.heard(session, NICKNAME)
     del relays.settings["sources"]["a"]["exclude_speakers"]
     relays.write(relays.relays.index(other))
-    await ask_relay(other.config.store_location())
+    await ask_relay(relays.side)
     await holder.reload()
     assert await relays.heard(session, NICKNAME)
 

@@ -27,6 +27,7 @@ async def pair(relay, shell, http, service, postgres, monkeypatch):
     for task in reversed(both.tasks):
         signal.raise_signal(signal.SIGTERM)
         await task
+    both.side.close()
 
 
 def test_sqlite_cannot_be_shared(service, tmp_path):
@@ -78,19 +79,21 @@ async def test_whatever_a_person_asks_reaches_the_relay_that_holds_the_meeting(
 
         plan = pair.query(changes.correct, pair.config, session.id, line, "訂正")
         asked = pair.query(changes.ask, [plan])
-        assert (await change_progress.until_shown(pair.config, asked, deliver_changes)).done
+        assert (
+            await change_progress.until_shown(pair.side, pair.config, asked, deliver_changes)
+        ).done
         await says(room, "佐藤: 訂正")
 
         await asyncio.to_thread(pause.switch, pair.config, [f"to-{name}"], True)
         session.say("佐藤", "内緒")
         await eventually(lambda: pair.status()["sessions"][-1]["received"], 2)
-        await links.stop(pair.config, pair.query(transcripts.latest_session, session.id).key)
+        await links.stop(pair.side, pair.query(transcripts.latest_session, session.id).key)
         assert pair.query(transcripts.latest_session, session.id).state == "stopped"
 
         linked = service.start_session("Linked")
-        stored = await links.relay(pair.config, linked.overlay_url(), "", name, [])
+        stored = await links.relay(pair.side, pair.config, linked.overlay_url(), "", name, [])
         assert linked.id in pair.relays[pair.holder(name)].relay.sources[name].slots.subscriptions
-        await links.stop(pair.config, stored.key)
+        await links.stop(pair.side, stored.key)
         await says(room, "lines: ")
         assert "内緒" not in await text(room)
     events = [each["event"] for each in pair.logs]
@@ -156,7 +159,7 @@ async def test_a_save_on_one_relay_keeps_the_others_pause_and_says_that_they_dif
         pair.add(name, unpaced(rooms[name]))
     await pair.start("a", "b")
     await eventually(lambda: [x["state"] for x in pair.status()["destinations"]], ["ok", "ok"])
-    pause.switch(pair.config, ["to-b"], True, until_resumed=True)
+    pause.switch(pair.side, pair.config, ["to-b"], True, until_resumed=True)
     destinations = pair.settings["destinations"]
     destinations["moved"] = destinations.pop("to-b") | {"source": "a"}
     pair.write(saver := pair.holder("a"))

@@ -47,7 +47,7 @@ async def test_no_erased_line_can_be_read_in_the_files(
     if asker == "page":
         ChangeTracker(SimpleNamespace(config=relay.config), side, tasks.spawn).follow("", asked)
     elif asker == "command":
-        tasks.spawn(change_progress.until_shown(relay.config, asked, deliver_changes))
+        tasks.spawn(change_progress.until_shown(side, relay.config, asked, deliver_changes))
     try:
         await eventually(traces, [])
         # What the relay still holds in memory does not come back with its later writes.

@@ -21,9 +21,9 @@ async def test_the_sentence_says_what_matters_most(relay, service, slack):
     await becomes("good: Ready: a meeting is recorded")
     session = await relay.meeting(service)
     await becomes("good: All is well. Meetings being recorded: 1.")
-    pause.switch(relay.config, None, True)
+    pause.switch(relay.side, relay.config, None, True)
     await becomes("warn: Posting to out is paused")
-    pause.switch(relay.config, None, False)
+    pause.switch(relay.side, relay.config, None, False)
     service.refuse_sockets()
     service.drop_sockets()
     await becomes("warn: A meeting is not being recorded now (connection lost")
@@ -38,7 +38,9 @@ async def test_the_sentence_says_what_matters_most(relay, service, slack):
 
 async def test_a_meeting_that_is_only_recorded_counts(relay, service, slack):
     await relay.start({"language": "en", "destinations": {"out": unpaced(slack.room())}})
-    await links.relay(relay.config, service.start_session(None).overlay_url(), "", None, [])
+    await links.relay(
+        relay.side, relay.config, service.start_session(None).overlay_url(), "", None, []
+    )
     await eventually(lambda: sentence(relay), "good: All is well. Meetings being recorded: 1.")
     assert not relay.relay.workers["out"].feeds
 
@@ -48,11 +50,11 @@ async def test_a_link_that_dies_asks_for_a_new_one_until_the_meeting_is_stopped(
 ):
     await relay.start({"language": "en", "destinations": {"out": unpaced(slack.room())}})
     session = service.start_session(None)
-    stored = await links.relay(relay.config, session.overlay_url(), "", None, None)
+    stored = await links.relay(relay.side, relay.config, session.overlay_url(), "", None, None)
     service.expire_tokens()
     service.drop_sockets()
     await eventually(lambda: "paste a new link" in sentence(relay))
-    await links.stop(relay.config, stored.key)
+    await links.stop(relay.side, stored.key)
     await eventually(lambda: sentence(relay).startswith("good: Ready: when a meeting begins"))
 
 

@@ -9,11 +9,11 @@ from mojiokoshi_relay.config.load import load
 from mojiokoshi_relay.meeting.speakers import entry_of
 from mojiokoshi_relay.model.exclusions import Fact, Kind
 from mojiokoshi_relay.store import exclusions as stored
-from mojiokoshi_relay.store.database import transaction
 from tests.harness import document, shows, unpaced
 from tests.page.browser import HOSTILE, looks_right, open_page
 from tests.page.forms import fill, press
 from tests.simulation.speakers import NAME, NICKNAME, nicknamed
+from tests.store.access import transaction
 
 
 async def test_it_shows_whom_a_name_was_matched_to_and_lifts_it_as_it_says(

@@ -37,5 +37,5 @@ async def test_lines_that_the_platform_refuses_are_counted_with_the_cause(watche
 
 
 async def test_a_pause_is_named(watched, relay):
-    pause.switch(relay.config, ["out"], True)
+    pause.switch(relay.side, relay.config, ["out"], True)
     assert watched[1]().state == "paused"

@@ -14,6 +14,7 @@ from mojiokoshi_relay.daemon.reload.current import CurrentConfig
 from mojiokoshi_relay.page.setup import interview, under_way
 from mojiokoshi_relay.page.setup.dialogue import is_link
 from mojiokoshi_relay.page.setup.draft import new_draft, platforms
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.errors import UsageError
 from tests.harness import document, eventually, says, shows, unpaced
 
@@ -26,9 +27,10 @@ class Wizard:
     def __init__(self, file):
         self.progress, self.draft = under_way.Progress(), None
         self.current = CurrentConfig(file.path, replace(load(file.path), destinations={}))
+        self.side = SideConnection(self.current.config.store_location(), create=False)
 
     async def begin(self, platform):
-        self.draft = await new_draft(self.current, "en", {"platform": platform})
+        self.draft = await new_draft(self.current, self.side, "en", {"platform": platform})
         await self.progress.begin(self.draft)
 
     @property
@@ -55,6 +57,7 @@ async def wizard(file, strangers, slack, monkeypatch):
     monkeypatch.setenv("SLACK_API_URL", slack.api_url)
     yield (made := Wizard(file))
     made.progress.drop()
+    made.side.close()
     await eventually(interviews, [])
 
 
@@ -216,7 +219,10 @@ async def test_an_interview_that_hangs_or_is_left_is_ended(wizard, monkeypatch):
 
 
 async def test_only_so_many_interviews_run_at_once(wizard):
-    drafts = [await new_draft(wizard.current, "en", {"platform": "trusting"}) for _ in range(9)]
+    drafts = [
+        await new_draft(wizard.current, wizard.side, "en", {"platform": "trusting"})
+        for _ in range(9)
+    ]
     results = await asyncio.gather(*(each.start() for each in drafts), return_exceptions=True)
     for each in drafts:
         each.close()
@@ -251,7 +257,7 @@ def test_only_an_address_in_an_adapters_own_source_is_a_link():
 async def test_connecting_again_names_the_settings_that_would_go(wizard, file, slack_room):
     file.write(tomli_w.dumps({"destinations": {"out": slack_room.settings(commands=True)}}))
     current = CurrentConfig(file.path, load(file.path))
-    wizard.draft = await new_draft(current, "en", {"replaces": "out"})
+    wizard.draft = await new_draft(current, wizard.side, "en", {"replaces": "out"})
     await wizard.progress.begin(wizard.draft)
     await wizard.answer(slack_room.token, f"#{slack_room.name}", "")
     assert [each.key for each in wizard.draft.dropped] == ["app_token"]
@@ -267,15 +273,15 @@ async def test_a_new_destination_gets_nothing_that_was_said_off_the_record(
     session = await relay.meeting(service)
     session.say("佐藤", "前")
     await shows(old, "佐藤: 前")
-    pause.switch(relay.config, None, True)
+    pause.switch(relay.side, relay.config, None, True)
     session.say("佐藤", "オフレコ")
     await eventually(lambda: relay.status()["sessions"][0]["received"], 2)
-    wizard.draft = await new_draft(current, "en", {"platform": "discord"})
+    wizard.draft = await new_draft(current, wizard.side, "en", {"platform": "discord"})
     await wizard.progress.begin(wizard.draft)
     await wizard.answer((new := discord.room()).settings()["webhook_url"], "")
     await wizard.draft.save({"name": "new"}, "en")
     assert relay.query(pause.in_force).sources.keys() == {"team"}
-    pause.switch(current.config, None, False)
+    pause.switch(relay.side, current.config, None, False)
     await session.subscribed()
     await says(new, "Resumed")
     session.say("佐藤", "後")
@@ -306,7 +312,7 @@ async def test_the_check_names_the_destinations_that_post_there_already(
     assert await twins("slack", channel.token, "#a", channel.workspace.app_token) == ["out2"]
     assert await twins("matrix", second.url, "Paste", second.token, room.alias) == ["out3"]
 
-    wizard.draft = await new_draft(wizard.current, "en", {"replaces": "out"})
+    wizard.draft = await new_draft(wizard.current, wizard.side, "en", {"replaces": "out"})
     await wizard.progress.begin(wizard.draft)
     await wizard.answer(hook.url, "")
     assert wizard.draft.twins == []

@@ -3,7 +3,7 @@
 import time
 
 from mojiokoshi_relay.store import controls, restores
-from mojiokoshi_relay.store.database import transaction
+from tests.store.access import transaction
 
 
 def query(location, job, *arguments):

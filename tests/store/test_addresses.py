@@ -8,9 +8,9 @@ import pytest
 from yarl import URL
 
 from mojiokoshi_relay.config.load import parse
-from mojiokoshi_relay.store import database
 from mojiokoshi_relay.util.errors import NeedsOperator, explained
 from tests.harness import free_port
+from tests.store.access import transaction
 
 PASSWORD = "p@ss w/rd%?"
 FORMS = [
@@ -59,7 +59,7 @@ def location(store, folder):
 
 
 def name_at(address):
-    with database.transaction(address) as db:
+    with transaction(address) as db:
         return db.exec_driver_sql("SELECT current_database()").scalar()
 
 
@@ -83,7 +83,7 @@ def test_a_generated_password_needs_no_escapes(postgres):
 def test_the_address_decides_on_tls_and_on_time_outs(postgres):
     with pytest.raises(NeedsOperator, match="does not support SSL"):
         name_at(f"{postgres.database()}?sslmode=require")
-    with database.transaction(f"{postgres.database()}?connect_timeout=30") as db:
+    with transaction(f"{postgres.database()}?connect_timeout=30") as db:
         given = db.connection.driver_connection.info.get_parameters()
     assert (given["connect_timeout"], given["keepalives_idle"]) == ("30", "5")
 

@@ -10,9 +10,10 @@ from sqlalchemy import event, func, select
 from mojiokoshi_relay.actions import changes, held, pause
 from mojiokoshi_relay.adapter import Content
 from mojiokoshi_relay.page import overview
-from mojiokoshi_relay.store import database, exclusions, restores, retention, tables, transcripts
+from mojiokoshi_relay.store import exclusions, restores, retention, tables, transcripts
 from tests.simulation.platform import Message
 from tests.simulation.world import World, clock, in_virtual_time, simulated, until
+from tests.store.access import transaction
 from tests.store.used import GUEST, fill, id_of
 
 
@@ -113,7 +114,7 @@ def test_retention_deletes_a_long_meeting_in_slices(kind, tmp_path, request, mon
     monkeypatch.setattr(retention, "SLICE_ROWS", 40)
     on_disk = kind == "sqlite"
     location = tmp_path / "relay.db" if on_disk else request.getfixturevalue("postgres").database()
-    with database.transaction(location) as db:
+    with transaction(location) as db:
         kept, due = fill(db, 2, 100, 1e9)
         left = [rows_left(db)]
         retention.erase(db, due.key, 1e9)

@@ -16,6 +16,7 @@ from tests.harness import InProcess, document, eventually, shows, unpaced
 from tests.platforms.postgres import Postgres
 from tests.platforms.proxies import pgbouncer
 from tests.platforms.wires import Cable
+from tests.store.access import transaction
 
 CONSOLE = {"adapter": "console"}
 
@@ -87,7 +88,7 @@ async def test_a_standby_gives_its_head_start_from_when_writes_are_taken_again(
     postgres, monkeypatch
 ):
     monkeypatch.setattr(lease, "HEAD_START_SECONDS", 2)
-    with database.transaction(url := postgres.database()):
+    with transaction(url := postgres.database()):
         set_read_only(postgres, url, "on")
     loop = asyncio.get_running_loop()
     with StoreLock(url) as lock:
@@ -109,7 +110,7 @@ async def both_say(shell, words):
 
 
 async def test_check_and_run_name_a_read_only_server_and_status_reads_it(postgres, shell, service):
-    with database.transaction(url := postgres.database()):
+    with transaction(url := postgres.database()):
         set_read_only(postgres, url, "on")
     shell.write(document(service, CONSOLE, store=url))
     await both_say(shell, "the PostgreSQL server is read-only")
@@ -117,7 +118,7 @@ async def test_check_and_run_name_a_read_only_server_and_status_reads_it(postgre
 
 
 async def test_check_and_run_name_a_missing_right_at_the_start(postgres, shell, service):
-    with database.transaction(url := postgres.database()) as db:
+    with transaction(url := postgres.database()) as db:
         db.exec_driver_sql("REVOKE INSERT ON lines FROM CURRENT_USER")
     shell.write(document(service, CONSOLE, store=url))
     await both_say(shell, "permission denied for table lines")

@@ -14,10 +14,10 @@ from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.model.relays import Offer
 from mojiokoshi_relay.store import controls, health, holdings, lease
-from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lock import StoreLock
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.harness import eventually
+from tests.store.access import transaction
 
 
 @pytest.fixture

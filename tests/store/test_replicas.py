@@ -13,11 +13,11 @@ import psycopg
 import pytest
 
 from mojiokoshi_relay.store import lease
-from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.store.lock import StoreLock
 from tests.harness import Process, attachments, document, eventually, lines, says, shows, unpaced
 from tests.platforms.wires import Cable
 from tests.probes import Routes, meeting, report
+from tests.store.access import transaction
 
 
 @dataclass

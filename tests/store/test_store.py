@@ -13,11 +13,12 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, inspect, select
 
 from mojiokoshi_relay.store import retention, tables, transcripts
-from mojiokoshi_relay.store.database import NEWEST_REVISION, transaction
+from mojiokoshi_relay.store.database import NEWEST_REVISION
 from mojiokoshi_relay.store.lock import StoreLock, has_active_relay
 from mojiokoshi_relay.util.errors import NeedsOperator
 from tests.harness import document, eventually, lines, shows, unpaced
 from tests.probes import Routes, meeting, report
+from tests.store.access import transaction
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

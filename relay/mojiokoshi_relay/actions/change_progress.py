@@ -8,8 +8,9 @@ from typing import NamedTuple
 from mojiokoshi_relay.actions.change_outcomes import Progress, by_destination
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.changes import Change
-from mojiokoshi_relay.store import changes, database, overwriting
-from mojiokoshi_relay.store.lock import has_active_relay
+from mojiokoshi_relay.store import changes, database
+from mojiokoshi_relay.store.side_connection import SideConnection
+from mojiokoshi_relay.util.waiting import wait_for_answer
 
 WAIT_SECONDS = 60
 _LOOK_SECONDS, _SCRUB_TRIES = 0.2, 15
@@ -39,45 +40,40 @@ Deliver = Callable[[Config, Callable[[], Awaitable[bool]]], Awaitable[bool]]
 """Runs a relay until the given function says that it may stop. Gives False if another runs."""
 
 
-async def until_shown(config: Config, asked: Mapping[int, Change], deliver: Deliver) -> Report:
+async def until_shown(
+    store: SideConnection, config: Config, asked: Mapping[int, Change], deliver: Deliver
+) -> Report:
     """Waits until nothing is left to wait for, or for `WAIT_SECONDS`.
 
     `deliver` is called only if no relay is running.
     """
-    location, loop = config.store_location(), asyncio.get_running_loop()
-    deadline, cleaner = loop.time() + WAIT_SECONDS, Cleaner(location, asked)
+    now, cleaner = asyncio.get_running_loop().time, Cleaner(store, asked)
+    deadline = now() + WAIT_SECONDS
     report: Report | None = None
 
-    def look() -> Report:
-        with database.transaction(location) as db:
-            return progress(db, config, asked)
-
-    def is_running() -> bool:
-        with database.transaction(location) as db:
-            return has_active_relay(location, db)
-
-    async def settled() -> bool:
+    async def is_settled() -> bool:
         nonlocal report
-        report = await cleaner.checked(await asyncio.to_thread(look))
-        return not report.waits or loop.time() > deadline
+        report = await cleaner.checked(await store.run(progress, config, asked))
+        return not report.waits or now() > deadline
 
-    while asked:
-        if not await asyncio.to_thread(is_running) and await deliver(config, settled):
-            break
-        if await settled():
-            break
-        await asyncio.sleep(_LOOK_SECONDS)
+    async def is_delivered() -> bool:
+        if not await store.run(store.has_active_relay) and await deliver(config, is_settled):
+            return True
+        return await is_settled()
+
+    if asked:
+        await wait_for_answer(is_delivered, every=_LOOK_SECONDS)
     if report and report.done:
         # Another look could find a later change to the meeting on its way.
         return report
-    return await cleaner.checked(await asyncio.to_thread(look), is_last=True)
+    return await cleaner.checked(await store.run(progress, config, asked), is_last=True)
 
 
 class Cleaner:
     """Clears an erasure's words out of the store's files once it is made, before any delivery."""
 
-    def __init__(self, location: database.Location, asked: Mapping[int, Change]) -> None:
-        self._location, self._has_tried = location, False
+    def __init__(self, store: SideConnection, asked: Mapping[int, Change]) -> None:
+        self._store, self._has_tried = store, False
         self._is_clean = not any(each.kind == "erase" for each in asked.values())
 
     async def checked(self, report: Report, is_last: bool = False) -> Report:
@@ -86,18 +82,14 @@ class Cleaner:
             return report
         if not self._is_clean and (is_last or not self._has_tried):
             self._has_tried = True
-            self._is_clean = await asyncio.to_thread(_scrubbed, self._location)
+            self._is_clean = await asyncio.to_thread(_scrubbed, self._store)
         return report if self._is_clean else report._replace(store="store")
 
 
-def _scrubbed(location: database.Location) -> bool:
-    engine = database.connect(location)
-    try:
-        for _ in range(_SCRUB_TRIES):
-            if overwriting.empty_journal(engine):
-                return True
-            # Each try holds up the relay's commits, so they get a turn.
-            time.sleep(_LOOK_SECONDS)
-        return False
-    finally:
-        engine.dispose()
+def _scrubbed(store: SideConnection) -> bool:
+    for _ in range(_SCRUB_TRIES):
+        if store.empty_journal():
+            return True
+        # Each try holds up the relay's commits, so they get a turn.
+        time.sleep(_LOOK_SECONDS)
+    return False

@@ -3,11 +3,12 @@
 import asyncio
 import errno
 from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from mojiokoshi_relay.actions.connections import Connections, open_connections
+from mojiokoshi_relay.actions.connections import Connections, kept_secret, open_connections
 from mojiokoshi_relay.adapter import Adapter, Channel, Reporter
 from mojiokoshi_relay.config import Config, Destination, KeepFor
 from mojiokoshi_relay.config.adapters import broken, contained
@@ -18,8 +19,8 @@ from mojiokoshi_relay.model.transcript import Utterance
 from mojiokoshi_relay.service.errors import ServiceError
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.webhooks import verifier
-from mojiokoshi_relay.store import adapter_state, database, files
-from mojiokoshi_relay.store.lock import has_active_relay
+from mojiokoshi_relay.store import database, files
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import shortage
 from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator, Problem, problem_of
@@ -56,15 +57,17 @@ async def findings(config: Config) -> AsyncIterator[Finding]:
         yield Finding(
             "warning", Text("sources"), Text("there is none, so `join` works but `run` does not")
         )
-    async with open_connections() as connections:
+    async with open_connections() as connections, AsyncExitStack() as stack:
         remarks: Remarks = []
-        store = asyncio.ensure_future(asyncio.to_thread(_try_store, config, remarks))
-        trials: list[tuple[str, Remarks, Awaitable[str]]] = [(Text("store"), remarks, store)]
+        store = asyncio.ensure_future(asyncio.to_thread(_try_store, config, remarks, stack))
+        trials: list[tuple[str, Remarks, Awaitable[str]]] = [
+            (Text("store"), remarks, _name_of(store))
+        ]
         if address := config.top.listen:
-            trials.append((Text("listen"), [], _try_address("listen", address, config, store)))
+            trials.append((Text("listen"), [], _try_address("listen", address, store)))
         if address := config.top.web:
-            trials.append((Text("web"), [], _try_address("web", address, config, store)))
-        kept_secret = partial(_kept_secret, config, store)
+            trials.append((Text("web"), [], _try_address("web", address, store)))
+        keep = partial(_kept_secret, store)
         for name, keys in config.sources.items():
             trials.append(
                 (
@@ -74,7 +77,7 @@ async def findings(config: Config) -> AsyncIterator[Finding]:
                 )
             )
         for name, destination in config.destinations.items():
-            trial = _try_destination(destination, connections, kept_secret, remarks := [])
+            trial = _try_destination(destination, connections, keep, remarks := [])
             trials.append((Text("destination {name}", name=name), remarks, trial))
         for task in [asyncio.ensure_future(_judged(*each)) for each in trials]:
             for finding in await task:
@@ -90,53 +93,53 @@ async def _judged(subject: str, remarks: Remarks, trial: Awaitable[str]) -> list
     return found if any(isinstance(each, Problem) for each in remarks) else found + passed
 
 
-def _try_store(config: Config, remarks: Remarks) -> str:
-    location = config.store_location()
+def _try_store(config: Config, remarks: Remarks, stack: AsyncExitStack) -> SideConnection:
+    """Gives the connection that the other trials use, once it is known to work."""
+    store = stack.enter_context(SideConnection(location := config.store_location(), create=False))
     if not isinstance(location, Path):
-        with database.transaction(location) as db:
-            database.try_writing(db)
-        return "PostgreSQL"
+        store.call(database.try_writing)
+        return store
     if fault := files.unwritable(location):
         raise fault
     if warning := files.mount_warning(location):
         remarks.append(warning)
     if words := shortage(location):
         raise problems.NO_ROOM.error(subject=database.name_of(location), why=words)
-    with database.transaction(location, create=False):
-        return str(location)
+    with store.transaction():
+        return store
+
+
+async def _name_of(store: Awaitable[SideConnection]) -> str:
+    location = (await store).location
+    return str(location) if isinstance(location, Path) else "PostgreSQL"
 
 
 async def _try_address(
-    key: Literal["listen", "web"], address: Address, config: Config, store: Awaitable[str]
+    key: Literal["listen", "web"], address: Address, store: Awaitable[SideConnection]
 ) -> str:
     loop = asyncio.get_running_loop()
     try:
         (await loop.create_server(asyncio.Protocol, *address, start_serving=False)).close()
     except (OSError, UnicodeError) as error:
-        if getattr(error, "errno", None) == errno.EADDRINUSE:
-            # Two that open a new store at once could get in each other's way.
-            await asyncio.gather(store, return_exceptions=True)
-            if await asyncio.to_thread(_may_be_running, config):
-                return Text("{address} is in use, as it is while the relay runs", address=address)
+        if getattr(error, "errno", None) == errno.EADDRINUSE and await _may_be_running(store):
+            return Text("{address} is in use, as it is while the relay runs", address=address)
         raise unbindable(key, address, error) from None
     return str(address)
 
 
-def _may_be_running(config: Config) -> bool:
+async def _may_be_running(opening: Awaitable[SideConnection]) -> bool:
     try:
-        with database.transaction(location := config.store_location(), create=False) as db:
-            return has_active_relay(location, db)
+        store = await opening
+        return await store.run(store.has_active_relay)
     except NeedsOperator:
         # A daemon keeps its port while it waits for the store, whose own line says why.
         return True
 
 
 async def _kept_secret(
-    config: Config, store: Awaitable[str], adapter: str, name: str, new: str
+    opening: Awaitable[SideConnection], adapter: str, name: str, new: str
 ) -> str | None:
-    """A check stores nothing: the relay may run on another store than the one seen from here."""
-    await asyncio.shield(store)
-    return await adapter_state.look_up(config.store_location(), adapter, name)
+    return await kept_secret(await asyncio.shield(opening), adapter, name, new)
 
 
 async def _try_destination(

@@ -15,6 +15,8 @@ from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.service.api import ServiceApi
 from mojiokoshi_relay.service.network import CONNECT_SECONDS, IDLE_SECONDS, Network
 from mojiokoshi_relay.service.parsing import Report
+from mojiokoshi_relay.store import adapter_state
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.network_errors import diagnose
 from mojiokoshi_relay.util.proxies import Proxies
 
@@ -44,6 +46,14 @@ async def open_connections() -> AsyncIterator[Connections]:
         http._retry_connection = False
         async with aclosing(Network(proxies, _tls())) as network:
             yield Connections(http, network)
+
+
+async def kept_secret(store: SideConnection, adapter: str, name: str, new: str) -> str | None:
+    """An adapter's `KeepSecret` outside the relay. It stores nothing.
+
+    The relay may run on another store than the one that is seen from here.
+    """
+    return await store.run(adapter_state.look_up, adapter, name)
 
 
 class _Connector(aiohttp.TCPConnector):

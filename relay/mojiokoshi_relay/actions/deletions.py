@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from functools import partial
 
-from mojiokoshi_relay.actions.connections import Connections, open_connections
+from mojiokoshi_relay.actions.connections import Connections, kept_secret, open_connections
 from mojiokoshi_relay.actions.export import stored_session
 from mojiokoshi_relay.actions.transcripts import Which
 from mojiokoshi_relay.adapter import AdapterError, Finder, Inspector, MessageGone
@@ -16,43 +16,44 @@ from mojiokoshi_relay.delivery.adapter_calls import guarded
 from mojiokoshi_relay.delivery.platform_history import by_thread
 from mojiokoshi_relay.delivery.sender import FIND_DELAY_SECONDS
 from mojiokoshi_relay.model.messages import FeedRecord, Message
-from mojiokoshi_relay.store import adapter_state, health, messages
-from mojiokoshi_relay.store.database import transaction
-from mojiokoshi_relay.store.lock import ahead_of_relay
+from mojiokoshi_relay.store import health, messages
+from mojiokoshi_relay.store.database import Transaction
+from mojiokoshi_relay.store.side_connection import SideConnection
 
 _LOOK_SECONDS = 10
 
 _Threads = dict[str | None, list[Message]]
 
 
-async def look(config: Config, which: Which) -> list[str]:
+async def look(store: SideConnection, config: Config, which: Which) -> list[str]:
     """Withholds the deleted messages' lines. Gives the destinations that could not be read."""
-    if not (posted := await asyncio.to_thread(_posted, config, which)):
+    if not (posted := await store.run(_posted, config, which)):
         return []
     async with open_connections() as connections:
-        were_read = await asyncio.gather(*(_look_at(config, connections, *x) for x in posted))
+        were_read = await asyncio.gather(*(_look_at(store, connections, *x) for x in posted))
     unread = (x for x, was_read in zip(posted, were_read, strict=True) if not was_read)
     return sorted(feed.destination for feed, _, _ in unread)
 
 
-def _posted(config: Config, which: Which) -> list[tuple[FeedRecord, Destination | None, _Threads]]:
-    """Each feed that shows lines, with the destination that has its channel now."""
-    with transaction(config.store_location(), create=False) as db:
-        records = health.all_records(db)
-        by_address = {
-            record.address: destination
-            for name, destination in config.destinations.items()
-            if (record := records.get(("destination", name)))
-        }
-        return [
-            (feed, by_address.get(feed.address), threads)
-            for feed in messages.feeds_of(db, stored_session(db, config, which).key)
-            if (threads := by_thread(messages.messages_of(db, feed.key), set()))
-        ]
+def _posted(
+    db: Transaction, config: Config, which: Which
+) -> list[tuple[FeedRecord, Destination | None, _Threads]]:
+    """Gives each feed that shows lines, with the destination that has its channel now."""
+    records = health.all_records(db)
+    by_address = {
+        record.address: destination
+        for name, destination in config.destinations.items()
+        if (record := records.get(("destination", name)))
+    }
+    return [
+        (feed, by_address.get(feed.address), threads)
+        for feed in messages.feeds_of(db, stored_session(db, config, which).key)
+        if (threads := by_thread(messages.messages_of(db, feed.key), set()))
+    ]
 
 
 async def _look_at(
-    config: Config,
+    store: SideConnection,
     connections: Connections,
     feed: FeedRecord,
     destination: Destination | None,
@@ -61,7 +62,7 @@ async def _look_at(
     if destination is None:
         return False
     try:
-        adapter = destination.adapter(connections.platforms, partial(_kept_secret, config))
+        adapter = destination.adapter(connections.platforms, partial(kept_secret, store))
         if not isinstance(adapter, Inspector):
             return True
         # Without a history to list, each message costs a request of the budget that speech needs.
@@ -72,7 +73,8 @@ async def _look_at(
                 return False
             for thread, posted in threads.items():
                 async for gone in _gone(adapter, thread, posted):
-                    await asyncio.to_thread(_withhold, config, feed, gone)
+                    withhold = partial(messages.withhold_deleted, feed=feed.key, refs=gone)
+                    await asyncio.to_thread(store.call_ahead_of_relay, withhold)
     except (AdapterError, TimeoutError):
         return False
     return True
@@ -95,12 +97,3 @@ async def _gone(
             yield gone
         rest = [ref for ref in rest if ref not in stands]
         await asyncio.sleep(FIND_DELAY_SECONDS * waits)
-
-
-def _withhold(config: Config, feed: FeedRecord, refs: list[str]) -> None:
-    withhold = partial(messages.withhold_deleted, feed=feed.key, refs=refs)
-    ahead_of_relay(config.store_location(), withhold)
-
-
-async def _kept_secret(config: Config, adapter: str, name: str, new: str) -> str | None:
-    return await adapter_state.look_up(config.store_location(), adapter, name)

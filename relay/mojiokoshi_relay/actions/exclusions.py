@@ -14,7 +14,7 @@ from mojiokoshi_relay.meeting.speakers import SpeakerRules, entry_of, erased_ent
 from mojiokoshi_relay.model.exclusions import Fact, Kind, Known, Listing, StoredSpeaker
 from mojiokoshi_relay.model.transcript import Clock, key_of
 from mojiokoshi_relay.store import exclusions, lease
-from mojiokoshi_relay.store.database import Transaction, transaction
+from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.util.lazy_log import log
 from mojiokoshi_relay.util.waiting import revealed
 
@@ -50,13 +50,6 @@ class Overview(NamedTuple):
 def sources_of(config: Config) -> Sources:
     keys = config.sources or {LINK_SOURCE: SourceKeys()}
     return Sources(keys, {name: _key_digest(each) for name, each in keys.items()})
-
-
-def publish(config: Config, relay: int | None) -> None:
-    """Once this returns, the next commit of every other relay knows what `config` excludes."""
-    if isinstance(location := config.store_location(), str):
-        with transaction(location) as db:
-            note(db, config, relay)
 
 
 async def speakers_to_match(

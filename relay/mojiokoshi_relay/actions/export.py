@@ -17,7 +17,8 @@ from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.service.errors import ServiceError
 from mojiokoshi_relay.service.parsing import Report
 from mojiokoshi_relay.store import messages, transcripts
-from mojiokoshi_relay.store.database import Transaction, transaction
+from mojiokoshi_relay.store.database import Transaction
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.wording import Style
@@ -37,17 +38,6 @@ class Transcript:
     def data(self) -> bytes:
         """The file is made when it is first asked for, so that no transaction waits for it."""
         return written(self.form, self.excerpt, self.style)
-
-
-def transcript(
-    config: Config,
-    which: Which,
-    form: str,
-    shown_at: Destination | None,
-    include_withheld: bool = False,
-) -> Transcript:
-    with transaction(config.store_location(), create=False) as db:
-        return read(db, config, which, form, shown_at, include_withheld)
 
 
 def read(
@@ -110,10 +100,13 @@ def stored_session(db: Transaction, config: Config, asked: Which) -> Session:
 
 
 async def links(
-    config: Config, session_id: str | None, report: Report, include_withheld: bool = False
+    store: SideConnection,
+    config: Config,
+    session_id: str | None,
+    report: Report,
+    include_withheld: bool = False,
 ) -> dict[str, str]:
-    with transaction(config.store_location(), create=False) as db:
-        stored = transcripts.latest_session(db, session_id)
+    stored = await store.run(transcripts.latest_session, session_id)
     keyed = {name: keys for name, keys in config.sources.items() if keys.api_key}
     if not keyed:
         raise problems.NEEDS_KEY.mistake(what="--links")
@@ -130,8 +123,7 @@ async def links(
                         break
                 session_id = latest.session_id
             if not include_withheld:
-                with transaction(config.store_location(), create=False) as db:
-                    service_copy.check(db, config, session_id)
+                await store.run(service_copy.check, config, session_id)
             try:
                 return await api.download_links(session_id)
             except ServiceError as error:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from mojiokoshi_relay.actions import audiences
 from mojiokoshi_relay.actions.changes import Plan
+from mojiokoshi_relay.actions.changes import ask as ask_for_changes
 from mojiokoshi_relay.actions.transcripts import StoredMeeting, Which, session_named
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import Line, Session
-from mojiokoshi_relay.store import changes, messages, retention, transcripts
+from mojiokoshi_relay.store import changes, messages, restores, retention, transcripts
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.util.translation import Text
 
@@ -73,6 +74,14 @@ def plans(db: Transaction, meetings: Sequence[HeldMeeting], posts: bool) -> list
             lines = [line for line in lines if line.number in shown]
         found.append(_plan(session, Change(session.key, "post" if posts else "discard"), lines))
     return found
+
+
+def ask(db: Transaction, planned: Sequence[Plan], is_for_all: bool) -> dict[int, Change]:
+    """Stores the plans. A decision on all that is held also answers the warning of a restore."""
+    asked = ask_for_changes(db, planned)
+    if is_for_all:
+        restores.acknowledge(db)
+    return asked
 
 
 def _kept_until(db: Transaction, config: Config, session: Session) -> float | None:

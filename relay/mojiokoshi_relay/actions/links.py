@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeVar
 
 from mojiokoshi_relay.actions.transcripts import checked_text
 from mojiokoshi_relay.config import LINK_SOURCE, Config
@@ -13,23 +12,26 @@ from mojiokoshi_relay.model.links import AskedLink, StoredLink
 from mojiokoshi_relay.model.transcript import Clock, Session
 from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.store import links, stops, transcripts
-from mojiokoshi_relay.store.database import Transaction, transaction
-from mojiokoshi_relay.store.lock import ahead_of_relay, has_active_relay
+from mojiokoshi_relay.store.database import Transaction
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import UsageError
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
-
-T = TypeVar("T")
+from mojiokoshi_relay.util.waiting import wait_for_answer
 
 WAIT_SECONDS: float = 20
 MOST_TITLE_LENGTH = 100
 _MOST_PASTED_LENGTH = 10_000
-_LOOK_SECONDS = 0.1
 
 
 async def relay(
-    config: Config, pasted: str, title: str, source: str | None, to: Sequence[str] | None
+    store: SideConnection,
+    config: Config,
+    pasted: str,
+    title: str,
+    source: str | None,
+    to: Sequence[str] | None,
 ) -> Session:
     """From now on. `to` overrides `match` and `hours`, and None follows them.
 
@@ -37,18 +39,17 @@ async def relay(
     """
     link = parsed(pasted)
     asked = planned(config, StoredLink(link.base_url, link.token), title, source, to)
-    return await until_taken(config, asked)
+    return await until_taken(store, asked)
 
 
-async def stop(config: Config, session_key: int) -> None:
-    """It holds from this call on. Waits a while for a running relay to end the meeting."""
-    asking = partial(ask_to_stop, session_key=session_key, wall=time.time)
-    await asyncio.to_thread(ahead_of_relay, config.store_location(), asking)
-    deadline = (now := asyncio.get_running_loop().time)() + WAIT_SECONDS
-    while session_key in await _run(config, stops.waiting):
-        if now() > deadline or not await _is_running(config):
-            return
-        await asyncio.sleep(_LOOK_SECONDS)
+async def stop(store: SideConnection, session_key: int) -> None:
+    """Stops a meeting for good, from this call on. Waits a while for a running relay to end it."""
+
+    def is_settled(db: Transaction) -> bool:
+        return session_key not in stops.waiting(db) or not store.has_active_relay(db)
+
+    await asyncio.to_thread(store.call_ahead_of_relay, ask_to_stop, session_key, time.time)
+    await wait_for_answer(partial(store.run, is_settled), WAIT_SECONDS)
 
 
 def unfinished(db: Transaction) -> dict[int, Session]:
@@ -94,18 +95,18 @@ def planned(
     return AskedLink(link, next(iter(named), known[0]), checked_title(title), names)
 
 
-async def until_taken(config: Config, asked: AskedLink) -> Session:
-    if not await _is_running(config):
+async def until_taken(store: SideConnection, asked: AskedLink) -> Session:
+    if not await store.run(store.has_active_relay):
         raise problems.NO_RELAY_FOR_LINK.error()
-    deadline = (now := asyncio.get_running_loop().time)() + WAIT_SECONDS
-    asking = asyncio.ensure_future(_run(config, links.ask, asked, WAIT_SECONDS))
+    asking = asyncio.ensure_future(store.run(links.ask, asked, WAIT_SECONDS))
     try:
         key = await asyncio.shield(asking)
-        while not any(await _run(config, links.answer_to, key)) and now() < deadline:
-            await asyncio.sleep(_LOOK_SECONDS)
+        await wait_for_answer(
+            lambda: store.run(lambda db: any(links.answer_to(db, key))), WAIT_SECONDS
+        )
     finally:
-        # Also if the caller has gone, even while it was being stored.
-        answer = await _run(config, links.withdraw, await asking)
+        # It is withdrawn also if the caller has gone, even while it was being stored.
+        answer = await store.run(links.withdraw, await asking)
     if answer.session is None:
         raise answer.failure or problems.LINK_NOT_TAKEN.error()
     return answer.session
@@ -117,15 +118,3 @@ def ask_to_stop(db: Transaction, session_key: int, wall: Clock) -> None:
         raise problems.NO_MEETING.mistake(id=session_key)
     if session.may_go_on:
         stops.ask(db, session_key, wall)
-
-
-async def _is_running(config: Config) -> bool:
-    return await _run(config, lambda db: has_active_relay(config.store_location(), db))
-
-
-async def _run(config: Config, job: Callable[..., T], *arguments: Any) -> T:
-    def work() -> T:
-        with transaction(config.store_location()) as db:
-            return job(db, *arguments)
-
-    return await asyncio.to_thread(work)

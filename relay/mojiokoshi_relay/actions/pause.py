@@ -10,7 +10,8 @@ from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import PAUSE_SCOPES, Clock, Pause, PauseScope, Session
 from mojiokoshi_relay.store import changes, controls, health, transcripts
 from mojiokoshi_relay.store.database import Transaction
-from mojiokoshi_relay.store.lock import ahead_of_relay, has_active_relay
+from mojiokoshi_relay.store.lock import has_active_relay
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util import problems
 
 Outcome = Literal[
@@ -109,6 +110,7 @@ def wider_pause(db: Transaction, destination: str, source: str) -> Outcome | Non
 
 
 def switch(
+    store: SideConnection,
     config: Config,
     names: Sequence[str] | None,
     pauses: bool,
@@ -123,11 +125,11 @@ def switch(
             return _switch_destinations(db, config, chosen, asked if pauses else None)
         return pause_everything(db, config, asked) if pauses else _resume_all(db, config)
 
-    return _at_once(config, change, until_resumed, minutes_back)
+    return _at_once(store, change, until_resumed, minutes_back)
 
 
 def switch_meeting(
-    config: Config, which: Which, pauses: bool, minutes_back: float | None = None
+    store: SideConnection, which: Which, pauses: bool, minutes_back: float | None = None
 ) -> Switched:
     def change(db: Transaction, asked: Request) -> Switched:
         session = session_named(db, which)
@@ -138,22 +140,22 @@ def switch_meeting(
         outcome, taking_out = pause(db, "meeting", session.session_id, asked)
         return Switched({session.session_id: outcome}, taking_out)
 
-    return _at_once(config, change, False, minutes_back)
+    return _at_once(store, change, False, minutes_back)
 
 
-def resume_everything(config: Config) -> None:
+def resume_everything(store: SideConnection) -> None:
     """Lifts the pause of everything, and no other."""
-    ahead_of_relay(config.store_location(), lambda db: _lift(db, ["everything"]))
+    store.call_ahead_of_relay(_lift, ["everything"])
 
 
-def resume_removed(config: Config, name: str) -> None:
+def resume_removed(store: SideConnection, config: Config, name: str) -> None:
     """Does nothing if the destination has been put back meanwhile."""
 
     def lift(db: Transaction) -> None:
         if name in of_removed_destinations(db, config):
             controls.resume(db, name, time.time)
 
-    ahead_of_relay(config.store_location(), lift)
+    store.call_ahead_of_relay(lift)
 
 
 def pause_everything(db: Transaction, config: Config, asked: Request) -> Switched:
@@ -169,7 +171,7 @@ def pause_everything(db: Transaction, config: Config, asked: Request) -> Switche
 
 
 def _at_once(
-    config: Config,
+    store: SideConnection,
     change: Callable[[Transaction, Request], Switched],
     until_resumed: bool,
     minutes_back: float | None,
@@ -186,7 +188,7 @@ def _at_once(
             asked = Request(time.time, until_resumed, asked.minutes_back + waited / 60)
         return change(db, asked)
 
-    return ahead_of_relay(config.store_location(), work)
+    return store.call_ahead_of_relay(work)
 
 
 def _switch_destinations(

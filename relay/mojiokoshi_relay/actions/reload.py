@@ -1,15 +1,15 @@
 """What a reload did, in sentences."""
 
-import asyncio
 from itertools import chain
 
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.store import reloads
-from mojiokoshi_relay.store.database import Location, transaction
-from mojiokoshi_relay.store.lock import has_active_relay
+from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.reloads import Refusal, Reloaded
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.translation import Text, listed
+from mojiokoshi_relay.util.waiting import wait_for_answer
 
 
 def report(done: Reloaded) -> list[Text]:
@@ -31,34 +31,23 @@ def report(done: Reloaded) -> list[Text]:
 
 # Longer than a request in flight can take, which a reload waits for.
 WAIT_SECONDS = 150
-_LOOK_SECONDS = 0.2
 
 
-async def ask_relay(location: Location) -> Reloaded:
-    """Has each running relay take up its own file, and waits for their answers."""
+async def ask_relay(store: SideConnection) -> Reloaded:
+    """Has each running relay load its own file again, and waits for their answers."""
+    if not await store.run(store.has_active_relay):
+        raise problems.NO_RELAY_TO_RELOAD.error()
+    # It is a job of its own, since SQLite cannot write in a transaction that has read old rows.
+    key = await store.run(reloads.ask)
 
-    def ask() -> int:
-        with transaction(location, create=False) as db:
-            running = has_active_relay(location, db)
-        if not running:
-            raise problems.NO_RELAY_TO_RELOAD.error()
-        # Apart, since SQLite refuses to write in a transaction that another's commit has outdated.
-        with transaction(location) as db:
-            return reloads.ask(db)
+    def all_answers(db: Transaction) -> list[Reloaded | Refusal | None]:
+        answers = reloads.answers_to(db, key)
+        if not answers or (None in answers and not store.has_active_relay(db)):
+            raise problems.STOPPED_IN_RELOAD.error()
+        return [] if None in answers else answers
 
-    def look(key: int) -> list[Reloaded | Refusal | None]:
-        with transaction(location) as db:
-            answers = reloads.answers_to(db, key)
-            if not answers or (None in answers and not has_active_relay(location, db)):
-                raise problems.STOPPED_IN_RELOAD.error()
-            return answers
-
-    key, loop = await asyncio.to_thread(ask), asyncio.get_running_loop()
-    deadline = loop.time() + WAIT_SECONDS
-    while None in (answers := await asyncio.to_thread(look, key)):
-        if loop.time() > deadline:
-            raise problems.RELOAD_UNANSWERED.error(seconds=WAIT_SECONDS)
-        await asyncio.sleep(_LOOK_SECONDS)
+    if not (answers := await wait_for_answer(lambda: store.run(all_answers), WAIT_SECONDS)):
+        raise problems.RELOAD_UNANSWERED.error(seconds=WAIT_SECONDS)
     for each in answers:
         if isinstance(each, Refusal):
             raise ConfigError(each.mistakes) if each.mistakes else problems.TAKES_NO_RELOAD.error()

@@ -11,16 +11,15 @@ from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.source.usage import day_of
 from mojiokoshi_relay.store import controls, counts, health, holdings, lease
 from mojiokoshi_relay.store.counts import Backlog, SessionCounts
-from mojiokoshi_relay.store.database import Transaction, transaction
+from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.lock import has_active_relay
 from mojiokoshi_relay.util.translation import from_stored
 
 RECENT_SECONDS = 86_400
 
 
-def status(config: Config) -> Json:
-    with transaction(location := config.store_location(), create=False) as db:
-        return report(db, config, has_active_relay(location, db), time.time())
+def status(db: Transaction, config: Config) -> Json:
+    return report(db, config, has_active_relay(config.store_location(), db), time.time())
 
 
 def report(db: Transaction, config: Config, running: bool, now: float) -> Json:

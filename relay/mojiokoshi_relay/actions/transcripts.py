@@ -12,7 +12,7 @@ from mojiokoshi_relay.meeting.speakers import Speakers
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.store import changes, transcripts
-from mojiokoshi_relay.store.database import Transaction, transaction
+from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.text import normalised, searchable, short_name
 from mojiokoshi_relay.util.translation import Text
@@ -110,15 +110,7 @@ def checked_text(what: str, typed: str, most: int = 1000) -> str:
     return typed
 
 
-def stored(config: Config) -> list[Session]:
-    """Oldest first."""
-    with transaction(config.store_location(), create=False) as db:
-        return transcripts.stored_sessions(db)
-
-
-def lines(config: Config, session_id: str | None, containing: str = "") -> Listed:
-    with transaction(config.store_location(), create=False) as db:
-        meeting, sought = named(db, config, session_id), searchable(containing.strip())
-        found = [line for line in meeting.spoken() if sought in searchable(line.text)]
-        withheld = audiences.withheld(db, meeting.session, found)
-    return Listed(meeting.session, found, set(withheld))
+def lines(db: Transaction, config: Config, session_id: str | None, containing: str = "") -> Listed:
+    meeting, sought = named(db, config, session_id), searchable(containing.strip())
+    found = [line for line in meeting.spoken() if sought in searchable(line.text)]
+    return Listed(meeting.session, found, set(audiences.withheld(db, meeting.session, found)))

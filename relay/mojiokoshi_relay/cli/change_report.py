@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from mojiokoshi_relay.cli.common import worded
 from mojiokoshi_relay.model.changes import Change
@@ -14,33 +14,23 @@ from mojiokoshi_relay.util.translation import Text
 if TYPE_CHECKING:
     from mojiokoshi_relay.actions.changes import Plan
     from mojiokoshi_relay.config import Config
-
-T = TypeVar("T")
-
-
-def planned(config: "Config", use_case: Callable[..., T], *arguments: object) -> T:
-    from mojiokoshi_relay.store.database import transaction
-
-    with transaction(config.store_location(), create=False) as db:
-        return use_case(db, config, *arguments)
+    from mojiokoshi_relay.store.side_connection import SideConnection
 
 
-def carry_out(config: "Config", plans: Sequence["Plan"]) -> None:
+def carry_out(store: "SideConnection", config: "Config", plans: Sequence["Plan"]) -> None:
     from mojiokoshi_relay.actions.changes import ask
-    from mojiokoshi_relay.store.database import transaction
 
-    with transaction(config.store_location()) as db:
-        asked, count = ask(db, plans), sum(len(plan.lines) for plan in plans)
+    asked, count = store.call(ask, plans), sum(len(plan.lines) for plan in plans)
     words, erases = config.style.words, any(plan.change.kind == "erase" for plan in plans)
     print((words.lines_erased if erases else words.lines_changed).format(count=count), flush=True)
-    report(config, asked)
+    report(store, config, asked)
 
 
-def report(config: "Config", asked: Mapping[int, Change]) -> None:
+def report(store: "SideConnection", config: "Config", asked: Mapping[int, Change]) -> None:
     """Exits with 1 unless all is done."""
     from mojiokoshi_relay.actions.change_progress import until_shown
 
-    found, words = asyncio.run(until_shown(config, asked, _deliver)), config.style.words
+    found, words = asyncio.run(until_shown(store, config, asked, _deliver)), config.style.words
     for name, (outcomes, health) in found.destinations.items():
         for outcome in outcomes:
             print(f"{short_name(name)}: {words.outcomes[outcome]}")

@@ -11,6 +11,7 @@ from mojiokoshi_relay.util.translation import DEFAULT_LANGUAGE, translated
 
 if TYPE_CHECKING:
     from mojiokoshi_relay.config import Config
+    from mojiokoshi_relay.store.side_connection import SideConnection
 
 _language: ContextVar[str] = ContextVar("language", default=DEFAULT_LANGUAGE)
 
@@ -70,6 +71,13 @@ def configured_for_the_store(file: Path) -> "Config":
     config = load(_speak_as_in(file), with_adapters=False)
     speak(config.top.language)
     return config
+
+
+def store_of(config: "Config", create: bool = False) -> "SideConnection":
+    """Gives the command its one connection to the store, for use in a `with`."""
+    from mojiokoshi_relay.store.side_connection import SideConnection
+
+    return SideConnection(config.store_location(), create)
 
 
 def start_logging(config: "Config", level: str | None) -> None:

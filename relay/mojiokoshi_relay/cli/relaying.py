@@ -26,10 +26,10 @@ async def with_page(
 ) -> None:
     # Slow to import, and needless for a relay without the page.
     from mojiokoshi_relay.demo.play import Samples
-    from mojiokoshi_relay.page import serve as opening
+    from mojiokoshi_relay.page import serve
 
     async with aclosing(Samples()) as samples:
-        await opening.run(current, choices, samples.relay, from_now, announce, page_alone)
+        await serve.run(current, choices, samples.relay, from_now, announce, page_alone)
 
 
 def run_to_the_end(work: Coroutine[Any, Any, None]) -> None:

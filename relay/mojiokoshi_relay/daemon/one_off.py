@@ -22,6 +22,7 @@ from mojiokoshi_relay.source.link_service import FirstSocket, LinkService, Welco
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import NeedsOperator, Problem, problem_of
 from mojiokoshi_relay.util.translation import Text, clauses
+from mojiokoshi_relay.util.waiting import wait_for_answer
 
 _LOOK_SECONDS, _SETTLED_LOOK_SECONDS = 0.1, 0.2
 _FILE_SECONDS = 30
@@ -178,8 +179,7 @@ async def deliver_changes(config: Config, is_settled: Callable[[], Awaitable[boo
         # Neither a session nor a reader's command is taken: only what is stored goes out.
         await relay.start(takes_commands=False)
         await relay.store.flush()
-        while not await is_settled():
-            await asyncio.sleep(_SETTLED_LOOK_SECONDS)
+        await wait_for_answer(is_settled, every=_SETTLED_LOOK_SECONDS)
 
     try:
         await run_until_signal(config, deliver, brief=True)

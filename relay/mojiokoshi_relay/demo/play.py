@@ -23,6 +23,7 @@ from mojiokoshi_relay.demo.session import StandInSession
 from mojiokoshi_relay.model.links import StoredLink
 from mojiokoshi_relay.model.transcript import SAMPLE_PREFIX, Session
 from mojiokoshi_relay.store import adapter_state
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util import problems, proxies
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.translation import Text
@@ -39,7 +40,9 @@ class Samples:
     def __init__(self, speed: float = 1) -> None:
         self._speed, self._tasks, self._playing = speed, Tasks(), 0
 
-    async def relay(self, config: Config, source: str | None, to: Sequence[str]) -> Session:
+    async def relay(
+        self, store: SideConnection, config: Config, source: str | None, to: Sequence[str]
+    ) -> Session:
         """Returns once the meeting is stored, while it plays on."""
         if self._playing >= _MOST_SAMPLES:
             raise problems.TOO_MANY_SAMPLES.error(most=_MOST_SAMPLES)
@@ -52,7 +55,7 @@ class Samples:
             link = StoredLink(service.base_url, session.id, is_sample=True)
             title = Text("Sample meeting: {title}", title=sample.TITLE)
             asked = links.planned(config, link, title.translated(config.top.language), source, to)
-            stored = await links.until_taken(config, asked)
+            stored = await links.until_taken(store, asked)
             self._tasks.spawn(self._play(session, stack.pop_all()))
         # So that the task owns the stand-in before anything can cancel it.
         await asyncio.sleep(0)
@@ -99,7 +102,11 @@ async def show(config: Config, speed: float) -> None:
 
 async def _keep_in_real_store(config: Config, adapter: str, name: str, value: str) -> str | None:
     """What an adapter publishes with a secret outlasts the demo's own store."""
-    return await adapter_state.keep_beside(config.store_location(), adapter, name, value)
+    # It makes no store, since the relay's may be elsewhere.
+    with SideConnection(config.store_location(), create=False) as store:
+        if store.is_missing:
+            return None
+        return await store.run(adapter_state.keep, adapter, name, value)
 
 
 async def _while_anyone_listens(relay: Relay, speaking: Awaitable[None]) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from aiohttp import web
@@ -47,7 +47,7 @@ async def serving(
     play_sample: PlaySample,
 ) -> AsyncIterator[Page]:
     """`address` is the URL at which this computer reaches the socket."""
-    with closing(SideConnection(current.config.store_location())) as store:
+    with SideConnection(current.config.store_location()) as store:
         tasks = Tasks()
         tracker = ChangeTracker(current, store, tasks.spawn)
         page = Page(

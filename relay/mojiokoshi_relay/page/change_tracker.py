@@ -68,7 +68,7 @@ class ChangeTracker:
 
     async def _follow(self, tracked: Tracked, asked: Mapping[int, Change]) -> None:
         now = asyncio.get_running_loop().time
-        soon, cleaner = now() + WAIT_SECONDS, Cleaner(self._store.location, asked)
+        soon, cleaner = now() + WAIT_SECONDS, Cleaner(self._store, asked)
         while True:
             await asyncio.sleep(_LOOK_SECONDS if now() < soon else _LATER_LOOK_SECONDS)
             with contextlib.suppress(NeedsOperator):

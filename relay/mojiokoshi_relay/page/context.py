@@ -22,7 +22,7 @@ from mojiokoshi_relay.util.translation import Language, Text, translated
 from mojiokoshi_relay.util.waiting import Tasks
 from mojiokoshi_relay.util.wording import WORDS
 
-PlaySample = Callable[[Config, str | None, Sequence[str]], Awaitable[Session]]
+PlaySample = Callable[[SideConnection, Config, str | None, Sequence[str]], Awaitable[Session]]
 """Starts the sample meeting as that source's, to those destinations."""
 
 _TEMPLATES = Environment(

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 
-from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.edit import (
     Edit,
     Snapshot,
@@ -14,10 +13,7 @@ from mojiokoshi_relay.config.edit import (
 )
 from mojiokoshi_relay.daemon.reload.current import CurrentConfig
 from mojiokoshi_relay.settings import glossary, problems
-from mojiokoshi_relay.store import lease
-from mojiokoshi_relay.store.database import transaction
 from mojiokoshi_relay.util.errors import AdapterError, explained
-from mojiokoshi_relay.util.problems import CONFIGS_DIFFER
 
 
 def is_read_only(current: CurrentConfig) -> bool:
@@ -57,10 +53,7 @@ async def save(
 async def take_up(current: CurrentConfig, alone: bool = False) -> list[str]:
     """After a save. Gives the keys that wait for a restart. If `alone`, files may differ."""
     try:
-        needs_restart = list((await current.reload()).needs_restart)
-        if current.config.top.share_sources and not alone:
-            await asyncio.to_thread(_require_agreement, current.config)
-        return needs_restart
+        return list((await current.reload(must_agree=not alone)).needs_restart)
     except AdapterError as error:
         raise problems.NOT_TAKEN_UP.mistake(why=explained(error)) from None
 
@@ -84,10 +77,3 @@ async def set_in_glossary(
         await save(current, glossary.remove_from_glossary(source, word), version)
     else:
         await save(current, glossary.add_to_glossary(source, {word: meaning}), version)
-
-
-def _require_agreement(config: Config) -> None:
-    """Another relay may read a copy of the file, and hold the very source that was changed."""
-    with transaction(config.store_location()) as db:
-        if len({each.config_digest for each in lease.offers(db).values()}) > 1:
-            raise CONFIGS_DIFFER.error()

@@ -20,8 +20,8 @@ from mojiokoshi_relay.page.auth import derived, is_same, sign_in_url
 from mojiokoshi_relay.page.context import PlaySample
 from mojiokoshi_relay.page.routes.sign_in import ID_HEADER
 from mojiokoshi_relay.store import page
-from mojiokoshi_relay.store.database import transaction
-from mojiokoshi_relay.store.lock import has_active_relay, is_held_briefly
+from mojiokoshi_relay.store.lock import is_held_briefly
+from mojiokoshi_relay.store.side_connection import SideConnection
 
 log = structlog.get_logger()
 
@@ -37,20 +37,13 @@ def addresses(config: Config, port: int | None) -> list[Address]:
     return [Address(web.host if web else "127.0.0.1", each) for each in ports]
 
 
-def has_relay(config: Config) -> bool:
-    with transaction(location := config.store_location(), create=False) as db:
-        return has_active_relay(location, db) and not is_held_briefly(location)
+def has_relay(store: SideConnection) -> bool:
+    return store.call(store.has_active_relay) and not is_held_briefly(store.location)
 
 
-def renew_sign_in(config: Config) -> None:
-    with transaction(config.store_location()) as db:
-        page.renew(db)
-
-
-async def served_already(config: Config) -> str | None:
+async def served_already(store: SideConnection, config: Config) -> str | None:
     """The sign-in URL, if this store's page answers where it was last served."""
-    with transaction(config.store_location(), create=False) as db:
-        secret, address = page.secret(db), page.address(db)
+    secret, address = await store.run(lambda db: (page.secret(db), page.address(db)))
     if not (secret and address):
         return None
     for _ in range(2):

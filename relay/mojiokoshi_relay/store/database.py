@@ -2,8 +2,6 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -50,26 +48,10 @@ class StoreBusy(NeedsOperator):
     """Another connection kept a SQLite store locked for longer than we wait."""
 
 
-def connect(location: Location) -> Engine:
+def connect(location: Location, **postgres_options: Any) -> Engine:
     if isinstance(location, Path):
         return _sqlite(location)
-    return restores.following(postgres.engine_for(location, **_OPTIONS))
-
-
-@contextmanager
-def transaction(location: Location, create: bool = True) -> Iterator[Connection]:
-    """One transaction of a command that runs beside the daemon, or without one."""
-    # A file made by whoever only came to look could shut out the daemon's own user.
-    absent = isinstance(location, Path) and not (create or location.exists())
-    engine = create_engine("sqlite://") if absent else connect(location)
-    try:
-        migrate(engine)
-        with engine.begin() as db:
-            yield db
-    except DBAPIError as error:
-        raise unusable(location, error) from None
-    finally:
-        engine.dispose()
+    return restores.following(postgres.engine_for(location, **_OPTIONS, **postgres_options))
 
 
 def migrate(engine: Engine) -> None:

@@ -158,7 +158,7 @@ class StoreLock:
             return job(db, *arguments)
 
     async def _after_pauses(self, work: Callable[[], T]) -> T:
-        """Lets whoever waits in `ahead_of_relay` go first."""
+        """Lets whoever holds `turn_before_relay` go first."""
 
         def in_turn() -> T:
             if self._turn and os.path.exists(self._turn.lock_file):
@@ -189,22 +189,15 @@ def has_active_relay(location: Location, db: Connection) -> bool:
     return lease.is_held(db) if held is None else held
 
 
-def ahead_of_relay(location: Location, job: Callable[[Connection], T]) -> T:
-    """One transaction that waits out a busy store, and comes before the relay's next commit.
-
-    So no line that is spoken meanwhile is sent before the relay knows of a pause or a stop.
-    """
+@contextlib.contextmanager
+def turn_before_relay(location: Location) -> Iterator[None]:
+    """Holds back the next commit of the relay on a SQLite store."""
     with contextlib.ExitStack() as stack:
         if isinstance(location, Path):
             # If another command keeps the turn, the relay waits for that one.
             with contextlib.suppress(OSError):
                 stack.enter_context(_turn_lock_of(location).acquire(_TURN_SECONDS, 0.01))
-        while True:
-            with contextlib.suppress(database.StoreBusy), database.transaction(location) as db:
-                # First, since a SQLite transaction that has read cannot wait for its turn to write.
-                lease.raise_signal(db)
-                return job(db)
-            time.sleep(0.01)
+        yield
 
 
 @contextlib.contextmanager

@@ -1,40 +1,110 @@
-"""A lasting way into the store beside the relay's own, for the web page. It needs no lease."""
+"""The way into the store for everyone but the relay: a command, the page, or a reload."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
+from sqlalchemy import Engine, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from mojiokoshi_relay.store import database
+from mojiokoshi_relay.store import database, lease, lock, overwriting
+from mojiokoshi_relay.store.database import Location, Transaction
 
 T = TypeVar("T")
 
-# Its own few, so that no number of readers can take those on which the relay looks up hosts.
+# It has threads of its own, so that readers cannot take those on which the relay looks up hosts.
 _THREADS = 3
 
 
 class SideConnection:
-    def __init__(self, location: database.Location) -> None:
-        self.location, self._engine = location, database.connect(location)
-        self._threads = ThreadPoolExecutor(_THREADS)
-        self._migrated = False
+    """Runs jobs on the store, each in one transaction. It needs no lease.
 
-    async def run(self, job: Callable[..., T], *arguments: Any) -> T:
-        """One transaction. Raises `NeedsOperator` if the store cannot be used."""
-        try:
-            return await asyncio.wrap_future(self._threads.submit(self._do, job, *arguments))
-        except DBAPIError as error:
-            raise database.unusable(self.location, error) from None
+    A job is a function whose first argument is the transaction. The store is opened at the first
+    job, and every job raises `FixNeeded` if the store cannot be used.
+    """
+
+    def __init__(self, location: Location, create: bool = True) -> None:
+        """Without `create`, a missing SQLite store reads as an empty one.
+
+        A file that was made by someone who only came to look could shut out the relay's own user.
+        """
+        self.location, self._creates = location, create
+        self._engine: Engine | None = None
+        self._is_migrated, self._opening = False, threading.Lock()
+        self._threads = ThreadPoolExecutor(_THREADS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        self._engine.dispose()
+        if self._engine:
+            self._engine.dispose()
 
-    def _do(self, job: Callable[..., T], *arguments: Any) -> T:
-        if not self._migrated:
-            database.migrate(self._engine)
-            self._migrated = True
-        with self._engine.begin() as db:
+    @property
+    def is_missing(self) -> bool:
+        """Whether there is no store, and this connection is not to make one."""
+        return isinstance(self.location, Path) and not (self._creates or self.location.exists())
+
+    def call(self, job: Callable[..., T], *arguments: Any) -> T:
+        """Runs the job on this thread."""
+        with self.transaction() as db:
             return job(db, *arguments)
+
+    async def run(self, job: Callable[..., T], *arguments: Any) -> T:
+        """Runs the job on another thread, so that the event loop goes on."""
+        return await asyncio.wrap_future(self._threads.submit(self.call, job, *arguments))
+
+    def call_ahead_of_relay(self, job: Callable[..., T], *arguments: Any) -> T:
+        """Runs the job before the relay's next commit, and waits out a busy store.
+
+        So no line that is spoken meanwhile is sent before the relay knows of a pause or a stop.
+        """
+        with lock.turn_before_relay(self.location):
+            while True:
+                with contextlib.suppress(database.StoreBusy), self.transaction() as db:
+                    # This is first, since a SQLite transaction that has read cannot wait to write.
+                    lease.raise_signal(db)
+                    return job(db, *arguments)
+                time.sleep(0.01)
+
+    def has_active_relay(self, db: Transaction) -> bool:
+        """A job that tells whether a relay is running on this store."""
+        return lock.has_active_relay(self.location, db)
+
+    def empty_journal(self) -> bool:
+        """Clears erased words out of SQLite's files. Gives False while a reader needs them."""
+        with self._opened() as engine:
+            return overwriting.empty_journal(engine)
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        with self._opened() as engine, engine.begin() as db:
+            yield db
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[Engine]:
+        try:
+            if self.is_missing:
+                with contextlib.ExitStack() as stack:
+                    stack.callback((empty := create_engine("sqlite://")).dispose)
+                    database.migrate(empty)
+                    yield empty
+                return
+            with self._opening:
+                # The page outlasts a restart of PostgreSQL, after which a pause must still work.
+                self._engine = self._engine or database.connect(self.location, pool_pre_ping=True)
+                if not self._is_migrated:
+                    database.migrate(self._engine)
+                    self._is_migrated = True
+            yield self._engine
+        except DBAPIError as error:
+            raise database.unusable(self.location, error) from None

@@ -1,7 +1,8 @@
 """Background tasks, and waiting for a signal, a time or an operator."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable
+import math
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
 from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
@@ -103,3 +104,13 @@ def revealed(secrets: list[Secret]) -> list[str | None]:
         except NeedsOperator:
             values.append(None)
     return values
+
+
+async def wait_for_answer(
+    look: Callable[[], Awaitable[T]], seconds: float = math.inf, every: float = 0.1
+) -> T:
+    """Looks again and again until the answer is true, or `seconds` are over. Gives the last."""
+    deadline = (now := asyncio.get_running_loop().time)() + seconds
+    while not (answer := await look()) and now() < deadline:
+        await asyncio.sleep(every)
+    return answer

@@ -4,13 +4,14 @@ from typing import Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.change_report import carry_out, planned
+from mojiokoshi_relay.cli.change_report import carry_out
 from mojiokoshi_relay.cli.common import (
     DEFAULT_CONFIG,
     ConfigFile,
     LineId,
     SessionId,
     configured,
+    store_of,
     worded,
 )
 from mojiokoshi_relay.util import problems
@@ -30,8 +31,8 @@ def correct(
 
     if undo == (text is not None):
         raise problems.TEXT_OR_UNDO.mistake(what="TEXT")
-    loaded = configured(config)
-    carry_out(loaded, [planned(loaded, changes.correct, session, line_id, text)])
+    with store_of(loaded := configured(config)) as store:
+        carry_out(store, loaded, [store.call(changes.correct, loaded, session, line_id, text)])
 
 
 def replace(
@@ -46,13 +47,13 @@ def replace(
 
     if undo == (new is not None):
         raise problems.TEXT_OR_UNDO.mistake(what="NEW")
-    loaded = configured(config)
-    plan = planned(loaded, changes.replace, session, old, new)
-    if plan.unreached:
-        print(worded(changes.unreached_words(plan)))
-    if undo and changes.is_in_glossary(loaded, plan):
-        print(worded(changes.STILL_IN_GLOSSARY))
-    carry_out(loaded, [plan])
+    with store_of(loaded := configured(config)) as store:
+        plan = store.call(changes.replace, loaded, session, old, new)
+        if plan.unreached:
+            print(worded(changes.unreached_words(plan)))
+        if undo and changes.is_in_glossary(loaded, plan):
+            print(worded(changes.STILL_IN_GLOSSARY))
+        carry_out(store, loaded, [plan])
 
 
 def mark(
@@ -64,5 +65,5 @@ def mark(
     """Mark a line for the minutes."""
     from mojiokoshi_relay.actions import changes
 
-    loaded = configured(config)
-    carry_out(loaded, [planned(loaded, changes.mark, session, line_id, kind)])
+    with store_of(loaded := configured(config)) as store:
+        carry_out(store, loaded, [store.call(changes.mark, loaded, session, line_id, kind)])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.change_report import carry_out, planned
+from mojiokoshi_relay.cli.change_report import carry_out
 from mojiokoshi_relay.cli.commands.lines import row
 from mojiokoshi_relay.cli.common import (
     DEFAULT_CONFIG,
@@ -15,6 +15,7 @@ from mojiokoshi_relay.cli.common import (
     SessionId,
     configured,
     note,
+    store_of,
     worded,
 )
 from mojiokoshi_relay.cli.prompts import is_yes
@@ -51,19 +52,19 @@ def erase(
     misplaced = (more_lines and not line) or (all_sessions and (speaker is None or session))
     if misplaced or [bool(line), speaker is not None, meeting].count(True) != 1:
         raise problems.WHAT_TO_ERASE.mistake()
-    loaded = configured(config)
-    if line:
-        plans = [planned(loaded, changes.erase_lines, session, [*line, *(more_lines or ())])]
-    elif speaker is not None:
-        plans = planned(loaded, changes.erase_speaker, session, speaker, all_sessions)
-    else:
-        plans = [planned(loaded, changes.erase_meeting, session)]
-    quotes = changes.quotes_of(plans)
-    if not (yes or _agreed(plans, quotes, loaded.style)):
-        sys.exit(loaded.style.words.not_erased)
-    # This goes first, since nothing tells of these entries once the erasure is asked for.
-    is_whole = not quotes or _taken_back(config, quotes)
-    carry_out(loaded, plans)
+    with store_of(loaded := configured(config)) as store:
+        if line:
+            plans = [store.call(changes.erase_lines, loaded, session, [*line, *(more_lines or ())])]
+        elif speaker is not None:
+            plans = store.call(changes.erase_speaker, loaded, session, speaker, all_sessions)
+        else:
+            plans = [store.call(changes.erase_meeting, loaded, session)]
+        quotes = changes.quotes_of(plans)
+        if not (yes or _agreed(plans, quotes, loaded.style)):
+            sys.exit(loaded.style.words.not_erased)
+        # This goes first, since nothing tells of these entries once the erasure is asked for.
+        is_whole = not quotes or _taken_back(config, quotes)
+        carry_out(store, loaded, plans)
     if not is_whole:
         sys.exit(1)
 

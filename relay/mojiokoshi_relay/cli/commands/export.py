@@ -14,6 +14,7 @@ from mojiokoshi_relay.cli.common import (
     SessionId,
     configured,
     note,
+    store_of,
     worded,
 )
 from mojiokoshi_relay.util import problems
@@ -75,7 +76,8 @@ def export(
     if links:
         if shown_at is not None:
             raise problems.LINKS_HOLD_ALL.mistake()
-        found = asyncio.run(exports.links(loaded, session_id, note, include_withheld))
+        with store_of(loaded) as store:
+            found = asyncio.run(exports.links(store, loaded, session_id, note, include_withheld))
         note(
             Text(
                 "warning: for {minutes} minutes anyone who has these links can read everything "
@@ -91,8 +93,10 @@ def export(
     if chosen == "docx" and not output and sys.stdout.isatty():
         raise problems.WORD_NEEDS_FILE.mistake()
     destination = None if shown_at is None else loaded.destination(shown_at)
-    unread = asyncio.run(deletions.look(loaded, session_id))
-    transcript = exports.transcript(loaded, session_id, chosen, destination, include_withheld)
+    with store_of(loaded) as store:
+        unread = asyncio.run(deletions.look(store, loaded, session_id))
+        asked = session_id, chosen, destination, include_withheld
+        transcript = store.call(exports.read, loaded, *asked)
     _write(transcript.data, output)
     if transcript.excerpt.withheld:
         _tell_of_withheld(transcript, offers_view=destination is None)

@@ -5,9 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.change_report import planned, report
+from mojiokoshi_relay.cli.change_report import report
 from mojiokoshi_relay.cli.commands.lines import row
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, configured, note, say, worded
+from mojiokoshi_relay.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    configured,
+    note,
+    say,
+    store_of,
+    worded,
+)
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
@@ -27,33 +35,27 @@ def held(
 ) -> None:
     """List, post or discard the speech that is held."""
     from mojiokoshi_relay.actions import held as holds
-    from mojiokoshi_relay.actions.changes import ask
     from mojiokoshi_relay.store import restores
-    from mojiokoshi_relay.store.database import transaction
 
     if post and discard:
         raise problems.POST_OR_DISCARD.mistake()
-    loaded = configured(config)
-    found = planned(loaded, holds.listed, session)
-    with transaction(loaded.store_location(), create=False) as db:
-        plans, was_restored = holds.plans(db, found, post), restores.is_unacknowledged(db)
-    if was_restored:
-        note(problems.RESTORE_WARNING)
-    if not found:
-        note(Text("No speech is held."))
-    if not (post or discard):
-        return _print(found, loaded)
-    if not (found or was_restored):
-        return
-    with transaction(loaded.store_location()) as db:
-        asked, count = ask(db, plans), sum(len(each.lines) for each in found)
-        if session is None:
-            restores.acknowledge(db)
-    if post:
-        say(Text("Held lines to post: {count}", count=count))
-    else:
-        say(Text("Held lines to discard: {count}", count=count))
-    report(loaded, asked)
+    with store_of(loaded := configured(config)) as store:
+        found = store.call(holds.listed, loaded, session)
+        if was_restored := store.call(restores.is_unacknowledged):
+            note(problems.RESTORE_WARNING)
+        if not found:
+            note(Text("No speech is held."))
+        if not (post or discard):
+            return _print(found, loaded)
+        if not (found or was_restored):
+            return
+        asked = store.call(holds.ask, store.call(holds.plans, found, post), session is None)
+        count = sum(len(each.lines) for each in found)
+        if post:
+            say(Text("Held lines to post: {count}", count=count))
+        else:
+            say(Text("Held lines to discard: {count}", count=count))
+        report(store, loaded, asked)
 
 
 def _print(meetings: Sequence["HeldMeeting"], config: "Config") -> None:

@@ -12,6 +12,7 @@ from mojiokoshi_relay.cli.common import (
     SessionId,
     configured,
     note,
+    store_of,
 )
 from mojiokoshi_relay.meeting.minutes import in_one_line
 from mojiokoshi_relay.model.transcript import Line
@@ -23,9 +24,10 @@ _LONGEST_ID = 300
 
 def meetings(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """List the stored meetings, oldest first."""
-    from mojiokoshi_relay.actions.transcripts import stored
+    from mojiokoshi_relay.store.transcripts import stored_sessions
 
-    sessions, style = stored(loaded := configured(config)), loaded.style
+    with store_of(loaded := configured(config)) as store:
+        sessions, style = store.call(stored_sessions), loaded.style
     if as_json:
         entries = [
             {
@@ -54,7 +56,8 @@ def lines(
     """List a meeting's lines, with their ids."""
     from mojiokoshi_relay.actions import transcripts
 
-    found = transcripts.lines(loaded := configured(config), session, find)
+    with store_of(loaded := configured(config)) as store:
+        found = store.call(transcripts.lines, loaded, session, find)
     for line in found.lines:
         print(row(line, loaded.style, line.number in found.withheld))
     if not found.lines:

@@ -17,6 +17,7 @@ from mojiokoshi_relay.cli.common import (
     configured,
     note,
     start_logging,
+    store_of,
 )
 from mojiokoshi_relay.util.translation import Text
 
@@ -39,13 +40,15 @@ def open(
 ) -> None:
     """Open the web page: set up, watch and correct. Starts the relay if none is running."""
     from mojiokoshi_relay.cli import relaying
-    from mojiokoshi_relay.page import serve as opening
+    from mojiokoshi_relay.page import serve
+    from mojiokoshi_relay.store import page
 
-    loaded = _config_if_any(config)
-    if renew:
-        opening.renew_sign_in(loaded)
-    beside = opening.has_relay(loaded)
-    if beside and (url := asyncio.run(opening.served_already(loaded))):
+    with store_of(loaded := _config_if_any(config), create=renew) as store:
+        if renew:
+            store.call(page.renew)
+        beside = serve.has_relay(store)
+        url = asyncio.run(serve.served_already(store, loaded)) if beside else None
+    if url:
         advice = Text("The relay is running. This URL opens its page:")
         _announce(advice, not no_browser, url).join(_BROWSER_SECONDS)
         return
@@ -54,7 +57,7 @@ def open(
         if beside
         else Text("Leave this window open: it is the relay. This URL opens its page:")
     )
-    current, choices = relaying.in_force(config, loaded), opening.addresses(loaded, port)
+    current, choices = relaying.in_force(config, loaded), serve.addresses(loaded, port)
     announce = partial(_announce, advice, not no_browser)
     relaying.run_to_the_end(relaying.with_page(current, choices, from_now, announce, beside))
 

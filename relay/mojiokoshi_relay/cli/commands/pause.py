@@ -11,6 +11,7 @@ from mojiokoshi_relay.cli.common import (
     configured,
     configured_for_the_store,
     note,
+    store_of,
 )
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.text import short_name
@@ -42,14 +43,15 @@ def pause(
     # With no relay running, this command takes earlier lines out itself.
     loaded = configured_for_the_store(config) if back is None else configured(config)
     names = _names(destination, every, session)
-    if session is None:
-        switched = switch(loaded, names, True, until_resumed, back)
-    else:
-        switched = switch_meeting(loaded, session, True, back)
-    if back is None:
-        return _print(loaded, switched)
-    _print(loaded, switched, loaded.style.words.paused_back.format(minutes=f"{back:g}"))
-    report(loaded, switched.asked)
+    with store_of(loaded, create=True) as store:
+        if session is None:
+            switched = switch(store, loaded, names, True, until_resumed, back)
+        else:
+            switched = switch_meeting(store, session, True, back)
+        if back is None:
+            return _print(loaded, switched)
+        _print(loaded, switched, loaded.style.words.paused_back.format(minutes=f"{back:g}"))
+        report(store, loaded, switched.asked)
 
 
 def resume(
@@ -62,10 +64,11 @@ def resume(
     from mojiokoshi_relay.actions.pause import switch, switch_meeting
 
     loaded, names = configured_for_the_store(config), _names(destination, every, session)
-    if session is None:
-        switched = switch(loaded, names, pauses=False)
-    else:
-        switched = switch_meeting(loaded, session, pauses=False)
+    with store_of(loaded, create=True) as store:
+        if session is None:
+            switched = switch(store, loaded, names, pauses=False)
+        else:
+            switched = switch_meeting(store, session, pauses=False)
     _print(loaded, switched)
     if {"still_all_paused", "meeting_still_paused"} & set(switched.outcomes.values()):
         note(Text("`moji-relay resume --all` lifts every pause."))

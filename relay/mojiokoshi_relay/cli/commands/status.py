@@ -8,7 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from mojiokoshi_relay.actions import status_text
-from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, configured, worded
+from mojiokoshi_relay.cli.common import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigFile,
+    configured,
+    store_of,
+    worded,
+)
 from mojiokoshi_relay.model import Json
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text, listed
@@ -44,7 +51,8 @@ def status(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None
 
     from mojiokoshi_relay.actions import status as statuses
 
-    found = statuses.status(loaded := configured(config))
+    with store_of(loaded := configured(config)) as store:
+        found = store.call(statuses.status, loaded)
     if as_json:
         print(json.dumps(found, ensure_ascii=False, indent=2))
         return

@@ -13,8 +13,11 @@ from mojiokoshi_relay.actions.reload import ask_relay
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load
-from mojiokoshi_relay.store import reloads
+from mojiokoshi_relay.store import lease, reloads
+from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.reloads import Reloaded
+from mojiokoshi_relay.store.side_connection import SideConnection
+from mojiokoshi_relay.util.problems import CONFIGS_DIFFER
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.waiting import revealed
 
@@ -42,17 +45,24 @@ class CurrentConfig:
         self._on_change, self._reading = on_change, asyncio.Lock()
         self._at_start = _restart_values(config)
 
-    async def reload(self) -> Reloaded:
+    async def reload(self, must_agree: bool = False) -> Reloaded:
         """Has every relay on the store take up its file, and waits for those that are no standby.
 
         Raises `ConfigError` for a bad file, which changes nothing. Raises `NeedsOperator` if no
-        relay could take it up, though this process then has.
+        relay could take it up, though this process then has. With `must_agree` it also raises if
+        relays that share sources then have different configs.
         """
         await self._read()
         if self.relay is None or self.relay.shares:
             key = self.relay.store.relay if self.relay else None
-            await asyncio.to_thread(exclusions.publish, self.config, key)
-            return await ask_relay(self.config.store_location())
+            with SideConnection(self.config.store_location(), create=False) as store:
+                if not isinstance(store.location, Path):
+                    # The next commit of every other relay then knows whom the file excludes.
+                    await store.run(exclusions.note, self.config, key)
+                done = await ask_relay(store)
+                if must_agree and self.config.top.share_sources:
+                    await store.run(_require_agreement)
+                return done
         self.relay.store.submit(reloads.announce, self.relay.store.relay)
         return await self._apply(self.relay)
 
@@ -93,3 +103,9 @@ def _restart_values(config: Config) -> dict[str, object]:
         for key, value in config.top
         if key in RESTART_KEYS
     }
+
+
+def _require_agreement(db: Transaction) -> None:
+    """Another relay may read a copy of the file, and hold the very source that was changed."""
+    if len({each.config_digest for each in lease.offers(db).values()}) > 1:
+        raise CONFIGS_DIFFER.error()

@@ -60,13 +60,14 @@ async def summary(request: web.Request) -> web.Response:
 @routes.get(f"{PATH}/deletions")
 async def look_for_deletions(request: web.Request) -> web.Response:
     page = page_of(request)
-    unread = await deletions.look(page.config, key_of(request))
+    unread = await deletions.look(page.store, page.config, key_of(request))
     return web.Response(headers=_unread_header(page, unread))
 
 
 @routes.get(f"{PATH}/export/{{form:{'|'.join(_FILES)}}}")
 async def download(request: web.Request) -> web.Response:
-    unread = await deletions.look((page := page_of(request)).config, key_of(request))
+    page = page_of(request)
+    unread = await deletions.look(page.store, page.config, key_of(request))
     found = await _read(request, request.match_info["form"])
     excerpt, style, (extension, kind) = found.excerpt, found.style, _FILES[found.form]
     date = style.date(excerpt.session.started_at, "%Y%m%d")

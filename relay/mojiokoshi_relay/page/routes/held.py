@@ -60,8 +60,8 @@ async def acknowledge(request: web.Request) -> web.Response:
 
 @routes.post("/resume/removed")
 async def resume_removed(request: web.Request) -> web.Response:
-    name = (await fields(request)).get("destination", "")
-    await asyncio.to_thread(pause.resume_removed, page_of(request).config, name)
+    page, name = page_of(request), (await fields(request)).get("destination", "")
+    await asyncio.to_thread(pause.resume_removed, page.store, page.config, name)
     return answer()
 
 

@@ -47,7 +47,7 @@ async def play_sample(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
     to = [page.config.destination(name) for name in form.getall("destination", [])]
     source = to[0].source if to else next(iter(page.config.sources), None)
-    session = await page.play_sample(page.config, source, [each.name for each in to])
+    session = await page.play_sample(page.store, page.config, source, [each.name for each in to])
     return answer(go=f"/meetings/{session.key}")
 
 
@@ -57,7 +57,7 @@ async def pause_now(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
     names, minutes = form.getall("destination", None), _minutes(form.get("back", ""))
     _, asked = await asyncio.to_thread(
-        pause.switch, page.config, names, True, "until_resumed" in form, minutes
+        pause.switch, page.store, page.config, names, True, "until_resumed" in form, minutes
     )
     if asked and minutes:
         page.changes.follow(
@@ -71,11 +71,11 @@ async def pause_now(request: web.Request) -> web.Response:
 @routes.post("/resume")
 async def resume(request: web.Request) -> web.Response:
     """Lifts the pauses of the destinations that the form names or, without any, of everything."""
-    config = page_of(request).config
+    page = page_of(request)
     if names := (await fields(request)).getall("destination", None):
-        await asyncio.to_thread(pause.switch, config, names, False)
+        await asyncio.to_thread(pause.switch, page.store, page.config, names, False)
     else:
-        await asyncio.to_thread(pause.resume_everything, config)
+        await asyncio.to_thread(pause.resume_everything, page.store)
     return answer()
 
 

@@ -19,7 +19,9 @@ async def relay_link(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
     to = form.getall("destination", [] if "as_ticked" in form else None)
     title, known = form.get("title", ""), await page.store.run(links.unfinished)
-    session = await links.relay(page.config, form.get("link", ""), title, form.get("source"), to)
+    session = await links.relay(
+        page.store, page.config, form.get("link", ""), title, form.get("source"), to
+    )
     said = _news(known.get(session.key), session, links.checked_title(title))
     return answer(go=f"/meetings/{session.key}", notice="\n".join(map(page.say, said)))
 

@@ -60,14 +60,14 @@ async def events(request: web.Request) -> web.StreamResponse:
 
 @routes.post(f"{PATH}/stop")
 async def stop(request: web.Request) -> web.Response:
-    await links.stop(page_of(request).config, key_of(request))
+    await links.stop(page_of(request).store, key_of(request))
     return answer()
 
 
 @routes.post(f"{PATH}/{{switch:pause|resume}}")
 async def switch(request: web.Request) -> web.Response:
     pauses = request.match_info["switch"] == "pause"
-    await asyncio.to_thread(pause.switch_meeting, page_of(request).config, key_of(request), pauses)
+    await asyncio.to_thread(pause.switch_meeting, page_of(request).store, key_of(request), pauses)
     return answer()
 
 

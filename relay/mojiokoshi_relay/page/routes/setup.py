@@ -81,7 +81,7 @@ async def choose_language(request: web.Request) -> web.Response:
 @routes.post("/setup/begin")
 async def begin(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
-    await page.setup.begin(draft := await new_draft(page.current, page.language, form))
+    await page.setup.begin(draft := await new_draft(page.current, page.store, page.language, form))
     return answer(go=_step(draft.furthest))
 
 
@@ -157,7 +157,7 @@ async def sample_events(request: web.Request) -> web.StreamResponse:
 async def send_sample(request: web.Request) -> web.Response:
     page = page_of(request)
     to = page.config.destination((await fields(request)).get("to", ""))
-    session = await page.play_sample(page.config, to.source, [to.name])
+    session = await page.play_sample(page.store, page.config, to.source, [to.name])
     return answer(go=address("/setup/sample", to=to.name, meeting=str(session.key)))
 
 

@@ -18,6 +18,7 @@ from mojiokoshi_relay.settings.adapter_fields import Field, Kind, fields_of
 from mojiokoshi_relay.settings.init import NewConfig, free_name, ordered_adapters
 from mojiokoshi_relay.settings.logins import Logins
 from mojiokoshi_relay.settings.tables import Table
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained
 
 
@@ -32,13 +33,14 @@ class Draft:
     def __init__(
         self,
         current: CurrentConfig,
+        store: SideConnection,
         language: str,
         platform: str,
         adapter: type[Adapter],
         source: str,
         replaces: Replaced | None,
     ) -> None:
-        self._current, self._logins = current, Logins()
+        self._current, self._store, self._logins = current, store, Logins()
         self.platform, self.source, self.replaces = platform, source, replaces
         self.name = replaces.name if replaces else free_name(platform, current.config.destinations)
         self.fields = fields_of(platform, adapter)
@@ -147,7 +149,7 @@ class Draft:
     async def _try(self, table: Table) -> None:
         config = self._current.config
         findings = await destinations.trial(self.name, table, config)
-        self.twins = await twins_of(table, config, but_for=self.name if self.replaces else "")
+        self.twins = await twins_of(self._store, table, config, self.name if self.replaces else "")
         self.table, self.findings = table, findings
 
 
@@ -164,7 +166,9 @@ def can_sign_in_again(destination: Destination) -> bool:
     return is_interviewer and not _needs(destinations.fields(destination), "path")
 
 
-async def new_draft(current: CurrentConfig, language: str, form: Mapping[str, str]) -> Draft:
+async def new_draft(
+    current: CurrentConfig, store: SideConnection, language: str, form: Mapping[str, str]
+) -> Draft:
     """Of a "platform", or of the destination that it "replaces". Refuses what it could not save."""
     platform, replaces = form.get("platform", ""), None
     if current.file.exists():
@@ -176,7 +180,7 @@ async def new_draft(current: CurrentConfig, language: str, form: Mapping[str, st
         await asyncio.to_thread(NewConfig, current.file)
     if (adapter := (await platforms()).get(platform)) is None:
         raise problems.NO_SUCH_PLATFORM.mistake()
-    return Draft(current, language, platform, adapter, form.get("source", ""), replaces)
+    return Draft(current, store, language, platform, adapter, form.get("source", ""), replaces)
 
 
 def _can_be_asked(name: str, adapter: type[Adapter]) -> bool:

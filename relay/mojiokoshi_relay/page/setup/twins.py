@@ -9,12 +9,15 @@ from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.delivery.adapter_calls import guarded
 from mojiokoshi_relay.settings.tables import Table
 from mojiokoshi_relay.store import health
-from mojiokoshi_relay.store.database import transaction
+from mojiokoshi_relay.store.database import Transaction
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.errors import AdapterError
 from mojiokoshi_relay.util.secret import Secret
 
 
-async def twins_of(table: Table, config: Config, but_for: str = "") -> list[str]:
+async def twins_of(
+    store: SideConnection, table: Table, config: Config, but_for: str = ""
+) -> list[str]:
     """Those with the same settings, and those that the relay has opened at the same place."""
     saved = [
         each
@@ -30,7 +33,7 @@ async def twins_of(table: Table, config: Config, but_for: str = "") -> list[str]
     with suppress(AdapterError):
         async with open_connections() as connections:
             channel = await guarded(new.adapter(connections.platforms).open())
-        twins |= await asyncio.to_thread(_opened_at, channel.address, new.adapter_name, config)
+        twins |= await store.run(_opened_at, channel.address, new.adapter_name)
     return [each.name for each in saved if each.name in twins]
 
 
@@ -46,11 +49,10 @@ def _alike(new: Destination, saved: list[Destination]) -> set[str]:
     return found
 
 
-def _opened_at(address: str, adapter: str, config: Config) -> set[str]:
+def _opened_at(db: Transaction, address: str, adapter: str) -> set[str]:
     def place(address: str) -> str:
         # Matrix puts the account first, and a second account in a room doubles its lines too.
         return address.partition(" ")[2] if adapter == "matrix" else address
 
-    with transaction(config.store_location(), create=False) as db:
-        records = health.all_records(db).values()
+    records = health.all_records(db).values()
     return {each.name for each in records if each.address and place(each.address) == place(address)}
