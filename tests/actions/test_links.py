@@ -12,7 +12,7 @@ from mojiokoshi_relay.demo import sample
 from mojiokoshi_relay.demo.play import Samples
 from mojiokoshi_relay.store import health, tables, transcripts
 from mojiokoshi_relay.store.side_connection import SideConnection
-from mojiokoshi_relay.util.errors import NeedsOperator, UsageError, explained
+from mojiokoshi_relay.util.errors import FixNeeded, UsageError, explained
 from mojiokoshi_relay.util.translation import translated
 from tests.harness import (
     attachments,
@@ -63,7 +63,7 @@ async def test_a_link_to_another_address_is_relayed_and_stopped_and_leaves_no_to
         assert stored(relay, meeting).ended_at
         session.say("佐藤", "after")
         (file,) = await eventually(lambda: attachments(slack_room))
-        with pytest.raises(NeedsOperator, match="stopped for good") as refused:
+        with pytest.raises(FixNeeded, match="stopped for good") as refused:
             await links.relay(relay.side, relay.config, url, "", "team", ["out"])
         assert service.api_key not in repr([other.requests, other.received])
     assert "記録を終了" in translated(explained(refused.value), "ja")
@@ -78,7 +78,7 @@ async def test_a_link_to_another_address_is_relayed_and_stopped_and_leaves_no_to
 async def test_a_link_that_no_relay_takes_is_withdrawn(relay, service, slack_room, monkeypatch):
     relay.config = config = parse(document(service, slack_room), relay.folder)
     url = service.start_session("Weekly").overlay_url()
-    with pytest.raises(NeedsOperator, match="no relay is running"):
+    with pytest.raises(FixNeeded, match="no relay is running"):
         await links.relay(relay.side, config, url, "", None, None)
 
     # As `join` does, it holds the store and takes no links.
@@ -88,14 +88,14 @@ async def test_a_link_that_no_relay_takes_is_withdrawn(relay, service, slack_roo
     leaving.cancel()
     await asyncio.wait([leaving])
     monkeypatch.setattr(links, "WAIT_SECONDS", 0.2)
-    with pytest.raises(NeedsOperator, match="withdrawn"):
+    with pytest.raises(FixNeeded, match="withdrawn"):
         await links.relay(relay.side, config, url, "", None, None)
     assert waiting_links(relay) == []
 
 
 async def test_an_address_that_does_not_answer_is_named_in_japanese(relay, service, slack_room):
     await relay.start(document(service, slack_room))
-    with pytest.raises(NeedsOperator, match="connection was refused") as refused:
+    with pytest.raises(FixNeeded, match="connection was refused") as refused:
         await links.relay(
             relay.side, relay.config, f"http://127.0.0.1:{free_port()}/#token=abc", "", None, []
         )

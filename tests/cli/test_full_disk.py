@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from mojiokoshi_relay.config.save import save
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.secret import Secret
 from tests.cli.answers import CONSOLE
 from tests.harness import IN_ENGLISH, document
@@ -54,7 +54,7 @@ async def test_when_no_file_can_grow(command, service, line):
 
 def test_when_the_store_fills_in_the_middle_of_a_write(tmp_path):
     with (
-        pytest.raises(NeedsOperator, match="no space left"),
+        pytest.raises(FixNeeded, match="no space left"),
         transaction(tmp_path / "relay.db") as db,
     ):
         db.exec_driver_sql("PRAGMA max_page_count = 1")
@@ -63,6 +63,6 @@ def test_when_the_store_fills_in_the_middle_of_a_write(tmp_path):
 
 def test_a_config_that_does_not_fit_leaves_no_part_of_itself(tmp_path):
     settings = {"sources": {"team": {"api_key": Secret("a")}}}
-    with pytest.raises(NeedsOperator, match="no space left"), files_of_at_most(10):
+    with pytest.raises(FixNeeded, match="no space left"), files_of_at_most(10):
         save(settings, tmp_path / "config.toml")
     assert [each for each in tmp_path.rglob("*") if each.is_file()] == []

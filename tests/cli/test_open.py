@@ -11,7 +11,7 @@ from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.keys import Address
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.page import serve as opening
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.harness import document, eventually, free_port
 from tests.page.browser import address, open_page
 
@@ -86,7 +86,7 @@ def test_only_the_usual_port_gives_way_to_the_next(tmp_path):
         taken, free = Address(*other.getsockname()), Address("127.0.0.1", free_port())
         with opening._bound([taken, free]) as bound:
             assert bound.getsockname() == free
-        with pytest.raises(NeedsOperator, match="already in use") as raised:
+        with pytest.raises(FixNeeded, match="already in use") as raised:
             opening._bound([taken])
     assert "--port" in raised.value.fix
 

@@ -16,7 +16,7 @@ from mojiokoshi_relay.daemon import process
 from mojiokoshi_relay.daemon.reload.current import CurrentConfig, Reloaded
 from mojiokoshi_relay.store import controls, transcripts
 from mojiokoshi_relay.store.side_connection import SideConnection
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.cli.terminal import on_a_terminal
 from tests.harness import attachments, document, eventually, free_port, lines, shows, text, unpaced
 from tests.probes import Routes
@@ -254,13 +254,13 @@ async def test_a_relay_with_no_config_takes_the_first_one_up(
 async def test_without_a_relay_or_beside_a_join_it_says_what_to_do(relay, shell, service, file):
     shell.write(document(service, CONSOLE))
     current = CurrentConfig(file, load(file))
-    with pytest.raises(NeedsOperator, match="no relay is running") as refused:
+    with pytest.raises(FixNeeded, match="no relay is running") as refused:
         await current.reload()
     assert "moji-relay run" in refused.value.fix and not (shell.folder / "relay.db").exists()
 
     async def ask(joined):
         await joined.start()
-        with pytest.raises(NeedsOperator, match="held by `moji-relay join`"):
+        with pytest.raises(FixNeeded, match="held by `moji-relay join`"):
             await current.reload()
         return True
 

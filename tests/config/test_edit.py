@@ -7,10 +7,10 @@ from unittest import mock
 
 import pytest
 
-from mojiokoshi_relay.adapter import NeedsOperator, Secret
+from mojiokoshi_relay.adapter import Secret
 from mojiokoshi_relay.config.edit import is_read_only_file, save_edit, snapshot
 from mojiokoshi_relay.config.load import load
-from mojiokoshi_relay.util.errors import UsageError
+from mojiokoshi_relay.util.errors import FixNeeded, UsageError
 
 TEXT = '# ours\nlanguage = "ja"\n\n[sources.team]\n\n[destinations.out]\nadapter = "console"\n'
 
@@ -80,7 +80,7 @@ def test_an_unsound_result_leaves_nothing(file):
 def test_a_failed_write_leaves_nothing(file, code, says):
     with (
         mock.patch.object(Path, "replace", side_effect=OSError(code, "why")),
-        pytest.raises(NeedsOperator, match=says),
+        pytest.raises(FixNeeded, match=says),
     ):
         save_edit(file, keyed("mjk_live_1"))
     assert untouched(file)

@@ -6,7 +6,7 @@ import pytest
 
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.config.load import load
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.config.samples import HERE, with_key
 
 PREFIXES = (
@@ -32,7 +32,7 @@ def test_quotes_round_a_secret_are_dropped(read, tmp_path, monkeypatch, written,
 )
 def test_other_quotes_are_named(read, monkeypatch, kept, cause):
     monkeypatch.setenv("THE_KEY", kept)
-    with pytest.raises(NeedsOperator, match=cause) as raised:
+    with pytest.raises(FixNeeded, match=cause) as raised:
         read(with_key('{ env = "THE_KEY" }')).sources["team"].key()
     assert "hush" not in str(raised.value)
 
@@ -82,5 +82,5 @@ def test_a_name_that_only_looks_like_a_token_still_works(read, tmp_path, monkeyp
     for form in ("env", "file"):
         assert read(with_key(f'{{ {form} = "mat_token" }}')).sources["team"].key() == "hush"
     for absent in ("mat_token.txt", "secrets/mat_bot", "format_key"):
-        with pytest.raises(NeedsOperator, match=absent):
+        with pytest.raises(FixNeeded, match=absent):
             read(with_key(f'{{ file = "{absent}" }}')).sources["team"].key()

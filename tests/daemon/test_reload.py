@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from mojiokoshi_relay.actions import changes as corrections
-from mojiokoshi_relay.adapter import NeedsOperator, NotSent
+from mojiokoshi_relay.adapter import NotSent
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.daemon.reload.current import Reloaded
 from mojiokoshi_relay.daemon.reload_plan import renamed
 from mojiokoshi_relay.daemon.unit import unit_configs
 from mojiokoshi_relay.store import changes
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.wording import ENGLISH
 from tests.simulation.platform import BlindAdapter
 from tests.simulation.world import World, clock, simulated, until
@@ -331,7 +332,7 @@ async def test_a_stop_cuts_a_reload_short_and_costs_nothing(monkeypatch, text, a
     reloading = asyncio.create_task(world.reload(CHANGED))
     await asyncio.sleep(after)
     await world.stop()
-    with pytest.raises(NeedsOperator, match="stopped before"):
+    with pytest.raises(FixNeeded, match="stopped before"):
         await reloading
     assert asyncio.get_running_loop().time() < 17
     await asyncio.sleep(0.1)
@@ -378,7 +379,7 @@ def test_a_source_passes_its_meetings_only_to_one_that_is_the_same(before, after
 def test_an_adapter_that_stays_broken_restarts_nothing():
     def broken(cause):
         config = config_of({"a": ["1", "x"]})
-        table = replace(config.destinations["x"], adapter_class=NeedsOperator(cause, "mend it"))
+        table = replace(config.destinations["x"], adapter_class=FixNeeded(cause, "mend it"))
         return unit_configs(replace(config, destinations={"x": table}))
 
     assert broken("no module") == broken("no module") != broken("no class")

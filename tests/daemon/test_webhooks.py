@@ -15,7 +15,7 @@ from structlog.testing import capture_logs
 
 from mojiokoshi_relay.config.load import parse
 from mojiokoshi_relay.daemon.http import MOST_BODY_BYTES, listening
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.harness import document
 from tests.probes import Routes
 
@@ -126,6 +126,6 @@ async def test_our_own_mistakes_never_answer_410_which_would_end_deliveries(
 
 
 async def test_a_port_in_use_is_named(door):
-    with pytest.raises(NeedsOperator, match=f"cannot listen on {door.routes.listen}"):
+    with pytest.raises(FixNeeded, match=f"cannot listen on {door.routes.listen}"):
         async with listening(door.config.top.listen, door, CollectorRegistry()):
             pass

@@ -15,7 +15,7 @@ from mojiokoshi_relay.service import wire
 from mojiokoshi_relay.service.api import ServiceApi
 from mojiokoshi_relay.service.errors import ServiceError, ShapeError
 from mojiokoshi_relay.service.network import Reply
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.service.frames import SATO, START, START_SECONDS, TRACK, utterance
 
 pytestmark = pytest.mark.looptime
@@ -221,7 +221,7 @@ async def test_a_reply_of_no_known_shape(call, reply, expected, monkeypatch):
 @pytest.mark.parametrize("call", [Script.sessions, Script.token, Script.links])
 @pytest.mark.parametrize("status", [401, 403])
 async def test_a_refused_key_needs_an_operator(call, status):
-    with pytest.raises(NeedsOperator) as raised:
+    with pytest.raises(FixNeeded) as raised:
         await call(Script(problem(status, "unauthorized")))
     assert "/app/guilds/<guildId>/keys" in raised.value.fix
     assert ("transcripts:read" in raised.value.fix) == (call is Script.links)

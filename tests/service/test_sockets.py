@@ -22,7 +22,7 @@ from mojiokoshi_relay.service.errors import ServiceError
 from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import subscribe
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.platforms.service import leave
 from tests.service.listener import Recorder, until
 
@@ -155,7 +155,7 @@ async def test_a_key_pages_through_its_own_sessions_newest_first(service, api):
 async def test_a_revoked_key_is_refused_and_its_successor_sees_the_same(service, api):
     session = service.start_session("定例")
     service.revoke_key()
-    with pytest.raises(NeedsOperator):
+    with pytest.raises(FixNeeded):
         await listen(service.subscribe_url, api.tokens(session.id))
     service.rotate_key()
     assert set(await api.download_links(session.id)) == {"csv", "json", "text", "chatgpt"}
@@ -276,7 +276,7 @@ async def test_both_log_in_to_a_proxy_or_begin_tls_with_it(service, monkeypatch,
 )
 async def test_an_unusable_proxy_needs_an_operator(proxy, monkeypatch, form):
     monkeypatch.setenv("ALL_PROXY", form.format(proxy[0]))
-    with pytest.raises(NeedsOperator, match="proxy") as raised:
+    with pytest.raises(FixNeeded, match="proxy") as raised:
         async with open_connections():
             pass
     assert "hidden" not in str(raised.value)

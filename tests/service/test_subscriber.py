@@ -9,7 +9,7 @@ import pytest
 from mojiokoshi_relay.service.errors import ServiceError, ShapeError
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import subscribe
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.service.frames import error, said, utterance, welcome
 from tests.service.listener import Recorder
 
@@ -229,8 +229,8 @@ async def test_a_lasting_failure_to_mint_stops(code, stop, problems):
 
 
 async def test_a_refused_key_is_let_through():
-    with pytest.raises(NeedsOperator):
-        await Run(tokens=FakeTokens(NeedsOperator("refused", "renew it"))).stop()
+    with pytest.raises(FixNeeded):
+        await Run(tokens=FakeTokens(FixNeeded("refused", "renew it"))).stop()
 
 
 async def test_the_listeners_own_failure_is_not_taken_for_the_networks():

@@ -6,9 +6,9 @@ import math
 import random
 from dataclasses import dataclass, field
 
-from mojiokoshi_relay.adapter import NeedsOperator
 from mojiokoshi_relay.model.transcript import PAUSE_SCOPES
 from mojiokoshi_relay.store import controls, transcripts
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.simulation.platform import Faults, Platform
 from tests.simulation.world import clock
 
@@ -113,7 +113,7 @@ class Owner:
         world.elsewhere[LATER] = Platform(kind, self._rng, Faults())
         self.destinations, self.added_at = {"out": {}, LATER: {}}, clock()
         # If the process dies first, its next start reads the new config.
-        with contextlib.suppress(NeedsOperator):
+        with contextlib.suppress(FixNeeded):
             await world.reload(None, self.destinations)
 
     async def _stop(self):

@@ -7,8 +7,8 @@ import math
 import random
 from dataclasses import dataclass, field
 
-from mojiokoshi_relay.adapter import NeedsOperator
 from mojiokoshi_relay.store import changes, restores, transcripts
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.wording import ENGLISH
 from tests.simulation.owner import Owner
 from tests.simulation.people import People
@@ -223,7 +223,7 @@ class Story:
         await asyncio.sleep(self._editor.uniform(0, SECONDS + 20))
         glossary = {"言われない語": f"言い換え{self._editor.random()}"}
         # If the process dies first, its next start reads the new config.
-        with contextlib.suppress(NeedsOperator):
+        with contextlib.suppress(FixNeeded):
             self.reloads += len(
                 (await self.world.reload({"glossary": glossary}, self.owner.destinations)).restarted
             )

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from mojiokoshi_relay.daemon import one_off
-from mojiokoshi_relay.util.errors import NeedsOperator, UsageError
+from mojiokoshi_relay.util.errors import FixNeeded, UsageError
 from tests.simulation.links import KEYLESS, linked, said, unlisted
 from tests.simulation.world import World, simulated, until
 
@@ -141,7 +141,7 @@ async def test_a_second_join_goes_by_the_stored_title_and_start_and_adds_no_dest
     task = await joined(world, session := unlisted(world), "朝会", ["out"])
     await speak(world, session, "u1")
     world.service.send_error(session, "superseded")
-    with pytest.raises(NeedsOperator):
+    with pytest.raises(FixNeeded):
         await task
     await world.stop()
     await until(200)
@@ -163,7 +163,7 @@ async def test_a_link_is_refused_if_an_unticked_destination_would_go_on(same_lin
     await world.start(KEYLESS, BOTH)
     await world.relay_link(url := world.service.link(session := unlisted(world)))
     again = url if same_link else world.service.link(session)
-    with pytest.raises(NeedsOperator, match=r"being posted to (out, other|other, out) already"):
+    with pytest.raises(FixNeeded, match=r"being posted to (out, other|other, out) already"):
         await world.relay_link(again, to=["out"])
     assert await world.relay_link(again, to=["out", "other"])
     await world.stop()

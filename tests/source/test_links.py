@@ -7,7 +7,7 @@ import pytest
 
 from mojiokoshi_relay.actions import changes
 from mojiokoshi_relay.store import links, transcripts
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.simulation.links import KEYLESS, headers, linked, said, stored, unlisted
 from tests.simulation.world import World, clock, simulated, until
 
@@ -115,7 +115,7 @@ async def test_a_link_to_a_meeting_found_by_key_changes_nothing():
     world.say(session := await world.meeting(), "u1")
     await until(5)
     assert (await world.relay_link(world.service.link(session), "New")).title == "Weekly"
-    with pytest.raises(NeedsOperator, match=r"another destination \(its own: out\)"):
+    with pytest.raises(FixNeeded, match=r"another destination \(its own: out\)"):
         await world.relay_link(world.service.link(session), to=["other"])
     world.say(session, "u2")
     await until(20)
@@ -181,7 +181,7 @@ async def test_a_links_failure_comes_back_and_leaves_the_source_alone(fault, phr
     session.active = fault != "ended"
     world.service.takes_sockets = fault != "unreachable"
     world.service.held_until = clock() + 60 * (fault == "silent")
-    with pytest.raises(NeedsOperator, match=phrase) as refused:
+    with pytest.raises(FixNeeded, match=phrase) as refused:
         await world.relay_link(url)
     assert str(refused.value).translated("ja") != str(refused.value)
     assert refused.value.fix.translated("ja") != refused.value.fix
@@ -363,7 +363,7 @@ async def test_a_destination_that_missed_a_part_is_not_sent_it_by_a_later_link()
     world.say(session, "u2")
     world.service.send_error(session, "superseded")
     await until(60)
-    with pytest.raises(NeedsOperator, match=r"another destination \(its own: other\)"):
+    with pytest.raises(FixNeeded, match=r"another destination \(its own: other\)"):
         await world.relay_link(world.service.link(session), to=["out"])
     await world.relay_link(world.service.link(session))
     await until(90)
@@ -381,7 +381,7 @@ async def test_a_link_continues_a_meeting_that_match_gave_up_in_its_channel():
     await until(20)
     world.say(session, "unheard")
     await until(30)
-    with pytest.raises(NeedsOperator, match="posted to out, but is outside their filters"):
+    with pytest.raises(FixNeeded, match="posted to out, but is outside their filters"):
         await world.relay_link(world.service.link(session))
     await world.relay_link(world.service.link(session), to=["out"])
     await until(35)

@@ -7,7 +7,7 @@ import pytest
 from mojiokoshi_relay.actions import changes
 from mojiokoshi_relay.demo import session as stand_in
 from mojiokoshi_relay.model.transcript import key_of
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.simulation.links import headers, linked, unlisted
 from tests.simulation.world import World, simulated, until
 
@@ -48,10 +48,10 @@ async def test_nothing_said_after_a_stop_is_ever_stored_or_posted(by, running):
     world.say(session, "secret")
     await world.crash()
     await world.start()
-    with pytest.raises(NeedsOperator, match="stopped for good"):
+    with pytest.raises(FixNeeded, match="stopped for good"):
         await world.relay_link(world.service.link(session))
     await world.stop()
-    with pytest.raises(NeedsOperator, match="stopped for good"):
+    with pytest.raises(FixNeeded, match="stopped for good"):
         await (await world.join(session))
     await world.stop()
     session.end()
@@ -233,7 +233,7 @@ async def test_a_link_whose_session_has_no_id_is_known_by_its_token(monkeypatch)
     await until(20)
     world.stop_meeting(meeting.key)
     await until(40)
-    with pytest.raises(NeedsOperator, match="stopped for good"):
+    with pytest.raises(FixNeeded, match="stopped for good"):
         await world.relay_link(url)
     assert_ended_with_u1(world)
     assert world.service.asked == [] and "TOKEN" not in world.dump() + repr(world.logs)

@@ -8,7 +8,7 @@ import pytest
 from yarl import URL
 
 from mojiokoshi_relay.config.load import parse
-from mojiokoshi_relay.util.errors import NeedsOperator, explained
+from mojiokoshi_relay.util.errors import FixNeeded, explained
 from tests.harness import free_port
 from tests.store.access import transaction
 
@@ -81,7 +81,7 @@ def test_a_generated_password_needs_no_escapes(postgres):
 
 
 def test_the_address_decides_on_tls_and_on_time_outs(postgres):
-    with pytest.raises(NeedsOperator, match="does not support SSL"):
+    with pytest.raises(FixNeeded, match="does not support SSL"):
         name_at(f"{postgres.database()}?sslmode=require")
     with transaction(f"{postgres.database()}?connect_timeout=30") as db:
         given = db.connection.driver_connection.info.get_parameters()
@@ -100,7 +100,7 @@ def test_the_address_decides_on_tls_and_on_time_outs(postgres):
     ],
 )
 def test_a_malformed_one_is_refused_without_being_quoted(address, tmp_path):
-    with pytest.raises(NeedsOperator, match="not a valid PostgreSQL address") as caught:
+    with pytest.raises(FixNeeded, match="not a valid PostgreSQL address") as caught:
         name_at(location(address, tmp_path))
     assert "secret" not in explained(caught.value)
 

@@ -11,7 +11,7 @@ from yarl import URL
 
 from mojiokoshi_relay.store import database, lease
 from mojiokoshi_relay.store.lock import StoreLock
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.harness import InProcess, document, eventually, shows, unpaced
 from tests.platforms.postgres import Postgres
 from tests.platforms.proxies import pgbouncer
@@ -143,7 +143,7 @@ async def test_a_meeting_is_relayed_through_a_transaction_pooler(
             session.say("佐藤", f"発言{n}")
             said.append(f"佐藤: 発言{n}")
             await shows(slack_room, *said)
-        with StoreLock(url) as second, pytest.raises(NeedsOperator, match="already running"):
+        with StoreLock(url) as second, pytest.raises(FixNeeded, match="already running"):
             await second.take(stands_by=False)
         session.end()
         await relay.finished()

@@ -15,7 +15,7 @@ from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.model.relays import Offer
 from mojiokoshi_relay.store import controls, health, holdings, lease
 from mojiokoshi_relay.store.lock import StoreLock
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.harness import eventually
 from tests.store.access import transaction
 
@@ -63,7 +63,7 @@ async def test_a_source_has_one_holder_and_an_ousted_relay_writes_nothing(join, 
 @pytest.mark.parametrize("first_shares", [True, False])
 async def test_a_relay_that_does_not_share_runs_alone(join, first_shares):
     await join(first_shares)
-    with pytest.raises(NeedsOperator, match="already running"):
+    with pytest.raises(FixNeeded, match="already running"):
         await join(not first_shares)
 
 

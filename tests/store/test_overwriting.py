@@ -14,7 +14,7 @@ from sqlalchemy import Text, func, select
 from mojiokoshi_relay.store import database, tables
 from mojiokoshi_relay.store.overwriting import empty_journal, resize_pages
 from mojiokoshi_relay.store.upsert import upsert
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.store.access import transaction
 from tests.store.released import FOLDER, FORMATS
 
@@ -141,7 +141,7 @@ def test_an_upgrade_is_refused_while_an_earlier_relay_has_the_store_open(file, m
         old.execute("PRAGMA journal_mode = WAL")
         revision = "SELECT version_num FROM alembic_version"
         assert old.execute(revision).fetchall() == [("0002",)]
-        with pytest.raises(NeedsOperator, match="has it open"), transaction(file):
+        with pytest.raises(FixNeeded, match="has it open"), transaction(file):
             pass
         assert old.execute(revision).fetchall() == [("0002",)]
 

@@ -15,7 +15,7 @@ from sqlalchemy import func, inspect, select
 from mojiokoshi_relay.store import retention, tables, transcripts
 from mojiokoshi_relay.store.database import NEWEST_REVISION
 from mojiokoshi_relay.store.lock import StoreLock, has_active_relay
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from tests.harness import document, eventually, lines, shows, unpaced
 from tests.probes import Routes, meeting, report
 from tests.store.access import transaction
@@ -30,7 +30,7 @@ def location(request, tmp_path):
 
 async def refusal(location):
     """What `run` says of a store that it cannot use."""
-    with pytest.raises(NeedsOperator) as caught, StoreLock(location) as lock:
+    with pytest.raises(FixNeeded) as caught, StoreLock(location) as lock:
         await asyncio.wait_for(lock.take(stands_by=True), 30)
     return f"{caught.value}. {caught.value.fix}"
 
@@ -84,7 +84,7 @@ async def test_one_process_at_a_time_keeps_a_store(location):
         with transaction(location) as db:
             assert has_active_relay(location, db)
         with (
-            pytest.raises(NeedsOperator, match="another moji-relay is already running"),
+            pytest.raises(FixNeeded, match="another moji-relay is already running"),
             StoreLock(location) as second,
         ):
             await second.take(stands_by=False)

@@ -23,7 +23,7 @@ from mojiokoshi_relay.store import database, files
 from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import shortage
-from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator, Problem, problem_of
+from mojiokoshi_relay.util.errors import FixNeeded, Problem, RelayError, problem_of
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.translation import Text, clauses
 
@@ -44,10 +44,10 @@ def without_connecting(config: Config) -> Iterator[Finding]:
         try:
             if isinstance(value, Secret):
                 verifier(value) if place.endswith(".webhook_secret") else value.reveal()
-        except NeedsOperator as error:
+        except FixNeeded as error:
             yield Finding("FAILED", place, problem_of(error))
     for name, destination in config.destinations.items():
-        if isinstance(fault := destination.adapter_class, NeedsOperator):
+        if isinstance(fault := destination.adapter_class, FixNeeded):
             yield Finding("FAILED", f"destinations.{name}.adapter", problem_of(fault))
 
 
@@ -87,7 +87,7 @@ async def findings(config: Config) -> AsyncIterator[Finding]:
 async def _judged(subject: str, remarks: Remarks, trial: Awaitable[str]) -> list[Finding]:
     try:
         passed = [Finding("ok", subject, await trial)]
-    except AdapterError as error:
+    except RelayError as error:
         remarks.append(problem_of(error, problems.CHECK_CONNECTION))
     found = [Finding("warning" if isinstance(x, str) else "FAILED", subject, x) for x in remarks]
     return found if any(isinstance(each, Problem) for each in remarks) else found + passed
@@ -131,7 +131,7 @@ async def _may_be_running(opening: Awaitable[SideConnection]) -> bool:
     try:
         store = await opening
         return await store.run(store.has_active_relay)
-    except NeedsOperator:
+    except FixNeeded:
         # A daemon keeps its port while it waits for the store, whose own line says why.
         return True
 
@@ -170,7 +170,7 @@ async def _try_source(keys: SourceKeys, connections: Connections, remarks: Remar
     try:
         if keys.webhook_secret:
             verifier(keys.webhook_secret)
-    except NeedsOperator as error:
+    except FixNeeded as error:
         remarks.append(problem_of(error))
     if keys.api_key is None:
         return Text("it has no api_key, so only `join` can use it")

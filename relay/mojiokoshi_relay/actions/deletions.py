@@ -10,7 +10,7 @@ from functools import partial
 from mojiokoshi_relay.actions.connections import Connections, kept_secret, open_connections
 from mojiokoshi_relay.actions.export import stored_session
 from mojiokoshi_relay.actions.transcripts import Which
-from mojiokoshi_relay.adapter import AdapterError, Finder, Inspector, MessageGone
+from mojiokoshi_relay.adapter import Finder, Inspector, MessageGone
 from mojiokoshi_relay.config import Config, Destination
 from mojiokoshi_relay.delivery.adapter_calls import guarded
 from mojiokoshi_relay.delivery.platform_history import by_thread
@@ -19,6 +19,7 @@ from mojiokoshi_relay.model.messages import FeedRecord, Message
 from mojiokoshi_relay.store import health, messages
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.side_connection import SideConnection
+from mojiokoshi_relay.util.errors import RelayError
 
 _LOOK_SECONDS = 10
 
@@ -75,7 +76,7 @@ async def _look_at(
                 async for gone in _gone(adapter, thread, posted):
                     withhold = partial(messages.withhold_deleted, feed=feed.key, refs=gone)
                     await asyncio.to_thread(store.call_ahead_of_relay, withhold)
-    except (AdapterError, TimeoutError):
+    except (RelayError, TimeoutError):
         return False
     return True
 

@@ -12,7 +12,7 @@ from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.transcript import SessionInfo
 from mojiokoshi_relay.service.api import ServiceApi
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import AdapterError, Problem, problem_of
+from mojiokoshi_relay.util.errors import Problem, RelayError, problem_of
 from mojiokoshi_relay.util.translation import Text
 
 _RECENT = 20
@@ -27,7 +27,7 @@ async def by_source(config: Config, report: Callable[[str, str], None]) -> dict[
         api = connections.api(config.sources[name], partial(report, name))
         try:
             return [_entry(config, name, info) for info in await recent(api)]
-        except AdapterError as error:
+        except RelayError as error:
             return problem_of(error)
 
     if not (names := [name for name, keys in config.sources.items() if keys.api_key]):

@@ -27,8 +27,8 @@ from mojiokoshi_relay.cli.commands import (
 )
 from mojiokoshi_relay.cli.common import note, worded
 from mojiokoshi_relay.util.errors import (
-    AdapterError,
-    NeedsOperator,
+    FixNeeded,
+    RelayError,
     UsageError,
     explained,
     unexpected,
@@ -89,9 +89,9 @@ def main() -> None:
     except UsageError as error:
         note(error)
         sys.exit(2)
-    except AdapterError as error:
+    except RelayError as error:
         sys.exit(worded(Text("error: {why}", why=explained(error))))
     except Exception as error:
         # No traceback: its messages could quote a secret or speech.
-        bug = NeedsOperator(unexpected(error), REPORT_BUG)
+        bug = FixNeeded(unexpected(error), REPORT_BUG)
         sys.exit(worded(Text("error: {why}", why=explained(bug))))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mojiokoshi_relay.cli.common import worded
 from mojiokoshi_relay.model.changes import Change
-from mojiokoshi_relay.util.errors import NeedsOperator, explained
+from mojiokoshi_relay.util.errors import FixNeeded, explained
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
 
@@ -39,7 +39,7 @@ def report(store: "SideConnection", config: "Config", asked: Mapping[int, Change
                 and outcome in ("waiting", "parked")
                 and health.state in ("retrying", "parked")
             ):
-                print(f"  {worded(explained(NeedsOperator(health.error, health.fix)))}")
+                print(f"  {worded(explained(FixNeeded(health.error, health.fix)))}")
     if found.store != "done":
         print(worded(Text("store")), words.outcomes[found.store], sep=": ")
     if any(change.kind == "erase" for change in asked.values()):

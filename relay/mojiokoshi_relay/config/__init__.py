@@ -16,7 +16,7 @@ from mojiokoshi_relay.config.errors import suggestion
 from mojiokoshi_relay.config.keys import SourceKeys, TopKeys
 from mojiokoshi_relay.config.selection import Selection
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded, NeedsOperator
 from mojiokoshi_relay.util.postgres_address import is_postgres_address
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.text import normalised
@@ -39,7 +39,7 @@ class Destination:
     name: str
     source: str
     adapter_name: str
-    adapter_class: type[Adapter] | NeedsOperator
+    adapter_class: type[Adapter] | FixNeeded
     """Or why it cannot be used. `settings` is then empty."""
     settings: AdapterSettings
     style: Style
@@ -59,7 +59,7 @@ class Destination:
 
     def adapter(self, http: aiohttp.ClientSession, keep: KeepFor | None = None) -> Adapter:
         """Raises `NeedsOperator`, and nothing else, if it cannot be made."""
-        if isinstance(kind := self.adapter_class, NeedsOperator):
+        if isinstance(kind := self.adapter_class, FixNeeded):
             raise NeedsOperator(str(kind), kind.fix, retry=False)
         with contained(self.adapter_name, Text("failed to start")):
             adapter = kind(self.settings, http)
@@ -87,7 +87,7 @@ class Config:
         return self.style.zone
 
     def store_location(self) -> Path | str:
-        """A SQLite file or a PostgreSQL address. An unreadable secret raises `NeedsOperator`."""
+        """A SQLite file or a PostgreSQL address. An unreadable secret raises `FixNeeded`."""
         store = self.top.store
         text = store.reveal() if isinstance(store, Secret) else store
         is_address = "://" in text or is_postgres_address(text)

@@ -59,4 +59,4 @@ def broken(name: str, failure: str, error: BaseException | None = None) -> Needs
         failure = Text("{failure} (there is no module {name})", failure=failure, name=error.name)
     elif error is not None:
         failure = Text("{cause} ({why})", cause=failure, why=type_and_place(error))
-    return problems.BROKEN_ADAPTER.error(retry=False, name=name, failure=failure)
+    return problems.BROKEN_ADAPTER.adapter_error(retry=False, name=name, failure=failure)

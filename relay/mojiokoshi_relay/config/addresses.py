@@ -5,7 +5,7 @@ from typing import Literal
 
 from mojiokoshi_relay.config.keys import Address
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import NeedsOperator, Problem
+from mojiokoshi_relay.util.errors import FixNeeded, Problem
 from mojiokoshi_relay.util.system_words import system_words
 
 _PAGE_PORT_IN_USE = Problem(
@@ -18,7 +18,7 @@ _BAD_PAGE_ADDRESS = Problem(
 )
 
 
-def unbindable(key: Literal["listen", "web"], address: Address, error: Exception) -> NeedsOperator:
+def unbindable(key: Literal["listen", "web"], address: Address, error: Exception) -> FixNeeded:
     """What `check` and `run` alike say of an address that cannot be listened on."""
     if not isinstance(error, OSError):
         return problems.BAD_HOST.error(place=address)

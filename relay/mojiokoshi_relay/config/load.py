@@ -38,7 +38,7 @@ from mojiokoshi_relay.config.headings import Heading, outline, paths
 from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
 from mojiokoshi_relay.config.misplaced import elsewhere, take_strays
 from mojiokoshi_relay.config.selection import Selection
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.secret import Secret, unquoted
 from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.text import normalised
@@ -133,7 +133,7 @@ def parse(
         reading.mistakes.append(Text("web: `listen` has this port; give the page another"))
     config = Config(top, folder, style, sources, destinations, [])
     # A secret that cannot be read is reported by whatever opens the store.
-    with contextlib.suppress(NeedsOperator):
+    with contextlib.suppress(FixNeeded):
         if top.share_sources and isinstance(config.store_location(), Path):
             needs = Text(
                 "only relays on PostgreSQL can share sources; set `store` to a postgresql:// URL, "
@@ -239,7 +239,7 @@ class _Reading:
     ) -> Destination | None:
         place, common = f"destinations.{name}", DestinationKeys.model_fields
         adapter_name = normalised(str(table.get("adapter", ""))).lower()
-        adapter = _adapter(adapter_name) if self._with_adapters else NeedsOperator("unread", "")
+        adapter = _adapter(adapter_name) if self._with_adapters else FixNeeded("unread", "")
         models = [adapter.Settings] if isinstance(adapter, type) else []
         self._strays(("destinations", name), table, DestinationKeys, *models)
         keys = self.table(DestinationKeys, {k: v for k, v in table.items() if k in common}, place)
@@ -249,11 +249,11 @@ class _Reading:
             self._without_adapter(place, adapter_name if "adapter" in table else None, own)
             return None
         settings: AdapterSettings | None = AdapterSettings()
-        if not isinstance(adapter, NeedsOperator):
+        if not isinstance(adapter, FixNeeded):
             try:
                 with contained(adapter_name, Text("failed to read its settings")):
                     settings = self.table(adapter.Settings, own, place, common)
-            except NeedsOperator as fault:
+            except FixNeeded as fault:
                 adapter = fault
         if keys is None or settings is None:
             return None
@@ -329,10 +329,10 @@ def _sound_part(table: dict[str, Any], mistakes: Iterable[str]) -> TopKeys:
     return TopKeys.model_construct()
 
 
-def _adapter(name: str) -> type[Adapter] | NeedsOperator | None:
+def _adapter(name: str) -> type[Adapter] | FixNeeded | None:
     try:
         return load_adapter(name) if name in installed_adapters() else None
-    except NeedsOperator as fault:
+    except FixNeeded as fault:
         return fault
 
 

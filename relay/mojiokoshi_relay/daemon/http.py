@@ -13,7 +13,7 @@ from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.addresses import unbindable
 from mojiokoshi_relay.config.keys import Address
 from mojiokoshi_relay.service.webhooks import verifier
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 
 log = structlog.get_logger()
 
@@ -93,7 +93,7 @@ class _Webhooks:
         body = await request.read()
         try:
             verifier(secret).verify(body, dict(request.headers), json_parse=False)
-        except NeedsOperator as problem:
+        except FixNeeded as problem:
             self._complain(name, str(problem), problem.fix)
             return web.Response(status=503, text="webhook_secret is unusable\n")
         except (WebhookVerificationError, ValueError):

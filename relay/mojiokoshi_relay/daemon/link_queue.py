@@ -16,7 +16,7 @@ from mojiokoshi_relay.source.source import Source
 from mojiokoshi_relay.store import links, stops, transcripts
 from mojiokoshi_relay.store.controls import Controls
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
+from mojiokoshi_relay.util.errors import FixNeeded, unexpected
 from mojiokoshi_relay.util.waiting import Wakeup
 
 log = structlog.get_logger()
@@ -117,8 +117,8 @@ class LinkQueue:
                 raise problems.NOT_LOADED.error(name=asked.source)
             await LinkIntake(key, asked, source, self._store).run()
         except Exception as error:
-            bug = NeedsOperator(unexpected(error), problems.REPORT_BUG)
-            failure = error if isinstance(error, NeedsOperator) else bug
+            bug = FixNeeded(unexpected(error), problems.REPORT_BUG)
+            failure = error if isinstance(error, FixNeeded) else bug
             log.warning("did not take a link", cause=str(failure), fix=failure.fix)
             self._store.submit(links.refuse, key, failure)
         await self._store.flush()

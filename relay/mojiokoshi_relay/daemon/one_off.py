@@ -20,7 +20,7 @@ from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.source.link_intake import newest_line, refuse_if_stopped, with_every_line
 from mojiokoshi_relay.source.link_service import FirstSocket, LinkService, Welcome, failure_of
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import NeedsOperator, Problem, problem_of
+from mojiokoshi_relay.util.errors import FixNeeded, Problem, problem_of
 from mojiokoshi_relay.util.translation import Text, clauses
 from mojiokoshi_relay.util.waiting import wait_for_answer
 
@@ -89,7 +89,7 @@ async def join(
             if isinstance(welcome := await socket.welcome(), Stop):
                 raise failure_of(welcome)
             await refuse_if_stopped(relay.store, welcome.session_id)
-        except NeedsOperator:
+        except FixNeeded:
             # What an earlier run left unsent goes out all the same.
             await delivered(relay, None)
             raise
@@ -183,7 +183,7 @@ async def deliver_changes(config: Config, is_settled: Callable[[], Awaitable[boo
 
     try:
         await run_until_signal(config, deliver, brief=True)
-    except NeedsOperator as error:
+    except FixNeeded as error:
         if problem_of(error).cause != problems.STORE_IN_USE.cause:
             raise
         return False
@@ -208,9 +208,9 @@ async def delivered(relay: Relay, meeting: Meeting | None, patience: float = mat
         await asyncio.sleep(_LOOK_SECONDS)
 
 
-def _undelivered(workers: Collection[Worker]) -> NeedsOperator:
+def _undelivered(workers: Collection[Worker]) -> FixNeeded:
     records = [worker.health.record for worker in workers]
-    return NeedsOperator(
+    return FixNeeded(
         clauses(Text("not delivered to {name}: {why}", name=x.name, why=x.error) for x in records),
         clauses(each.fix or Text("run `moji-relay check`") for each in records),
     )

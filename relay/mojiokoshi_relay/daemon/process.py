@@ -33,7 +33,7 @@ from mojiokoshi_relay.store.lease import LeaseLost
 from mojiokoshi_relay.store.lock import StoreLock, briefly, is_held_briefly
 from mojiokoshi_relay.store.writer import Store, StoreBroken
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.waiting import Tasks
 
@@ -219,7 +219,7 @@ class _Daemon:
     async def _pass_on(self, source: str) -> None:
         try:
             await self._lock.run(controls.poll_now, source, time.time())
-        except NeedsOperator:
+        except FixNeeded:
             log.warning("could not pass a webhook on; polling will find its session", source=source)
         finally:
             self._passing_on.remove(source)
@@ -233,7 +233,7 @@ async def _count_time(lock: StoreLock) -> None:
         try:
             if lock.failure is None:
                 await lock.run(restores.count_time)
-        except NeedsOperator:
+        except FixNeeded:
             # Whoever waits for the store reports its failure.
             pass
         except OSError as error:

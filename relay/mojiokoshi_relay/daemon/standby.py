@@ -12,7 +12,7 @@ from mojiokoshi_relay.model.relays import Offer
 from mojiokoshi_relay.store import lease, reloads
 from mojiokoshi_relay.store.lock import StoreLock
 from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 
 _LOOK_SECONDS = 1
 
@@ -48,7 +48,7 @@ class Standby:
             if self._lock.failure is None:
                 self._has_waited = True
                 await self._catch_up()
-                with contextlib.suppress(NeedsOperator):
+                with contextlib.suppress(FixNeeded):
                     active = (await self._lock.run(lease.offers)).values()
                     self.configs_differ = compare(self._offer, active, self.configs_differ)
 
@@ -56,7 +56,7 @@ class Standby:
         return offer_of(self._current.config, self._current.config.top.share_sources)
 
     async def _catch_up(self) -> None:
-        with contextlib.suppress(NeedsOperator):
+        with contextlib.suppress(FixNeeded):
             if (newest := await self._lock.run(reloads.newest)) != self._seen:
                 before = _excluded(self._current.config)
                 await taken_up(self._current)

@@ -10,7 +10,7 @@ from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.delivery.worker import Worker
 from mojiokoshi_relay.meeting.meeting import Meeting
 from mojiokoshi_relay.source.source import Source
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.waiting import Tasks, revealed
 
 
@@ -52,7 +52,7 @@ def _unit_config(config: Config, name: str) -> UnitConfig:
 def _adapter_inputs(destination: Destination) -> object:
     kind = destination.adapter_class
     # An error equals no other, and a secret's file can change under the same name.
-    same_kind = str(kind) if isinstance(kind, NeedsOperator) else kind
+    same_kind = str(kind) if isinstance(kind, FixNeeded) else kind
     return same_kind, destination.settings, revealed(destination.secrets)
 
 

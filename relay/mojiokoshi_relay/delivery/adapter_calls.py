@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from mojiokoshi_relay.adapter import AdapterError, Channel, NeedsOperator, OutcomeUnknown, Receipt
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import unexpected
+from mojiokoshi_relay.util.errors import FixNeeded, problem_of, unexpected
 from mojiokoshi_relay.util.translation import Text
 
 T = TypeVar("T")
@@ -20,6 +20,10 @@ async def guarded(call: Awaitable[T]) -> T:
             return await call
     except AdapterError:
         raise
+    except FixNeeded as error:
+        # The store may fail while it is asked for one of the adapter's secrets.
+        problem = problem_of(error)
+        raise problem.adapter_error(error.retry, **problem.values) from None
     except TimeoutError:
         raise OutcomeUnknown(Text("the platform did not answer in time")) from None
     except Exception as error:
@@ -45,4 +49,4 @@ def is_storable(value: object) -> bool:
 
 
 def broken(fault: str) -> NeedsOperator:
-    return problems.BAD_REPLY.error(retry=False, fault=fault)
+    return problems.BAD_REPLY.adapter_error(retry=False, fault=fault)

@@ -279,7 +279,7 @@ class Sender:
         else:
             feed.outcomes.abandoned()
             feed.rewind(feed.outcomes.stop_withholding_unannounced())
-            raise problems.ALL_REFUSED.error(why=str(error))
+            raise problems.ALL_REFUSED.adapter_error(why=str(error))
 
 
 def _repeats_lines(request: Request) -> bool:

@@ -8,7 +8,7 @@ import time
 
 from mojiokoshi_relay.store import page
 from mojiokoshi_relay.store.side_connection import SideConnection
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 
 TICKET_SECONDS = 120
 
@@ -69,7 +69,7 @@ class SignIn:
 
     async def refresh(self) -> None:
         """Another process may have renewed it. While the store fails, the last one holds."""
-        with contextlib.suppress(NeedsOperator):
+        with contextlib.suppress(FixNeeded):
             if not (before := self.secret):
                 return await self.start()
             stored = await self._store.run(page.secret)

@@ -11,7 +11,7 @@ from mojiokoshi_relay.daemon.reload.current import CurrentConfig
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.store.side_connection import SideConnection
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.waiting import Spawn
 
@@ -46,7 +46,7 @@ class ChangeTracker:
         # No change has this key, and all of a meeting's are shown in order.
         asked = {0: Change(session.key, "correct")}
         if session.last_correction and not self.of(session.key):
-            with contextlib.suppress(NeedsOperator):
+            with contextlib.suppress(FixNeeded):
                 report = await self._store.run(progress, self._current.config, asked)
                 if (report.waits or _is_held_up(report)) and not self.of(session.key):
                     self.follow(Text("Earlier changes"), asked)
@@ -71,7 +71,7 @@ class ChangeTracker:
         soon, cleaner = now() + WAIT_SECONDS, Cleaner(self._store, asked)
         while True:
             await asyncio.sleep(_LOOK_SECONDS if now() < soon else _LATER_LOOK_SECONDS)
-            with contextlib.suppress(NeedsOperator):
+            with contextlib.suppress(FixNeeded):
                 report = await self._store.run(progress, self._current.config, asked)
                 is_last = not (report.waits or _is_held_up(report))
                 tracked.report = await cleaner.checked(report, is_last)

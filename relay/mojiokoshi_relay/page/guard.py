@@ -9,7 +9,7 @@ from yarl import URL
 
 from mojiokoshi_relay.page.auth import SignIn, is_same
 from mojiokoshi_relay.page.context import page_of
-from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained, unexpected
+from mojiokoshi_relay.util.errors import RelayError, UsageError, explained, unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text
@@ -75,7 +75,7 @@ async def explain_errors(request: web.Request, handler: Handler) -> web.StreamRe
         return await handler(request)
     except UsageError as error:
         status, text = 422, str(error)
-    except AdapterError as error:
+    except RelayError as error:
         status, text = 422, explained(error)
     except web.HTTPBadRequest:
         status, text = 400, Text("That is not valid text. Type it again.")

@@ -13,7 +13,7 @@ from mojiokoshi_relay.config.edit import (
 )
 from mojiokoshi_relay.daemon.reload.current import CurrentConfig
 from mojiokoshi_relay.settings import glossary, problems
-from mojiokoshi_relay.util.errors import AdapterError, explained
+from mojiokoshi_relay.util.errors import RelayError, explained
 
 
 def is_read_only(current: CurrentConfig) -> bool:
@@ -54,7 +54,7 @@ async def take_up(current: CurrentConfig, alone: bool = False) -> list[str]:
     """After a save. Gives the keys that wait for a restart. If `alone`, files may differ."""
     try:
         return list((await current.reload(must_agree=not alone)).needs_restart)
-    except AdapterError as error:
+    except RelayError as error:
         raise problems.NOT_TAKEN_UP.mistake(why=explained(error)) from None
 
 

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from mojiokoshi_relay.actions import pause
 from mojiokoshi_relay.page.context import Page, page_of
 from mojiokoshi_relay.page.guard import is_signed_in
-from mojiokoshi_relay.util.errors import NeedsOperator, UsageError, explained
+from mojiokoshi_relay.util.errors import FixNeeded, UsageError, explained
 
 routes = web.RouteTableDef()
 
@@ -91,8 +91,8 @@ async def _send_news(
 async def _news(page: Page, look: Look | None) -> dict[str, Any]:
     try:
         news = await look() if look else {}
-    except (NeedsOperator, UsageError) as error:
-        text = explained(error) if isinstance(error, NeedsOperator) else str(error)
+    except (FixNeeded, UsageError) as error:
+        text = explained(error) if isinstance(error, FixNeeded) else str(error)
         return {"regions": {"banners": page.html("failure.html", text=text)}}
     return news | {"regions": news.get("regions", {}) | {"banners": await _banners(page)}}
 
@@ -100,7 +100,7 @@ async def _news(page: Page, look: Look | None) -> dict[str, Any]:
 async def _banners(page: Page) -> str:
     try:
         paused = await page.store.run(pause.in_force)
-    except NeedsOperator as error:
+    except FixNeeded as error:
         return page.html("failure.html", text=explained(error))
     known = page.config.destinations
     covered = [name for name, each in known.items() if each.source in paused.sources]

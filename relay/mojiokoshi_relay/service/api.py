@@ -33,7 +33,7 @@ _ENTRIES_AT_ONCE = 200
 
 
 class ServiceApi:
-    """Calls fail with `ServiceError`, `ShapeError` or `NeedsOperator`, whose texts are safe."""
+    """Calls fail with `ServiceError`, `ShapeError` or `FixNeeded`, whose texts are safe."""
 
     def __init__(
         self,

@@ -9,7 +9,7 @@ from typing import Self
 
 from yarl import URL
 
-from mojiokoshi_relay.util.errors import AdapterError
+from mojiokoshi_relay.util.errors import RelayError
 from mojiokoshi_relay.util.translation import Text
 
 _UNSTATED_WAIT_SECONDS = 10
@@ -21,7 +21,7 @@ _WORD = re.compile(r"(?!mjk_|whsec_)[A-Za-z_][A-Za-z_.-]{0,39}[0-9]{0,2}")
 _JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean", list: "array"}
 
 
-class ServiceError(AdapterError):
+class ServiceError(RelayError):
     """`status` is None if no reply came, and `code` if the reply had none."""
 
     def __init__(
@@ -40,7 +40,7 @@ class ServiceError(AdapterError):
         self.transient = transient
 
 
-class ShapeError(AdapterError):
+class ShapeError(RelayError):
     """The service sent something of no form that we know. The text holds no value."""
 
     @classmethod

@@ -70,7 +70,7 @@ async def subscribe(
     connect: Connect,
     clock: Callable[[], float] = time.time,
 ) -> Stop:
-    """Raises `NeedsOperator` if the key is refused."""
+    """Raises `FixNeeded` if the key is refused."""
     reader = FrameReader(listener.rejected, listener.named)
     backoff = Backoff()
     while True:

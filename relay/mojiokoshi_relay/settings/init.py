@@ -58,7 +58,7 @@ class NewConfig:
 
 
 async def recent_titles(keys: SourceKeys, connections: Connections, report: Report) -> list[str]:
-    """Raises `AdapterError` if the key does not work."""
+    """Raises `RelayError` if the key does not work."""
     sessions = await recent(connections.api(keys, report))
     return list(dict.fromkeys(info.title for info in sessions if info.title.strip()))
 

@@ -13,7 +13,7 @@ from mojiokoshi_relay.config.keys import DEFAULT_BASE_URL, SourceKeys
 from mojiokoshi_relay.settings import problems, typed
 from mojiokoshi_relay.settings.init import recent_titles
 from mojiokoshi_relay.settings.tables import put, source_table
-from mojiokoshi_relay.util.errors import AdapterError, explained, problem_of
+from mojiokoshi_relay.util.errors import RelayError, explained, problem_of
 from mojiokoshi_relay.util.problems import CHECK_CONNECTION
 from mojiokoshi_relay.util.text import normalised
 from mojiokoshi_relay.util.translation import Text, listed
@@ -32,7 +32,7 @@ async def typed_key(form: Mapping[str, str]) -> SourceKeys:
             async with open_connections() as connections:
                 # What it cannot read of a session says nothing of the key.
                 await recent_titles(keys, connections, lambda _: None)
-        except AdapterError as error:
+        except RelayError as error:
             raise problems.UNCHECKED.mistake(
                 why=explained(problem_of(error, CHECK_CONNECTION))
             ) from None

@@ -4,7 +4,7 @@ import re
 
 from mojiokoshi_relay.config.glossary import LONGEST_WORD
 from mojiokoshi_relay.settings import problems
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.text import caseless, clean, normalised, one_line
 from mojiokoshi_relay.util.translation import Text
@@ -57,7 +57,7 @@ def secret(typed: str, what: str) -> Secret:
         raise problems.LEFT_BLANK.mistake(what=what)
     try:
         return Secret(Secret(typed).reveal())
-    except NeedsOperator:
+    except FixNeeded:
         # Its own words would send the person to the config.
         raise problems.ODD_SECRET.mistake(what=what) from None
 

@@ -12,7 +12,7 @@ from mojiokoshi_relay.service.errors import ServiceError, ShapeError
 from mojiokoshi_relay.source import export_matching
 from mojiokoshi_relay.store import transcripts
 from mojiokoshi_relay.store.health import Health
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.waiting import backoff
 
 Export = Callable[[], Awaitable[list[Utterance]]]
@@ -144,7 +144,7 @@ class Backfill:
             except ShapeError as error:
                 self._health.rejected(str(error))
                 break
-            except (ServiceError, NeedsOperator) as error:
+            except (ServiceError, FixNeeded) as error:
                 if isinstance(error, ServiceError) and not error.transient:
                     if failures <= patience.settles and self._session.ended_at is not None:
                         await asyncio.sleep(_SETTLE_SECONDS)

@@ -18,7 +18,7 @@ from mojiokoshi_relay.service.rate_limit import Burst
 from mojiokoshi_relay.source.slots import Slots
 from mojiokoshi_relay.source.subscription import Subscription
 from mojiokoshi_relay.store.health import Health
-from mojiokoshi_relay.util.errors import NeedsOperator, described
+from mojiokoshi_relay.util.errors import FixNeeded, described
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text, clauses, to_stored
 from mojiokoshi_relay.util.waiting import Wakeup, backoff, until_worth_retrying
@@ -120,7 +120,7 @@ class Discovery:
         self._health.ok()
 
     async def _wait_out(self, error: Exception, failures: int) -> None:
-        if isinstance(error, NeedsOperator):
+        if isinstance(error, FixNeeded):
             self._health.parked(error)
             await until_worth_retrying(error, failures, filter(None, [self._keys.api_key]))
             return

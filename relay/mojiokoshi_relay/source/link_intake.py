@@ -59,7 +59,7 @@ class LinkIntake:
         self._key, self._asked, self._source, self._store = key, asked, source, store
 
     async def run(self) -> None:
-        """Answers the request with its meeting, or raises `NeedsOperator`."""
+        """Answers the request with its meeting, or raises `FixNeeded`."""
         for name in self._asked.destinations or ():
             if name not in self._source.destinations.healths:
                 raise problems.NOT_LOADED.error(name=name)

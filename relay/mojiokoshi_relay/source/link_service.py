@@ -18,7 +18,7 @@ from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import Listener, subscribe
 from mojiokoshi_relay.source.backfill import Export
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.network_errors import diagnosis
 from mojiokoshi_relay.util.translation import Text
 
@@ -30,7 +30,7 @@ _STOPS = {
 }
 
 
-def failure_of(stop: Stop) -> NeedsOperator:
+def failure_of(stop: Stop) -> FixNeeded:
     return _STOPS.get(stop, problems.UNKNOWN_STOP).error(code=stop.value)
 
 
@@ -48,7 +48,7 @@ class LinkService:
         self.link, self.report, self.clock = link, report, clock
         self.sets_clock, self.is_sample = sets_clock, is_sample
         self.retries = not is_sample
-        """If not, a connection that cannot be made raises `NeedsOperator`."""
+        """If not, a connection that cannot be made raises `FixNeeded`."""
         self.unnamed_id = f"{UNNAMED_PREFIX}{key_of(link.token):x}"
         """Its session's id, if the service gives none."""
         self._own = clock if sets_clock else ServiceClock(MachineClocks(clock, clock.steady))

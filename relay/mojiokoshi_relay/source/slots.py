@@ -40,7 +40,7 @@ class Slots:
             subscription.log.warning("the session waits for a free slot")
 
     def require_room(self, session_id: str, is_sample: bool) -> None:
-        """For a link, which cannot wait. Raises `NeedsOperator` if it may not start now."""
+        """For a link, which cannot wait. Raises `FixNeeded` if it may not start now."""
         if self._limit.in_force:
             raise problems.HOURS_SPENT.error()
         current = self.subscriptions.get(session_id)

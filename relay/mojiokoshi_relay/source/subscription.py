@@ -20,7 +20,7 @@ from mojiokoshi_relay.source.pauses import SourcePauses
 from mojiokoshi_relay.source.usage import Usage, next_midnight
 from mojiokoshi_relay.store import links
 from mojiokoshi_relay.store.health import Health
-from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
+from mojiokoshi_relay.util.errors import FixNeeded, unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.waiting import backoff
@@ -237,7 +237,7 @@ class Subscription:
             stop = await self.listen(self)
         except Exception as error:
             stop, cause, fix = Stop.REFUSED, unexpected(error), REPORT_BUG
-            if isinstance(error, NeedsOperator):
+            if isinstance(error, FixNeeded):
                 cause, fix = str(error), error.fix
         else:
             if stop is Stop.ENDED:

@@ -20,7 +20,7 @@ from sqlalchemy.exc import DBAPIError, ProgrammingError
 from mojiokoshi_relay.store import files, overwriting, postgres, restores, tables
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import is_lack_of_room, shortage
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.translation import Text
 
@@ -44,7 +44,7 @@ _OPTIONS: dict[str, Any] = {"hide_parameters": True}
 _upgrading = threading.Lock()
 
 
-class StoreBusy(NeedsOperator):
+class StoreBusy(FixNeeded):
     """Another connection kept a SQLite store locked for longer than we wait."""
 
 
@@ -92,7 +92,7 @@ def name_of(location: Location) -> str:
     )
 
 
-def unusable(location: Location, error: DBAPIError | OSError) -> NeedsOperator:
+def unusable(location: Location, error: DBAPIError | OSError) -> FixNeeded:
     cause = cause_of(error) if isinstance(error, DBAPIError) else system_words(error)
     if words := _lack_of_room(location, error):
         return problems.NO_ROOM.error(subject=name_of(location), why=words)

@@ -6,7 +6,7 @@ from pathlib import Path
 from mojiokoshi_relay.store import count_beside
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import can_write, nearest_folder
-from mojiokoshi_relay.util.errors import NeedsOperator, Problem
+from mojiokoshi_relay.util.errors import FixNeeded, Problem
 from mojiokoshi_relay.util.translation import Text, listed
 
 _SIDE_FILES_READ_ONLY = Problem(
@@ -19,7 +19,7 @@ def lock_file(store: Path) -> Path:
     return Path(f"{store.resolve()}.lock")
 
 
-def unwritable(store: Path) -> NeedsOperator | None:
+def unwritable(store: Path) -> FixNeeded | None:
     """Names whatever keeps this user from writing. SQLite's own error blames the store for all.
 
     SQLite gives its journals the store's mode, so they stay read-only after the store is mended.

@@ -11,7 +11,7 @@ from mojiokoshi_relay.model.transcript import Clock
 from mojiokoshi_relay.store import rows
 from mojiokoshi_relay.store.tables import endpoints, usage
 from mojiokoshi_relay.store.writer import Store
-from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded, RelayError
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text, from_stored, to_stored
 
@@ -49,7 +49,7 @@ class Health:
         self.record.state = "retrying"
         self.problem("failed; trying again", cause)
 
-    def parked(self, problem: NeedsOperator) -> None:
+    def parked(self, problem: FixNeeded) -> None:
         self.record.state = "parked"
         self.problem("parked until it is mended", str(problem), problem.fix)
 
@@ -62,7 +62,7 @@ class Health:
         self.log.warning("a post got no reply and is sent again, so it may show twice")
         self.save()
 
-    def extra(self, name: str, error: AdapterError | None, by: str = "relay") -> None:
+    def extra(self, name: str, error: RelayError | None, by: str = "relay") -> None:
         """Notes that an extra fails, or works again, as the relay or the adapter has found."""
         found = self._extras.setdefault(name, {})
         problem = error and (_kept(str(error)), _kept(getattr(error, "fix", "")))

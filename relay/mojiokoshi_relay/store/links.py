@@ -10,7 +10,7 @@ from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.store import lease, rows, transcripts
 from mojiokoshi_relay.store.tables import asked_links, links, sessions
 from mojiokoshi_relay.store.upsert import upsert
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.translation import from_stored, to_stored
 
 # Whoever asked has had this long to read the answer.
@@ -20,7 +20,7 @@ _UNANSWERED = asked_links.c.token != ""
 
 class Answer(NamedTuple):
     session: Session | None = None
-    failure: NeedsOperator | None = None
+    failure: FixNeeded | None = None
 
 
 def ask(db: Connection, asked: AskedLink, seconds: float) -> int:
@@ -35,7 +35,7 @@ def ask(db: Connection, asked: AskedLink, seconds: float) -> int:
 def answer_to(db: Connection, key: int) -> Answer:
     row = db.execute(select(asked_links).filter_by(key=key)).first()
     if row and row.failure:
-        return Answer(failure=NeedsOperator(*map(from_stored, json.loads(row.failure))))
+        return Answer(failure=FixNeeded(*map(from_stored, json.loads(row.failure))))
     return Answer(transcripts.session_by_key(db, row.session) if row and row.session else None)
 
 
@@ -65,7 +65,7 @@ def forget_overdue(db: Connection) -> None:
     db.execute(asked_links.delete().where(overdue))
 
 
-def refuse(db: Connection, key: int, failure: NeedsOperator) -> None:
+def refuse(db: Connection, key: int, failure: FixNeeded) -> None:
     _answer(db, key, failure=json.dumps([to_stored(str(failure)), to_stored(failure.fix)]))
 
 

@@ -27,7 +27,7 @@ from mojiokoshi_relay.store.database import Location
 from mojiokoshi_relay.store.files import lock_file
 from mojiokoshi_relay.store.writer import Store, StoreThread
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.lazy_log import log
 
 T = TypeVar("T")
@@ -246,5 +246,5 @@ def _is_held(lock: FileLock) -> bool | None:
         return None
 
 
-def _in_use(location: Location) -> NeedsOperator:
+def _in_use(location: Location) -> FixNeeded:
     return problems.STORE_IN_USE.error(store=database.name_of(location))

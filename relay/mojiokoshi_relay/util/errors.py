@@ -1,18 +1,26 @@
-"""The errors that may be shown, stored and logged, and the problem that each stands for."""
+"""The errors that may be shown, stored and logged, and the problem that each stands for.
+
+RelayError               its text is safe to keep
+├── FixNeeded            nothing works until a person acts: the store, the config, the service
+├── AdapterError         from an adapter; `adapter` lists its kinds
+│   └── NeedsOperator    an adapter's `FixNeeded`, which parks its destination
+└── ServiceError, ShapeError   in `service.errors`
+UsageError               a mistake in what a person asked for
+"""
 
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from mojiokoshi_relay.util.translation import Text
 
 
-class AdapterError(Exception):
+class RelayError(Exception):
     """A failure whose text is safe to log and to store."""
 
 
-class NeedsOperator(AdapterError):
+class FixNeeded(RelayError):
     """Nothing will work until a person does what `fix` says.
 
     It is tried again now and then, or, with `retry=False`, only when one of its secrets changes.
@@ -24,6 +32,17 @@ class NeedsOperator(AdapterError):
         super().__init__(cause)
         self.fix = fix
         self.retry = retry
+
+
+class AdapterError(RelayError):
+    """A failure of an adapter's call. Its text is logged and stored."""
+
+
+class NeedsOperator(AdapterError, FixNeeded):
+    """A destination will not work until a person does what `fix` says, so it is parked."""
+
+
+_Fix = TypeVar("_Fix", bound=FixNeeded)
 
 
 class UsageError(Exception):
@@ -45,9 +64,16 @@ class Problem(NamedTuple):
     def worded(self) -> tuple[Text, Text]:
         return Text(self.cause, **self.values), Text(self.fix, **self.values)
 
-    def error(self, retry: bool = True, **values: object) -> NeedsOperator:
-        error = NeedsOperator(*self.given(**values).worded(), retry=retry)
-        error._problem = self.given(**values)
+    def error(self, retry: bool = True, **values: object) -> FixNeeded:
+        return self.given(**values)._raised_as(FixNeeded, retry)
+
+    def adapter_error(self, retry: bool = True, **values: object) -> NeedsOperator:
+        """Gives the error for a fault in an adapter, or in a secret that an adapter may read."""
+        return self.given(**values)._raised_as(NeedsOperator, retry)
+
+    def _raised_as(self, kind: type[_Fix], retry: bool) -> _Fix:
+        error = kind(*self.worded(), retry=retry)
+        error._problem = self
         return error
 
     def mistake(self, **values: object) -> UsageError:
@@ -57,21 +83,21 @@ class Problem(NamedTuple):
         return error
 
 
-def problem_of(error: AdapterError | UsageError, usual_fix: str = "") -> Problem:
+def problem_of(error: RelayError | UsageError, usual_fix: str = "") -> Problem:
     """An adapter's error has only its plain text."""
-    fix = error.fix if isinstance(error, NeedsOperator) else usual_fix
+    fix = error.fix if isinstance(error, FixNeeded) else usual_fix
     plain = Problem("{cause}", "{fix}", {"cause": str(error), "fix": fix})
     return getattr(error, "_problem", None) or plain
 
 
-def explained(problem: Problem | AdapterError) -> str:
+def explained(problem: Problem | RelayError) -> str:
     cause, fix = (problem if isinstance(problem, Problem) else problem_of(problem)).worded()
     return Text("{cause}. Fix: {fix}", cause=cause, fix=fix) if fix else cause
 
 
 def described(error: Exception) -> str:
     """A text that is safe to keep, whatever was raised."""
-    return str(error) if isinstance(error, AdapterError) else unexpected(error)
+    return str(error) if isinstance(error, RelayError) else unexpected(error)
 
 
 def unexpected(error: BaseException) -> str:

@@ -17,7 +17,7 @@ _PROXY = re.compile(r"(?:([A-Za-z0-9]+)://)?(?:([^:]*)(?::(.*))?@)?([^@]*)", re.
 
 
 class Proxies:
-    """As the environment has them now. Raises `NeedsOperator` if one cannot be used."""
+    """As the environment has them now. Raises `FixNeeded` if one cannot be used."""
 
     def __init__(self) -> None:
         given = urllib.request.getproxies()

@@ -58,17 +58,17 @@ class Secret:
             value, place = self._value, Text("the config")
         given, value = value.strip(), unquoted(value)
         if not value:
-            raise (problems.EMPTY_SECRET_FILE if self._file else problems.NO_SECRET).error(
+            raise (problems.EMPTY_SECRET_FILE if self._file else problems.NO_SECRET).adapter_error(
                 place=place
             )
         # Such an address may end in a quoted password, and name a database in Japanese.
         if is_postgres_address(value) and value.isprintable():
             return value
         if value == given and {value[0], value[-1]} & set("".join(_QUOTES)):
-            raise problems.STRAY_QUOTE.error(place=place)
+            raise problems.STRAY_QUOTE.adapter_error(place=place)
         # Secrets go into HTTP headers, whose libraries quote a bad value in their errors.
         if not (value.isascii() and value.isprintable()):
-            raise problems.ODD_SECRET.error(place=place)
+            raise problems.ODD_SECRET.adapter_error(place=place)
         return value
 
     @classmethod
@@ -80,9 +80,9 @@ def _read(file: Path) -> str:
     try:
         return file.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise problems.SECRET_UNREADABLE.error(file=file, why=system_words(error)) from None
+        raise problems.SECRET_UNREADABLE.adapter_error(file=file, why=system_words(error)) from None
     except UnicodeDecodeError:
-        raise problems.SECRET_NOT_UTF8.error(file=file) from None
+        raise problems.SECRET_NOT_UTF8.adapter_error(file=file) from None
 
 
 def _is_pasted(name: str) -> bool:

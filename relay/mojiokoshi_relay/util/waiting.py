@@ -5,7 +5,7 @@ import math
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
-from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
+from mojiokoshi_relay.util.errors import FixNeeded, unexpected
 from mojiokoshi_relay.util.lazy_log import log
 from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.secret import Secret
@@ -84,7 +84,7 @@ def backoff(failures: int, first: float, last: float) -> float:
 
 
 async def until_worth_retrying(
-    problem: NeedsOperator, failures: int, secrets: Iterable[Secret]
+    problem: FixNeeded, failures: int, secrets: Iterable[Secret]
 ) -> None:
     """Returns when a secret has changed or, if the problem allows, after a growing wait."""
     secrets = list(secrets)
@@ -101,7 +101,7 @@ def revealed(secrets: list[Secret]) -> list[str | None]:
     for secret in secrets:
         try:
             values.append(secret.reveal())
-        except NeedsOperator:
+        except FixNeeded:
             values.append(None)
     return values
 

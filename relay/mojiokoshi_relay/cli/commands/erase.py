@@ -20,7 +20,7 @@ from mojiokoshi_relay.cli.common import (
 )
 from mojiokoshi_relay.cli.prompts import is_yes
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained
+from mojiokoshi_relay.util.errors import RelayError, UsageError, explained
 from mojiokoshi_relay.util.translation import Text, listed
 from mojiokoshi_relay.util.wording import Style
 
@@ -75,13 +75,13 @@ def _taken_back(file: Path, quotes: Sequence["Quote"]) -> bool:
 
     try:
         save_edit(file, take_back(quotes))
-    except (UsageError, AdapterError) as error:
+    except (UsageError, RelayError) as error:
         note(
             Text(
                 "The glossary still quotes erased words, so remove these entries by hand: "
                 "{entries} ({why})",
                 entries=_listed(quotes),
-                why=explained(error) if isinstance(error, AdapterError) else error,
+                why=explained(error) if isinstance(error, RelayError) else error,
             )
         )
         return False

@@ -21,7 +21,7 @@ from mojiokoshi_relay.config.keys import DEFAULT_BASE_URL
 from mojiokoshi_relay.settings.init import NewConfig, offered_adapters
 from mojiokoshi_relay.settings.logins import Logins
 from mojiokoshi_relay.util import logs
-from mojiokoshi_relay.util.errors import AdapterError, explained
+from mojiokoshi_relay.util.errors import RelayError, explained
 from mojiokoshi_relay.util.translation import Text
 
 _DEMO_SPEED = 1.5
@@ -104,7 +104,7 @@ async def _source(ask: Prompts, new: NewConfig, connections: Connections) -> lis
             return await new.set_key(key, url, connections, ask.say)
         except ValidationError:
             ask.say(Text("Begin it with https://."))
-        except AdapterError as error:
+        except RelayError as error:
             ask.say(Text("That did not work: {why}", why=explained(error)))
             if ask.confirm(Text("Keep it all the same?"), False):
                 return []
@@ -120,7 +120,7 @@ async def _destination(ask: _Questions, connections: Connections) -> dict[str, A
         return {"adapter": name}
     try:
         return {"adapter": name, **await adapter.interview(ask, connections.platforms)}
-    except AdapterError as error:
+    except RelayError as error:
         ask.say(explained(error))
     except typer.Abort:
         raise

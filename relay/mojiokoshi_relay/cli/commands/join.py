@@ -15,7 +15,7 @@ from mojiokoshi_relay.cli.common import (
     worded,
 )
 from mojiokoshi_relay.cli.prompts import at_a_terminal, confirmed
-from mojiokoshi_relay.util.errors import NeedsOperator, UsageError, explained
+from mojiokoshi_relay.util.errors import FixNeeded, UsageError, explained
 from mojiokoshi_relay.util.translation import Text
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def join(
             if not _join(loaded, link, from_now, title, to):
                 return
             failed = False
-        except NeedsOperator as error:
+        except FixNeeded as error:
             note(Text("error: {why}", why=explained(error)))
             failed = True
     if failed:

@@ -48,7 +48,7 @@ class CurrentConfig:
     async def reload(self, must_agree: bool = False) -> Reloaded:
         """Has every relay on the store take up its file, and waits for those that are no standby.
 
-        Raises `ConfigError` for a bad file, which changes nothing. Raises `NeedsOperator` if no
+        Raises `ConfigError` for a bad file, which changes nothing. Raises `FixNeeded` if no
         relay could take it up, though this process then has. With `must_agree` it also raises if
         relays that share sources then have different configs.
         """

@@ -10,7 +10,7 @@ import structlog
 
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.daemon.reload.current import CurrentConfig
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.hangup import KeptHangup, has_terminal
 from mojiokoshi_relay.util.waiting import Tasks
 
@@ -55,7 +55,7 @@ async def _reload(current: CurrentConfig) -> None:
         await current.reload()
     except ConfigError:
         pass  # It is in the log, and a signal has nobody else to tell.
-    except NeedsOperator as error:
+    except FixNeeded as error:
         log.warning("no active relay has reloaded", cause=str(error), fix=error.fix)
 
 

@@ -7,7 +7,7 @@ from mojiokoshi_relay.daemon.relay import Relay
 from mojiokoshi_relay.daemon.reload.current import CurrentConfig
 from mojiokoshi_relay.store import reloads
 from mojiokoshi_relay.store.reloads import Refusal, Reloaded
-from mojiokoshi_relay.util.errors import NeedsOperator, unexpected
+from mojiokoshi_relay.util.errors import FixNeeded, unexpected
 from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.translation import clauses, translated
 
@@ -28,7 +28,7 @@ async def taken_up(current: CurrentConfig) -> Reloaded | Refusal | None:
     """None if this process is not, or no longer, the one to answer."""
     try:
         return await current.take_up()
-    except NeedsOperator:
+    except FixNeeded:
         return None
     except ConfigError as error:
         mistakes = str(error)

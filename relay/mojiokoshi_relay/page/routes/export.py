@@ -12,7 +12,7 @@ from mojiokoshi_relay.page import saving
 from mojiokoshi_relay.page.context import Page, answer, page_of
 from mojiokoshi_relay.page.routes.meeting import PATH, key_of
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.errors import NeedsOperator, UsageError, problem_of
+from mojiokoshi_relay.util.errors import FixNeeded, UsageError, problem_of
 from mojiokoshi_relay.util.translation import Text
 
 routes = web.RouteTableDef()
@@ -97,7 +97,7 @@ async def _read(request: web.Request, form: str) -> export.Transcript:
     try:
         shown_at = config.destination(name) if name else None
         return await page.store.run(export.read, config, key, form, shown_at, includes)
-    except (NeedsOperator, UsageError) as error:
+    except (FixNeeded, UsageError) as error:
         if text := _ON_THE_PAGE.get(problem_of(error).cause):
             raise UsageError(text) from None
         raise

@@ -11,7 +11,7 @@ from mojiokoshi_relay.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.page.previews import difference, preview_token
 from mojiokoshi_relay.page.routes.meeting import PATH, key_of
 from mojiokoshi_relay.settings.glossary import take_back
-from mojiokoshi_relay.util.errors import AdapterError, Problem, UsageError, explained
+from mojiokoshi_relay.util.errors import Problem, RelayError, UsageError, explained
 from mojiokoshi_relay.util.text import folded
 from mojiokoshi_relay.util.translation import Text
 
@@ -83,8 +83,8 @@ async def replace(request: web.Request) -> web.Response:
     said = await _ask_to_replace(page, plan._replace(change=plan.change._replace(glossary=edit)))
     try:
         await saving.set_in_glossary(page.current, source, old, new, version)
-    except (UsageError, AdapterError) as error:
-        why = explained(error) if isinstance(error, AdapterError) else str(error)
+    except (UsageError, RelayError) as error:
+        why = explained(error) if isinstance(error, RelayError) else str(error)
         text = Text("It is replaced in this meeting, but not added to the glossary: {why}", why=why)
         raise UsageError(text) from None
     return _telling(page, said, _IN_GLOSSARY)
@@ -139,8 +139,8 @@ async def erase(request: web.Request) -> web.Response:
     if quotes := [each for each in changes.quotes_of(plans) if each.old in ticked]:
         try:
             await saving.save(page_of(request).current, take_back(quotes), None)
-        except (UsageError, AdapterError) as error:
-            why = explained(error) if isinstance(error, AdapterError) else error
+        except (UsageError, RelayError) as error:
+            why = explained(error) if isinstance(error, RelayError) else error
             text = Text(
                 "The lines are erased, but the glossary may still quote them: {why}", why=why
             )

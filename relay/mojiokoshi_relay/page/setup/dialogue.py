@@ -7,7 +7,7 @@ from typing import Any
 
 from mojiokoshi_relay.page.setup.interview import Interview, Question
 from mojiokoshi_relay.settings import problems, typed
-from mojiokoshi_relay.util.errors import AdapterError
+from mojiokoshi_relay.util.errors import RelayError
 from mojiokoshi_relay.util.translation import Text
 
 _Key = tuple[str, str]
@@ -29,7 +29,7 @@ class Dialogue:
         """A choice is kept as its option's text, since the list may have changed by next time."""
         self.steps: list[Step] = []
         """The last is being asked, unless there is an outcome."""
-        self.outcome: Mapping[str, Any] | AdapterError | None = None
+        self.outcome: Mapping[str, Any] | RelayError | None = None
         self.last_words: list[str] = []
 
     def suggested(self, question: Question) -> str:

@@ -19,7 +19,7 @@ from mojiokoshi_relay.settings.init import NewConfig, free_name, ordered_adapter
 from mojiokoshi_relay.settings.logins import Logins
 from mojiokoshi_relay.settings.tables import Table
 from mojiokoshi_relay.store.side_connection import SideConnection
-from mojiokoshi_relay.util.errors import AdapterError, UsageError, explained
+from mojiokoshi_relay.util.errors import RelayError, UsageError, explained
 
 
 class Replaced(NamedTuple):
@@ -137,7 +137,7 @@ class Draft:
 
     async def _conclude(self, dialogue: Dialogue) -> None:
         self.findings, self.failure = None, ""
-        if isinstance(dialogue.outcome, AdapterError):
+        if isinstance(dialogue.outcome, RelayError):
             self.failure = explained(dialogue.outcome)
         elif dialogue.outcome is not None:
             try:

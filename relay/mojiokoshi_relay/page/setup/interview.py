@@ -15,7 +15,7 @@ from mojiokoshi_relay.actions.connections import open_connections
 from mojiokoshi_relay.adapter import Interviewer, Login
 from mojiokoshi_relay.config.adapters import broken
 from mojiokoshi_relay.settings.logins import Logins
-from mojiokoshi_relay.util.errors import AdapterError, Problem
+from mojiokoshi_relay.util.errors import Problem, RelayError
 from mojiokoshi_relay.util.translation import Text
 
 WORK_SECONDS = 120
@@ -45,7 +45,7 @@ class Question(NamedTuple):
 class Turn(NamedTuple):
     said: list[str]
     """Since the last answer."""
-    then: Question | Mapping[str, Any] | AdapterError
+    then: Question | Mapping[str, Any] | RelayError
     """The next question, or the settings, or why there will be none."""
 
 
@@ -84,7 +84,7 @@ class Interview:
     def _run(self) -> None:
         try:
             self._asker.tell(asyncio.run(self._conduct()))
-        except AdapterError as error:
+        except RelayError as error:
             self._asker.tell(error)
         except BaseException as error:
             self._asker.tell(broken(self._name, Text("failed while asking"), error))
@@ -127,7 +127,7 @@ class _Asker:
     async def log_in(self, key: object, log_in: Callable[[], Awaitable[Login]]) -> Login:
         return await self._logins.once(key, log_in)
 
-    def tell(self, then: Question | Mapping[str, Any] | AdapterError) -> None:
+    def tell(self, then: Question | Mapping[str, Any] | RelayError) -> None:
         if not self.closed:
             self._hand_over(Turn(list(self._said), then))
         self._said.clear()

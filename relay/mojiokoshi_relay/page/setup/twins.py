@@ -11,7 +11,7 @@ from mojiokoshi_relay.settings.tables import Table
 from mojiokoshi_relay.store import health
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.side_connection import SideConnection
-from mojiokoshi_relay.util.errors import AdapterError
+from mojiokoshi_relay.util.errors import RelayError
 from mojiokoshi_relay.util.secret import Secret
 
 
@@ -30,7 +30,7 @@ async def twins_of(
     new = alone.destinations["new"]
     twins = await asyncio.to_thread(_alike, new, saved)
     # The check has told of a failure here already.
-    with suppress(AdapterError):
+    with suppress(RelayError):
         async with open_connections() as connections:
             channel = await guarded(new.adapter(connections.platforms).open())
         twins |= await store.run(_opened_at, channel.address, new.adapter_name)
@@ -43,7 +43,7 @@ def _alike(new: Destination, saved: list[Destination]) -> set[str]:
 
     found = set()
     for each in saved:
-        with suppress(AdapterError):
+        with suppress(RelayError):
             if revealed(each) == revealed(new):
                 found.add(each.name)
     return found

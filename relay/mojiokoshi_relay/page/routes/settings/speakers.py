@@ -11,7 +11,7 @@ from mojiokoshi_relay.page import saving
 from mojiokoshi_relay.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.page.routes.settings.common import address, read, saved, shown, source_named
 from mojiokoshi_relay.settings import speakers
-from mojiokoshi_relay.util.errors import NeedsOperator
+from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.translation import Text, listed
 
 routes = web.RouteTableDef()
@@ -25,7 +25,7 @@ async def show(request: web.Request) -> web.Response:
     source, keys = source_named(seen.config, request.query.get("source", ""))
     try:
         excluded = await page_of(request).store.run(exclusions.overview, seen.config, source)
-    except NeedsOperator:
+    except FixNeeded:
         # The file can still be changed, and a banner says what is wrong with the store.
         excluded = None
     return await shown(request, "speakers", seen, source=source, keys=keys, excluded=excluded)
@@ -67,7 +67,7 @@ async def lift(request: web.Request) -> web.Response:
 
 async def _what_is_kept(page: Page, source: str, name: str) -> Text | None:
     # The file is saved, and a banner says what is wrong with the store.
-    with suppress(NeedsOperator):
+    with suppress(FixNeeded):
         if (entry := await _entry(page, source, name)) and entry.kept:
             return Text(
                 "Added. What they said in meetings that have ended is still stored and posted "
