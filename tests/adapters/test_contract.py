@@ -17,7 +17,7 @@ from aiohttp import web
 import mojiokoshi_adapters
 from mojiokoshi_relay import adapter as contract
 from mojiokoshi_relay.actions.connections import open_connections
-from mojiokoshi_relay.adapter import Content, Line, Post
+from mojiokoshi_relay.adapter import Content, Line, Post, errors
 from tests.platforms.base import Shown
 
 PLATFORMS = ["discord", "matrix", "slack"]
@@ -163,7 +163,7 @@ async def test_a_meeting_goes_on_in_its_thread_after_a_restart(room, adapter, ht
 async def test_what_a_moderator_deleted_stays_deleted(room, adapter):
     receipt = await adapter.post(Post(key(), said("はい")))
     await room.moderate((await room.shown())[0].id)
-    with pytest.raises(contract.MessageGone):
+    with pytest.raises(errors.MessageGone):
         await adapter.edit(key(), receipt.ref, said("いいえ"))
     assert await room.shown() == []
 
@@ -192,7 +192,7 @@ async def test_an_inspector_tells_what_a_moderator_deleted(room, adapter, http, 
 async def test_a_lost_reply_is_an_unknown_outcome_that_is_not_retried(room, adapter):
     post, sent_at = Post(key(), said("はい")), time.time()
     room.drop_next_reply()
-    with pytest.raises(contract.OutcomeUnknown):
+    with pytest.raises(errors.OutcomeUnknown):
         await adapter.post(post)
     await assert_reads(room, post.content)
     if isinstance(adapter, contract.Finder):
@@ -205,7 +205,7 @@ async def test_a_lost_reply_is_an_unknown_outcome_that_is_not_retried(room, adap
 @pytest.mark.parametrize("stated", [4, 0, None])
 async def test_a_429_is_passed_on_with_its_wait(room, adapter, stated):
     room.fail_next(429, "<h1>Slow</h1>", {} if stated is None else {"Retry-After": str(stated)})
-    with pytest.raises(contract.RateLimited) as caught:
+    with pytest.raises(errors.RateLimited) as caught:
         await adapter.post(Post(key(), said("はい")))
     assert (caught.value.seconds, await room.shown()) == (stated, [])
 
@@ -213,7 +213,7 @@ async def test_a_429_is_passed_on_with_its_wait(room, adapter, stated):
 @on_platforms
 async def test_an_outage_at_the_start_passes(room, http):
     adapter, room.down = build(room.settings(), http), True
-    with pytest.raises((contract.NotSent, contract.OutcomeUnknown)):
+    with pytest.raises((errors.NotSent, errors.OutcomeUnknown)):
         await adapter.open()
     room.down = False
     await adapter.open()
@@ -284,7 +284,7 @@ async def test_the_proxy_for_the_scheme_is_used(room, proxy, monkeypatch, scheme
     monkeypatch.setenv(f"{scheme.upper()}_PROXY", url)
     settings = {k: v.replace("http://", f"{scheme}://") for k, v in room.settings().items()}
     async with open_connections() as connections:
-        with pytest.raises((contract.NotSent, contract.OutcomeUnknown)):
+        with pytest.raises((errors.NotSent, errors.OutcomeUnknown)):
             await build(settings, connections.platforms).open()
     assert methods and all((method == "CONNECT") == (scheme == "https") for method in methods)
     assert not room.requests

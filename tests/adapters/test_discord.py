@@ -2,14 +2,7 @@
 
 import pytest
 
-from mojiokoshi_relay.adapter import (
-    Content,
-    Finder,
-    MessageGone,
-    NeedsOperator,
-    Post,
-    RateLimited,
-)
+from mojiokoshi_relay.adapter import Content, Finder, MessageGone, NeedsOperator, Post, RateLimited
 from tests.platforms.discord_use import HEADER, build, opened, said, speech
 
 

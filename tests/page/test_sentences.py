@@ -11,10 +11,9 @@ import pytest
 from multidict import CIMultiDict
 
 from mojiokoshi_adapters.discord import failures as discord
-from mojiokoshi_adapters.http import Reply
 from mojiokoshi_adapters.matrix import errors as matrix
 from mojiokoshi_adapters.slack import errors as slack
-from mojiokoshi_relay.adapter import NeedsOperator, NotSent, Text
+from mojiokoshi_relay.adapter import NeedsOperator, NotSent, Reply, Text
 from mojiokoshi_relay.config.adapters import usable_adapters
 from mojiokoshi_relay.page.sentences import REWORDED, STAND_INS, details, sentence
 from mojiokoshi_relay.service import errors as service

@@ -1,11 +1,7 @@
 """Shorthands for pointing the Discord adapter at a room of the fake."""
 
 from mojiokoshi_adapters.discord import DiscordAdapter
-from mojiokoshi_relay.adapter import (
-    Content,
-    Line,
-    Post,
-)
+from mojiokoshi_relay.adapter import Content, Line, Post
 
 HEADER = Post("0a", Content("定例", "live"), opens_thread=True)
 

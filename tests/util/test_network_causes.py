@@ -14,10 +14,9 @@ from aiohttp.test_utils import RawTestServer
 from structlog.testing import capture_logs
 from yarl import URL
 
-from mojiokoshi_adapters.http import attempt
 from mojiokoshi_relay.actions import connections as connections_module
 from mojiokoshi_relay.actions.connections import open_connections
-from mojiokoshi_relay.adapter import NeedsOperator, NotSent, OutcomeUnknown
+from mojiokoshi_relay.adapter import NeedsOperator, NotSent, OutcomeUnknown, attempt
 from mojiokoshi_relay.service import network as network_module
 from mojiokoshi_relay.service.api import ServiceApi
 from mojiokoshi_relay.service.errors import ServiceError

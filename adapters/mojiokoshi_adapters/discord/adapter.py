@@ -14,7 +14,7 @@ import aiohttp
 from mojiokoshi_adapters.discord import failures, markup
 from mojiokoshi_adapters.discord.interview import interview
 from mojiokoshi_adapters.discord.settings import COPY_URL, DiscordSettings, Webhook, parse_webhook
-from mojiokoshi_adapters.http import Reply, attempt, is_loopback, seconds
+from mojiokoshi_adapters.http import is_loopback, seconds
 from mojiokoshi_relay.adapter import (
     AdapterSettings,
     Channel,
@@ -30,7 +30,9 @@ from mojiokoshi_relay.adapter import (
     Questions,
     RateLimited,
     Receipt,
+    Reply,
     Text,
+    attempt,
 )
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mojiokoshi_adapters.discord.settings import COPY_URL
-from mojiokoshi_adapters.http import Reply, seconds
+from mojiokoshi_adapters.http import seconds
 from mojiokoshi_relay.adapter import (
     AdapterError,
     ContentRefused,
@@ -13,6 +13,7 @@ from mojiokoshi_relay.adapter import (
     NotSent,
     OutcomeUnknown,
     RateLimited,
+    Reply,
     Text,
 )
 

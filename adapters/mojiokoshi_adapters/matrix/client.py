@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 import aiohttp
 
-from mojiokoshi_adapters.http import Reply, attempt
 from mojiokoshi_adapters.matrix.errors import (
     account_problem,
     answered,
@@ -25,7 +24,9 @@ from mojiokoshi_relay.adapter import (
     NotSent,
     OutcomeUnknown,
     RateLimited,
+    Reply,
     Text,
+    attempt,
 )
 
 Json = dict[str, Any]

@@ -4,8 +4,8 @@ import re
 
 from yarl import URL
 
-from mojiokoshi_adapters.http import Reply, seconds
-from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, NotSent, RateLimited, Text
+from mojiokoshi_adapters.http import seconds
+from mojiokoshi_relay.adapter import AdapterError, NeedsOperator, NotSent, RateLimited, Reply, Text
 
 _LONGEST_ADDRESS = 200
 NEW_TOKEN = Text(

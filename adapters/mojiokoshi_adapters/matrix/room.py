@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from mojiokoshi_adapters.http import Reply, by_their_clock
+from mojiokoshi_adapters.http import by_their_clock
 from mojiokoshi_adapters.matrix.client import Client, Json, body_of, nested, path
 from mojiokoshi_adapters.matrix.errors import (
     answered,
@@ -31,6 +31,7 @@ from mojiokoshi_relay.adapter import (
     NeedsOperator,
     NotSent,
     OutcomeUnknown,
+    Reply,
     Text,
 )
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import aiohttp
 
-from mojiokoshi_adapters.http import attempt, by_their_clock, seconds
+from mojiokoshi_adapters.http import by_their_clock, seconds
 from mojiokoshi_adapters.slack import render
 from mojiokoshi_adapters.slack.api import Api, expected_shape
 from mojiokoshi_adapters.slack.app_token import AppToken, addresses
@@ -38,6 +38,7 @@ from mojiokoshi_relay.adapter import (
     RateLimited,
     Receipt,
     Text,
+    attempt,
 )
 
 # Slack drops metadata whose type has a dot.

@@ -9,7 +9,6 @@ import aiohttp
 from pydantic_core import to_json
 from yarl import URL
 
-from mojiokoshi_adapters.http import Reply, attempt
 from mojiokoshi_adapters.slack.errors import extra_refusal, missing_scope, refusal
 from mojiokoshi_relay.adapter import (
     ContentRefused,
@@ -17,7 +16,9 @@ from mojiokoshi_relay.adapter import (
     NeedsOperator,
     NotSent,
     OutcomeUnknown,
+    Reply,
     Text,
+    attempt,
 )
 
 _PAGE_SIZE = 500

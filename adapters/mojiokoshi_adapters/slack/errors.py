@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from mojiokoshi_adapters.http import Reply, seconds
+from mojiokoshi_adapters.http import seconds
 from mojiokoshi_relay.adapter import (
     AdapterError,
     ContentRefused,
@@ -15,6 +15,7 @@ from mojiokoshi_relay.adapter import (
     NotSent,
     OutcomeUnknown,
     RateLimited,
+    Reply,
     Text,
 )
 

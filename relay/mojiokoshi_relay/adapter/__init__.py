@@ -24,6 +24,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_chec
 
 from pydantic import BaseModel, ConfigDict
 
+from mojiokoshi_relay.adapter.errors import (
+    ContentRefused,
+    MessageGone,
+    MessageLocked,
+    MessageReverted,
+    NotSent,
+    OutcomeUnknown,
+    RateLimited,
+)
+from mojiokoshi_relay.adapter.http import Reply, attempt
 from mojiokoshi_relay.util.errors import AdapterError, NeedsOperator
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.translation import Text
@@ -60,12 +70,14 @@ __all__ = [
     "Questions",
     "RateLimited",
     "Receipt",
+    "Reply",
     "Reporter",
     "Rewriter",
     "Secret",
     "SecretKeeper",
     "Text",
     "Uploader",
+    "attempt",
 ]
 
 
@@ -331,39 +343,3 @@ class Interviewer(Protocol):
     @classmethod
     async def interview(cls, ask: Questions, http: aiohttp.ClientSession) -> Mapping[str, Any]:
         """The settings. A value given as `Secret("…")` is saved to a private file."""
-
-
-class RateLimited(AdapterError):
-    """`seconds` is the stated wait, if any. `limit` names the `Limit` that was hit.
-
-    Without `limit`, only this destination's requests of this kind (posts, or edits) wait.
-    """
-
-    def __init__(self, seconds: float | None = None, limit: str | None = None) -> None:
-        super().__init__(Text("the platform asked us to slow down"))
-        self.seconds = seconds
-        self.limit = limit
-
-
-class NotSent(AdapterError):
-    """The request certainly had no effect, and may work later."""
-
-
-class OutcomeUnknown(AdapterError):
-    """The request may have taken effect."""
-
-
-class ContentRefused(AdapterError):
-    """The platform will never take this content."""
-
-
-class MessageGone(AdapterError):
-    """The message to change, or the thread to post in, was deleted."""
-
-
-class MessageLocked(AdapterError):
-    """The message is still shown but can no longer be changed, or its thread takes no posts."""
-
-
-class MessageReverted(MessageLocked):
-    """`rewrite` removed the edits but can make no new one, so the first text shows for good."""
