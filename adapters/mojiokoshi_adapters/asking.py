@@ -18,4 +18,4 @@ async def patiently(ask: Questions, call: Callable[[], Awaitable[T]]) -> T:
             wait = Text("Too many attempts. Wait {minutes} min before the next.", minutes=minutes)
         except NotSent as error:
             wait = Text("That did not go through: {why}. Your answers are kept.", why=str(error))
-        ask.choose(wait, [Text("Try again")])
+        await ask.choose(wait, [Text("Try again")])

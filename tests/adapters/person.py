@@ -13,15 +13,15 @@ class Person:
     def say(self, text):
         self.seen.append(translated(text, self.language))
 
-    def text(self, question, default=None):
+    async def text(self, question, default=None):
         return self.answers.pop(0)
 
-    def secret(self, question, optional=False):
+    async def secret(self, question, optional=False):
         answer = self.answers.pop(0)
         assert isinstance(answer, Secret)
         return answer.reveal()
 
-    def choose(self, question, options):
+    async def choose(self, question, options):
         self.say(question)
         self.seen += (options := [translated(each, self.language) for each in options])
         wanted = self.answers.pop(0)

@@ -93,10 +93,10 @@ class Person:
     def say(self, text):
         self.heard.append(translated(text, self.language))
 
-    def secret(self, question, optional=False):
+    async def secret(self, question, optional=False):
         return self.secrets.pop(0)
 
-    def text(self, question, default=None):
+    async def text(self, question, default=None):
         return self.texts.pop(0)
 
 

@@ -223,17 +223,17 @@ class Person:
     def say(self, text):
         self.heard.append(translated(text, self.language))
 
-    def text(self, question, default=None):
+    async def text(self, question, default=None):
         self.say(question)
         answer = self.answers.pop(0)
         return answer() or "" if callable(answer) else answer
 
-    def secret(self, question, optional=False):
-        return self.text(question)
+    async def secret(self, question, optional=False):
+        return await self.text(question)
 
-    def choose(self, question, options):
+    async def choose(self, question, options):
         self.options = [translated(each, self.language) for each in options]
-        return self.options.index(self.text(question) or self.options[0])
+        return self.options.index(await self.text(question) or self.options[0])
 
 
 @pytest.fixture

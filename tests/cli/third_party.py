@@ -87,4 +87,4 @@ class Hampered(Plain):
 class BadInterview(Plain):
     @classmethod
     async def interview(cls, ask, http):
-        raise ValueError(ask.secret("Token"))
+        raise ValueError(await ask.secret("Token"))

@@ -39,15 +39,15 @@ class Trusting(Pager):
     @classmethod
     async def interview(cls, ask, http):
         settings = {"server": "a", "token": "plain"}
-        how = ask.choose("How?", ["plain", "token file", "log", "endless", "stuck", "crash"])
+        how = await ask.choose("How?", ["plain", "token file", "log", "endless", "stuck", "crash"])
         if how == 1:
-            settings["token"] = {"file": ask.text("Which file?")}
+            settings["token"] = {"file": await ask.text("Which file?")}
         if how == 2:
-            settings["log"] = ask.text("Which file?")
+            settings["log"] = await ask.text("Which file?")
         for number in itertools.count() if how == 3 else ():
-            ask.text(f"Question {number}", default="")
+            await ask.text(f"Question {number}", default="")
         if how == 4:
             await asyncio.Event().wait()
         if how == 5:
-            raise ValueError(ask.secret("Token"))
+            raise ValueError(await ask.secret("Token"))
         return settings

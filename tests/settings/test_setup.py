@@ -1,7 +1,6 @@
 """Setting a destination up step by step, without the page."""
 
 import asyncio
-import threading
 from dataclasses import replace
 
 import pytest
@@ -20,7 +19,7 @@ from tests.harness import document, eventually, says, shows, unpaced
 
 
 def interviews():
-    return [each for each in threading.enumerate() if each.name == "interview"]
+    return [each for each in asyncio.all_tasks() if each.get_name() == "interview"]
 
 
 class Wizard:
@@ -216,17 +215,6 @@ async def test_an_interview_that_hangs_or_is_left_is_ended(wizard, monkeypatch):
     await wizard.begin("trusting")
     await eventually(interviews, [])
     assert await wizard.progress.settled() is None
-
-
-async def test_only_so_many_interviews_run_at_once(wizard):
-    drafts = [
-        await new_draft(wizard.current, wizard.side, "en", {"platform": "trusting"})
-        for _ in range(9)
-    ]
-    results = await asyncio.gather(*(each.start() for each in drafts), return_exceptions=True)
-    for each in drafts:
-        each.close()
-    assert results[:-1] == [None] * interview.MOST_THREADS and "not ended" in str(results[-1])
 
 
 async def test_an_adapter_without_an_interview_has_a_form_unless_it_needs_a_path(wizard):

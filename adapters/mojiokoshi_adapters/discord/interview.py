@@ -33,7 +33,7 @@ async def interview(ask: Questions, try_out: TryOut) -> dict[str, Any]:
 
 async def _ask_url(ask: Questions, try_out: TryOut) -> tuple[Secret, Channel | None]:
     while True:
-        url = Secret(ask.secret(Text("Webhook URL")))
+        url = Secret(await ask.secret(Text("Webhook URL")))
         try:
             parse_webhook(url.reveal())
         except (ValueError, NeedsOperator):
@@ -57,7 +57,7 @@ async def _ask_thread(
     ask: Questions, try_out: TryOut, url: Secret, channel: Channel | None
 ) -> str | None:
     question = Text("Link to a thread to post in (leave it blank for the channel itself)")
-    while answer := ask.text(question, default=""):
+    while answer := await ask.text(question, default=""):
         try:
             thread = parse_thread(answer)
         except ValueError:

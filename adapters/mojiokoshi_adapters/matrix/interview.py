@@ -63,7 +63,7 @@ class _Interview:
             )
         )
         while True:
-            answer = self.ask.text(Text("Homeserver (such as matrix.example.org)"))
+            answer = await self.ask.text(Text("Homeserver (such as matrix.example.org)"))
             try:
                 return Client(http, await discover(http, parse_homeserver(answer)))
             except (ValueError, AdapterError) as error:
@@ -82,13 +82,13 @@ class _Interview:
             )
         while True:
             try:
-                if takes_passwords and self.ask.choose(question, ways) == 0:
+                if takes_passwords and await self.ask.choose(question, ways) == 0:
                     token = await self._log_in(anonymous)
                 else:
-                    token = Secret(self.ask.secret(Text("Access token"))).reveal()
+                    token = Secret(await self.ask.secret(Text("Access token"))).reveal()
                 client = replace(anonymous, token=token)
                 identity = await patiently(self.ask, client.whoami)
-                if not await _can_encrypt(client, identity) and self._signs_in_anew(
+                if not await _can_encrypt(client, identity) and await self._signs_in_anew(
                     takes_passwords
                 ):
                     client = replace(anonymous, token=await self._log_in(anonymous))
@@ -101,15 +101,15 @@ class _Interview:
                 self.ask.say(Text("Could not sign in: {why}", why=str(error)))
 
     async def _log_in(self, anonymous: Client) -> str:
-        user = self.ask.text(Text("User name of the relay's account"))
-        password = self.ask.secret(Text("Password"))
+        user = await self.ask.text(Text("User name of the relay's account"))
+        password = await self.ask.secret(Text("Password"))
         log_in = partial(patiently, self.ask, partial(_new_login, anonymous, user, password))
         login = await self.ask.log_in((anonymous.base, user, Secret(password)), log_in)
         if login.expires:
             self.ask.say(_WILL_EXPIRE)
         return login.token.reveal()
 
-    def _signs_in_anew(self, takes_passwords: bool) -> bool:
+    async def _signs_in_anew(self, takes_passwords: bool) -> bool:
         self.ask.say(
             Text(
                 "This token cannot post in encrypted rooms: it belongs to another app, or to no "
@@ -117,7 +117,10 @@ class _Interview:
             )
         )
         options = [_BY_PASSWORD, Text("Keep this token, for a room without encryption")]
-        return takes_passwords and self.ask.choose(Text("Sign in as a new device?"), options) == 0
+        return (
+            takes_passwords
+            and await self.ask.choose(Text("Sign in as a new device?"), options) == 0
+        )
 
     async def room(self, client: Client, user: str) -> str:
         self.ask.say(Text("Invite {user} to the room first. It may be encrypted.", user=user))
@@ -140,15 +143,15 @@ class _Interview:
                 if rooms == before:
                     self.ask.say(Text("No new invitation has come yet."))
                 before = rooms
-            choice = self.ask.choose(Text("Which room?"), [*rooms.values(), *others])
+            choice = await self.ask.choose(Text("Which room?"), [*rooms.values(), *others])
             if choice < len(rooms):
                 return list(rooms)[choice]
             if choice > len(rooms):
-                return self._pasted_room()
+                return await self._pasted_room()
 
-    def _pasted_room(self) -> str:
+    async def _pasted_room(self) -> str:
         while True:
-            answer = self.ask.text(Text("The room's address or link"))
+            answer = await self.ask.text(Text("The room's address or link"))
             try:
                 parse_room(answer)
             except ValueError:

@@ -84,16 +84,18 @@ class _Interview:
                 self.say(Text("The app is in no new channel yet."))
             if before := channels:
                 question = Text("Which channel should get the minutes?")
-                chosen = self.ask.choose(question, [*_labels(channels), Text("Another channel")])
+                chosen = await self.ask.choose(
+                    question, [*_labels(channels), Text("Another channel")]
+                )
                 if chosen < len(channels):
                     return channels[chosen].id
             invite = Text("In the channel for the minutes, send /invite @{bot}", bot=api.bot)
-            self.ask.choose(invite, [Text("I have sent it")])
+            await self.ask.choose(invite, [Text("I have sent it")])
 
     async def _token(
         self, question: Text, check: Callable[[str], Awaitable[object]], optional: bool = False
     ) -> str:
-        while token := self.ask.secret(question, optional=optional):
+        while token := await self.ask.secret(question, optional=optional):
             try:
                 await patiently(self.ask, partial(check, token := Secret(token).reveal()))
                 break

@@ -316,20 +316,23 @@ class Login:
 
 
 class Questions(Protocol):
-    """The person who is running `moji-relay init`."""
+    """The person who is setting up, on the page or in `moji-relay init`.
+
+    Whatever is said or asked may be a `Text`, which is translated where it is shown.
+    """
 
     language: str
-    """Ask in this language: "ja" or "en"."""
+    """The person's language, "ja" or "en", for an adapter that has words of its own."""
 
     def say(self, text: str) -> None: ...
 
-    def text(self, question: str, default: str | None = None) -> str:
+    async def text(self, question: str, default: str | None = None) -> str:
         """The answer, trimmed. It may be empty only if `default` is."""
 
-    def secret(self, question: str, optional: bool = False) -> str:
+    async def secret(self, question: str, optional: bool = False) -> str:
         """Like `text`, without echo."""
 
-    def choose(self, question: str, options: Sequence[str]) -> int:
+    async def choose(self, question: str, options: Sequence[str]) -> int:
         """The index of the chosen option. With only one, it waits until the person is ready."""
 
     async def log_in(self, key: object, log_in: Callable[[], Awaitable[Login]]) -> Login:

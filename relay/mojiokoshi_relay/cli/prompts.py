@@ -33,7 +33,7 @@ def confirmed(question: str) -> bool:
 
 
 class Prompts:
-    """The `Questions` that adapters are given."""
+    """The `Questions` that adapters are given. They hold up the loop, which has no other work."""
 
     def __init__(self) -> None:
         self.language = "ja"
@@ -41,14 +41,14 @@ class Prompts:
     def say(self, text: str) -> None:
         print(self._words(text))
 
-    def text(self, question: str, default: str | None = None) -> str:
+    async def text(self, question: str, default: str | None = None) -> str:
         return self._ask(question, default, hidden=False)
 
-    def secret(self, question: str, optional: bool = False) -> str:
+    async def secret(self, question: str, optional: bool = False) -> str:
         question = Text("{question} (it will not show)", question=question)
         return self._ask(question, "" if optional else None, hidden=sys.stdin.isatty())
 
-    def choose(self, question: str, options: Sequence[str]) -> int:
+    async def choose(self, question: str, options: Sequence[str]) -> int:
         print(f"\n{self._words(question)}")
         options = list(map(self._words, options))
         for number, option in enumerate(options, 1):
@@ -71,7 +71,7 @@ class Prompts:
         return translated(text, self.language)
 
     def _word(self, question: str, default: str) -> str:
-        return normalised(self.text(question, default)).lower()
+        return normalised(self._ask(question, default, hidden=False)).lower()
 
     def _ask(self, question: str, default: str | None, hidden: bool) -> str:
         question = self._words(question)

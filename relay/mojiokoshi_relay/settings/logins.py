@@ -1,15 +1,17 @@
 """The logins that a set-up makes. Each is made once, and is ended unless it is saved."""
 
 import asyncio
-import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
 from mojiokoshi_relay.actions.connections import open_connections
 from mojiokoshi_relay.adapter import Login
 from mojiokoshi_relay.util.secret import Secret
+from mojiokoshi_relay.util.waiting import Tasks
 
 _LOG_OUT_SECONDS = 10
+# A log-out outlasts the set-up that began it.
+_logging_out = Tasks()
 
 
 class Logins:
@@ -35,7 +37,7 @@ class Logins:
                 timed = (asyncio.wait_for(each, _LOG_OUT_SECONDS) for each in ends)
                 await asyncio.gather(*timed, return_exceptions=True)
 
-    def end_others_aside(self) -> None:
-        """In a thread, since an adapter's code must not hold up the relay's loop."""
+    def end_others_soon(self) -> None:
+        """Does the same in the background, so that a slow platform holds up no screen."""
         if self._made:
-            threading.Thread(target=asyncio.run, args=[self.end_others()], daemon=True).start()
+            _logging_out.spawn(self.end_others())

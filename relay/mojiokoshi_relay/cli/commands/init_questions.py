@@ -80,12 +80,12 @@ def _try_out(ask: Prompts, file: Path) -> bool:
 
 
 async def _fill_in(ask: _Questions, new: NewConfig) -> None:
-    ask.language = ("ja", "en")[ask.choose("言語 / Language", ["日本語", "English"])]
+    ask.language = ("ja", "en")[await ask.choose("言語 / Language", ["日本語", "English"])]
     async with open_connections() as connections:
         titles = await _source(ask, new, connections)
         while not new.destinations or ask.confirm(Text("Add another destination?"), False):
             if table := await _destination(ask, connections):
-                new.add_destination(table, _title(ask, titles) if titles else None)
+                new.add_destination(table, await _title(ask, titles) if titles else None)
                 ask.say("")
 
 
@@ -98,8 +98,8 @@ async def _source(ask: Prompts, new: NewConfig, connections: Connections) -> lis
         ),
     )
     ask.say(Text("Without one, press Enter. You then paste the link from /link for each meeting."))
-    while key := ask.secret(Text("API key"), optional=True):
-        url = ask.text(Text("The service's address"), DEFAULT_BASE_URL)
+    while key := await ask.secret(Text("API key"), optional=True):
+        url = await ask.text(Text("The service's address"), DEFAULT_BASE_URL)
         try:
             return await new.set_key(key, url, connections, ask.say)
         except ValidationError:
@@ -115,7 +115,7 @@ async def _source(ask: Prompts, new: NewConfig, connections: Connections) -> lis
 async def _destination(ask: _Questions, connections: Connections) -> dict[str, Any] | None:
     names = list(classes := offered_adapters())
     question = Text("Where should the minutes go?")
-    name = names[ask.choose(question, [name.capitalize() for name in names])]
+    name = names[await ask.choose(question, [name.capitalize() for name in names])]
     if not issubclass(adapter := classes[name], Interviewer):
         return {"adapter": name}
     try:
@@ -129,8 +129,8 @@ async def _destination(ask: _Questions, connections: Connections) -> dict[str, A
     return None
 
 
-def _title(ask: Prompts, titles: list[str]) -> str | None:
+async def _title(ask: Prompts, titles: list[str]) -> str | None:
     options = [Text('Only "{title}"', title=title) for title in titles]
     question = Text("Which meetings should go there?")
-    chosen = ask.choose(question, [Text("All of them"), *options])
+    chosen = await ask.choose(question, [Text("All of them"), *options])
     return [None, *titles][chosen]

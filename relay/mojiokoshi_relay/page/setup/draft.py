@@ -127,7 +127,7 @@ class Draft:
     def close(self) -> None:
         if self.dialogue:
             self.dialogue.close()
-        self._logins.end_others_aside()
+        self._logins.end_others_soon()
 
     def _save_first(self, form: Mapping[str, str], language: str) -> None:
         new = NewConfig(self._current.file)

@@ -1,14 +1,8 @@
-"""An adapter's interview, answered one question at a time.
-
-`Questions` waits for each answer, so the interview has a thread and an event loop of its own.
-"""
+"""An adapter's interview, answered one question at a time."""
 
 import asyncio
-import queue
-import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from mojiokoshi_relay.actions.connections import open_connections
@@ -19,12 +13,10 @@ from mojiokoshi_relay.util.errors import Problem, RelayError
 from mojiokoshi_relay.util.translation import Text
 
 WORK_SECONDS = 120
-MOST_QUESTIONS, MOST_THREADS = 200, 8
+MOST_QUESTIONS = 200
 
 _MOST_SAID = 50
-_threads = threading.BoundedSemaphore(MOST_THREADS)
 
-_BUSY = Problem("earlier set-ups have not ended yet", "wait a minute, or start the relay again")
 _TOO_SLOW = Problem("the platform has not answered in {seconds} seconds", "try again later")
 _ENDLESS = Problem("the set-up has asked {most} questions", "start it again")
 
@@ -50,17 +42,17 @@ class Turn(NamedTuple):
 
 
 class Interview:
+    """Runs an adapter's interview as a task. It is also the `Questions` that the adapter asks."""
+
     def __init__(
         self, name: str, adapter: type[Interviewer], language: str, logins: Logins
     ) -> None:
-        if not _threads.acquire(blocking=False):
-            raise _BUSY.mistake()
-        self._name, self._adapter = name, adapter
+        self.language, self._logins = language, logins
         self._turns: asyncio.Queue[Turn] = asyncio.Queue()
-        self._loop = asyncio.get_running_loop()
-        self._asker = _Asker(language, self._hand_over, logins)
-        self._task: asyncio.Task[Any] | None = None
-        threading.Thread(target=self._run, name="interview", daemon=True).start()
+        self._answers: asyncio.Queue[str] = asyncio.Queue()
+        self._said: deque[str] = deque(maxlen=_MOST_SAID)
+        self._asked = 0
+        self._task = asyncio.create_task(self._conduct(name, adapter), name="interview")
 
     async def next_turn(self) -> Turn:
         try:
@@ -70,76 +62,47 @@ class Interview:
             return Turn([], _TOO_SLOW.error(seconds=WORK_SECONDS))
 
     def answer(self, answer: str) -> None:
-        """For a choice, its index."""
-        self._asker.answers.put(answer)
+        """Answers the last question. The answer to a choice is its index."""
+        self._answers.put_nowait(answer)
 
     def close(self) -> None:
-        self._asker.closed = True
-        self._asker.answers.put("")
-        if task := self._task:
-            # Its loop may have ended already.
-            with suppress(RuntimeError):
-                task.get_loop().call_soon_threadsafe(task.cancel)
-
-    def _run(self) -> None:
-        try:
-            self._asker.tell(asyncio.run(self._conduct()))
-        except RelayError as error:
-            self._asker.tell(error)
-        except BaseException as error:
-            self._asker.tell(broken(self._name, Text("failed while asking"), error))
-        finally:
-            _threads.release()
-
-    async def _conduct(self) -> Mapping[str, Any]:
-        self._task = asyncio.current_task()
-        async with open_connections() as connections:
-            return dict(await self._adapter.interview(self._asker, connections.platforms))
-
-    def _hand_over(self, turn: Turn) -> None:
-        # The relay may have stopped meanwhile.
-        with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(self._turns.put_nowait, turn)
-
-
-class _Asker:
-    """The `Questions` that the adapter is given, in the interview's thread."""
-
-    def __init__(self, language: str, hand_over: Callable[[Turn], None], logins: Logins) -> None:
-        self.language, self._hand_over, self._logins = language, hand_over, logins
-        self.answers: queue.SimpleQueue[str] = queue.SimpleQueue()
-        self.closed = False
-        self._said: deque[str] = deque(maxlen=_MOST_SAID)
-        self._asked = 0
+        self._task.cancel()
 
     def say(self, text: str) -> None:
         self._said.append(str(text))
 
-    def text(self, question: str, default: str | None = None) -> str:
-        return self._ask(Question("text", question, default is not None, default or ""))
+    async def text(self, question: str, default: str | None = None) -> str:
+        return await self._ask(Question("text", question, default is not None, default or ""))
 
-    def secret(self, question: str, optional: bool = False) -> str:
-        return self._ask(Question("secret", question, optional))
+    async def secret(self, question: str, optional: bool = False) -> str:
+        return await self._ask(Question("secret", question, optional))
 
-    def choose(self, question: str, options: Sequence[str]) -> int:
-        return int(self._ask(Question("choice", question, options=tuple(map(str, options)))))
+    async def choose(self, question: str, options: Sequence[str]) -> int:
+        return int(await self._ask(Question("choice", question, options=tuple(map(str, options)))))
 
     async def log_in(self, key: object, log_in: Callable[[], Awaitable[Login]]) -> Login:
         return await self._logins.once(key, log_in)
 
-    def tell(self, then: Question | Mapping[str, Any] | RelayError) -> None:
-        if not self.closed:
-            self._hand_over(Turn(list(self._said), then))
-        self._said.clear()
+    async def _conduct(self, name: str, adapter: type[Interviewer]) -> None:
+        try:
+            async with open_connections() as connections:
+                settings = dict(await adapter.interview(self, connections.platforms))
+        except RelayError as error:
+            self._end_turn(error)
+        except (Exception, SystemExit) as error:
+            self._end_turn(broken(name, Text("failed while asking"), error))
+        else:
+            self._end_turn(settings)
 
-    def _ask(self, question: Question) -> str:
+    async def _ask(self, question: Question) -> str:
         self._asked += 1
         if self._asked > MOST_QUESTIONS:
-            self.tell(_ENDLESS.error(most=MOST_QUESTIONS))
-            self.closed = True
-        self.tell(question)
-        answer = "" if self.closed else self.answers.get()
-        if self.closed:
+            self._end_turn(_ENDLESS.error(most=MOST_QUESTIONS))
             # An adapter that catches every `Exception` lets this one through.
             raise asyncio.CancelledError
-        return answer
+        self._end_turn(question)
+        return await self._answers.get()
+
+    def _end_turn(self, then: Question | Mapping[str, Any] | RelayError) -> None:
+        self._turns.put_nowait(Turn(list(self._said), then))
+        self._said.clear()
