@@ -113,7 +113,7 @@ def test_no_sentence_of_ours_passes_for_a_third_partys(said):
 
 
 def test_a_field_or_a_button_that_a_fix_names_is_on_the_page():
-    fields = [field for each in usable_adapters().items() for field in fields_of(*each)]
+    fields = [field for each in usable_adapters().values() for field in fields_of(each)]
     labels = {each for each in terminal_words.of_the_templates() if not each.endswith(".")}
     labels |= {each.label for each in fields}
     missing = [

@@ -23,7 +23,7 @@ SAVED = {
 
 def applied(adapter, typed, **more):
     form = {key if "." in key else f"set.{key}": value for key, value in typed.items()}
-    fields = fields_of(adapter, load_adapter(adapter))
+    fields = fields_of(load_adapter(adapter))
     return adapter_form.applied(fields, {"adapter": adapter} | SAVED[adapter] | more, form)
 
 
@@ -37,7 +37,7 @@ def applied(adapter, typed, **more):
 )
 def test_no_secret_is_shown_and_an_untouched_form_changes_nothing(adapter, more):
     table = {"adapter": adapter} | SAVED[adapter] | more
-    filled = adapter_form.filled(fields_of(adapter, load_adapter(adapter)), table)
+    filled = adapter_form.filled(fields_of(load_adapter(adapter)), table)
     assert "hush" not in repr(filled)
     assert applied(adapter, {each.field.key: each.shown for each in filled}, **more) == table
 

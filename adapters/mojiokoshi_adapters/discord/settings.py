@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from pydantic import ConfigDict, field_validator
+from pydantic import ConfigDict, Field, field_validator
 from yarl import URL
 
 from mojiokoshi_relay.adapter import AdapterSettings, Secret, Text
@@ -58,8 +58,12 @@ def parse_thread(given: object) -> str:
 class DiscordSettings(AdapterSettings):
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    webhook_url: Secret
-    thread_id: str | None = None
+    webhook_url: Secret = Field(title=Text("Webhook URL"))
+    thread_id: str | None = Field(
+        None,
+        title=Text("Thread to post in (its link or id)"),
+        json_schema_extra={"is_address": False},
+    )
     """Wins over a `?thread_id=` in the URL."""
 
     @field_validator("webhook_url", mode="before")

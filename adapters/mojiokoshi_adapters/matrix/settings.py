@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from mojiokoshi_adapters.http import is_loopback
 from mojiokoshi_relay.adapter import AdapterSettings, Secret, Text
@@ -64,6 +64,12 @@ def _checked_room(pasted: str) -> str:
 
 
 class MatrixSettings(AdapterSettings):
-    homeserver: Annotated[str, AfterValidator(parse_homeserver)]
-    access_token: Secret
-    room: Annotated[str, AfterValidator(_checked_room)]
+    homeserver: Annotated[str, AfterValidator(parse_homeserver)] = Field(
+        title=Text("Homeserver (such as matrix.example.org)")
+    )
+    access_token: Secret = Field(
+        title=Text("Access token"), json_schema_extra={"is_address": False}
+    )
+    room: Annotated[str, AfterValidator(_checked_room)] = Field(
+        title=Text("Room (its address, id or link)"), json_schema_extra={"is_address": False}
+    )

@@ -2,7 +2,7 @@
 
 import re
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 from yarl import URL
 
 from mojiokoshi_relay.adapter import AdapterSettings, Secret, Text
@@ -15,11 +15,20 @@ _ID_IN_LINK = re.compile(rf"(?:/|<#|\bid=|\bchannel=)({_ID})\b")
 
 
 class SlackSettings(AdapterSettings):
-    bot_token: Secret
-    channel: str
+    bot_token: Secret = Field(
+        title=Text("Bot User OAuth Token (starts with xoxb-)"),
+        json_schema_extra={"is_address": False},
+    )
+    channel: str = Field(
+        title=Text("Channel (its name, id or link)"), json_schema_extra={"is_address": False}
+    )
     """After validation, an id or "#name"."""
-    app_token: Secret | None = None
-    api_url: str = API_URL
+    app_token: Secret | None = Field(
+        None,
+        title=Text("App-Level Token for /minutes (starts with xapp-)"),
+        json_schema_extra={"is_address": False},
+    )
+    api_url: str = Field(API_URL, title=Text("Address of Slack's API (only for a gateway)"))
 
     @field_validator("channel")
     @classmethod

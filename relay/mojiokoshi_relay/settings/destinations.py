@@ -27,7 +27,7 @@ _SWITCHES = {"true": True, "false": False}
 def fields(destination: Destination) -> list[Field]:
     """An adapter that is broken has none."""
     adapter = destination.adapter_class
-    return fields_of(destination.adapter_name, adapter) if isinstance(adapter, type) else []
+    return fields_of(adapter) if isinstance(adapter, type) else []
 
 
 def channels(db: Transaction) -> dict[str, str | None]:
@@ -133,7 +133,7 @@ async def trial(name: str, table: Table, config: Config) -> list[check.Finding]:
         destinations = (await asyncio.to_thread(parse, alone, config.folder)).destinations
     except ConfigError as error:
         platform = normalised(str(table["adapter"])).lower()
-        known = fields_of(platform, load_adapter(platform))
+        known = fields_of(load_adapter(platform))
         raise adapter_form.by_label(error, name, known) from None
     return await findings(replace(config, sources={}, destinations=destinations), name)
 

@@ -75,6 +75,10 @@ class Secret:
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> CoreSchema:
         return core_schema.with_info_plain_validator_function(_from_config)
 
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: Any) -> dict[str, Any]:
+        return {"type": "string", "format": "secret"}
+
 
 def _read(file: Path) -> str:
     try:

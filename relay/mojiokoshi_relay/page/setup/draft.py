@@ -43,7 +43,7 @@ class Draft:
         self._current, self._store, self._logins = current, store, Logins()
         self.platform, self.source, self.replaces = platform, source, replaces
         self.name = replaces.name if replaces else free_name(platform, current.config.destinations)
-        self.fields = fields_of(platform, adapter)
+        self.fields = fields_of(adapter)
         self.dialogue: Dialogue | None = None
         """Without one, it has a form of its `fields`."""
         if issubclass(adapter, Interviewer):
@@ -157,7 +157,7 @@ async def platforms() -> dict[str, type[Adapter] | None]:
     """None for one that needs a setting which only the config file can give."""
     # To import them all takes long enough to hold up a meeting.
     adapters = await asyncio.to_thread(ordered_adapters)
-    return {name: each if _can_be_asked(name, each) else None for name, each in adapters.items()}
+    return {name: each if _can_be_asked(each) else None for name, each in adapters.items()}
 
 
 def can_sign_in_again(destination: Destination) -> bool:
@@ -183,8 +183,8 @@ async def new_draft(
     return Draft(current, store, language, platform, adapter, form.get("source", ""), replaces)
 
 
-def _can_be_asked(name: str, adapter: type[Adapter]) -> bool:
-    fields = fields_of(name, adapter)
+def _can_be_asked(adapter: type[Adapter]) -> bool:
+    fields = fields_of(adapter)
     fits_a_form = not _needs(fields, "other")
     return not _needs(fields, "path") and (fits_a_form or issubclass(adapter, Interviewer))
 
