@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from mojiokoshi_relay.config.save import save
+from mojiokoshi_relay.config.edit import save_edit
 from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.secret import Secret
 from tests.cli.answers import CONSOLE
@@ -62,7 +62,7 @@ def test_when_the_store_fills_in_the_middle_of_a_write(tmp_path):
 
 
 def test_a_config_that_does_not_fit_leaves_no_part_of_itself(tmp_path):
-    settings = {"sources": {"team": {"api_key": Secret("a")}}}
+    settings = {"sources": {"team": {"api_key": Secret("a")}}} | CONSOLE
     with pytest.raises(FixNeeded, match="no space left"), files_of_at_most(10):
-        save(settings, tmp_path / "config.toml")
+        save_edit(tmp_path / "config.toml", lambda new: new.update(settings), is_first=True)
     assert [each for each in tmp_path.rglob("*") if each.is_file()] == []

@@ -2,8 +2,8 @@
 
 import pytest
 
+from mojiokoshi_relay.config.edit import save_edit
 from mojiokoshi_relay.config.load import load
-from mojiokoshi_relay.config.save import save
 from mojiokoshi_relay.util.secret import Secret
 
 SLACK = '[destinations."議事録"]\nadapter = "slack"\nchannel = "#a"\n'
@@ -21,7 +21,7 @@ def test_a_line_added_to_a_saved_config_belongs_to_its_destination(tmp_path):
         "destinations": {"議事録": table | {"match": {"title": titles}}},
         "language": "en",
     }
-    save(document, file := tmp_path / "config.toml")
+    save_edit(file := tmp_path / "config.toml", lambda new: new.update(document), is_first=True)
     with file.open("a", encoding="utf-8") as stream:
         stream.write("thread = false\n")
     config = load(file)

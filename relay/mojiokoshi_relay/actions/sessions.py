@@ -9,8 +9,10 @@ from typing import Any
 
 from mojiokoshi_relay.actions.connections import Connections, open_connections
 from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.model.transcript import SessionInfo
 from mojiokoshi_relay.service.api import ServiceApi
+from mojiokoshi_relay.service.parsing import Report
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import Problem, RelayError, problem_of
 from mojiokoshi_relay.util.translation import Text
@@ -62,3 +64,9 @@ def _entry(config: Config, source: str, info: SessionInfo) -> dict[str, Any]:
         "destinations": [name for name, why in objections.items() if why is None],
         "skipped_by": {name: why for name, why in objections.items() if why},
     }
+
+
+async def recent_titles(keys: SourceKeys, connections: Connections, report: Report) -> list[str]:
+    """Raises `RelayError` if the key does not work."""
+    sessions = await recent(connections.api(keys, report))
+    return list(dict.fromkeys(info.title for info in sessions if info.title.strip()))

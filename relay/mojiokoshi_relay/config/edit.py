@@ -1,4 +1,4 @@
-"""Changes a config that exists: checked first, whole or not at all, and never over another's."""
+"""Writes the config: checked first, whole or not at all, and never over another's change."""
 
 import codecs
 import copy
@@ -14,17 +14,18 @@ from typing import Any
 
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.headings import outline, paths
-from mojiokoshi_relay.config.load import MOST_CHARACTERS, load, parse
+from mojiokoshi_relay.config.load import MOST_CHARACTERS, load, parse, refuse_quotes, unconfigured
 from mojiokoshi_relay.config.misplaced import elsewhere
 from mojiokoshi_relay.config.rewrite import rewritten
-from mojiokoshi_relay.config.save import all_or_nothing, secret_stem, without_secrets
+from mojiokoshi_relay.config.secret_files import all_or_nothing, secret_stem, without_secrets
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.disk import can_write, write_whole
+from mojiokoshi_relay.util.disk import can_write, shortage, write_whole
 
 Document = dict[str, Any]
 Edit = Callable[[Document], object]
 """Alters a document in place. It may put in a `Secret`."""
 
+_NEW_FILE = b"# Every key is explained in config.example.toml. Save this file as UTF-8.\n"
 _one_at_a_time = threading.Lock()
 
 
@@ -69,13 +70,38 @@ def is_read_only_file(file: Path) -> bool:
     return protected or not can_write(target)
 
 
-def save_edit(file: Path, edit: Edit, version: str | None = None) -> list[Path]:
-    """Gives the secret files that it once made and no longer needs.
+def require_new(file: Path) -> None:
+    """Raises unless a first config could be saved there, so that nothing is asked in vain."""
+    refuse_quotes(file)
+    if os.path.exists(file):
+        raise problems.CONFIG_EXISTS.mistake(file=file)
+    if not can_write(file):
+        raise problems.CONFIG_READ_ONLY.mistake(file=file)
+    if words := shortage(file):
+        raise problems.NO_ROOM.error(subject=file, why=words)
 
-    A running relay still reads those, so they are to be removed after its reload.
+
+def together(*edits: Edit) -> Edit:
+    return lambda document: [edit(document) for edit in edits]
+
+
+def save_edit(
+    file: Path, edit: Edit, version: str | None = None, is_first: bool = False
+) -> list[Path]:
+    """Saves the edited file or, if it `is_first`, an edited empty one.
+
+    Gives the secret files that it once made and no longer needs. A running relay still reads
+    those, so they are to be removed after its reload.
     """
-    with _one_at_a_time, all_or_nothing(file, problems.CONFIG_NOT_CHANGED) as made:
-        before, folder = snapshot_to_change(file, version), file.absolute().parent
+    failure = problems.CONFIG_NOT_SAVED if is_first else problems.CONFIG_NOT_CHANGED
+    with _one_at_a_time, all_or_nothing(file, failure) as made:
+        folder = file.absolute().parent
+        if is_first:
+            require_new(file)
+            folder.mkdir(parents=True, exist_ok=True)
+            before = Snapshot(b"", {}, unconfigured(folder))
+        else:
+            before = snapshot_to_change(file, version)
         edit(document := copy.deepcopy(before.document))
         wanted = without_secrets(document, folder, made)
         if wanted == before.document:
@@ -88,7 +114,7 @@ def save_edit(file: Path, edit: Edit, version: str | None = None) -> list[Path]:
 
 
 def _text(before: Snapshot, wanted: Document) -> str:
-    text = before.data.decode("utf-8-sig")
+    text = (before.data or _NEW_FILE).decode("utf-8-sig")
     # Under a heading of its own, a word such as "store" would be taken for a misplaced key.
     for heading in list(paths(outline(text, ""))):
         if len(heading) == 3 and heading[0] == "sources":

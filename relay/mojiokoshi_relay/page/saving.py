@@ -25,10 +25,6 @@ def can_be_saved(current: CurrentConfig) -> bool:
     return not is_read_only_file(current.file)
 
 
-def together(*edits: Edit) -> Edit:
-    return lambda document: [edit(document) for edit in edits]
-
-
 async def read(current: CurrentConfig) -> Snapshot:
     return await asyncio.to_thread(snapshot, current.file)
 
@@ -39,10 +35,14 @@ async def read_to_change(current: CurrentConfig, version: str | None) -> Snapsho
 
 
 async def save(
-    current: CurrentConfig, edit: Edit, version: str | None, alone: bool = False
+    current: CurrentConfig,
+    edit: Edit,
+    version: str | None,
+    alone: bool = False,
+    is_first: bool = False,
 ) -> list[str]:
     """Saves and reloads. Gives the keys that wait for a restart."""
-    unused = await asyncio.to_thread(save_edit, current.file, edit, version)
+    unused = await asyncio.to_thread(save_edit, current.file, edit, version, is_first)
     needs_restart = await take_up(current, alone)
     for secret in unused:
         with suppress(OSError):

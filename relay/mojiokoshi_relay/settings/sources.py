@@ -7,11 +7,11 @@ from pydantic import ValidationError
 
 from mojiokoshi_relay.actions import check
 from mojiokoshi_relay.actions.connections import open_connections
+from mojiokoshi_relay.actions.sessions import recent_titles
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.edit import Document, Edit
 from mojiokoshi_relay.config.keys import DEFAULT_BASE_URL, SourceKeys
 from mojiokoshi_relay.settings import problems, typed
-from mojiokoshi_relay.settings.init import recent_titles
 from mojiokoshi_relay.settings.tables import put, source_table
 from mojiokoshi_relay.util.errors import RelayError, explained, problem_of
 from mojiokoshi_relay.util.problems import CHECK_CONNECTION

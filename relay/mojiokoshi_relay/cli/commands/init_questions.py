@@ -11,17 +11,22 @@ import typer
 from pydantic import ValidationError
 
 from mojiokoshi_relay.actions.connections import Connections, open_connections
+from mojiokoshi_relay.actions.sessions import recent_titles
 from mojiokoshi_relay.adapter import Interviewer, Login
 from mojiokoshi_relay.cli.commands.check import try_all, warn
 from mojiokoshi_relay.cli.commands.demo import demo
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, configured, speak
 from mojiokoshi_relay.cli.prompts import Prompts
 from mojiokoshi_relay.config.adapters import broken
-from mojiokoshi_relay.config.keys import DEFAULT_BASE_URL
-from mojiokoshi_relay.settings.init import NewConfig, offered_adapters
+from mojiokoshi_relay.config.edit import require_new, save_edit, together
+from mojiokoshi_relay.config.keys import DEFAULT_BASE_URL, SourceKeys
+from mojiokoshi_relay.settings import destinations, sources
+from mojiokoshi_relay.settings.init import first_keys, free_name, offered_adapters
 from mojiokoshi_relay.settings.logins import Logins
+from mojiokoshi_relay.settings.tables import FIRST_SOURCE, Table
 from mojiokoshi_relay.util import logs
 from mojiokoshi_relay.util.errors import RelayError, explained
+from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.translation import Text
 
 _DEMO_SPEED = 1.5
@@ -39,16 +44,18 @@ class _Questions(Prompts):
 
 
 def interview(file: Path) -> None:
-    new = NewConfig(file)
+    require_new(file)
     logs.configure("error", "text", ())
     ask = _Questions()
     # asyncio's own handler would put off Ctrl-C until the question had been answered.
     signal.signal(signal.SIGINT, lambda *frame: signal.default_int_handler(*frame))
     try:
-        asyncio.run(_fill_in(ask, new))
+        keys, tables = asyncio.run(_answers(ask))
         speak(ask.language)
-        ask.logins.keep(new.destinations.values())
-        new.save(ask.language)
+        ask.logins.keep(tables.values())
+        edits = [sources.set_key(FIRST_SOURCE, keys)] if keys else []
+        edits += [destinations.add(name, table, {}) for name, table in tables.items()]
+        save_edit(file, together(first_keys(ask.language), *edits), is_first=True)
     finally:
         asyncio.run(ask.logins.end_others())
     _paragraph(ask, Text("Saved {file}.", file=file))
@@ -58,7 +65,7 @@ def interview(file: Path) -> None:
         if not _try_out(ask, file):
             check = f"moji-relay check{option}"
             _paragraph(ask, Text("Mend what FAILED, then run: {command}", command=check))
-    start = f"moji-relay {'run' if new.source else 'join'}{option}"
+    start = f"moji-relay {'run' if keys else 'join'}{option}"
     _paragraph(ask, Text("To start relaying: {command}", command=start))
 
 
@@ -79,17 +86,23 @@ def _try_out(ask: Prompts, file: Path) -> bool:
     return True
 
 
-async def _fill_in(ask: _Questions, new: NewConfig) -> None:
+async def _answers(ask: _Questions) -> tuple[SourceKeys | None, dict[str, Table]]:
+    """Gives the source's keys, and each destination's table by its name."""
     ask.language = ("ja", "en")[await ask.choose("言語 / Language", ["日本語", "English"])]
+    tables: dict[str, Table] = {}
     async with open_connections() as connections:
-        titles = await _source(ask, new, connections)
-        while not new.destinations or ask.confirm(Text("Add another destination?"), False):
+        keys, titles = await _source(ask, connections)
+        while not tables or ask.confirm(Text("Add another destination?"), False):
             if table := await _destination(ask, connections):
-                new.add_destination(table, await _title(ask, titles) if titles else None)
+                if titles and (title := await _title(ask, titles)):
+                    table["match"] = {"title": [title]}
+                tables[free_name(table["adapter"], tables)] = table
                 ask.say("")
+    return keys, tables
 
 
-async def _source(ask: Prompts, new: NewConfig, connections: Connections) -> list[str]:
+async def _source(ask: Prompts, connections: Connections) -> tuple[SourceKeys | None, list[str]]:
+    """Gives the source's keys, if there is an API key, and the titles of its recent sessions."""
     _paragraph(
         ask,
         Text(
@@ -101,15 +114,15 @@ async def _source(ask: Prompts, new: NewConfig, connections: Connections) -> lis
     while key := await ask.secret(Text("API key"), optional=True):
         url = await ask.text(Text("The service's address"), DEFAULT_BASE_URL)
         try:
-            return await new.set_key(key, url, connections, ask.say)
+            keys = SourceKeys(api_key=Secret(key), base_url=url)
+            return keys, await recent_titles(keys, connections, ask.say)
         except ValidationError:
             ask.say(Text("Begin it with https://."))
         except RelayError as error:
             ask.say(Text("That did not work: {why}", why=explained(error)))
             if ask.confirm(Text("Keep it all the same?"), False):
-                return []
-    new.source = {}
-    return []
+                return keys, []
+    return None, []
 
 
 async def _destination(ask: _Questions, connections: Connections) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from aiohttp import web
 
 from mojiokoshi_relay.config import Config
+from mojiokoshi_relay.config.edit import together
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.page import saving
 from mojiokoshi_relay.page.context import Page, answer, fields, page_of
@@ -184,7 +185,7 @@ async def set_key(request: web.Request) -> web.Response:
     to = seen.config.destination(form.get("to", ""))
     narrowed = destinations.narrow(_sharing_a_key(seen.config, to.name), form)
     keyed = sources.set_key(to.source, await sources.typed_key(form))
-    restart = await saving.save(page.current, saving.together(*narrowed, keyed), seen.version)
+    restart = await saving.save(page.current, together(*narrowed, keyed), seen.version)
     page.setup.typed.pop("key", None)
     if "unchecked" in form:
         return saved(page, "/", restart, Text("The key is saved, but has not been checked."))
@@ -197,7 +198,7 @@ async def finish_without_key(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
     response = answer(go="/")
     if narrowed := destinations.narrow(_sharing_a_key(page.config, form.get("to", "")), form):
-        response = await save_edit(request, saving.together(*narrowed), "/")
+        response = await save_edit(request, together(*narrowed), "/")
     page.setup.typed.pop("key", None)
     return response
 

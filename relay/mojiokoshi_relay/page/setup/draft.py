@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mojiokoshi_relay.actions.check import Finding
 from mojiokoshi_relay.adapter import Adapter, Interviewer
 from mojiokoshi_relay.config import Destination
+from mojiokoshi_relay.config.edit import require_new, together
 from mojiokoshi_relay.daemon.reload.current import CurrentConfig
 from mojiokoshi_relay.page import saving
 from mojiokoshi_relay.page.setup.dialogue import Dialogue
@@ -15,7 +16,7 @@ from mojiokoshi_relay.page.setup.interview import Interview
 from mojiokoshi_relay.page.setup.twins import twins_of
 from mojiokoshi_relay.settings import adapter_form, destinations, problems, typed
 from mojiokoshi_relay.settings.adapter_fields import Field, Kind, fields_of
-from mojiokoshi_relay.settings.init import NewConfig, free_name, ordered_adapters
+from mojiokoshi_relay.settings.init import first_keys, free_name, ordered_adapters
 from mojiokoshi_relay.settings.logins import Logins
 from mojiokoshi_relay.settings.tables import Table
 from mojiokoshi_relay.store.side_connection import SideConnection
@@ -108,12 +109,11 @@ class Draft:
         if self.replaces:
             edit = destinations.connect_anew(self.name, self.table)
             return await saving.save(current, edit, self.replaces.version)
-        if current.file.exists():
-            self.name = typed.name(form.get("name", self.name))
-            edit = destinations.add(self.name, self.table, form)
-            return await saving.save(current, edit, None)
-        await asyncio.to_thread(self._save_first, form, language)
-        return await saving.take_up(current)
+        self.name = typed.name(form.get("name", self.name))
+        edit = destinations.add(self.name, self.table, form)
+        if is_first := not current.file.exists():
+            edit = together(first_keys(language), edit)
+        return await saving.save(current, edit, None, is_first=is_first)
 
     @property
     def dropped(self) -> list[Field]:
@@ -128,12 +128,6 @@ class Draft:
         if self.dialogue:
             self.dialogue.close()
         self._logins.end_others_soon()
-
-    def _save_first(self, form: Mapping[str, str], language: str) -> None:
-        new = NewConfig(self._current.file)
-        self.name = typed.name(form.get("name", self.name))
-        destinations.add(self.name, self.table, form)({"destinations": new.destinations})
-        new.save(language)
 
     async def _conclude(self, dialogue: Dialogue) -> None:
         self.findings, self.failure = None, ""
@@ -177,7 +171,7 @@ async def new_draft(
             old = seen.config.destination(form["replaces"])
             platform, replaces = old.adapter_name, Replaced(old.name, seen.version)
     else:
-        await asyncio.to_thread(NewConfig, current.file)
+        await asyncio.to_thread(require_new, current.file)
     if (adapter := (await platforms()).get(platform)) is None:
         raise problems.NO_SUCH_PLATFORM.mistake()
     return Draft(current, store, language, platform, adapter, form.get("source", ""), replaces)

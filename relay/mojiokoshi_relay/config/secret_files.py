@@ -1,4 +1,4 @@
-"""Writes a new config, with its secrets in private files beside it."""
+"""Puts the secrets of a config that is being saved in private files beside it."""
 
 import os
 import re
@@ -11,28 +11,16 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from mojiokoshi_relay.config.rewrite import rewritten
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import is_lack_of_room, nearest_folder
 from mojiokoshi_relay.util.errors import Problem
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.system_words import system_words
 
-_HEAD = "# Every key is explained in config.example.toml. Save this file as UTF-8.\n"
 _SECRETS_READ_ONLY = Problem(
     "the folder {folder} is read-only, so no key or token can be saved",
     "ask whoever looks after the relay to make it writable; in a container, to mount it so",
 )
-
-
-def save(document: Mapping[str, Any], file: Path) -> None:
-    """All or nothing: half a config would stop the next `init`."""
-    with all_or_nothing(file, problems.CONFIG_NOT_SAVED) as made:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        text = rewritten(_HEAD, without_secrets(document, file.parent, made))
-        file.touch(exist_ok=False)
-        made.append(file)
-        file.write_text(text, encoding="utf-8")
 
 
 @contextmanager
