@@ -31,8 +31,8 @@ NEVER_SHOWN = (
     # `status` and `check` say these of the daemon, of `listen` and of a config without sources.
     *("No daemon is running", "The daemon is running", "there is none, so `join` works", "listen"),
     *("stop what is using that port", "give `listen` an address", "give `web` an address", "web"),
-    # `run` refuses to start.
-    "`run` finds sessions",
+    # `run` refuses to start, and `join` a meeting.
+    *("`run` finds sessions", "name where it is to go with"),
     # The page always names a meeting by its key, and has no `--links`.
     *("relay one first", "`moji-relay sessions` lists", "name a session", "no session is stored"),
     *("{what} needs a source", "check the id with", "the service has no transcript of that"),

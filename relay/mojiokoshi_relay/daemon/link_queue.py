@@ -115,7 +115,7 @@ class LinkQueue:
         try:
             if (source := self._sources.get(asked.source)) is None:
                 raise problems.NOT_LOADED.error(name=asked.source)
-            await LinkIntake(key, asked, source, self._store).run()
+            await LinkIntake(asked, source, self._store).take_from_now(key)
         except Exception as error:
             bug = FixNeeded(unexpected(error), problems.REPORT_BUG)
             failure = error if isinstance(error, FixNeeded) else bug

@@ -1,4 +1,4 @@
-"""Makes a meeting of an overlay link that was given to a running relay."""
+"""Makes a meeting of an overlay link, which came from the page or from `join`."""
 
 import asyncio
 import math
@@ -17,7 +17,7 @@ from mojiokoshi_relay.store import links, messages, stops, transcripts
 from mojiokoshi_relay.store.writer import Store
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import Problem
-from mojiokoshi_relay.util.translation import Text, listed
+from mojiokoshi_relay.util.translation import Text, clauses, listed
 
 _TAKING_SECONDS = 12
 _LOOK_SECONDS = 0.1
@@ -30,9 +30,13 @@ _NO_LONGER_WANTED = Problem(
     "that meeting was posted to {names}, but is outside their filters",
     "tick those at which it is to go on",
 )
+_UNWANTED = Problem(
+    "no destination wants this meeting ({why})",
+    "name where it is to go with --to, or give its title with --title",
+)
 
 
-async def refuse_if_stopped(store: Store, session_id: str) -> None:
+async def _refuse_if_stopped(store: Store, session_id: str) -> None:
     """Under whichever source a person stopped it."""
     stopping, found = await asyncio.gather(
         store.run(stops.waiting), store.run(transcripts.sessions_with_id, session_id)
@@ -41,7 +45,7 @@ async def refuse_if_stopped(store: Store, session_id: str) -> None:
         raise problems.MEETING_STOPPED.error()
 
 
-async def newest_line(store: Store, session: Session) -> float:
+async def _newest_line(store: Store, session: Session) -> float:
     """The number of its last line. One that is not closed may yet have any."""
     if not session.closed:
         return math.inf
@@ -49,73 +53,120 @@ async def newest_line(store: Store, session: Session) -> float:
     return max((line.number for line in lines), default=0)
 
 
-def with_every_line(feeds: Iterable[FeedRecord], newest: float) -> list[str]:
+def _with_every_line(feeds: Iterable[FeedRecord], newest: float) -> list[str]:
     """The destinations that were not left out of any line up to the one with that number."""
     return [x.destination for x in feeds if x.last_line is None or x.last_line >= newest]
 
 
 class LinkIntake:
-    def __init__(self, key: int, asked: AskedLink, source: Source, store: Store) -> None:
-        self._key, self._asked, self._source, self._store = key, asked, source, store
+    def __init__(self, asked: AskedLink, source: Source, store: Store) -> None:
+        self._asked, self._source, self._store = asked, source, store
 
-    async def run(self) -> None:
-        """Answers the request with its meeting, or raises `FixNeeded`."""
+    async def welcome(self, socket: FirstSocket) -> Welcome:
+        """Waits for the service to name the link's session. Raises if it may not be relayed."""
+        if isinstance(welcome := await socket.welcome(), Stop):
+            raise failure_of(welcome)
+        await _refuse_if_stopped(self._store, welcome.session_id)
+        return welcome
+
+    async def take_from_start(
+        self,
+        socket: FirstSocket,
+        welcome: Welcome,
+        skips_start: bool | None,
+        left_out: Collection[str],
+    ) -> Meeting:
+        """Takes the link for `join`, which relays one session and stores no link.
+
+        `skips_start` is a person's answer, and None if nobody was asked. `left_out` are the
+        destinations that are not running.
+        """
+        source, session_id = self._source, welcome.session_id
+        stored, names = await self._stored(session_id), self._asked.destinations or ()
+        if not names and (not stored or stored.session.may_go_on):
+            names = await self._wanting(welcome, stored)
+        for other, each in list(source.slots.subscriptions.items()):
+            # No link to it is open any more. One whose link is stored waits for the next `run`.
+            if other != session_id and not each.by_link:
+                source.interrupt(other)
+        await self._store.flush()
+        if not source.meetings.reopen(meeting := stored or self._begun(welcome)):
+            return meeting
+        self._entitle(meeting)
+        source.destinations.assign(meeting, names)
+        for name, feed in meeting.feeds.items():
+            # The next relay would send the rest to these.
+            if name in left_out and feed.last_line is None:
+                feed.last_line = meeting.last_change
+                self._store.save(feed)
+        subscription = source.link_subscription(meeting, socket.service)
+        subscription.listen, subscription.on_lost = socket.hand_over, None
+        subscription.skips_until = welcome.asked_at if skips_start else 0
+        meeting.timing.posts_unheard = skips_start is False
+        source.slots.add(subscription)
+        source.slots.admit(session_id, new=True)
+        return meeting
+
+    async def take_from_now(self, key: int) -> None:
+        """Answers the stored request with that key with its meeting, or raises `FixNeeded`."""
         for name in self._asked.destinations or ():
             if name not in self._source.destinations.healths:
                 raise problems.NOT_LOADED.error(name=name)
         for session in await self._store.run(links.open_sessions, self._asked.link):
             if session.ended_at is None:
                 # No second socket, for which the service might close the first.
-                await refuse_if_stopped(self._store, session.session_id)
-                return await self._point_to(session)
+                await _refuse_if_stopped(self._store, session.session_id)
+                return await self._point_to(key, session)
         service = self._source.link_service(self._asked.link)
         # A person is waiting, and can try again.
         retries, service.retries = service.retries, False
         socket, is_kept = FirstSocket(service), False
         try:
             async with asyncio.timeout(_TAKING_SECONDS):
-                if isinstance(welcome := await socket.welcome(), Stop):
-                    raise failure_of(welcome)
+                welcome = await self.welcome(socket)
                 service.retries = retries
-                is_kept = await self._take(socket, welcome)
+                is_kept = await self._take(key, socket, welcome)
         except TimeoutError:
             raise problems.LINK_UNREACHABLE.error(why=Text("no answer came in time")) from None
         finally:
             if not is_kept:
                 socket.task.cancel()
 
-    async def _take(self, socket: FirstSocket, welcome: Welcome) -> bool:
+    async def _take(self, key: int, socket: FirstSocket, welcome: Welcome) -> bool:
         """Whether the socket is kept."""
         source, session_id = self._source, welcome.session_id
-        await refuse_if_stopped(self._store, session_id)
         for session in await self._store.run(transcripts.sessions_with_id, session_id):
             if session.ended_at is None and session.source != self._asked.source:
-                await self._point_to(session)
+                await self._point_to(key, session)
                 return False
         while self._key_may_hear_soon(session_id):
             await asyncio.sleep(_LOOK_SECONDS)
         newest = math.inf
-        if meeting := await source.meetings.find(SessionInfo(session_id, True, None, None, "", {})):
+        if meeting := await self._stored(session_id):
             # One that was interrupted a moment ago is still being closed.
             session = meeting.session
             while session.ended_at is not None and session.may_go_on and not session.closed:
                 await asyncio.sleep(_LOOK_SECONDS)
-            newest = await newest_line(self._store, session)
-        if self._key not in await self._store.run(links.waiting):
+            newest = await _newest_line(self._store, session)
+        if key not in await self._store.run(links.waiting):
             return False
         # Nothing else is waited for, since discovery may meet the same session at any time.
         meeting = source.meetings.get(session_id)
         current = source.slots.subscriptions.get(session_id)
         if current and current.holding and not current.by_link:
-            await self._point_to(current.session)
+            await self._point_to(key, current.session)
             return False
-        own = with_every_line(meeting.feeds.values(), newest) if meeting else []
+        own = _with_every_line(meeting.feeds.values(), newest) if meeting else []
         if meeting:
             self._check_destinations(own, is_live=meeting.session.ended_at is None)
             _check_may_go_on(meeting)
         source.slots.require_room(session_id, socket.service.is_sample)
-        meeting = self._continued(meeting, own) if meeting else self._begun(welcome)
-        self._listen(meeting, socket, welcome)
+        if meeting:
+            self._go_on_with(meeting, own)
+        else:
+            meeting = self._begun(welcome)
+            source.destinations.assign(meeting, self._chosen(meeting.session))
+        self._listen(key, meeting, socket, welcome)
         return True
 
     def _key_may_hear_soon(self, session_id: str) -> bool:
@@ -127,11 +178,12 @@ class LinkIntake:
     def _begun(self, welcome: Welcome) -> Meeting:
         asked, source = self._asked, self._source
         info = SessionInfo(welcome.session_id, True, welcome.first_spoken_at, None, asked.title, {})
-        meeting = source.meetings.begin(info, start_is_known=asked.link.is_sample)
-        source.destinations.assign(meeting, self._chosen(meeting.session))
-        return meeting
+        return source.meetings.begin(info, start_is_known=asked.link.is_sample)
 
-    def _continued(self, meeting: Meeting, own: Collection[str]) -> Meeting:
+    async def _stored(self, session_id: str) -> Meeting | None:
+        return await self._source.meetings.find(SessionInfo(session_id, True, None, None, "", {}))
+
+    def _go_on_with(self, meeting: Meeting, own: Collection[str]) -> None:
         session = meeting.session
         if session.ended_at is not None:
             names = [name for name in self._chosen(session) if name in own]
@@ -141,7 +193,6 @@ class LinkIntake:
             self._source.meetings.reopen(meeting)
             self._source.destinations.assign(meeting, names)
         self._entitle(meeting)
-        return meeting
 
     def _entitle(self, meeting: Meeting) -> None:
         """A meeting that has a title keeps it."""
@@ -153,11 +204,29 @@ class LinkIntake:
         """Those that the person named, or else those whose `match` and `hours` want it."""
         if self._asked.destinations is not None:
             return self._asked.destinations
-        selections, title = self._source.destinations.selections, self._asked.title or session.title
-        objections = objections_to_link(selections, title, session.started_at)
+        objections = self._objections(session.title, session.started_at)
         return [name for name, why in objections.items() if not why]
 
-    def _listen(self, meeting: Meeting, socket: FirstSocket, welcome: Welcome) -> None:
+    async def _wanting(self, welcome: Welcome, stored: Meeting | None) -> tuple[str, ...]:
+        """Gives the destinations that want it, or raises. A stored meeting gains none."""
+        if stored is None:
+            objections = self._objections("", welcome.first_spoken_at)
+        else:
+            session = stored.session
+            objections = self._objections(session.title, session.started_at)
+            own = _with_every_line(stored.feeds.values(), await _newest_line(self._store, session))
+            for name in objections.keys() - own:
+                objections[name] = Text("it was left out of this meeting before")
+        if wanting := tuple(name for name, why in objections.items() if not why):
+            return wanting
+        reasons = (Text("{name}: {why}", name=name, why=why) for name, why in objections.items())
+        raise _UNWANTED.mistake(why=clauses(reasons))
+
+    def _objections(self, stored_title: str, started_at: float) -> dict[str, str | None]:
+        selections, title = self._source.destinations.selections, self._asked.title or stored_title
+        return objections_to_link(selections, title, started_at)
+
+    def _listen(self, key: int, meeting: Meeting, socket: FirstSocket, welcome: Welcome) -> None:
         slots, service, session = self._source.slots, socket.service, meeting.session
         current = slots.subscriptions.get(session.session_id)
         if current:
@@ -177,17 +246,17 @@ class LinkIntake:
         slots.add(subscription)
         subscription.start().add_done_callback(lambda _: socket.task.cancel())
         # In the same commit as the meeting, its feeds and the time before which nothing is posted.
-        held = self._store.submit(links.hold, self._key, session.key, self._asked.link)
+        held = self._store.submit(links.hold, key, session.key, self._asked.link)
 
-    async def _point_to(self, session: Session) -> None:
+    async def _point_to(self, key: int, session: Session) -> None:
         """It is being relayed already."""
         feeds = await self._store.run(messages.feeds_of, session.key)
-        self._check_destinations(with_every_line(feeds, math.inf), is_live=True)
+        self._check_destinations(_with_every_line(feeds, math.inf), is_live=True)
         meeting = self._source.meetings.get(session.session_id)
         # The title of one that the key found could bring it within another destination's filter.
         if meeting and meeting.session.key == session.key and meeting.session.by_link:
             self._entitle(meeting)
-        await self._store.run(links.point_to, self._key, session.key)
+        await self._store.run(links.point_to, key, session.key)
 
     def _check_destinations(self, own: Collection[str], is_live: bool) -> None:
         """Another one would be sent earlier speech, and a live one would go on though unticked."""
