@@ -21,7 +21,7 @@ NOT_FOR_THE_PAGE = (
     *("cli/", "daemon/one_off.py", "page/serve.py"),
     *("actions/service_copy.py", "actions/sessions.py"),
     # Their words reach the page inside a `ConfigError`, all of which goes behind "Details".
-    *("config/errors.py", "config/headings.py", "config/keys.py", "config/load.py"),
+    *("config/errors.py", "config/limits.py", "config/keys.py", "config/load.py"),
     "config/misplaced.py",
     # It words a channel's notices. What the page takes from it is found in the templates.
     "util/wording.py",

@@ -8,7 +8,8 @@ import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mojiokoshi_relay.config.headings import outline, paths
+from mojiokoshi_relay.config.limits import check_limits
+from mojiokoshi_relay.config.statements import headings
 from tests.config.samples import HERE
 
 KEY = ".".join("a" * 20_000)
@@ -45,4 +46,5 @@ def test_signs_in_strings_and_comments_do_not_count(words, multiline):
     document = {words: {"a": [[words]], "b": words}}
     text = f"# {'[.' * 20}\nc = '''\n{'[.' * 20}'''\n"
     text += tomli_w.dumps(document, multiline_strings=multiline)
-    assert list(paths(outline(text, "config.toml"))) == [(words,)]
+    check_limits(text, "config.toml")
+    assert list(headings(text)) == [(words,)]

@@ -31,7 +31,6 @@ def test_rows_as_they_are_pasted(pasted):
     ("pasted", "rows"),
     [
         ('a\t"say ""b"", c"', {"a": 'say "b", c'}),
-        ('"a\tb\n"c" d\te', {'"a': "b", '"c" d': "e"}),
         ('"two\nlines"\tb', {"two lines": "b"}),
         ("誤\t正", {"誤": "正"}),
         ("えーと、\t", {"えーと、": ""}),
@@ -42,6 +41,12 @@ def test_rows_as_they_are_pasted(pasted):
 )
 def test_quotes_commas_and_blanks_that_are_meant(pasted, rows):
     assert glossary_rows(pasted) == rows
+
+
+@pytest.mark.parametrize("row", ['"a\tb', '"c" d\te'])
+def test_a_stray_quote_is_refused_by_its_row(row):
+    with pytest.raises(UsageError, match="row 2 has a cell that begins with a quotation mark"):
+        glossary_rows(f"x\ty\n{row}\nz\tw")
 
 
 def test_the_first_row_is_left_out_only_on_request():

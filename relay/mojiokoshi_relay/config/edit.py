@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from mojiokoshi_relay.config import Config
-from mojiokoshi_relay.config.headings import outline, paths
+from mojiokoshi_relay.config.limits import check_limits
 from mojiokoshi_relay.config.load import MOST_CHARACTERS, load, parse, refuse_quotes, unconfigured
 from mojiokoshi_relay.config.misplaced import elsewhere
 from mojiokoshi_relay.config.rewrite import rewritten
 from mojiokoshi_relay.config.secret_files import all_or_nothing, secret_stem, without_secrets
+from mojiokoshi_relay.config.statements import headings
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.disk import can_write, shortage, write_whole
 
@@ -116,7 +117,7 @@ def save_edit(
 def _text(before: Snapshot, wanted: Document) -> str:
     text = (before.data or _NEW_FILE).decode("utf-8-sig")
     # Under a heading of its own, a word such as "store" would be taken for a misplaced key.
-    for heading in list(paths(outline(text, ""))):
+    for heading in list(headings(text)):
         if len(heading) == 3 and heading[0] == "sources":
             _, name, key = heading
             words = wanted.get("sources", {}).get(name, {}).get(key, {})
@@ -130,14 +131,14 @@ def _text(before: Snapshot, wanted: Document) -> str:
 def _check(text: str, wanted: Document, file: Path) -> None:
     if len(text) > MOST_CHARACTERS:
         raise problems.CONFIG_TOO_LARGE.mistake(most=MOST_CHARACTERS)
-    headings = outline(text, file)
+    check_limits(text, file)
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError:
         document = {}
     if {"sources": {}} | document != {"sources": {}} | wanted:
         raise problems.CONFIG_LAYOUT.mistake(file=file)
-    parse(document, file.absolute().parent, paths(headings))
+    parse(document, file.absolute().parent, headings(text))
 
 
 def _require_unchanged(file: Path, old: bytes) -> None:

@@ -1,6 +1,5 @@
 """The language in which to tell of a config that may be missing or unreadable."""
 
-import codecs
 import os
 import re
 from pathlib import Path
@@ -11,7 +10,7 @@ from mojiokoshi_relay.util.translation import DEFAULT_LANGUAGE, Language
 
 _MOST_BYTES = 100_000
 _HEADING = re.compile(r"^[ \t]*\[", re.MULTILINE)
-# Looser than TOML, since this very line may be the mistake.
+# The TOML reader gives nothing of a file with a mistake, which is when this is needed.
 _KEY = re.compile(r"""^[ \t"']*language[ \t"']*[=:][^\w\n]*(ja|en)\b""", re.MULTILINE)
 
 
@@ -35,5 +34,5 @@ def _start_of(file: Path) -> str:
             data = stream.read(_MOST_BYTES)
     except OSError:
         return ""
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
+    # Only the key's letters matter, and without zeros they read the same in UTF-16.
+    return data.decode("utf-8-sig", "ignore").replace("\0", "")

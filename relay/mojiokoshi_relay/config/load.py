@@ -19,7 +19,7 @@ import tzlocal
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from mojiokoshi_relay.adapter import Adapter, AdapterSettings
-from mojiokoshi_relay.config import LINK_SOURCE, Config, Destination
+from mojiokoshi_relay.config import LINK_SOURCE, Config, Destination, statements
 from mojiokoshi_relay.config.adapters import (
     contained,
     installed_adapters,
@@ -34,10 +34,11 @@ from mojiokoshi_relay.config.errors import (
     suggestion,
     unknown_key,
 )
-from mojiokoshi_relay.config.headings import Heading, outline, paths
 from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
+from mojiokoshi_relay.config.limits import check_limits
 from mojiokoshi_relay.config.misplaced import elsewhere, take_strays
 from mojiokoshi_relay.config.selection import Selection
+from mojiokoshi_relay.config.statements import Heading
 from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.secret import Secret, unquoted
 from mojiokoshi_relay.util.system_words import system_words
@@ -76,7 +77,7 @@ def load(file: Path, with_adapters: bool = True) -> Config:
                     "{file} is over {most:,} characters, too large", file=file, most=MOST_CHARACTERS
                 )
             )
-        headings = outline(text, file)
+        check_limits(text, file)
         document = tomllib.loads(text)
     except FileNotFoundError:
         raise ConfigError(
@@ -96,7 +97,7 @@ def load(file: Path, with_adapters: bool = True) -> Config:
         ) from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(at(file, invalid_syntax(error, text))) from None
-    config = parse(document, file.absolute().parent, paths(headings), with_adapters)
+    config = parse(document, file.absolute().parent, statements.headings(text), with_adapters)
     return replace(config, file=Path(os.path.abspath(file)), read_at=read_at)
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, get_args
 from pydantic import BaseModel
 
 from mojiokoshi_relay.config.errors import at
-from mojiokoshi_relay.config.headings import Heading
 from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
+from mojiokoshi_relay.config.statements import Heading
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.translation import Text
 

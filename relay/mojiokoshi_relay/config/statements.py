@@ -4,9 +4,23 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from mojiokoshi_relay.config.headings import TOKEN
+import regex
 
 Keys = tuple[str, ...]
+Heading = Keys
+
+TOKEN = regex.compile(
+    r"""
+      "{3} (?: [^"\\]++ | \\. | "(?!"") )*+ "{0,5}
+    | '{3} (?: [^']++ | '(?!'') )*+ '{0,5}
+    | " (?: [^"\\\n]++ | \\[^\n] )*+ "?
+    | ' [^'\n]*+ '?
+    | \# [^\n]*+
+    | (?P<word> [A-Za-z0-9_-]++ )
+    | (?P<sign> [\[\]{}.,=] | \n++ )
+    """,
+    regex.VERBOSE | regex.DOTALL,
+)
 
 
 class Statement(NamedTuple):
@@ -42,6 +56,13 @@ def statements(text: str) -> Iterator[Statement]:
             yield Statement("heading", table, table, line)
         else:
             yield Statement("comment" if line.strip() else "blank", table, (), line)
+
+
+def headings(text: str) -> Iterator[Heading]:
+    """Gives the keys in each [heading] of a text that TOML has read."""
+    for start, equals, _, end in _spans(text := f"{text}\n"):
+        if equals is None and (line := text[start:end]).lstrip().startswith("["):
+            yield _keys(line)
 
 
 def _spans(text: str) -> Iterator[tuple[int, int | None, int, int]]:

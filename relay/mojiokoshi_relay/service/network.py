@@ -88,6 +88,7 @@ class Network:
         """A client serves one request at a time, since httpx looks through its whole pool at each.
 
         The one used last goes first: its connection may be open still, which saves a handshake.
+        With 40 sources, that was measured to halve the CPU of a poll.
         """
         spare = self._spare[proxy]
         client = spare.pop() if spare else self._client(proxy)

@@ -101,6 +101,10 @@ _IN_A_NUMBER = Problem(
     "row {number} ({row}) is one cell, with a comma in a number",
     "copy two columns from a spreadsheet, and paste them here",
 )
+_STRAY_QUOTE = Problem(
+    "row {number} has a cell that begins with a quotation mark, but does not end with it",
+    "leave that row out, and add it as a single word",
+)
 # Room for a full glossary with blank rows between its entries.
 _MOST_ROWS = 10 * MOST_ENTRIES
 _Rows = list[tuple[int, list[str]]]
@@ -166,11 +170,11 @@ def _cells(pasted: str) -> Iterator[list[str]]:
     if text.count("\n") > _MOST_ROWS:
         raise problems.TOO_MANY.mistake(what=Text("Glossary"), most=MOST_ENTRIES)
     separator = next((each for each in _SEPARATORS if each in text), "\t")
+    rows: list[list[str]] = []
     try:
-        rows = list(csv.reader(io.StringIO(text), delimiter=separator, strict=True))
+        rows.extend(csv.reader(io.StringIO(text), delimiter=separator, strict=True))
     except csv.Error:
-        # Not every spreadsheet quotes a cell that begins with a quote.
-        rows = [line.split(separator) for line in text.split("\n")]
+        raise _STRAY_QUOTE.mistake(number=len(rows) + 1) from None
     for number, row in enumerate(rows, 1):
         if len(row) == 2 and _THOUSANDS.match(f"{row[0][-1:]}{separator}{row[1]}"):
             raise _IN_A_NUMBER.mistake(number=number, row=short_name(separator.join(row)[:200], 40))

@@ -35,7 +35,8 @@ def _diagnosis(error: BaseException, proxied: bool) -> str:
         error = error.certificate_error
     elif isinstance(error, aiohttp.ClientConnectorError):
         error = error.os_error
-    # For a host with several addresses, the event loop keeps their errors only as text.
+    # For a host with several addresses, the event loop keeps their errors only as text. Its
+    # `all_errors` would give them whole, but needs Python 3.12.
     if type(error) is OSError and str(error).startswith("Multiple exceptions"):
         connecting = True
         if f"[Errno {errno.ECONNREFUSED}]" in str(error):

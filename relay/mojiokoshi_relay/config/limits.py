@@ -1,11 +1,7 @@
-"""Looks over a config's text before TOML reads it: its limits, and its [headings]."""
-
-import tomllib
-from collections.abc import Iterator
-
-import regex
+"""Refuses a config that is past a limit, before TOML spends time or memory on it."""
 
 from mojiokoshi_relay.config.errors import ConfigError
+from mojiokoshi_relay.config.statements import TOKEN
 from mojiokoshi_relay.util.translation import Text
 
 # The TOML reader recurses into brackets, and needs memory by the square of a key's parts.
@@ -14,38 +10,13 @@ MOST_KEY_PARTS = 16
 MOST_ENTRIES = 100_000
 MOST_WORD_CHARACTERS = 500
 
-Heading = tuple[str, ...]
 
-TOKEN = regex.compile(
-    r"""
-      "{3} (?: [^"\\]++ | \\. | "(?!"") )*+ "{0,5}
-    | '{3} (?: [^']++ | '(?!'') )*+ '{0,5}
-    | " (?: [^"\\\n]++ | \\[^\n] )*+ "?
-    | ' [^'\n]*+ '?
-    | \# [^\n]*+
-    | (?P<word> [A-Za-z0-9_-]++ )
-    | (?P<sign> [\[\]{}.,=] | \n++ )
-    """,
-    regex.VERBOSE | regex.DOTALL,
-)
-
-
-def outline(text: str, file: object) -> list[str]:
-    """The headings as written. Raises `ConfigError` past a limit."""
-    headings = []
-    depth = dots = entries = opened = 0
-    in_value = False
+def check_limits(text: str, file: object) -> None:
+    """Raises `ConfigError` past a limit. The TOML reader has no limits of its own."""
+    depth = dots = entries = 0
     for token in TOKEN.finditer(text):
         sign = (token["sign"] or " ")[0]
-        if sign in "[{":
-            opened = opened if depth else token.start()
-            depth += 1
-        elif sign in "]}":
-            if depth == 1 and not in_value:
-                headings.append(text[opened : token.end()])
-            depth = max(0, depth - 1)
-        elif sign in "=\n" and not depth:
-            in_value = sign == "="
+        depth = max(0, depth + (sign in "[{") - (sign in "]}"))
         if sign != " ":
             dots = dots + 1 if sign == "." else 0
             entries += sign in "[{.,="
@@ -59,17 +30,6 @@ def outline(text: str, file: object) -> list[str]:
                     line=line,
                 )
             )
-    return headings
-
-
-def paths(headings: list[str]) -> Iterator[Heading]:
-    """The keys in each heading of a text that TOML has read."""
-    for heading in headings:
-        path, table = [], tomllib.loads(heading)
-        while isinstance(table, dict) and table:
-            key, table = table.popitem()
-            path.append(key)
-        yield tuple(path)
 
 
 def _excess(depth: int, parts: int, entries: int, word: int) -> str | None:
