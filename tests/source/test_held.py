@@ -492,3 +492,32 @@ async def test_held_speech_is_kept_until_the_time_that_is_shown():
     assert held(world) == FIVE
     await until(150)
     assert held(world) == []
+
+
+@pytest.mark.parametrize("gains_words_by", ["a correction", "an undone replacement"])
+@simulated
+async def test_a_held_line_that_a_change_gives_words_is_asked_about_again(gains_words_by):
+    world, session = await begun()
+    await world.stop_on_purpose(by_hand=True)
+    await until(12)
+    world.say(session, "held")
+    line = world.say(session, "" if gains_words_by == "a correction" else FIVE[0])
+    await until(30)
+    await world.start()
+    await until(35)
+    if gains_words_by == "an undone replacement":
+        world.change(changes.replace, None, FIVE[0], "")
+    await until(40)
+    world.decide(posts=True)
+    await until(60)
+    assert world.held() == []
+    if gains_words_by == "a correction":
+        world.change(changes.correct, None, line, FIVE[0])
+    else:
+        world.change(changes.replace, None, FIVE[0], None)
+    await until(80)
+    assert held(world) == FIVE[:1] and FIVE[0] not in sent(world)
+    world.decide(posts=True)
+    await until(100)
+    assert any(row.startswith(FIVE[0]) for row in world.spoken())
+    await world.stop()

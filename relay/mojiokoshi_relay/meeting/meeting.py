@@ -377,7 +377,12 @@ class Meeting:
                     self._heard_meanwhile.pop(line.number, None)
                 changed = remade(part.lines)
                 after = list({line.number: line for line in (*part.lines, *changed)}.values())
-                gone = [old for old, new in zip(part.lines, after, strict=True) if new.erased]
+                pairs = list(zip(part.lines, after, strict=True))
+                for old, new in pairs:
+                    # A decision passes over a line without words, so the person is asked again.
+                    if new.held == "waiting" and new.text and not old.text:
+                        held.note_held(self.session, new, self.timing.held_until)
+                gone = [old for old, new in pairs if new.erased]
                 numbers = {line.number for line in changed}
                 gone = [line for line in gone if line.number in numbers]
                 staying = {line.speaker for line in after}
