@@ -139,7 +139,7 @@ async def _meet(
     )
     meeting = Meeting(
         session,
-        transcripts.Progress(),
+        transcripts.StoredSoFar(),
         SpeakerRules(),
         SourceWords({}, {}),
         nothing,

@@ -53,7 +53,7 @@ async def start(relay, file):
 
 @pytest.fixture(autouse=True)
 def collector_left_alone(monkeypatch):
-    monkeypatch.setattr(process, "_calm_the_collector", lambda: None)
+    monkeypatch.setattr(process, "_tune_garbage_collector", lambda: None)
 
 
 def states(current):

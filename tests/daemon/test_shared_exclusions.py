@@ -65,7 +65,7 @@ class Relays(Pair):
 
 @pytest.fixture
 async def relays(relay, shell, http, service, postgres, slack, monkeypatch):
-    monkeypatch.setattr(process, "_calm_the_collector", lambda: None)
+    monkeypatch.setattr(process, "_tune_garbage_collector", lambda: None)
     # Each relay puts back the handlers that it found, and they stop in any order.
     handlers = {x: signal.getsignal(x) for x in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     both = Relays(shell, http, service, postgres.database(), relay.logs)
@@ -148,7 +148,7 @@ async def test_a_standby_that_takes_over_with_an_older_config_keeps_it(relays, s
         standby.config = load(active.file)
         relays.settings["sources"]["a"]["exclude_speakers"] = [NAME]
         relays.write(0)
-        await active.take_up()
+        await active.reload_here()
     else:
         await relays.save(active, "a", True)
     assert not await relays.heard(session, NAME)

@@ -21,7 +21,7 @@ from tests.harness import document, eventually, says, shows, text, unpaced
 
 @pytest.fixture
 async def pair(relay, shell, http, service, postgres, monkeypatch):
-    monkeypatch.setattr(process, "_calm_the_collector", lambda: None)
+    monkeypatch.setattr(process, "_tune_garbage_collector", lambda: None)
     yield (both := Pair(shell, http, service, postgres.database(), relay.logs))
     # One at a time, since each puts back the handlers that it found.
     for task in reversed(both.tasks):
@@ -164,7 +164,7 @@ async def test_a_save_on_one_relay_keeps_the_others_pause_and_says_that_they_dif
     destinations["moved"] = destinations.pop("to-b") | {"source": "a"}
     pair.write(saver := pair.holder("a"))
     with pytest.raises(UsageError, match="different configs"):
-        await saving.take_up(pair.relays[saver])
+        await saving.put_in_force(pair.relays[saver])
     await eventually(lambda: "moved" in pair.query(pause.in_force).destinations)
     assert "to-b" in pair.query(pause.in_force).destinations
 

@@ -9,7 +9,7 @@ from mojiokoshi_relay.actions import changes, exclusions
 from mojiokoshi_relay.actions import transcripts as meetings
 from mojiokoshi_relay.meeting.speakers import entry_of
 from mojiokoshi_relay.model.exclusions import Fact, Kind
-from mojiokoshi_relay.page.line_stream import Watch
+from mojiokoshi_relay.page.line_stream import LineStream
 from mojiokoshi_relay.store import exclusions as stored
 from mojiokoshi_relay.store import tables, transcripts
 from tests.simulation.speakers import NAME, NICKNAME, anywhere, meet, nicknamed
@@ -92,7 +92,7 @@ async def test_a_name_that_is_excluded_later_is_matched_in_the_stored_meetings(h
     await world.start()
     first = await meet(world, NAME, "earlier")
     second = await meet(world, NICKNAME, "later")
-    watch = Watch(world.query(transcripts.latest_session, second.id).key)
+    watch = LineStream(world.query(transcripts.latest_session, second.id).key)
     assert len(world.query(watch.look, world.config).lines) == 2
 
     # No relay has taken this config up yet.
@@ -114,7 +114,7 @@ async def test_a_match_reaches_the_meetings_that_came_before_it_and_those_beside
     await world.start(EXCLUDED | {"max_concurrent_sessions": 2})
     ended = await meet(world, NICKNAME, "ended")
     await meet(world, NICKNAME, "live", ends=False)
-    watch = Watch(world.query(transcripts.latest_session, ended.id).key)
+    watch = LineStream(world.query(transcripts.latest_session, ended.id).key)
     assert len(world.query(watch.look, world.config).lines) == 2
 
     await meet(world, NAME, "secret")

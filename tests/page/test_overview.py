@@ -4,7 +4,7 @@ import time
 
 from mojiokoshi_relay.actions import links, pause
 from mojiokoshi_relay.page import overview
-from mojiokoshi_relay.page.line_stream import Watch
+from mojiokoshi_relay.page.line_stream import LineStream
 from tests.harness import document, eventually, shows, unpaced
 
 
@@ -66,7 +66,7 @@ async def test_a_watch_gives_all_lines_once_and_then_those_that_change(relay, se
     session.say("佐藤", "二", started_at=time.time() + 1)
     await shows(room, "佐藤: 一", "佐藤: 二")
     (stored,), _ = relay.query(overview.latest_meetings)
-    watch = Watch(stored.key)
+    watch = LineStream(stored.key)
 
     def look():
         seen = relay.query(watch.look, relay.config)

@@ -14,7 +14,7 @@ from mojiokoshi_relay.model.transcript import SessionInfo, Utterance
 from mojiokoshi_relay.service import wire
 from mojiokoshi_relay.service.api import ServiceApi
 from mojiokoshi_relay.service.errors import ServiceError, ShapeError
-from mojiokoshi_relay.service.network import Reply
+from mojiokoshi_relay.service.network import ServiceReply
 from mojiokoshi_relay.util.errors import FixNeeded
 from tests.service.frames import SATO, START, START_SECONDS, TRACK, utterance
 
@@ -50,9 +50,9 @@ class Script:
             raise reply
         if callable(reply):
             return await reply()
-        if isinstance(reply, Reply):
+        if isinstance(reply, ServiceReply):
             return reply
-        return Reply(200, {}, json.dumps(reply).encode())
+        return ServiceReply(200, {}, json.dumps(reply).encode())
 
     async def sessions(self, active_only=True):
         return [session async for session in self.api.sessions(active_only)]
@@ -69,7 +69,7 @@ class Script:
 
 def problem(status, code, retry_after=None):
     headers = {} if retry_after is None else {"Retry-After": retry_after}
-    return Reply(status, headers, json.dumps({"code": code, "detail": KEY}).encode())
+    return ServiceReply(status, headers, json.dumps({"code": code, "detail": KEY}).encode())
 
 
 OTHER_ENTRY = {"id": "m1", "status": "active", "createdAt": START, "name": "定例", "title": None}
@@ -207,7 +207,7 @@ async def test_download_links():
     ("reply", "expected"),
     [
         ({"result": KEY}, r"missing \w+; got \{result: string\}"),
-        (Reply(200, {}, f"<html>{KEY}".encode()), "not JSON"),
+        (ServiceReply(200, {}, f"<html>{KEY}".encode()), "not JSON"),
         ({"result": "x" * 2000}, "over 1,000 bytes"),
     ],
 )
@@ -241,9 +241,9 @@ async def test_the_code_decides_before_the_status(code):
         (problem(403, "forbidden"), 403, "forbidden", False),
         (problem(404, KEY), 404, "?", False),
         (problem(429, "quota_exceeded"), 429, "quota_exceeded", False),
-        (Reply(301, {"Location": "/elsewhere"}, b""), 301, None, False),
+        (ServiceReply(301, {"Location": "/elsewhere"}, b""), 301, None, False),
         (problem(500, "internal"), 500, "internal", True),
-        (Reply(502, {}, b"<html>"), 502, None, True),
+        (ServiceReply(502, {}, b"<html>"), 502, None, True),
         (OSError(KEY), None, None, True),
         (asyncio.Event().wait, None, None, True),
     ],

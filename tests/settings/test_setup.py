@@ -24,7 +24,7 @@ def interviews():
 
 class Wizard:
     def __init__(self, file):
-        self.progress, self.draft = under_way.Progress(), None
+        self.progress, self.draft = under_way.SetupUnderWay(), None
         self.current = CurrentConfig(file.path, replace(load(file.path), destinations={}))
         self.side = SideConnection(self.current.config.store_location(), create=False)
 

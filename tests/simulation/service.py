@@ -10,7 +10,7 @@ from websockets.http11 import Response
 from yarl import URL
 
 from mojiokoshi_relay.demo.session import StandInSession
-from mojiokoshi_relay.service.network import Reply
+from mojiokoshi_relay.service.network import ServiceReply
 from tests.platforms.stand_in import error_frame
 
 
@@ -67,9 +67,9 @@ class Service:
             raise ConnectionRefusedError
         self.asked.append((url, headers["Authorization"]))
         if status := self.refuses(url := URL(url)):
-            return Reply(status, {}, b'{"code": "invalid_request"}')
+            return ServiceReply(status, {}, b'{"code": "invalid_request"}')
         status, answer = self._answer(url)
-        return Reply(status, {"Date": self.date()}, json.dumps(answer).encode())
+        return ServiceReply(status, {"Date": self.date()}, json.dumps(answer).encode())
 
     def date(self):
         return formatdate(self.clock() + self.ahead, usegmt=True)

@@ -254,7 +254,7 @@ class World:
         return self.query(changes.ask, plans if isinstance(plans, list) else [plans], self.wall)
 
     def pause_back(self, minutes, name="out", until_resumed=False, scope="destination"):
-        asked = pause.Request(self.wall, until_resumed, minutes)
+        asked = pause.PauseRequest(self.wall, until_resumed, minutes)
         return self.query(pause.pause, scope, name, asked)[1]
 
     def outcomes(self, asked, name="out"):

@@ -16,7 +16,7 @@ def spoken(platform):
 
 
 def begin(world, scope, name):
-    world.query(pause.pause, scope, name, pause.Request(world.wall))
+    world.query(pause.pause, scope, name, pause.PauseRequest(world.wall))
 
 
 def resume(world, scope, name):
@@ -111,7 +111,7 @@ async def test_a_pause_of_everything_lasts_until_every_meeting_under_it_has_ende
 @simulated
 async def test_a_pause_of_everything_covers_a_source_that_is_added_later():
     world, session = await begun()
-    world.query(pause.pause_everything, world.config, pause.Request(world.wall))
+    world.query(pause.pause_everything, world.config, pause.PauseRequest(world.wall))
     await say_at(12, world, session, "secret")
     sources = {"team": {"api_key": "key"}, "new": {"api_key": "another"}}
     destinations = {"out": {"source": "team"}, "other": {"source": "new"}}

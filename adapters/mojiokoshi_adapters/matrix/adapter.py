@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import aiohttp
 
-from mojiokoshi_adapters.matrix import newcomers, render, strays
+from mojiokoshi_adapters.matrix import newcomers, render, retractions
 from mojiokoshi_adapters.matrix.client import Client, discover
 from mojiokoshi_adapters.matrix.interview import interview
 from mojiokoshi_adapters.matrix.privacy import Privacy
@@ -124,7 +124,7 @@ class MatrixAdapter:
 
     async def find(self, post: Post, sent_at: float) -> Receipt | None:
         event = await self._room.find(post.key, sent_at)
-        if event and await strays.may_stay(self._room, event):
+        if event and await retractions.may_stay(self._room, event):
             return self._receipt(post, event["event_id"])
         return None
 
@@ -169,7 +169,7 @@ class MatrixAdapter:
         else:
             # This may be a replay of an edit that arrived before encryption was turned on.
             earlier = await self._room.find_edit(ref, key)
-            if not (earlier and await strays.may_stay(self._room, earlier)):
+            if not (earlier and await retractions.may_stay(self._room, earlier)):
                 raise MessageLocked(Text("the message is from before the room was encrypted"))
         return Receipt(ref, channel=self._if_changed())
 
@@ -177,8 +177,8 @@ class MatrixAdapter:
         kind, content = await self._privacy.event(content)
         event_id = await self._room.send(key, kind, content)
         if kind == MESSAGE:
-            await strays.check_still_plain(self._room, event_id)
-        await strays.remove_doubles(self._room)
+            await retractions.check_still_plain(self._room, event_id)
+        await retractions.remove_doubles(self._room)
         return event_id
 
     def _note_try_in_clear(self, key: str) -> None:

@@ -24,7 +24,7 @@ from mojiokoshi_relay.store import changes, health, messages, restores, transcri
 from mojiokoshi_relay.store.database import Transaction
 
 
-class Progress(NamedTuple):
+class DestinationOutcome(NamedTuple):
     outcomes: list[str]
     """Keys of `Words.outcomes`. Only "done" stands alone."""
     health: HealthRecord | None = None
@@ -36,7 +36,7 @@ class Progress(NamedTuple):
 
 def by_destination(
     db: Transaction, config: Config, asked: Mapping[int, Change]
-) -> dict[str, Progress]:
+) -> dict[str, DestinationOutcome]:
     unmade, records = changes.any_waiting(db, asked), health.all_records(db)
     found: dict[str, dict[str, None]] = {}
     # A discard promises only not to post. Whoever is asked for it is told of the restore.
@@ -62,7 +62,7 @@ def by_destination(
                 state = record.state if record else ""
                 outcomes[state if state in ("parked", STOPPED) else "waiting"] = None
     return {
-        name: Progress(list(outcomes) or ["done"], records.get(("destination", name)))
+        name: DestinationOutcome(list(outcomes) or ["done"], records.get(("destination", name)))
         for name, outcomes in sorted(found.items())
     }
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
-from mojiokoshi_relay.actions.change_outcomes import Progress, by_destination
+from mojiokoshi_relay.actions.change_outcomes import DestinationOutcome, by_destination
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.store import changes, database
@@ -16,8 +16,8 @@ WAIT_SECONDS = 60
 _LOOK_SECONDS, _SCRUB_TRIES = 0.2, 15
 
 
-class Report(NamedTuple):
-    destinations: dict[str, Progress]
+class ChangeReport(NamedTuple):
+    destinations: dict[str, DestinationOutcome]
     store: str
     """A key of `Words.outcomes`: whether the change is made, and erased words have left it."""
 
@@ -31,9 +31,9 @@ class Report(NamedTuple):
         return self.store == "waiting" or any("waiting" in each for each in outcomes)
 
 
-def progress(db: database.Transaction, config: Config, asked: Mapping[int, Change]) -> Report:
+def progress(db: database.Transaction, config: Config, asked: Mapping[int, Change]) -> ChangeReport:
     unmade = changes.any_waiting(db, asked)
-    return Report(by_destination(db, config, asked), "waiting" if unmade else "done")
+    return ChangeReport(by_destination(db, config, asked), "waiting" if unmade else "done")
 
 
 Deliver = Callable[[Config, Callable[[], Awaitable[bool]]], Awaitable[bool]]
@@ -42,14 +42,14 @@ Deliver = Callable[[Config, Callable[[], Awaitable[bool]]], Awaitable[bool]]
 
 async def until_shown(
     store: SideConnection, config: Config, asked: Mapping[int, Change], deliver: Deliver
-) -> Report:
+) -> ChangeReport:
     """Waits until nothing is left to wait for, or for `WAIT_SECONDS`.
 
     `deliver` is called only if no relay is running.
     """
-    now, cleaner = asyncio.get_running_loop().time, Cleaner(store, asked)
+    now, cleaner = asyncio.get_running_loop().time, JournalCleaner(store, asked)
     deadline = now() + WAIT_SECONDS
-    report: Report | None = None
+    report: ChangeReport | None = None
 
     async def is_settled() -> bool:
         nonlocal report
@@ -69,14 +69,14 @@ async def until_shown(
     return await cleaner.checked(await store.run(progress, config, asked), is_last=True)
 
 
-class Cleaner:
+class JournalCleaner:
     """Clears an erasure's words out of the store's files once it is made, before any delivery."""
 
     def __init__(self, store: SideConnection, asked: Mapping[int, Change]) -> None:
         self._store, self._has_tried = store, False
         self._is_clean = not any(each.kind == "erase" for each in asked.values())
 
-    async def checked(self, report: Report, is_last: bool = False) -> Report:
+    async def checked(self, report: ChangeReport, is_last: bool = False) -> ChangeReport:
         """The report says "done" only if they are clean. A failure is tried again for the last."""
         if report.store != "done":
             return report

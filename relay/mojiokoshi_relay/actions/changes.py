@@ -74,7 +74,7 @@ def correct(db: Transaction, config: Config, which: Which, line_id: str, text: s
     """Without a `text`, the line returns to what was heard."""
     text = _wording(text)
     meeting = named(db, config, which)
-    return _plan(meeting, Change(0, "correct", [_standing(meeting, line_id)], text))
+    return _plan(meeting, Change(0, "correct", [_unerased_id(meeting, line_id)], text))
 
 
 def ask_to_correct(
@@ -85,7 +85,7 @@ def ask_to_correct(
     # It takes the lock, so that no other change can come between the check and this one.
     lease.raise_signal(db)
     meeting = named(db, config, which)
-    line = meeting.line(_standing(meeting, line_id))
+    line = meeting.line(_unerased_id(meeting, line_id))
     if (now := one_line(line.text)) != one_line(clean(seen)):
         raise Outdated(line)
     plan = _plan(meeting, Change(0, "correct", [line.utterance_id], text))
@@ -97,7 +97,7 @@ def mark(db: Transaction, config: Config, which: Which, line_id: str, typed: str
     if (kind := folded(typed).strip()) not in (*MARKS, "none"):
         raise problems.NO_MARK.mistake(mark=short_name(typed))
     meeting = named(db, config, which)
-    lines = [_standing(meeting, line_id)]
+    lines = [_unerased_id(meeting, line_id)]
     return _plan(meeting, Change(0, "mark", lines, kind if kind in MARKS else None))
 
 
@@ -189,7 +189,7 @@ def erase_speaker_of(
 ) -> list[Plan]:
     """Whoever spoke that line."""
     meeting = named(db, config, which)
-    line = meeting.line(_standing(meeting, line_id))
+    line = meeting.line(_unerased_id(meeting, line_id))
     return erase_speaker(db, config, which, line.speaker_id or line.display_name, everywhere)
 
 
@@ -265,7 +265,7 @@ def _entry(old: str, new: str | None) -> tuple[str, str | None]:
     return old, new
 
 
-def _standing(meeting: StoredMeeting, line_id: str) -> str:
+def _unerased_id(meeting: StoredMeeting, line_id: str) -> str:
     if (line := meeting.line(line_id)).erased:
         raise problems.LINE_ERASED.mistake(id=short_name(line_id))
     return line.utterance_id

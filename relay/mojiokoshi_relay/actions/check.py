@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from mojiokoshi_relay.actions.connections import Connections, kept_secret, open_connections
 from mojiokoshi_relay.adapter import Adapter, Channel, Reporter
 from mojiokoshi_relay.config import Config, Destination, KeepFor
-from mojiokoshi_relay.config.adapters import broken, contained
+from mojiokoshi_relay.config.adapters import broken_adapter, contained
 from mojiokoshi_relay.config.addresses import unbindable
 from mojiokoshi_relay.config.keys import Address, SourceKeys
 from mojiokoshi_relay.delivery.adapter_calls import guarded
@@ -160,9 +160,9 @@ async def _opened(destination: Destination, adapter: Adapter) -> Channel:
     try:
         channel: object = await adapter.open()
     except SystemExit as error:
-        raise broken(destination.adapter_name, Text("failed to open"), error) from None
+        raise broken_adapter(destination.adapter_name, Text("failed to open"), error) from None
     if not isinstance(channel, Channel):
-        raise broken(destination.adapter_name, Text("gave no Channel when it opened"))
+        raise broken_adapter(destination.adapter_name, Text("gave no Channel when it opened"))
     return channel
 
 

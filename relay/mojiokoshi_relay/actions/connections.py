@@ -14,7 +14,7 @@ from aiohttp.connector import Connection
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.service.api import ServiceApi
 from mojiokoshi_relay.service.network import CONNECT_SECONDS, IDLE_SECONDS, Network
-from mojiokoshi_relay.service.parsing import Report
+from mojiokoshi_relay.service.parsing import ReportUnreadable
 from mojiokoshi_relay.store import adapter_state
 from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.network_errors import diagnose
@@ -26,7 +26,7 @@ class Connections:
     platforms: aiohttp.ClientSession
     service: Network
 
-    def api(self, keys: SourceKeys, report: Report) -> ServiceApi:
+    def api(self, keys: SourceKeys, report: ReportUnreadable) -> ServiceApi:
         return ServiceApi(self.service, keys.base_url, keys.key, report, None, keys.subscribe_url)
 
 

@@ -41,7 +41,7 @@ class Entry(NamedTuple):
     """How many of their lines each finished meeting still has, if it has any."""
 
 
-class Overview(NamedTuple):
+class ExcludedSpeakers(NamedTuple):
     entries: list[Entry]
     guessed: list[Person]
     """An older format excluded them, and did not note by which name."""
@@ -154,7 +154,7 @@ def rules_for(db: Transaction, config: Config, source: str) -> SpeakerRules:
     return rules
 
 
-def overview(db: Transaction, config: Config, source: str) -> Overview:
+def overview(db: Transaction, config: Config, source: str) -> ExcludedSpeakers:
     sources, running = sources_of(config), lease.offers(db)
     source = source or LINK_SOURCE
     known = _settled(db, sources, exclusions.known(db))
@@ -189,7 +189,7 @@ def overview(db: Transaction, config: Config, source: str) -> Overview:
         return Entry(name, entry in own, people, also_as, sorted(busy), idle, kept(entry))
 
     entries = [shown(*each) for each in names.items()]
-    return Overview(entries, list(map(person, sorted(in_force.guessed_ids))))
+    return ExcludedSpeakers(entries, list(map(person, sorted(in_force.guessed_ids))))
 
 
 def _names(keys: SourceKeys) -> tuple[Collection[str], object]:

@@ -15,7 +15,7 @@ from mojiokoshi_relay.meeting.excerpt import Excerpt, withholdings
 from mojiokoshi_relay.meeting.export import written
 from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.service.errors import ServiceError
-from mojiokoshi_relay.service.parsing import Report
+from mojiokoshi_relay.service.parsing import ReportUnreadable
 from mojiokoshi_relay.store import messages, transcripts
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.side_connection import SideConnection
@@ -103,7 +103,7 @@ async def links(
     store: SideConnection,
     config: Config,
     session_id: str | None,
-    report: Report,
+    report: ReportUnreadable,
     include_withheld: bool = False,
 ) -> dict[str, str]:
     stored = await store.run(transcripts.latest_session, session_id)

@@ -49,7 +49,7 @@ class Switched(NamedTuple):
     """The changes that take out earlier lines."""
 
 
-class Request(NamedTuple):
+class PauseRequest(NamedTuple):
     """How a pause is to be, whatever its scope."""
 
     clock: Clock
@@ -84,7 +84,7 @@ def how_long(db: Transaction, current: Pause) -> Outcome:
 
 
 def pause(
-    db: Transaction, scope: PauseScope, name: str, asked: Request, also: Collection[str] = ()
+    db: Transaction, scope: PauseScope, name: str, asked: PauseRequest, also: Collection[str] = ()
 ) -> tuple[Outcome, dict[int, Change]]:
     """Also gives the changes that take out earlier lines. `also` are a destination's old names."""
     back = asked.minutes_back * 60
@@ -120,7 +120,7 @@ def switch(
     """Pauses or resumes these destinations. None pauses everything, or lifts every pause."""
     chosen = None if names is None else [config.destination(name).name for name in names]
 
-    def change(db: Transaction, asked: Request) -> Switched:
+    def change(db: Transaction, asked: PauseRequest) -> Switched:
         if chosen is not None:
             return _switch_destinations(db, config, chosen, asked if pauses else None)
         return pause_everything(db, config, asked) if pauses else _resume_all(db, config)
@@ -131,7 +131,7 @@ def switch(
 def switch_meeting(
     store: SideConnection, which: Which, pauses: bool, minutes_back: float | None = None
 ) -> Switched:
-    def change(db: Transaction, asked: Request) -> Switched:
+    def change(db: Transaction, asked: PauseRequest) -> Switched:
         session = session_named(db, which)
         if not pauses:
             return Switched({session.session_id: _resume_meeting(db, session)}, {})
@@ -158,7 +158,7 @@ def resume_removed(store: SideConnection, config: Config, name: str) -> None:
     store.call_ahead_of_relay(lift)
 
 
-def pause_everything(db: Transaction, config: Config, asked: Request) -> Switched:
+def pause_everything(db: Transaction, config: Config, asked: PauseRequest) -> Switched:
     # A running relay may have read another config, and a live meeting may have outlasted one.
     sources = {name for kind, name in health.all_records(db) if kind == "source"}
     sources.update(each.source for each in transcripts.live_sessions(db))
@@ -172,7 +172,7 @@ def pause_everything(db: Transaction, config: Config, asked: Request) -> Switche
 
 def _at_once(
     store: SideConnection,
-    change: Callable[[Transaction, Request], Switched],
+    change: Callable[[Transaction, PauseRequest], Switched],
     until_resumed: bool,
     minutes_back: float | None,
 ) -> Switched:
@@ -182,17 +182,17 @@ def _at_once(
     asked_at, began = time.time(), time.monotonic()
 
     def work(db: Transaction) -> Switched:
-        asked = Request(lambda: asked_at, until_resumed, minutes_back or 0)
+        asked = PauseRequest(lambda: asked_at, until_resumed, minutes_back or 0)
         # Other relays went on posting while a frozen one was waited for.
         if (waited := time.monotonic() - began) > _PROMPT_SECONDS:
-            asked = Request(time.time, until_resumed, asked.minutes_back + waited / 60)
+            asked = PauseRequest(time.time, until_resumed, asked.minutes_back + waited / 60)
         return change(db, asked)
 
     return store.call_ahead_of_relay(work)
 
 
 def _switch_destinations(
-    db: Transaction, config: Config, names: Sequence[str], asked: Request | None
+    db: Transaction, config: Config, names: Sequence[str], asked: PauseRequest | None
 ) -> Switched:
     """Without a request for a pause, it resumes them."""
     done = Switched({}, {})

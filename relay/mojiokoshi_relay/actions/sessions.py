@@ -12,20 +12,22 @@ from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.keys import SourceKeys
 from mojiokoshi_relay.model.transcript import SessionInfo
 from mojiokoshi_relay.service.api import ServiceApi
-from mojiokoshi_relay.service.parsing import Report
+from mojiokoshi_relay.service.parsing import ReportUnreadable
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import Problem, RelayError, problem_of
 from mojiokoshi_relay.util.translation import Text
 
 _RECENT = 20
 
-Listed = list[dict[str, Any]] | Problem
+SourceSessions = list[dict[str, Any]] | Problem
 
 
-async def by_source(config: Config, report: Callable[[str, str], None]) -> dict[str, Listed]:
+async def by_source(
+    config: Config, report: Callable[[str, str], None]
+) -> dict[str, SourceSessions]:
     """`report` is told of a source's name, and of what could not be read."""
 
-    async def listed(name: str, connections: Connections) -> Listed:
+    async def listed(name: str, connections: Connections) -> SourceSessions:
         api = connections.api(config.sources[name], partial(report, name))
         try:
             return [_entry(config, name, info) for info in await recent(api)]
@@ -66,7 +68,9 @@ def _entry(config: Config, source: str, info: SessionInfo) -> dict[str, Any]:
     }
 
 
-async def recent_titles(keys: SourceKeys, connections: Connections, report: Report) -> list[str]:
+async def recent_titles(
+    keys: SourceKeys, connections: Connections, report: ReportUnreadable
+) -> list[str]:
     """Raises `RelayError` if the key does not work."""
     sessions = await recent(connections.api(keys, report))
     return list(dict.fromkeys(info.title for info in sessions if info.title.strip()))

@@ -10,7 +10,7 @@ from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.model.transcript import Session
 from mojiokoshi_relay.source.usage import day_of
 from mojiokoshi_relay.store import controls, counts, health, holdings, lease
-from mojiokoshi_relay.store.counts import Backlog, SessionCounts
+from mojiokoshi_relay.store.counts import BacklogCount, SessionCounts
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.lock import has_active_relay
 from mojiokoshi_relay.util.translation import from_stored
@@ -103,7 +103,9 @@ def _report(db: Transaction, config: Config, running: bool, now: float, with_cou
                 "paused": name in paused or destination.source in paused_sources,
                 "extras_off": _extras_off(record) if runs(destination.source) else [],
                 **(_totals(name, counted.values()) if with_counts else {}),
-                **_backlog(backlogs.get(name, Backlog()), times.get(("destination", name), now)),
+                **_backlog(
+                    backlogs.get(name, BacklogCount()), times.get(("destination", name), now)
+                ),
                 "possible_duplicates": record.possible_duplicates if record else 0,
             }
             for name, destination in config.destinations.items()
@@ -167,6 +169,6 @@ def _totals(destination: str, counted: Iterable[SessionCounts]) -> Json:
     }
 
 
-def _backlog(backlog: Backlog, now: float) -> Json:
+def _backlog(backlog: BacklogCount, now: float) -> Json:
     age = max(0, now - (backlog.waiting_since or now))
     return {"backlog": backlog.lines, "backlog_age_seconds": round(age, 1)}

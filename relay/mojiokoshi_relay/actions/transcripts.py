@@ -55,7 +55,7 @@ class StoredMeeting:
         raise problems.NO_LINE.mistake(session=session, id=short_name(typed))
 
 
-class Listed(NamedTuple):
+class FoundLines(NamedTuple):
     session: Session
     lines: Sequence[Line]
     withheld: set[int]
@@ -110,7 +110,9 @@ def checked_text(what: str, typed: str, most: int = 1000) -> str:
     return typed
 
 
-def lines(db: Transaction, config: Config, session_id: str | None, containing: str = "") -> Listed:
+def lines(
+    db: Transaction, config: Config, session_id: str | None, containing: str = ""
+) -> FoundLines:
     meeting, sought = named(db, config, session_id), searchable(containing.strip())
     found = [line for line in meeting.spoken() if sought in searchable(line.text)]
-    return Listed(meeting.session, found, set(audiences.withheld(db, meeting.session, found)))
+    return FoundLines(meeting.session, found, set(audiences.withheld(db, meeting.session, found)))

@@ -29,9 +29,9 @@ def load_adapter(name: str) -> type[Adapter]:
     if not (isinstance(settings, type) and issubclass(settings, BaseModel)):
         lacks.insert(0, "Settings")
     if not isinstance(adapter, type):
-        raise broken(name, Text("is not a class"))
+        raise broken_adapter(name, Text("is not a class"))
     if lacks:
-        raise broken(name, Text("is not an adapter: it lacks {names}", names=listed(lacks)))
+        raise broken_adapter(name, Text("is not an adapter: it lacks {names}", names=listed(lacks)))
     return adapter
 
 
@@ -51,10 +51,10 @@ def contained(name: str, failure: str) -> Iterator[None]:
     except (NeedsOperator, KeyboardInterrupt):
         raise
     except BaseException as error:
-        raise broken(name, failure, error) from None
+        raise broken_adapter(name, failure, error) from None
 
 
-def broken(name: str, failure: str, error: BaseException | None = None) -> NeedsOperator:
+def broken_adapter(name: str, failure: str, error: BaseException | None = None) -> NeedsOperator:
     if isinstance(error, ModuleNotFoundError) and error.name:
         failure = Text("{failure} (there is no module {name})", failure=failure, name=error.name)
     elif error is not None:

@@ -24,7 +24,7 @@ from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.waiting import Tasks, Wakeup
 
 
-class Upkeep:
+class Background:
     """It may touch any unit, so it stops whenever units come or go."""
 
     def __init__(self, sources: Mapping[str, Source], workers: Mapping[str, Worker]) -> None:
@@ -56,9 +56,9 @@ class Upkeep:
         if self._links:
             await self._links.take_links()
 
-    def controlled(self, changed: Controls) -> None:
+    def note_controls(self, changed: Controls) -> None:
         if self._links:
-            self._links.controlled(changed)
+            self._links.note_controls(changed)
         if changed.has_changes:
             self._changes_asked.set()
 
@@ -90,11 +90,11 @@ class Housekeeping:
 
     async def _tidy_up(self) -> None:
         for source in self.sources.values():
-            source.keep_house()
+            source.run_periodic_checks()
         for worker in self.workers.values():
             worker.note_extras()
         now = min(source.clock() for source in self.sources.values())
-        await self.renames.let_go_of_others()
+        await self.renames.release_removed_destinations()
         # A relay may have stopped in the middle of an erasure.
         await self._sweep()
         while expired := await self.store.run(

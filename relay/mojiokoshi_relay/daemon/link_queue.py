@@ -32,7 +32,7 @@ class LinkQueue:
         self._taking: set[StoredLink] = set()
         self._wakeup = Wakeup()
 
-    def controlled(self, changed: Controls) -> None:
+    def note_controls(self, changed: Controls) -> None:
         if changed.stops or changed.links_asked:
             self._wakeup.set()
 

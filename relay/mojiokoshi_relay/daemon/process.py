@@ -66,7 +66,7 @@ async def run(current: CurrentConfig, from_now: bool = False) -> None:
             await sharing.look()
         # Not again after a takeover, which is no stop on purpose.
         from_now = False
-        _calm_the_collector()
+        _tune_garbage_collector()
         log.info("running", sources=len(relay.sources), destinations=len(relay.workers))
         await (sharing.run() if sharing else asyncio.Event().wait())
 
@@ -247,7 +247,7 @@ async def _count_time(lock: StoreLock) -> None:
 
 
 @functools.cache
-def _calm_the_collector() -> None:
+def _tune_garbage_collector() -> None:
     """A full collection stops every meeting, so it is to be rare and to skip the libraries."""
     gc.collect()
     gc.freeze()

@@ -8,7 +8,7 @@ from itertools import count
 
 from mojiokoshi_relay.actions.pause import (
     MOST_MINUTES_BACK,
-    Request,
+    PauseRequest,
     how_long,
     pause,
     resume,
@@ -129,7 +129,7 @@ class ReaderCommands:
                     # Whatever else was typed, the pause itself begins.
                     minutes = 0
                     more = words.too_far_back.format(most=MOST_MINUTES_BACK) if back else ""
-                asked = Request(lambda: now, until_resumed, minutes)
+                asked = PauseRequest(lambda: now, until_resumed, minutes)
                 outcome, _ = await run(pause, "destination", name, asked)
                 return f"{getattr(words, outcome)} {more}".strip()
             case ["resume" | "再開"]:

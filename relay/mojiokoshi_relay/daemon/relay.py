@@ -13,7 +13,7 @@ from mojiokoshi_relay.actions import exclusions
 from mojiokoshi_relay.actions.connections import Connections
 from mojiokoshi_relay.adapter import Channel
 from mojiokoshi_relay.config import Config, Destination, KeepFor
-from mojiokoshi_relay.daemon.background import Upkeep
+from mojiokoshi_relay.daemon.background import Background
 from mojiokoshi_relay.daemon.offer import offer_of, ties_of
 from mojiokoshi_relay.daemon.reader_commands import ReaderCommands
 from mojiokoshi_relay.daemon.reload_plan import renamed, to_stop
@@ -78,16 +78,16 @@ class Relay:
         self.config, self.connections, self._machine = config, connections, machine
         self._delivery = DeliveryContext(self._opened, observe_lag)
         self._listeners, self._reloads = Tasks(), Tasks()
-        self._upkeep = Upkeep(self.sources, self.workers)
+        self._background = Background(self.sources, self.workers)
         self._pauses = Pauses(store, (), machine.steady() if began is None else began)
         self._commands: ReaderCommands | None = None
         self._polls_asked: dict[str, float] = {}
         self._source_names: set[str] = set()
         self._loaded: WeakValueDictionary[int, Meeting] = WeakValueDictionary()
         self._exclusions = Exclusions(store, self._loaded, self._listeners.spawn)
-        self._cut_off: set[int] = set()
+        self._closed_by_reload: set[int] = set()
         self._discovering, self._stopping = asyncio.Event(), False
-        store.on_controls, store.steady = self._controlled, machine.steady
+        store.on_controls, store.steady = self._note_controls, machine.steady
 
     @property
     def is_active(self) -> bool:
@@ -136,12 +136,14 @@ class Relay:
             return
         if handed_over:
             unfinished = await self.store.run(transcripts.unfinished_sessions)
-            self._cut_off.update(each.key for each in unfinished if each.source in handed_over)
+            self._closed_by_reload.update(
+                each.key for each in unfinished if each.source in handed_over
+            )
         running = {name: unit.config for name, unit in self.units.items()}
         wanted = self._own(unit_configs(self.config) | running)
         stopped = await self._stop_outdated(wanted)
         await self._start(self._missing(wanted), skipped_ago, stopped)
-        await self._discover(rest_is_new=share.has_rest and not before.has_rest)
+        await self._discover(gained_unclaimed=share.owns_unclaimed and not before.owns_unclaimed)
 
     def divide_budgets(self, relay_count: int) -> None:
         self._relay_count = relay_count
@@ -173,7 +175,9 @@ class Relay:
     async def abort(self) -> None:
         self._stopping = True
         await self._reloads.cancel()
-        await asyncio.gather(self._upkeep.stop(), *(each.abort() for each in self.units.values()))
+        await asyncio.gather(
+            self._background.stop(), *(each.abort() for each in self.units.values())
+        )
         await self._listeners.cancel()
 
     @property
@@ -192,7 +196,7 @@ class Relay:
                 # Until every relay has reloaded, what has left our config may run elsewhere.
                 theirs = (x.destinations for n, x in before.items() if not self.share.owns(n))
                 known = self.share.other_destinations.union(*theirs)
-                self.share = replace(self.share, has_rest=False, other_destinations=known)
+                self.share = replace(self.share, owns_unclaimed=False, other_destinations=known)
             stopped = await self._stop_outdated(self._own(after))
             self.config = config
             for former, name in renamed(before, after).items():
@@ -229,10 +233,10 @@ class Relay:
         return {name: each for name, each in wanted.items() if name not in self.units}
 
     async def _stop_outdated(self, wanted: Mapping[str, UnitConfig]) -> list[Unit]:
-        """Also stops the upkeep, until the next `_start`."""
+        """Also stops the background work, until the next `_start`."""
         # First, so that speech is still heard while a slow request ends.
         await asyncio.gather(*(each.stop_sending() for each in self._outdated(wanted)))
-        await self._upkeep.stop()
+        await self._background.stop()
         # Asked again, since a person's change may have tied in another unit meanwhile.
         stopping = self._outdated(wanted)
         await asyncio.gather(*(each.stop_sending() for each in stopping))
@@ -246,7 +250,7 @@ class Relay:
         await asyncio.gather(*(unit.stop_listening() for unit in units))
         await asyncio.gather(*(unit.abort() for unit in units))
         for unit in units:
-            self._cut_off.update(unit.live_sessions())
+            self._closed_by_reload.update(unit.live_sessions())
             self._pauses.forget_clock(unit.source.clock)
             del self.units[unit.name], self.sources[unit.name]
             for name in unit.workers:
@@ -285,11 +289,11 @@ class Relay:
             self._pauses,
             self._exclusions,
             lambda: self.config.top.reconnect_grace_seconds,
-            self._upkeep.spawn,
+            self._background.spawn,
             self._source_names,
             latest,
             self._loaded,
-            self._cut_off,
+            self._closed_by_reload,
         )
         builder = UnitBuilder(
             context,
@@ -320,12 +324,12 @@ class Relay:
         )
         # Before anything is sent, since a backlog may hold words that are to be erased.
         if self.units:
-            await self._upkeep.start(self.config, self.share, context, self._renames)
+            await self._background.start(self.config, self.share, context, self._renames)
         for unit in units:
             for former in stopped:
                 unit.reuse_adapters(former)
             unit.run_workers()
-        await self._renames.until_told_apart()
+        await self._renames.wait_for_addresses()
 
     async def _start_renames(self, records: Mapping[tuple[Kind, str], HealthRecord]) -> None:
         stored = {name: each for (kind, name), each in records.items() if kind != "source"}
@@ -338,21 +342,21 @@ class Relay:
         )
         await self._renames.start()
 
-    async def _discover(self, rest_is_new: bool = False) -> None:
-        if self.share.has_rest:
+    async def _discover(self, gained_unclaimed: bool = False) -> None:
+        if self.share.owns_unclaimed:
             known = [*self.sources, *self.share.others]
             self.store.submit(renames.end_pauses_of_others, known)
             await self.store.run(health.forget_other_sources, known)
         unfinished = await self.store.run(transcripts.unfinished_sessions)
         left = (session for session in unfinished if session.source not in self.config.sources)
-        strays = [session for session in left if self.share.owns(session.source)]
+        of_removed_sources = [session for session in left if self.share.owns(session.source)]
         for index, unit in enumerate(self.units.values()):
             unit.source.discovery.sweep_waits = partial(self._renames.is_undecided, unit.name)
-            if rest_is_new or not unit.discovers:
-                await unit.source.restore(strays)
+            if gained_unclaimed or not unit.discovers:
+                await unit.source.restore(of_removed_sources)
             if not unit.discovers:
                 unit.run_discovery(lead=index / len(self.units))
-        await self._upkeep.take_links()
+        await self._background.take_links()
 
     async def _add(self, builder: UnitBuilder, name: str, config: UnitConfig) -> Unit:
         unit = self.units[name] = await builder.build(name, config)
@@ -369,7 +373,7 @@ class Relay:
         if self._commands:
             self._commands.opened(worker)
 
-    def _controlled(self, changed: controls.Controls) -> None:
+    def _note_controls(self, changed: controls.Controls) -> None:
         self._exclusions.replace(changed.exclusions)
         if self._pauses.replace(changed.pauses):
             for worker in self.workers.values():
@@ -382,6 +386,6 @@ class Relay:
             # At once, before any line of the same commit is offered to a feed.
             if meeting := self._loaded.get(key):
                 meeting.stop_after(stop.last_line)
-        self._upkeep.controlled(changed)
+        self._background.note_controls(changed)
         if changed.reload_asked:
             self.reload_asked.set()

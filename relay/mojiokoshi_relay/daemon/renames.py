@@ -31,7 +31,7 @@ class Renames:
         self._share = share
         self._known = {*config.destinations, *config.left_out, *share.other_destinations}
         self._records = dict(stored)
-        self._let_go = False
+        self._has_released = False
         self._undecided_until = asyncio.get_running_loop().time() + _UNDECIDED_SECONDS
 
     async def start(self) -> None:
@@ -48,7 +48,7 @@ class Renames:
                 stays = record.name in self._known
                 await self._store.run(renames.pass_on_pauses, record.name, own.name, stays)
                 if not stays and address == record.address:
-                    await self._succeed(record, worker)
+                    await self._take_over_from(record, worker)
         # Last, so that all this is done again after a crash.
         own.address, own.former_address = address, own.address
         self._records[own.name] = own
@@ -70,7 +70,7 @@ class Renames:
                         self._store.save(record)
                     worker.add(meeting, record)
 
-    async def until_told_apart(self) -> None:
+    async def wait_for_addresses(self) -> None:
         """If a destination has left, waits a little to see whether another is the same."""
         if self._one_has_left:
             for _ in range(_OPENING_SECONDS * 10):
@@ -86,13 +86,13 @@ class Renames:
             in_time and self._one_has_left and any(not each.health.record.address for each in own)
         )
 
-    async def let_go_of_others(self) -> None:
+    async def release_removed_destinations(self) -> None:
         """Once, when no destination can still prove to be one that seems to have left."""
-        if self._let_go or self._config.left_out:
+        if self._has_released or self._config.left_out:
             return
         if await self._store.run(renames.are_placed, self._known):
-            await self._store.run(renames.let_go_of_others, self._known, self._share)
-            self._let_go = True
+            await self._store.run(renames.release_removed_destinations, self._known, self._share)
+            self._has_released = True
 
     @property
     def _one_has_left(self) -> bool:
@@ -104,7 +104,7 @@ class Renames:
         records = (worker.health.record for worker in self._workers.values())
         return [record for record in records if record.address is None]
 
-    async def _succeed(self, former: HealthRecord, worker: Worker) -> None:
+    async def _take_over_from(self, former: HealthRecord, worker: Worker) -> None:
         own, source = worker.health.record, worker.destination.source
         if former.state != REMOVED:
             own.since = min(own.since, former.since)

@@ -7,7 +7,7 @@ from mojiokoshi_relay.actions import exclusions
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.daemon.offer import compare, offer_of
 from mojiokoshi_relay.daemon.reload.current import CurrentConfig
-from mojiokoshi_relay.daemon.reload.requests import taken_up
+from mojiokoshi_relay.daemon.reload.requests import reload_and_answer
 from mojiokoshi_relay.model.relays import Offer
 from mojiokoshi_relay.store import lease, reloads
 from mojiokoshi_relay.store.lock import StoreLock
@@ -59,7 +59,7 @@ class Standby:
         with contextlib.suppress(FixNeeded):
             if (newest := await self._lock.run(reloads.newest)) != self._seen:
                 before = _excluded(self._current.config)
-                await taken_up(self._current)
+                await reload_and_answer(self._current)
                 # Only a change, or an older file would undo each removal on the active relay.
                 if _excluded(config := self._current.config) != before:
                     await self._lock.run(exclusions.note, config, None)

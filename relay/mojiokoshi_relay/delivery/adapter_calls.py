@@ -41,12 +41,12 @@ def checked(receipt: object) -> Receipt:
         and isinstance(receipt.channel, Channel | None)
     ):
         return receipt
-    raise broken(Text("gave something other than a Receipt with a text as its ref"))
+    raise bad_reply(Text("gave something other than a Receipt with a text as its ref"))
 
 
 def is_storable(value: object) -> bool:
     return isinstance(value, str) and not any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value)
 
 
-def broken(fault: str) -> NeedsOperator:
+def bad_reply(fault: str) -> NeedsOperator:
     return problems.BAD_REPLY.adapter_error(retry=False, fault=fault)

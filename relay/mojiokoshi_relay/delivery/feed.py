@@ -127,14 +127,14 @@ class Feed:
         read = 0
         while self.unread and self._has_room and read < _LINES_IN_MEMORY:
             read += await self._read_changes()
-        for in_bulk in self._ready_to_take_up():
+        for in_bulk in self._put_off_with_room():
             put_off = self.backlog.put_off[in_bulk]
-            await self._take_up(put_off, islice(put_off, _LINES_IN_MEMORY))
+            await self._read_put_off(put_off, islice(put_off, _LINES_IN_MEMORY))
         for put_off in filter(None, self.backlog.put_off.values()):
             # One edit is to bring all of a message's lines up to date.
             shown = {part.line for message in self.backlog.stale for part in message.body.parts}
             if neighbours := [number for number in shown if number in put_off]:
-                await self._take_up(put_off, neighbours)
+                await self._read_put_off(put_off, neighbours)
         while self.backlog.to_read:
             await self._read_again()
         self.backlog.forget_settled(self._clock())
@@ -151,7 +151,7 @@ class Feed:
         """Whether `catch_up` has left some for its next turn, since other feeds are waiting."""
         if self.backlog.pending or self._waits_to_begin:
             return False
-        return bool((self.unread and self._has_room) or self._ready_to_take_up())
+        return bool((self.unread and self._has_room) or self._put_off_with_room())
 
     def rewind(self, lines: Sequence[int]) -> None:
         """These lines are to be read again when the feed is next loaded."""
@@ -269,7 +269,7 @@ class Feed:
         backlog.read_to = max(backlog.read_to, news.through)
         return len(news.read)
 
-    def _ready_to_take_up(self) -> list[bool]:
+    def _put_off_with_room(self) -> list[bool]:
         """The keys of `Backlog.put_off` for whose next lines there is room."""
         backlog = self.backlog
         return [
@@ -278,7 +278,7 @@ class Feed:
             if lines and self._has_room and backlog.edits(in_bulk) < _LINES_IN_MEMORY
         ]
 
-    async def _take_up(self, put_off: dict[int, int], numbers: Iterable[int]) -> None:
+    async def _read_put_off(self, put_off: dict[int, int], numbers: Iterable[int]) -> None:
         changes = {number: put_off[number] for number in numbers}
         await self._observe(await self._store.run(messages.numbered, self.record, changes), changes)
         for number in changes:

@@ -39,7 +39,7 @@ def header(
     paused = any(each.touches(session) and each.end_for(session) == math.inf for each in pauses)
     live = words.live_but_paused if paused or session.is_on_hold else words.live
     state = summary or (start if session.late else live.format(start=start))
-    note = joined(state, words.relayed_late * session.late, words.header_again * again)
+    note = dot_separated(state, words.relayed_late * session.late, words.header_again * again)
     return Notice(HEADER, -math.inf, Body(title, note))
 
 
@@ -59,9 +59,12 @@ def summary(
 def minutes(session: Session, title: str, lines: Sequence[Line], packer: Packer) -> list[Notice]:
     """One message or, if the marks do not fit in one, as many as they need."""
     style, words = packer.style, packer.style.words
-    name, who = joined(words.minutes_title, title), f"{words.speakers}: {_speakers(lines, style)}"
-    first = joined(name, style.date(session.started_at), who)
-    bodies = packer.listed(first, joined(name, words.header_again), marked(lines))
+    name, who = (
+        dot_separated(words.minutes_title, title),
+        f"{words.speakers}: {_speakers(lines, style)}",
+    )
+    first = dot_separated(name, style.date(session.started_at), who)
+    bodies = packer.listed(first, dot_separated(name, words.header_again), marked(lines))
     return [Notice(f"{MINUTES} {n}", math.inf, body) for n, body in enumerate(bodies, 1)]
 
 
@@ -94,7 +97,7 @@ def due(
         while message and message.state is State.LOCKED:
             if _says(message, notice) and f"{notice.subject}+" not in shown:
                 break
-            body = Body("", joined(notice.body.title, notice.body.note), notice.body.parts)
+            body = Body("", dot_separated(notice.body.title, notice.body.note), notice.body.parts)
             notice = sayable(Notice(f"{notice.subject}+", math.inf, body))
             message = shown.get(notice.subject)
         if message is None:
@@ -114,10 +117,10 @@ def _says(message: Message, notice: Notice) -> bool:
 
 
 def labelled(notice: Notice, label: str) -> Notice:
-    return notice._replace(body=Body(note=joined(label, notice.body.note)))
+    return notice._replace(body=Body(note=dot_separated(label, notice.body.note)))
 
 
-def joined(*phrases: str) -> str:
+def dot_separated(*phrases: str) -> str:
     return " · ".join(filter(None, phrases))
 
 

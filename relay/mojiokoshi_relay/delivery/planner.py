@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from mojiokoshi_relay.delivery.backlog import Backlog, BacklogLine
-from mojiokoshi_relay.delivery.notices import Due, joined
+from mojiokoshi_relay.delivery.notices import Due, dot_separated
 from mojiokoshi_relay.delivery.packing import Packer
 from mojiokoshi_relay.model.messages import FILE, HEADER, MINUTES, Body, Message, State
 
@@ -240,4 +240,4 @@ def _overdue(since: float, view: FeedView, now: float) -> bool:
 
 def _note(first: BacklogLine, backlog: Backlog, view: FeedView) -> str:
     words, again = backlog.style.words, first.line.number in backlog.reposts
-    return joined(view.label, words.posted_again if again else words.late * first.line.late)
+    return dot_separated(view.label, words.posted_again if again else words.late * first.line.late)

@@ -18,7 +18,7 @@ from mojiokoshi_relay.adapter import (
     Rewriter,
 )
 from mojiokoshi_relay.config import Destination
-from mojiokoshi_relay.delivery.adapter_calls import broken, guarded, is_storable
+from mojiokoshi_relay.delivery.adapter_calls import bad_reply, guarded, is_storable
 from mojiokoshi_relay.delivery.channel import OpenChannel, SharedChannel
 from mojiokoshi_relay.delivery.feed import Feed
 from mojiokoshi_relay.delivery.pacing import Bucket, Pacer
@@ -148,7 +148,9 @@ class Worker:
 
     async def _deliver(self, adapter: Adapter, opened: Channel) -> None:
         if not (isinstance(opened, Channel) and is_storable(opened.address)):
-            raise broken(Text("opened something other than a Channel with a text as its address"))
+            raise bad_reply(
+                Text("opened something other than a Channel with a text as its address")
+            )
         self._note_channel(opened)
         destination = self.destination
         channel = OpenChannel(

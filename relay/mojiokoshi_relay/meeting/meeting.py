@@ -46,7 +46,7 @@ class Meeting:
     def __init__(
         self,
         session: Session,
-        progress: transcripts.Progress,
+        progress: transcripts.StoredSoFar,
         rules: SpeakerRules,
         words: SourceWords,
         times: SourceTimes,

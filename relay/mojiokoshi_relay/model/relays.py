@@ -31,14 +31,14 @@ class Share:
     held: frozenset[str] = frozenset()
     others: frozenset[str] = frozenset()
     """Those that another relay holds, or may take."""
-    has_rest: bool = True
+    owns_unclaimed: bool = True
     """It answers for every source that is in neither set, such as one that has left the config."""
     other_destinations: frozenset[str] = frozenset()
     """Those that another relay runs, though our config lacks them."""
 
     def owns(self, source: str) -> bool:
-        return source in self.held or (self.has_rest and source not in self.others)
+        return source in self.held or (self.owns_unclaimed and source not in self.others)
 
 
 EVERYTHING = Share()
-NOTHING = Share(has_rest=False)
+NOTHING = Share(owns_unclaimed=False)

@@ -6,7 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mojiokoshi_relay.actions import changes
-from mojiokoshi_relay.actions.change_progress import WAIT_SECONDS, Cleaner, Report, progress
+from mojiokoshi_relay.actions.change_progress import (
+    WAIT_SECONDS,
+    ChangeReport,
+    JournalCleaner,
+    progress,
+)
 from mojiokoshi_relay.daemon.reload.current import CurrentConfig
 from mojiokoshi_relay.model.changes import Change
 from mojiokoshi_relay.model.transcript import Session
@@ -26,7 +31,7 @@ class Tracked:
     sessions: set[int]
     is_general: bool
     """It was not asked for on one meeting's screen."""
-    report: Report
+    report: ChangeReport
     task: asyncio.Task[None] = field(init=False)
 
 
@@ -53,7 +58,7 @@ class ChangeTracker:
 
     def follow(self, label: str, asked: Mapping[int, Change], is_general: bool = False) -> None:
         sessions = {each.session for each in asked.values()}
-        tracked = Tracked(label, sessions, is_general, Report({}, "waiting"))
+        tracked = Tracked(label, sessions, is_general, ChangeReport({}, "waiting"))
         tracked.task = self._spawn(self._follow(tracked, asked))
         self._tracked.append(tracked)
         if len(self._tracked) > _MOST_KEPT:
@@ -68,7 +73,7 @@ class ChangeTracker:
 
     async def _follow(self, tracked: Tracked, asked: Mapping[int, Change]) -> None:
         now = asyncio.get_running_loop().time
-        soon, cleaner = now() + WAIT_SECONDS, Cleaner(self._store, asked)
+        soon, cleaner = now() + WAIT_SECONDS, JournalCleaner(self._store, asked)
         while True:
             await asyncio.sleep(_LOOK_SECONDS if now() < soon else _LATER_LOOK_SECONDS)
             with contextlib.suppress(FixNeeded):
@@ -79,7 +84,7 @@ class ChangeTracker:
                     return
 
 
-def _is_held_up(report: Report) -> bool:
+def _is_held_up(report: ChangeReport) -> bool:
     """A command gives up on these, but the page is still there when they are mended."""
     outcomes = {outcome for each in report.destinations.values() for outcome in each.outcomes}
     return not outcomes.isdisjoint(("parked", "stopped"))

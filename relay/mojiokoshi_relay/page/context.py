@@ -16,7 +16,7 @@ from mojiokoshi_relay.page import sentences
 from mojiokoshi_relay.page.auth import SignIn
 from mojiokoshi_relay.page.change_tracker import ChangeTracker
 from mojiokoshi_relay.page.config_watch import ConfigWatch
-from mojiokoshi_relay.page.setup.under_way import Progress
+from mojiokoshi_relay.page.setup.under_way import SetupUnderWay
 from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.translation import Language, Text, translated
 from mojiokoshi_relay.util.waiting import Tasks
@@ -48,7 +48,7 @@ class Page:
     """They are cancelled when the page closes."""
     chosen_language: Language | None = None
     """It holds until there is a config."""
-    setup: Progress = field(default_factory=Progress)
+    setup: SetupUnderWay = field(default_factory=SetupUnderWay)
     streams: set[asyncio.Transport] = field(default_factory=set)
 
     @property

@@ -23,7 +23,7 @@ class Seen(NamedTuple):
     """Those of `lines` that some destination does not get."""
 
 
-class Watch:
+class LineStream:
     def __init__(self, key: int) -> None:
         self._key, self._change = key, 0
         self._basis: object = None

@@ -16,7 +16,7 @@ from mojiokoshi_relay.util.translation import Text, listed
 
 MEETINGS_A_PAGE, _FEW_MEETINGS = 50, 3
 # After this long, a meeting that was interrupted is probably over.
-_CUT_OFF_SECONDS = 3600
+_INTERRUPTED_SECONDS = 3600
 LATE_SECONDS = 30
 """A busy meeting always has a backlog. One older than this is worth a word."""
 
@@ -40,9 +40,9 @@ def overview(db: Transaction, config: Config, is_active: bool) -> Overview:
     found = status.outline(db, config, running, time.time())
     troubles = [each for each in status_text.troubles(found) if each.present]
     has_key = any(each.api_key for each in config.sources.values())
-    since = time.time() - _CUT_OFF_SECONDS
-    cut_off = [x for x in transcripts.interrupted_sessions(db) if (x.ended_at or 0) > since]
-    first = headline(found, troubles, cut_off, has_key)
+    since = time.time() - _INTERRUPTED_SECONDS
+    interrupted = [x for x in transcripts.interrupted_sessions(db) if (x.ended_at or 0) > since]
+    first = headline(found, troubles, interrupted, has_key)
     return Overview(first, found, [each for each in troubles if each is not first.trouble])
 
 
@@ -61,7 +61,7 @@ def latest_meetings(db: Transaction) -> tuple[list[Session], bool]:
 
 
 def headline(
-    found: Json, troubles: Sequence[Trouble], cut_off: Sequence[Session], has_key: bool
+    found: Json, troubles: Sequence[Trouble], interrupted: Sequence[Session], has_key: bool
 ) -> Headline:
     """Of all that is true, what a person most needs to know."""
     if not found["running"]:
@@ -74,7 +74,7 @@ def headline(
         return Headline("warn" if only_extras else "bad", troubles[0].title, troubles[0])
     if unheard := next(filter(status_text.is_unheard, found["sessions"]), None):
         return Headline("warn", status_text.not_recorded(unheard))
-    if cut_off:
+    if interrupted:
         text = Text("A meeting was interrupted: paste a new link to go on, or stop its recording.")
         return Headline("warn", text)
     return _untroubled(found, has_key)

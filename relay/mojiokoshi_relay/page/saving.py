@@ -43,14 +43,14 @@ async def save(
 ) -> list[str]:
     """Saves and reloads. Gives the keys that wait for a restart."""
     unused = await asyncio.to_thread(save_edit, current.file, edit, version, is_first)
-    needs_restart = await take_up(current, alone)
+    needs_restart = await put_in_force(current, alone)
     for secret in unused:
         with suppress(OSError):
             secret.unlink()
     return needs_restart
 
 
-async def take_up(current: CurrentConfig, alone: bool = False) -> list[str]:
+async def put_in_force(current: CurrentConfig, alone: bool = False) -> list[str]:
     """After a save. Gives the keys that wait for a restart. If `alone`, files may differ."""
     try:
         return list((await current.reload(must_agree=not alone)).needs_restart)

@@ -14,7 +14,13 @@ from mojiokoshi_relay.service.errors import ServiceError, ShapeError, about, fai
 from mojiokoshi_relay.service.frames import SpeakerNames
 from mojiokoshi_relay.service.link import subscribe_url
 from mojiokoshi_relay.service.network import Network, Socket
-from mojiokoshi_relay.service.parsing import Report, at_most_a_few, decode, read, read_each
+from mojiokoshi_relay.service.parsing import (
+    ReportUnreadable,
+    at_most_a_few,
+    decode,
+    read,
+    read_each,
+)
 from mojiokoshi_relay.service.rate_limit import RateLimit
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import Listener, Tokens, subscribe
@@ -40,7 +46,7 @@ class ServiceApi:
         network: Network,
         base_url: str,
         credential: Callable[[], str],
-        report: Report,
+        report: ReportUnreadable,
         clock: ServiceClock | None = None,
         socket_url: str | None = None,
     ) -> None:
@@ -224,7 +230,7 @@ async def _needing_the_key(call: Awaitable[Any], needs: str = "") -> Any:
         raise
 
 
-def _session(entry: Any, listed_as_active: bool, report: Report) -> SessionInfo:
+def _session(entry: Any, listed_as_active: bool, report: ReportUnreadable) -> SessionInfo:
     session = read(wire.Session, entry, "session", report)
     if session.status is None and not listed_as_active:
         raise ShapeError.of("session", Text("missing status (active or ended)"), entry)

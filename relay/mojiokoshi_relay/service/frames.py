@@ -7,7 +7,13 @@ from typing import Any, TypeVar
 from mojiokoshi_relay.model.transcript import Utterance
 from mojiokoshi_relay.service import wire
 from mojiokoshi_relay.service.errors import ShapeError, word
-from mojiokoshi_relay.service.parsing import Report, at_most_a_few, decode, read, read_each
+from mojiokoshi_relay.service.parsing import (
+    ReportUnreadable,
+    at_most_a_few,
+    decode,
+    read,
+    read_each,
+)
 from mojiokoshi_relay.util.translation import Text
 
 MOST_PARTIALS = 128
@@ -66,7 +72,7 @@ class SpeakerNames:
         speakers: Iterable[object] | None,
         tracks: Iterable[object] | None,
         what: str,
-        report: Report,
+        report: ReportUnreadable,
     ) -> None:
         for speaker in read_each(wire.Speaker, speakers, f"{what}.speakers", report):
             self.add_speaker(speaker)
@@ -103,7 +109,7 @@ def _recall(known: dict[str, str], key: str | None) -> str:
 class FrameReader:
     """One for a session, across its reconnects."""
 
-    def __init__(self, report: Report, named: Named | None = None) -> None:
+    def __init__(self, report: ReportUnreadable, named: Named | None = None) -> None:
         self._report = report
         self._names = SpeakerNames(named)
         self._first_seen: dict[str, float] = {}
@@ -155,7 +161,7 @@ class FrameReader:
         return True
 
     def _utterance(
-        self, sent: wire.Utterance, arrived: object, what: str, report: Report
+        self, sent: wire.Utterance, arrived: object, what: str, report: ReportUnreadable
     ) -> Utterance | None:
         if sent.stage == "partial":
             return None

@@ -29,7 +29,7 @@ _MOST_SPARE_CLIENTS = 8
 _SILENT = logging.Logger("silent", logging.CRITICAL + 1)
 
 
-class Reply(NamedTuple):
+class ServiceReply(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -62,7 +62,7 @@ class Network:
 
     async def request(
         self, method: str, url: str, headers: Mapping[str, str], json: object = None
-    ) -> Reply:
+    ) -> ServiceReply:
         """`url` is escaped already. Fails with `OSError`."""
         proxy = self._proxies.choose(URL(url, encoded=True))
         try:
@@ -78,7 +78,7 @@ class Network:
                     body += chunk
                     if len(body) > MOST_REPLY_BYTES:
                         break
-                return Reply(reply.status_code, reply.headers, bytes(body))
+                return ServiceReply(reply.status_code, reply.headers, bytes(body))
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             diagnose(cause := _as_os_error(error), proxied=proxy is not None)
             raise cause from None

@@ -20,14 +20,14 @@ from pydantic_core import from_json
 from mojiokoshi_relay.service.errors import ShapeError, about, word
 from mojiokoshi_relay.util.translation import Text, listed
 
-Report = Callable[[str], None]
+ReportUnreadable = Callable[[str], None]
 """Takes a problem that cost a part of a message, or nothing. Its text is safe to keep."""
 
 MOST_REPORTS = 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def decode(raw: bytes | str, what: str, report: Report) -> Any:
+def decode(raw: bytes | str, what: str, report: ReportUnreadable) -> Any:
     """Parses JSON. Invalid Unicode becomes U+FFFD, so that it does not cost a whole snapshot."""
     try:
         # By default its cache would keep thousands of short lines of speech.
@@ -73,7 +73,7 @@ Dispensable = WrapValidator(_or_none)
 M = TypeVar("M", bound=Model)
 
 
-def read(model: type[M], arrived: object, what: str, report: Report) -> M:
+def read(model: type[M], arrived: object, what: str, report: ReportUnreadable) -> M:
     ignored: list[str] = []
     try:
         found = model.model_validate(arrived, context=ignored)
@@ -91,7 +91,7 @@ def read(model: type[M], arrived: object, what: str, report: Report) -> M:
 
 
 def read_each(
-    model: type[M], entries: Iterable[object] | None, what: str, report: Report
+    model: type[M], entries: Iterable[object] | None, what: str, report: ReportUnreadable
 ) -> Iterator[M]:
     """A bad entry costs only itself."""
     for entry in entries or ():
@@ -101,7 +101,7 @@ def read_each(
             report(str(error))
 
 
-def at_most_a_few(report: Report) -> Report:
+def at_most_a_few(report: ReportUnreadable) -> ReportUnreadable:
     """For one message: a long list of entries that are all wrong must not flood the log."""
     left = MOST_REPORTS
 

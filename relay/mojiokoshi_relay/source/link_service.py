@@ -13,7 +13,7 @@ from mojiokoshi_relay.service.api import ServiceApi
 from mojiokoshi_relay.service.clock import MachineClocks, ServiceClock
 from mojiokoshi_relay.service.link import Link
 from mojiokoshi_relay.service.network import Network, Socket
-from mojiokoshi_relay.service.parsing import Report
+from mojiokoshi_relay.service.parsing import ReportUnreadable
 from mojiokoshi_relay.service.reconnect import Stop
 from mojiokoshi_relay.service.subscriber import Listener, subscribe
 from mojiokoshi_relay.source.backfill import Export
@@ -39,7 +39,7 @@ class LinkService:
         self,
         link: Link,
         network: Network,
-        report: Report,
+        report: ReportUnreadable,
         clock: ServiceClock,
         sets_clock: bool,
         is_sample: bool = False,

@@ -43,7 +43,7 @@ class SourceContext:
     latest: transcripts.Latest
     loaded: WeakValueDictionary[int, Meeting] = field(default_factory=WeakValueDictionary)
     """By key. A session is never two meetings, since each would number its changes."""
-    cut_off: set[int] = field(default_factory=set)
+    closed_by_reload: set[int] = field(default_factory=set)
     """The keys of the sessions whose socket a reload or a handover closed, until they are heard."""
 
 
@@ -110,7 +110,7 @@ class Meetings:
             session.holds.append(Hold(start))
         if session.session_id.startswith(UNNAMED_PREFIX):
             self._store.submit(controls.carry_over, session)
-        return self._meeting(session, transcripts.Progress())
+        return self._meeting(session, transcripts.StoredSoFar())
 
     def reopen(self, meeting: Meeting) -> bool:
         """For a session that is going on. False if ours has ended, and that was no mistake.
@@ -152,7 +152,7 @@ class Meetings:
             await meeting.review()
         return meeting
 
-    def _meeting(self, session: Session, progress: transcripts.Progress) -> Meeting:
+    def _meeting(self, session: Session, progress: transcripts.StoredSoFar) -> Meeting:
         rules, words, store = self._rules, self._words, self._store
         meeting = self._loaded[session.key] = Meeting(
             session,

@@ -73,7 +73,7 @@ class Source:
         for meeting in filter(None, await asyncio.gather(*map(self._restored, new))):
             # A poll may have met it meanwhile.
             if meeting.session.session_id not in self.slots.subscriptions:
-                self._take_up(meeting)
+                self._resume(meeting)
 
     async def meeting(self, session: Session) -> Meeting:
         """A stored session's. If it was left unfinished, it is taken up."""
@@ -81,7 +81,7 @@ class Source:
             return meeting
         meeting = await self.meetings.load(session)
         if session.session_id not in self.slots.subscriptions:
-            self._take_up(meeting)
+            self._resume(meeting)
         return meeting
 
     def subscription(self, meeting: Meeting) -> Subscription:
@@ -131,7 +131,7 @@ class Source:
         self.discovery.interrupted[session_id] = subscription.session.started_at
         subscription.interrupt()
 
-    def keep_house(self) -> None:
+    def run_periodic_checks(self) -> None:
         if self._hears_links:
             self._tend_links()
         self.pauses.end_lapsed(self.health.record.swept_at or self.clock())
@@ -209,7 +209,7 @@ class Source:
         self.destinations.resume(meeting := await self.meetings.load(session))
         return meeting
 
-    def _take_up(self, meeting: Meeting) -> None:
+    def _resume(self, meeting: Meeting) -> None:
         session = meeting.session
         if session.closed:
             return

@@ -99,7 +99,7 @@ class Subscription:
         now, heard_before = self.meeting.clock(), self.meeting.last_change > 0
         continuous = await self._take(self.meeting.merge_snapshot(recent, self._has_just_skipped))
         self._has_just_skipped, long = False, now - self._gap_began_at > self._grace
-        self._context.cut_off.discard(self.session.key)
+        self._context.closed_by_reload.discard(self.session.key)
         if (gap := self._gap) is None:
             return
         gap.interrupted |= long and heard_before
@@ -264,8 +264,8 @@ class Subscription:
 
     @property
     def _grace(self) -> float:
-        cut_off = self.session.key in self._context.cut_off
-        return max(self._context.grace(), _RELOAD_GRACE_SECONDS * cut_off)
+        closed_by_reload = self.session.key in self._context.closed_by_reload
+        return max(self._context.grace(), _RELOAD_GRACE_SECONDS * closed_by_reload)
 
     @property
     def _gap(self) -> Gap | None:

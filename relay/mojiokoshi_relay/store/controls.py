@@ -255,7 +255,7 @@ def _ended_after(current: Pause) -> ColumnElement[bool]:
 
 def _lapsed(current: Pause, meetings: Sequence[Any], now: float, seen_until: float) -> Pause | None:
     # The next link may be for the same meeting, and without an id nothing would tell us.
-    cut_off = [
+    interrupted = [
         meeting
         for meeting in meetings
         if meeting.state == SessionState.INTERRUPTED
@@ -267,8 +267,8 @@ def _lapsed(current: Pause, meetings: Sequence[Any], now: float, seen_until: flo
         for meeting in meetings
         if meeting.session_id.startswith(SAMPLE_PREFIX) and meeting.started_at > current.start
     ]
-    meetings = [meeting for meeting in meetings if meeting not in (*cut_off, *samples)]
-    reach = max([current.start, *(meeting.ended_at for meeting in cut_off)]) + REACH_SECONDS
+    meetings = [meeting for meeting in meetings if meeting not in (*interrupted, *samples)]
+    reach = max([current.start, *(meeting.ended_at for meeting in interrupted)]) + REACH_SECONDS
     earlier = [meeting for meeting in meetings if meeting.started_at <= current.start]
     # One that was last heard well before the pause was only left open by a relay that stopped.
     alive_until = current.start - _UNSEEN_SECONDS

@@ -31,7 +31,7 @@ _DELIVERED = select(
 )
 
 
-class Backlog(NamedTuple):
+class BacklogCount(NamedTuple):
     lines: int = 0
     waiting_since: float | None = None
 
@@ -62,9 +62,9 @@ def of(db: Connection, session: int) -> SessionCounts:
     return SessionCounts(received or 0, {x[0]: x[1] for x in delivered})
 
 
-def backlogs(db: Connection) -> dict[str, Backlog]:
+def backlogs(db: Connection) -> dict[str, BacklogCount]:
     """By destination, for those that have one."""
-    return {name: Backlog(count, oldest) for name, count, oldest in db.execute(_BACKLOGS)}
+    return {name: BacklogCount(count, oldest) for name, count, oldest in db.execute(_BACKLOGS)}
 
 
 def _is_recent(start: float, destinations: Collection[str]) -> list[ColumnElement[bool]]:

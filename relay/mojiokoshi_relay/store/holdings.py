@@ -70,7 +70,9 @@ def note_ties(db: Connection, relay: int, destination: str, shared: Collection[s
 def is_owned(share: Share) -> ColumnElement[bool]:
     """`Share.owns`, of a session."""
     source = sessions.c.source
-    return source.not_in(share.others - share.held) if share.has_rest else source.in_(share.held)
+    return (
+        source.not_in(share.others - share.held) if share.owns_unclaimed else source.in_(share.held)
+    )
 
 
 def _note_change(db: Connection, relay: int) -> None:

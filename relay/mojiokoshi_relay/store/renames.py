@@ -105,9 +105,9 @@ def are_placed(db: Connection, destinations: Collection[str]) -> bool:
     return set(destinations) <= set(db.scalars(placed.where(endpoints.c.state != REMOVED)))
 
 
-def let_go_of_others(db: Connection, known: Collection[str], share: Share) -> None:
+def release_removed_destinations(db: Connection, known: Collection[str], share: Share) -> None:
     """Meetings do not wait for a destination that has left. If it returns in time, it gets them."""
-    if share.has_rest:
+    if share.owns_unclaimed:
         others = endpoints.c.kind == "destination", endpoints.c.name.not_in(known)
         db.execute(endpoints.update().where(*others).values(state=REMOVED))
     wanted = select(feeds.c.session).where(

@@ -40,7 +40,7 @@ _SPEAKERS = (
 _DAY_SECONDS = 86_400
 
 
-class Progress(NamedTuple):
+class StoredSoFar(NamedTuple):
     """How far a session's record had come."""
 
     last_change: int = 0
@@ -145,12 +145,12 @@ def unfinished_sessions(db: Connection) -> list[Session]:
     return _sessions(db, _UNFINISHED)
 
 
-def progress(db: Connection, session: int) -> Progress:
+def progress(db: Connection, session: int) -> StoredSoFar:
     own = {"session": session}
     change, changed_at, longest = db.execute(_PROGRESS, own).one()
     speakers = [(row[0], row[1], row[2]) for row in db.execute(_SPEAKERS, own)]
     ids = db.scalars(_IDS, own).all()
-    return Progress(change or 0, changed_at or 0, bool(longest), ids, speakers)
+    return StoredSoFar(change or 0, changed_at or 0, bool(longest), ids, speakers)
 
 
 def line_by_utterance(db: Connection, session: int, utterance_id: str) -> Line | None:

@@ -17,7 +17,7 @@ from mojiokoshi_relay.cli.commands.check import try_all, warn
 from mojiokoshi_relay.cli.commands.demo import demo
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, configured, speak
 from mojiokoshi_relay.cli.prompts import Prompts
-from mojiokoshi_relay.config.adapters import broken
+from mojiokoshi_relay.config.adapters import broken_adapter
 from mojiokoshi_relay.config.edit import require_new, save_edit, together
 from mojiokoshi_relay.config.keys import DEFAULT_BASE_URL, SourceKeys
 from mojiokoshi_relay.settings import destinations, sources
@@ -138,7 +138,7 @@ async def _destination(ask: _Questions, connections: Connections) -> dict[str, A
     except typer.Abort:
         raise
     except (Exception, SystemExit) as error:
-        ask.say(explained(broken(name, Text("failed while asking"), error)))
+        ask.say(explained(broken_adapter(name, Text("failed while asking"), error)))
     return None
 
 

@@ -66,7 +66,7 @@ class CurrentConfig:
         self.relay.store.submit(reloads.announce, self.relay.store.relay)
         return await self._apply(self.relay)
 
-    async def take_up(self) -> Reloaded | None:
+    async def reload_here(self) -> Reloaded | None:
         """In this process alone. None if it is not the active one."""
         await self._read()
         return await self._apply(self.relay) if self.relay else None

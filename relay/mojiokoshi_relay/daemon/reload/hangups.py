@@ -43,7 +43,7 @@ async def hangups(current: CurrentConfig, stop: Callable[[int], None]) -> AsyncI
         if kept.came and is_reload():
             # The file may have changed since it was read, and no relay runs here yet.
             with contextlib.suppress(ConfigError):
-                await current.take_up()
+                await current.reload_here()
         yield
     finally:
         signal.signal(signal.SIGHUP, before)

@@ -19,15 +19,15 @@ async def answer(relay: Relay, current: CurrentConfig | None) -> None:
     while True:
         await relay.reload_asked.wait()
         if keys := await relay.store.run(reloads.waiting, relay.store.relay):
-            outcome = await taken_up(current) if current else Refusal()
+            outcome = await reload_and_answer(current) if current else Refusal()
             if outcome is not None:
                 await relay.store.run(reloads.answer, relay.store.relay, keys, outcome)
 
 
-async def taken_up(current: CurrentConfig) -> Reloaded | Refusal | None:
+async def reload_and_answer(current: CurrentConfig) -> Reloaded | Refusal | None:
     """None if this process is not, or no longer, the one to answer."""
     try:
-        return await current.take_up()
+        return await current.reload_here()
     except FixNeeded:
         return None
     except ConfigError as error:

@@ -10,7 +10,7 @@ from mojiokoshi_relay.actions.transcripts import session_named
 from mojiokoshi_relay.model.transcript import Line, Session
 from mojiokoshi_relay.page import posting, saving
 from mojiokoshi_relay.page.context import Page, answer, page_of
-from mojiokoshi_relay.page.line_stream import Watch
+from mojiokoshi_relay.page.line_stream import LineStream
 from mojiokoshi_relay.page.screens import screen, stream
 from mojiokoshi_relay.util.errors import UsageError
 
@@ -37,7 +37,7 @@ async def show(request: web.Request) -> web.Response:
 
 @routes.get(f"{PATH}/events", allow_head=False)
 async def events(request: web.Request) -> web.StreamResponse:
-    page, watch = page_of(request), Watch(key_of(request))
+    page, watch = page_of(request), LineStream(key_of(request))
 
     async def look() -> dict[str, Any]:
         try:

@@ -14,7 +14,7 @@ _Key = tuple[str, str]
 
 
 @dataclass
-class Step:
+class AskedQuestion:
     question: Question
     said: list[str]
     trouble: list[str] = field(default_factory=list)
@@ -27,7 +27,7 @@ class Dialogue:
         self._interview: Interview | None = None
         self._answers: dict[_Key, str] = {}
         """A choice is kept as its option's text, since the list may have changed by next time."""
-        self.steps: list[Step] = []
+        self.steps: list[AskedQuestion] = []
         """The last is being asked, unless there is an outcome."""
         self.outcome: Mapping[str, Any] | RelayError | None = None
         self.last_words: list[str] = []
@@ -109,7 +109,7 @@ class Dialogue:
         if self.steps and self.steps[-1].question.only_waits:
             said = self.steps.pop().said + said
         if isinstance(then, Question):
-            self.steps.append(Step(then, said))
+            self.steps.append(AskedQuestion(then, said))
         else:
             self.last_words, self.outcome = said, then
 
@@ -124,9 +124,9 @@ class Dialogue:
             if len(new := set(question.options) - set(earlier.question.options)) == 1:
                 self._answers[_key(question)] = new.pop()
         news = [each for each in said if each not in earlier.said]
-        self.steps[at:] = [Step(question, earlier.said, news)]
+        self.steps[at:] = [AskedQuestion(question, earlier.said, news)]
 
-    def _forget_secrets(self, but_for: list[Step]) -> None:
+    def _forget_secrets(self, but_for: list[AskedQuestion]) -> None:
         kept = {_key(each.question) for each in but_for}
         self._answers = {k: v for k, v in self._answers.items() if k[0] != "secret" or k in kept}
 

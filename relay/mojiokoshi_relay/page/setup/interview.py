@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from mojiokoshi_relay.actions.connections import open_connections
 from mojiokoshi_relay.adapter import Interviewer, Login
-from mojiokoshi_relay.config.adapters import broken
+from mojiokoshi_relay.config.adapters import broken_adapter
 from mojiokoshi_relay.settings.logins import Logins
 from mojiokoshi_relay.util.errors import Problem, RelayError
 from mojiokoshi_relay.util.translation import Text
@@ -90,7 +90,7 @@ class Interview:
         except RelayError as error:
             self._end_turn(error)
         except (Exception, SystemExit) as error:
-            self._end_turn(broken(name, Text("failed while asking"), error))
+            self._end_turn(broken_adapter(name, Text("failed while asking"), error))
         else:
             self._end_turn(settings)
 

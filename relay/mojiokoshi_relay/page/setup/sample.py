@@ -9,11 +9,11 @@ from mojiokoshi_relay.store import health, transcripts
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.store.lock import has_active_relay
 
-State = Literal["waiting", "arriving", "arrived", "short", "failing", "paused", "gone"]
+ArrivalState = Literal["waiting", "arriving", "arrived", "short", "failing", "paused", "gone"]
 
 
 class Arrival(NamedTuple):
-    state: State
+    state: ArrivalState
     """It is "short" if the sample is over, and some of its lines will never be posted."""
     delivered: int = 0
     received: int = 0
@@ -34,7 +34,7 @@ def arrival(db: Transaction, config: Config, name: str, key: int, is_active: boo
         return Arrival("gone")
     delivered, received = meeting["delivered"].get(name, 0), meeting["received"]
     is_over = session.ended_at is not None
-    state: State
+    state: ArrivalState
     if is_over and 0 < received <= delivered:
         state = "arrived"
     elif record.state in ("parked", "retrying"):

@@ -17,7 +17,7 @@ _MOVED_ON = Problem(
 )
 
 
-class Progress:
+class SetupUnderWay:
     def __init__(self) -> None:
         self._draft: Draft | None = None
         self._busy = asyncio.Lock()
