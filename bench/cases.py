@@ -1,4 +1,10 @@
-"""What the real process costs in odd cases. For only some: `python -m bench.cases PART…`."""
+"""What the real process costs in odd cases. For only some: `python -m bench.cases PART…`.
+
+The cases run without TLS, and take 20 minutes in all. The idle relay has one source. For the
+glossary, two relays share the core at once, each with 100 meetings at twice the speed. The long
+meetings run at 20 times the speed, are measured in their first ten minutes and at eight hours, and
+are sent flat out in between. They take turns with a relay whose meetings are new.
+"""
 
 import asyncio
 import random

@@ -1,4 +1,11 @@
-"""A line's lag in an encrypted room of 100 devices, beside a plain room with the same members."""
+"""A line's lag in an encrypted room of 100 devices, beside a plain room with the same members.
+
+One relay plays 4 minutes of the meeting (154 lines) into four rooms at once, each 1.7 s after the
+last and starting with a full budget. Each room has 100 readers with a cross-signed device each.
+Lag runs from a final's arrival to Synapse's reply, and includes later changes of key. The first
+line's lag includes the header and its key. With the rate limit lifted, lag is mostly Synapse's
+CPU time. A run takes 6 minutes, and fails unless Element's crypto engine reads every line.
+"""
 
 import asyncio
 import random

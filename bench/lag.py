@@ -1,4 +1,17 @@
-"""How long a reader waits under each platform's default limits, beside a request per revision."""
+"""How long a reader waits under each platform's default limits, beside a request per revision.
+
+The real store, workers, planner, pacing and packing run in virtual time on `bench.models`, with
+each real adapter's message size and announced limits. A run fails unless every line ends shown
+once, in its newest text. It takes about 10 minutes, and `--seed` varies the speech.
+
+- A final arrives 0.5 s after its speech ends. 70% of lines are refined, at the same length.
+- Heavier cases loop the meeting for 30 minutes from a random point, so that a growing backlog
+  shows.
+- "A request per revision" works as chat bridges do: a post for each final and an edit for each
+  refinement, in order, waiting out each 429.
+- The meetings are read from `../shared/meetings/`, as JSON Lines of `speaker`, `start`, `end` and
+  `text`. Without that folder the demo's sample meeting is played, and the plot is left as it is.
+"""
 
 import random
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,15 @@
-"""The platforms' default rate limits, as adapters that need no socket and keep what they show."""
+"""The platforms' default rate limits, as adapters that need no socket and keep what they show.
+
+A request takes 30-70 ms each way.
+
+- Slack allows 1 post a second in a channel, and in a workspace 300 posts a minute (burst 20) and
+  50 edits a minute (burst 3). Slack publishes no burst sizes, so those are assumptions. A 429
+  states whole seconds.
+- Discord allows 5 requests in 2 s a webhook, announced in headers; 30 in 60 s a channel,
+  unannounced; and 50 a second an address. Edits are assumed to count. A 429 states milliseconds.
+- Matrix allows Synapse's 12 requests a minute a user (burst 10), edits included. A 429 states
+  milliseconds, and comes 0.5 s late.
+"""
 
 import asyncio
 import math

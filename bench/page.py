@@ -1,4 +1,10 @@
-"""The page on a long live meeting: the real process and Chromium, timed from outside the page."""
+"""The page on a long live meeting: the real process and Chromium, timed from outside the page.
+
+The real process relays the demo's lines to the console, and headless Chromium shows them on the
+same machine. Each time ends with the frame that paints the result; a line's time begins at the
+service. A run takes a minute, for 7 openings, 40 lines, 40 revisions, 6 searches or clearings of
+one, and 600 frames of scrolling.
+"""
 
 import asyncio
 import statistics

@@ -1,4 +1,21 @@
-"""What a line costs over TLS. The machine's speed drifts, so the setups take turns in one run."""
+"""What a line costs over TLS. The machine's speed drifts, so the setups take turns in one run.
+
+The real `moji-relay run` is pinned to one core, with its store on disk. The stand-in service and
+the fake Slack run on the other, over TLS on loopback. Four relays, and the 100 meetings that they
+are compared with, may use both cores. A run takes 10 minutes, and needs PostgreSQL.
+
+- A turn is 10 s of warm-up and 15 s measured. Turns go back and forth, and ratios are taken within
+  a round. There are four rounds by default; the figures for 800 meetings come from two.
+- A meeting has 27 evenly spaced finals a minute, each after three partials, and 70% are refined
+  2-8 s later. Each has a Slack workspace of its own, and ten share a source.
+- Added lag runs from the stand-in's sending of a text to the fake's accepting it, for lines or for
+  revisions, whichever is worse. Memory is taken with every meeting live.
+- A relay's CPU includes SQLite's work, and not the PostgreSQL server's. That server, and the relays
+  that await their turn, share the load's core.
+- The bare forwarder only reads frames and posts them. It collects no garbage and sends no pings.
+- Apprise posts the same lines to the same fake for 5 s a round, with its throttle off. It makes one
+  request a line, and reads no socket.
+"""
 
 import asyncio
 import contextlib

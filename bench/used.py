@@ -1,4 +1,16 @@
-"""What a used store costs: the lag that work on it adds to live speech, and how its CPU grows."""
+"""What a used store costs: the lag that work on it adds to live speech, and how its CPU grows.
+
+The real `moji-relay open` runs on one core, against the fake Slack, with a message for each stored
+line and with Home open. A run takes 7 minutes and 2 GB of disk.
+
+- The live meeting speaks five lines a second, or one in 2 s at Slack's limits, where a row rests
+  on 1 to 11 lines. Added lag is the slowest line during the work, less the median of a quiet spell.
+- The work goes through the page's routes. A speaker's erasure is stored as the command stores it,
+  and watched for its first 20 s; a replacement is watched for 5 s.
+- CPU is the relay's, with the two stores taking turns for five rounds. With `--against`, the two
+  checkouts take turns too: seven times for `pause`, from its start to its exit, and twice for CPU
+  a line, which is measured as in `bench.scale`.
+"""
 
 import asyncio
 import statistics
