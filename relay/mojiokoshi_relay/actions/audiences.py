@@ -19,6 +19,6 @@ def stored(db: Transaction, session: Session) -> Circumstances:
 
 
 def withheld(db: Transaction, session: Session, lines: Iterable[Line]) -> dict[int, Reason]:
-    """By number: the lines that a download leaves out, each with the reason."""
+    """Gives the numbers of the lines that a download leaves out, each with the reason."""
     meeting = stored(db, session)
     return {line.number: why for line in lines if (why := why_withheld(line, meeting, None))}

@@ -26,7 +26,7 @@ from mojiokoshi_relay.store.database import Transaction
 
 class DestinationOutcome(NamedTuple):
     outcomes: list[str]
-    """Keys of `Words.outcomes`. Only "done" stands alone."""
+    """The outcomes, as keys of `Words.outcomes`. "done" never comes with another."""
     health: HealthRecord | None = None
 
     @property
@@ -39,7 +39,8 @@ def by_destination(
 ) -> dict[str, DestinationOutcome]:
     unmade, records = changes.any_waiting(db, asked), health.all_records(db)
     found: dict[str, dict[str, None]] = {}
-    # A discard promises only not to post. Whoever is asked for it is told of the restore.
+    # A discard promises only not to post, so its erasure does not report "restored". The person
+    # who decides on it has been told of the restore.
     discards = {change.session for change in asked.values() if change.kind == "discard"}
     for change in asked.values():
         session = transcripts.session_by_key(db, change.session)

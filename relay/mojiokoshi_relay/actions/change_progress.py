@@ -19,7 +19,7 @@ _LOOK_SECONDS, _SCRUB_TRIES = 0.2, 15
 class ChangeReport(NamedTuple):
     destinations: dict[str, DestinationOutcome]
     store: str
-    """A key of `Words.outcomes`: whether the change is made, and erased words have left it."""
+    """The store's outcome in `Words.outcomes`: whether the change is made and erased words gone."""
 
     @property
     def done(self) -> bool:
@@ -43,7 +43,7 @@ Deliver = Callable[[Config, Callable[[], Awaitable[bool]]], Awaitable[bool]]
 async def until_shown(
     store: SideConnection, config: Config, asked: Mapping[int, Change], deliver: Deliver
 ) -> ChangeReport:
-    """Waits until nothing is left to wait for, or for `WAIT_SECONDS`.
+    """Waits until no change or destination is still waiting, for at most `WAIT_SECONDS`.
 
     `deliver` is called only if no relay is running.
     """
@@ -64,7 +64,7 @@ async def until_shown(
     if asked:
         await wait_for_answer(is_delivered, every=_LOOK_SECONDS)
     if report and report.done:
-        # Another look could find a later change to the meeting on its way.
+        # A new report could be held up by a later change to the same meeting.
         return report
     return await cleaner.checked(await store.run(progress, config, asked), is_last=True)
 
@@ -77,7 +77,10 @@ class JournalCleaner:
         self._is_clean = not any(each.kind == "erase" for each in asked.values())
 
     async def checked(self, report: ChangeReport, is_last: bool = False) -> ChangeReport:
-        """The report says "done" only if they are clean. A failure is tried again for the last."""
+        """Cleans the store's files, and gives a report that says "done" only if they are clean.
+
+        A cleaning that failed is tried again only for the last report.
+        """
         if report.store != "done":
             return report
         if not self._is_clean and (is_last or not self._has_tried):
@@ -90,6 +93,6 @@ def _scrubbed(store: SideConnection) -> bool:
     for _ in range(_SCRUB_TRIES):
         if store.empty_journal():
             return True
-        # Each try holds up the relay's commits, so they get a turn.
+        # Each try blocks the relay's commits, so they get a turn between tries.
         time.sleep(_LOOK_SECONDS)
     return False

@@ -28,28 +28,28 @@ STILL_IN_GLOSSARY = Text(
 
 
 class Quote(NamedTuple):
-    """A glossary entry that a meeting's replacement made, of a word that only erased lines have."""
+    """A glossary entry that a meeting's replacement made, for a word only erased lines have."""
 
     source: str
     old: str
     new: str
     former: str | None
-    """What the glossary made of the word before, if anything."""
+    """The word's meaning in the glossary before the replacement, if it had one."""
 
 
 class Plan(NamedTuple):
-    """A change that has been checked. Nothing happens until it is `ask`ed for."""
+    """A change that has been checked. Nothing happens until `ask` stores it."""
 
     change: Change
     session: Session
-    """As it is before the change."""
+    """The session as it is before the change."""
     lines: Sequence[Line]
-    """Those that it changes, as they are now."""
+    """The lines that the change affects, as they are now."""
     unreached: int = 0
     """How many lines show a replacement's word, but were not heard so or have been corrected."""
     quotes: Sequence[Quote] = ()
     unstored: Sequence[Fact] = ()
-    """What takes an erasure to the meetings that are not stored yet."""
+    """The facts that extend an erasure to the meetings that are not stored yet."""
 
 
 class Outdated(Exception):
@@ -71,7 +71,7 @@ class Preview(NamedTuple):
 
 
 def correct(db: Transaction, config: Config, which: Which, line_id: str, text: str | None) -> Plan:
-    """Without a `text`, the line returns to what was heard."""
+    """Plans a line's correction. Without a `text`, the line returns to what was heard."""
     text = _wording(text)
     meeting = named(db, config, which)
     return _plan(meeting, Change(0, "correct", [_unerased_id(meeting, line_id)], text))
@@ -80,9 +80,12 @@ def correct(db: Transaction, config: Config, which: Which, line_id: str, text: s
 def ask_to_correct(
     db: Transaction, config: Config, which: Which, line_id: str, text: str | None, seen: str
 ) -> tuple[Plan, dict[int, Change]] | None:
-    """Raises `Outdated` unless the line still reads as `seen`. None if there is nothing to do."""
+    """Plans a correction and stores it. Gives None if there is nothing to change.
+
+    Raises `Outdated` unless the line still reads as `seen`.
+    """
     text = _wording(text)
-    # It takes the lock, so that no other change can come between the check and this one.
+    # This takes the store's lock, so that no other change comes between the check and ours.
     lease.raise_signal(db)
     meeting = named(db, config, which)
     line = meeting.line(_unerased_id(meeting, line_id))
@@ -109,7 +112,10 @@ def replace(
     new: str | None,
     also: Sequence[str] = (),
 ) -> Plan:
-    """Without `new`, the replacement of `old` is undone. `also` are corrected lines to change."""
+    """Plans to replace `old` in a meeting or, without `new`, to undo its replacement.
+
+    `also` holds the ids of corrected lines that are to change too.
+    """
     old, new = _entry(old, new)
     return _replacement(named(db, config, which), old, new, also)
 
@@ -124,7 +130,7 @@ def preview_replacement(
     corrected = {line.utterance_id for line in before if line.corrected} - following
     former = entry_for(word, own.replacements)
     plan = _replacement(meeting, word, meant, sorted(corrected))
-    # A line that an earlier entry emptied is not among those that are spoken.
+    # A line that an earlier entry emptied is missing from `spoken()`.
     lines = {x.number: x for x in plan.lines if not x.text} | {x.number: x for x in before}
     pairs = [(lines[x.number], x.text) for x in meeting.lines if x.number in lines]
     differing = [(line, text) for line, text in pairs if line.text != text]
@@ -142,7 +148,7 @@ def unreached_words(plan: Plan) -> Text:
 
 
 def is_in_glossary(config: Config, plan: Plan) -> bool:
-    """Whether the glossary would go on changing a word whose replacement is undone."""
+    """Tells whether the glossary would go on changing a word whose replacement is undone."""
     keys, old = config.sources.get(plan.session.source), plan.change.old
     return keys is not None and entry_for(old, keys.glossary) not in (None, old)
 
@@ -160,7 +166,10 @@ def erase_meeting(db: Transaction, config: Config, which: Which) -> Plan:
 def erase_speaker(
     db: Transaction, config: Config, which: Which, typed: str, everywhere: bool
 ) -> list[Plan]:
-    """`everywhere` is in every meeting so far, stored or not, and from now on in the live ones."""
+    """Plans to erase a speaker's lines, with one plan for each meeting.
+
+    `everywhere` covers every meeting so far, stored or not, and the rest of the live meetings.
+    """
 
     def meetings() -> Iterator[StoredMeeting]:
         # One at a time, since all the lines of a store may not fit in memory.
@@ -187,7 +196,7 @@ def erase_speaker(
 def erase_speaker_of(
     db: Transaction, config: Config, which: Which, line_id: str, everywhere: bool
 ) -> list[Plan]:
-    """Whoever spoke that line."""
+    """Plans to erase the lines of whoever spoke the line `line_id`."""
     meeting = named(db, config, which)
     line = meeting.line(_unerased_id(meeting, line_id))
     return erase_speaker(db, config, which, line.speaker_id or line.display_name, everywhere)
@@ -198,7 +207,7 @@ def quotes_of(plans: Iterable[Plan]) -> list[Quote]:
 
 
 def ask(db: Transaction, plans: Sequence[Plan], wall: Clock = time.time) -> dict[int, Change]:
-    """From the commit on they are safe in the store, under these keys."""
+    """Stores the plans' changes, and gives them by key. They are safe once `db` commits."""
     asked = {changes.ask(db, plan.change): plan.change for plan in plans}
     if unstored := {fact for plan in plans for fact in plan.unstored}:
         exclusions.note_erasures(db, unstored, wall)
@@ -215,7 +224,7 @@ def _erasure(config: Config, meeting: StoredMeeting, change: Change) -> Plan:
     before, after = plan.session.corrections, meeting.session.corrections
     if not (before and after and source in config.sources):
         return plan
-    # The meeting forgets that it made an entry once no line that stands has its word.
+    # The meeting forgets that it made an entry once only erased lines have its word.
     forgotten = {word: x for word, x in before.glossary.items() if word not in after.glossary}
     olds = Vocabulary({word: word for word in forgotten})
     texts = (text for line in plan.lines for text in (line.heard_text, line.text))
@@ -276,9 +285,9 @@ def _word(what: str, typed: str) -> str:
 
 
 def _keys_of(typed: str, meeting: StoredMeeting) -> Iterator[str]:
-    """Their id's, and their names', which stand for them in lines that have no id."""
+    """Gives a speaker's keys: for the id, and for each name, since some lines have no id."""
     if meeting.session.corrections:
-        # To erase them again is to try again what was out of reach.
+        # Erasing a speaker again retries the messages that could not be changed before.
         keys = speaker_key(typed, ""), speaker_key("", typed)
         yield from (key for key in keys if key in meeting.session.corrections.erased_speakers)
     lines = [*meeting.lines, *meeting.spoken()]

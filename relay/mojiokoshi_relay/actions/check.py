@@ -52,7 +52,7 @@ def without_connecting(config: Config) -> Iterator[Finding]:
 
 
 async def findings(config: Config) -> AsyncIterator[Finding]:
-    """All are tried at once, and given in the config's order."""
+    """Tries everything at once, and gives the findings in the config's order."""
     if not config.sources:
         yield Finding(
             "warning", Text("sources"), Text("there is none, so `join` works but `run` does not")
@@ -132,7 +132,7 @@ async def _may_be_running(opening: Awaitable[SideConnection]) -> bool:
         store = await opening
         return await store.run(store.has_active_relay)
     except FixNeeded:
-        # A daemon keeps its port while it waits for the store, whose own line says why.
+        # A daemon keeps its port while it waits for the store, whose own finding says why.
         return True
 
 
@@ -191,7 +191,7 @@ async def _try_source(keys: SourceKeys, connections: Connections, remarks: Remar
 
 
 async def _listen(subscription: Awaitable[Stop], listener: "_Listener") -> bool:
-    """False if the session ended before it could be heard."""
+    """Listens to a session briefly. Gives False if it ended before it could be heard."""
     listening = asyncio.ensure_future(subscription)
     listening.add_done_callback(lambda _: listener.answered.cancel())
     await asyncio.wait([listener.answered], timeout=_WELCOME_SECONDS)
@@ -221,10 +221,10 @@ class _Listener:
         self.lines += 1
 
     def named(self, speaker_id: str, display_name: str) -> None:
-        """A check excludes nobody."""
+        """Does nothing, since a check excludes nobody."""
 
     def dropped(self, last_heard_at: float) -> None:
-        """The subscriber reconnects by itself, and a check keeps no record with a gap to mark."""
+        """Does nothing: the subscriber reconnects by itself, and a check records no gaps."""
 
     def rejected(self, problem: str) -> None:
         self.faults[problem] = None

@@ -49,15 +49,15 @@ async def open_connections() -> AsyncIterator[Connections]:
 
 
 async def kept_secret(store: SideConnection, adapter: str, name: str, new: str) -> str | None:
-    """An adapter's `KeepSecret` outside the relay. It stores nothing.
+    """Looks up an adapter's secret, as its `KeepSecret` outside the relay. It stores nothing.
 
-    The relay may run on another store than the one that is seen from here.
+    The relay may run on a different store from the one that this process sees.
     """
     return await store.run(adapter_state.look_up, adapter, name)
 
 
 class _Connector(aiohttp.TCPConnector):
-    """Chooses the proxy. A middleware would be replaced by any that a request brings."""
+    """Chooses each request's proxy. A middleware cannot, since a request's own would replace it."""
 
     def __init__(self, proxies: Proxies) -> None:
         # No cap, or servers that hang would hold up the others.

@@ -84,14 +84,14 @@ async def _look_at(
 async def _gone(
     adapter: Inspector, thread: str | None, posted: list[Message]
 ) -> AsyncIterator[list[str]]:
-    """Gives them as they are found, so that a search that is cut short loses none."""
+    """Yields deleted messages' refs as it finds them, so that a search cut short loses none."""
     rest, may_be_new = [message.ref or "" for message in posted], posted[-1].ref
     while rest:
         try:
             stands = dict(await guarded(adapter.inspect(rest, thread)))
         except MessageGone:
             stands = dict.fromkeys(rest, False)
-        # The newest may only be too new to be listed, so these are asked for once more.
+        # The newest message may only be too new to be listed, so the batch is asked for again.
         if waits := stands.get(may_be_new or "") is False:
             stands, may_be_new = {}, None
         if gone := [ref for ref in rest if stands.get(ref) is False]:

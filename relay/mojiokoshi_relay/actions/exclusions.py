@@ -24,27 +24,27 @@ _MEETINGS_AT_ONCE = 25
 class Person(NamedTuple):
     speaker_id: str
     names: list[str]
-    """Those that their stored lines have."""
+    """The display names in this person's stored lines."""
 
 
 class Entry(NamedTuple):
     name: str
     is_own: bool
-    """It is in this relay's file."""
+    """Whether the entry is in this relay's config file."""
     people: list[Person]
     also_as: list[str]
     """The other entries that exclude one of the same people."""
     running_files: list[str]
-    """The other files that list it, and that a relay runs with."""
+    """The other config files that list the entry, and that a running relay uses."""
     idle_files: list[str]
     kept: list[int]
-    """How many of their lines each finished meeting still has, if it has any."""
+    """How many lines of these people each finished meeting still has, if it has any."""
 
 
 class ExcludedSpeakers(NamedTuple):
     entries: list[Entry]
     guessed: list[Person]
-    """An older format excluded them, and did not note by which name."""
+    """The people whom an older store format excluded without noting by which name."""
 
 
 def sources_of(config: Config) -> Sources:
@@ -55,7 +55,7 @@ def sources_of(config: Config) -> Sources:
 async def speakers_to_match(
     run: Callable[..., Awaitable[Any]], before: Config, config: Config
 ) -> list[StoredSpeaker] | None:
-    """Who has spoken, if `config` has new names to look for among them.
+    """Gives the stored speakers, or None if `config` has no new names to look for among them.
 
     They are read a few meetings to a transaction, so that no live line waits for the whole store.
     """
@@ -75,7 +75,10 @@ def note(
     wall: Clock = time.time,
     speakers: Sequence[StoredSpeaker] | None = None,
 ) -> None:
-    """For a config that has just been read. `relay` is the key of the lease that runs with it."""
+    """Stores the exclusions of a config that has just been read.
+
+    `relay` is the key of the lease that runs with that config.
+    """
     lease.raise_signal(db)
     sources = sources_of(config)
     known = before = exclusions.known(db)
@@ -96,7 +99,7 @@ def note(
 
 
 def lift_idle(db: Transaction, config: Config, source: str, name: str) -> None:
-    """Forgets that files with which no relay runs have listed `name`."""
+    """Removes `name` from the stored listings of config files that no running relay uses."""
     lease.raise_signal(db)
     sources, before, running = sources_of(config), exclusions.known(db), lease.offers(db)
     theirs = (each for each in sources.listings(source, before) if each.entry == entry_of(name))
@@ -115,7 +118,7 @@ def lift_guess(
 
 
 def erasures(config: Config, speaker_keys: Collection[str]) -> list[Fact]:
-    """What keeps these speakers' earlier words out of the meetings that are not stored yet."""
+    """Gives the facts that keep these speakers' earlier words out of meetings not stored yet."""
     return [
         Fact(source, key_digest, erased_entry(each), Kind.LIFTED)
         for source, key_digest in sources_of(config).key_digests.items()
@@ -124,14 +127,14 @@ def erasures(config: Config, speaker_keys: Collection[str]) -> list[Fact]:
 
 
 def note_erasures(db: Transaction, facts: Iterable[Fact], wall: Clock) -> None:
-    """They cover what was said until now."""
+    """Stores the facts of an erasure, so that they cover what was said until now."""
     now = _clocks(db, wall)
     for fact in facts:
         exclusions.add(db, fact._replace(until=now(fact.source)))
 
 
 def with_entries_of(config: Config, newer: Config) -> Config:
-    """`config`, which also excludes whomever a newer reading of its file excludes."""
+    """Gives `config` with the exclusions of a newer reading of its file added."""
     sources = dict(config.sources)
     for name, keys in newer.sources.items():
         if keys.exclude_speakers:
@@ -147,7 +150,7 @@ def with_entries_of(config: Config, newer: Config) -> Config:
 
 
 def rules_for(db: Transaction, config: Config, source: str) -> SpeakerRules:
-    """For reading a stored meeting, also under a config that no relay has taken up yet."""
+    """Gives a source's speaker rules for stored meetings, even if no relay has loaded `config`."""
     sources, keys = sources_of(config), config.sources.get(source) or SourceKeys()
     known, rules = _settled(db, sources, exclusions.known(db)), SpeakerRules((), keys.speaker_names)
     rules.follow([sources.in_force(each, known) for each in sources.of_meetings(source)])
@@ -206,7 +209,7 @@ def _settle(
 ) -> Known:
     exclusions.replace(db, before, after := _settled(db, sources, known, wall, speakers))
     former = {each.source for each in exclusions.former_ids(db)}
-    # Those of a source that has left wait for a config that excludes anyone.
+    # The former ids of a removed source are kept until a config excludes anyone.
     excludes = any(each.exclude_speakers for each in sources.keys.values())
     if carried := former if excludes else former & sources.keys.keys():
         exclusions.drop_former_ids(db, carried)

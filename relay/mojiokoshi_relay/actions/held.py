@@ -1,4 +1,4 @@
-"""Lists the speech that waits for a person's word, and plans to post or discard it."""
+"""Lists the speech that waits for a person's decision, and plans to post or discard it."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -19,9 +19,9 @@ class HeldMeeting(NamedTuple):
     session: Session
     lines: Sequence[Line]
     paused: Collection[int]
-    """The numbers of those lines that a pause keeps from every destination, even if posted."""
+    """The numbers of the held lines that a pause keeps from every destination, even if posted."""
     kept_until: float | None
-    """When its retention ends. None while the meeting is live, or still being posted."""
+    """When the meeting's retention ends. None while it is live, or still being posted."""
 
     @property
     def holds_the_rest(self) -> bool:
@@ -29,13 +29,13 @@ class HeldMeeting(NamedTuple):
 
 
 def undecided(db: Transaction) -> list[Session]:
-    """The sessions that have a hold on which nobody has decided, oldest first."""
+    """Gives the sessions that have a hold on which nobody has decided, oldest first."""
     found = (each for each in transcripts.sessions_with_holds(db) if not each.all_erased)
     return [each for each in found if any(not hold.outcome for hold in each.holds)]
 
 
 def listed(db: Transaction, config: Config, which: Which = None) -> list[HeldMeeting]:
-    """Of the meeting that is named or, without one, of all."""
+    """Gives the held speech of the meeting `which` or, without it, of all meetings."""
     found = []
     for session in undecided(db) if which is None else [session_named(db, which)]:
         meeting = StoredMeeting(db, config, session)
@@ -62,11 +62,11 @@ def how_long_kept(meeting: HeldMeeting, config: Config) -> Text:
 
 
 def plans(db: Transaction, meetings: Sequence[HeldMeeting], posts: bool) -> list[Plan]:
-    """To post these lines, or to discard them. Either lets the rest of a meeting be posted."""
+    """Plans to post or discard the held lines. Either lets the rest of a meeting be posted."""
     found = []
     for session, lines, *_ in meetings:
         if not posts:
-            # A restore may hold a line for one destination that another shows, and that one stays.
+            # A restore may hold a line that another destination shows. Such a line is not erased.
             feeds = messages.feeds_of(db, session.key)
             shown = set().union(*(messages.placed_lines(db, feed.key) for feed in feeds))
             if going := [line for line in lines if line.number not in shown]:
@@ -77,7 +77,7 @@ def plans(db: Transaction, meetings: Sequence[HeldMeeting], posts: bool) -> list
 
 
 def ask(db: Transaction, planned: Sequence[Plan], is_for_all: bool) -> dict[int, Change]:
-    """Stores the plans. A decision on all that is held also answers the warning of a restore."""
+    """Stores the plans. A decision on all that is held also clears the warning of a restore."""
     asked = ask_for_changes(db, planned)
     if is_for_all:
         restores.acknowledge(db)

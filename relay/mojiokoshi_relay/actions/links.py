@@ -33,9 +33,10 @@ async def relay(
     source: str | None,
     to: Sequence[str] | None,
 ) -> Session:
-    """From now on. `to` overrides `match` and `hours`, and None follows them.
+    """Asks the running relay to take a link from now on, and waits until its meeting is stored.
 
-    Returns once the meeting is stored. One that is being relayed already is returned as it is.
+    `to` overrides `match` and `hours`, and None follows them. A meeting that is being relayed
+    already is returned as it is.
     """
     link = parsed(pasted)
     asked = planned(config, StoredLink(link.base_url, link.token), title, source, to)
@@ -53,7 +54,7 @@ async def stop(store: SideConnection, session_key: int) -> None:
 
 
 def unfinished(db: Transaction) -> dict[int, Session]:
-    """By key: the meetings that are live or were interrupted, to which a link may lead."""
+    """Gives, by key, the live and the interrupted meetings, to which a link may lead."""
     found = *transcripts.live_sessions(db), *transcripts.interrupted_sessions(db)
     return {each.key: each for each in found}
 
@@ -71,7 +72,10 @@ def checked_title(typed: str) -> str:
 
 
 def objections(config: Config, title: str, source: str, now: float) -> dict[str, str | None]:
-    """Why each of the source's destinations would not want a link now. An only source is meant."""
+    """Gives each of the source's destinations with why it would refuse a link now, or None.
+
+    If the config has only one source, `source` is ignored.
+    """
     if len(config.sources) <= 1:
         source = next(iter(config.sources), LINK_SOURCE)
     selections = {each.name: each.selection for each in config.destinations_of(source)}
@@ -105,7 +109,7 @@ async def until_taken(store: SideConnection, asked: AskedLink) -> Session:
             lambda: store.run(lambda db: any(links.answer_to(db, key))), WAIT_SECONDS
         )
     finally:
-        # It is withdrawn also if the caller has gone, even while it was being stored.
+        # The link is withdrawn even if the caller is cancelled while it is being stored.
         answer = await store.run(links.withdraw, await asking)
     if answer.session is None:
         raise answer.failure or problems.LINK_NOT_TAKEN.error()
@@ -113,7 +117,7 @@ async def until_taken(store: SideConnection, asked: AskedLink) -> Session:
 
 
 def ask_to_stop(db: Transaction, session_key: int, wall: Clock) -> None:
-    """One that was interrupted can be stopped too, so that it never goes on."""
+    """Stores a request to stop a live or interrupted meeting, so that it never goes on."""
     if (session := transcripts.session_by_key(db, session_key)) is None:
         raise problems.NO_MEETING.mistake(id=session_key)
     if session.may_go_on:

@@ -1,4 +1,4 @@
-"""Going off the record and back. It goes through the store, so it needs no running relay."""
+"""Pauses and resumes posting. Both go through the store, so they need no running relay."""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -25,7 +25,7 @@ Outcome = Literal[
     "meeting_still_paused",
     "still_paused_somewhere",
 ]
-"""Each is worded by the field of that name in `Words`."""
+"""The result of a pause or a resume. The field of the same name in `Words` has its wording."""
 
 MOST_MINUTES_BACK = 1440
 _PROMPT_SECONDS = 1
@@ -44,13 +44,13 @@ class Paused(NamedTuple):
 
 class Switched(NamedTuple):
     outcomes: dict[str, Outcome]
-    """By destination or, for a meeting, by its session's id."""
+    """The outcomes by destination or, for a meeting, by its session's id."""
     asked: dict[int, Change]
     """The changes that take out earlier lines."""
 
 
 class PauseRequest(NamedTuple):
-    """How a pause is to be, whatever its scope."""
+    """When a pause begins and how long it lasts, whatever its scope."""
 
     clock: Clock
     until_resumed: bool = False
@@ -69,7 +69,7 @@ def in_force(db: Transaction) -> Paused:
 
 
 def of_removed_destinations(db: Transaction, config: Config) -> list[str]:
-    """The names that have left the config while paused. No meeting's end lifts such a pause."""
+    """Gives the paused destinations that have left the config. No meeting's end resumes them."""
     return sorted(controls.open_pauses(db).keys() - {*config.destinations, *config.left_out})
 
 
@@ -86,20 +86,23 @@ def how_long(db: Transaction, current: Pause) -> Outcome:
 def pause(
     db: Transaction, scope: PauseScope, name: str, asked: PauseRequest, also: Collection[str] = ()
 ) -> tuple[Outcome, dict[int, Change]]:
-    """Also gives the changes that take out earlier lines. `also` are a destination's old names."""
+    """Starts a pause. Gives its outcome, and the changes that take out earlier lines.
+
+    `also` holds a destination's former names.
+    """
     back = asked.minutes_back * 60
     current = controls.pause(db, name, asked.until_resumed, asked.clock, back, scope)
     return how_long(db, current), changes.ask_to_withhold(db, current, also) if back else {}
 
 
 def resume(db: Transaction, destination: str, source: str, clock: Clock) -> Outcome:
-    """Lifts the destination's own pause, and says so only if posting then goes on."""
+    """Lifts the destination's own pause, and reports any wider pause that still applies."""
     was_paused = controls.resume(db, destination, clock)
     return wider_pause(db, destination, source) or ("now_resumed" if was_paused else "not_paused")
 
 
 def wider_pause(db: Transaction, destination: str, source: str) -> Outcome | None:
-    """The pause of everything or of a meeting that keeps speech from the destination, if any."""
+    """Gives the outcome for any pause of everything or of a meeting that covers a destination."""
     if source in controls.open_pauses(db, "everything"):
         return "still_all_paused"
     paused = transcripts.under_pause("meeting", *controls.open_pauses(db, "meeting"))
@@ -149,7 +152,7 @@ def resume_everything(store: SideConnection) -> None:
 
 
 def resume_removed(store: SideConnection, config: Config, name: str) -> None:
-    """Does nothing if the destination has been put back meanwhile."""
+    """Lifts a removed destination's pause, unless the destination has been put back meanwhile."""
 
     def lift(db: Transaction) -> None:
         if name in of_removed_destinations(db, config):
@@ -176,7 +179,7 @@ def _at_once(
     until_resumed: bool,
     minutes_back: float | None,
 ) -> Switched:
-    """Makes `change` in one transaction. A pause holds from now, however long that waits."""
+    """Makes `change` in one transaction. A pause holds from this call, however slow the store."""
     if minutes_back is not None and not 0 < minutes_back <= MOST_MINUTES_BACK:
         raise problems.TOO_FAR_BACK.mistake(minutes=minutes_back, most=MOST_MINUTES_BACK)
     asked_at, began = time.time(), time.monotonic()
@@ -194,7 +197,7 @@ def _at_once(
 def _switch_destinations(
     db: Transaction, config: Config, names: Sequence[str], asked: PauseRequest | None
 ) -> Switched:
-    """Without a request for a pause, it resumes them."""
+    """Pauses the named destinations or, if `asked` is None, resumes them."""
     done = Switched({}, {})
 
     def change(name: str, former: Collection[str]) -> Outcome:

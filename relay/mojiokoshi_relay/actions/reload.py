@@ -1,4 +1,4 @@
-"""What a reload did, in sentences."""
+"""Asks the running relays to reload their configs, and says in sentences what they did."""
 
 from itertools import chain
 
@@ -37,7 +37,7 @@ async def ask_relay(store: SideConnection) -> Reloaded:
     """Has each running relay load its own file again, and waits for their answers."""
     if not await store.run(store.has_active_relay):
         raise problems.NO_RELAY_TO_RELOAD.error()
-    # It is a job of its own, since SQLite cannot write in a transaction that has read old rows.
+    # This is a separate transaction, since SQLite cannot write in one that has read old rows.
     key = await store.run(reloads.ask)
 
     def all_answers(db: Transaction) -> list[Reloaded | Refusal | None]:

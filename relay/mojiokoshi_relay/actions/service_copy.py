@@ -1,4 +1,4 @@
-"""Refuses links to the service's copy of a meeting, unless it is known to hold no kept word."""
+"""Refuses links to the service's copy of a meeting if it may hold speech that was kept back."""
 
 from mojiokoshi_relay.actions import audiences
 from mojiokoshi_relay.actions.exclusions import rules_for
@@ -56,7 +56,7 @@ def _kept(db: Transaction, meeting: StoredMeeting) -> Text | None:
 
 
 def _doubt(db: Transaction, config: Config, session: Session) -> Text | None:
-    """Says why a line that the store does not hold, or no longer knows about, may be a kept one."""
+    """Says why a line that the store lacks, or has forgotten, may have been kept back."""
     if session.may_go_on:
         return Text("this meeting may still be going on, so they could show a later pause")
     # While there is an exclusion, a line that comes without a name is not stored at all.
@@ -76,7 +76,7 @@ def _doubt(db: Transaction, config: Config, session: Session) -> Text | None:
 
 
 def _could_have_kept_any(db: Transaction, config: Config) -> bool:
-    """Whether anything may have been kept back of a meeting of which nothing is known."""
+    """Tells whether anything may have been kept back from a meeting that is not stored."""
     if any(rules_for(db, config, source).excluded for source in config.sources):
         return True
     # Retention forgets old pauses, and a link's meeting may be stored under an id of our own.

@@ -25,7 +25,10 @@ SourceSessions = list[dict[str, Any]] | Problem
 async def by_source(
     config: Config, report: Callable[[str, str], None]
 ) -> dict[str, SourceSessions]:
-    """`report` is told of a source's name, and of what could not be read."""
+    """Gives each source's recent sessions, or the problem that kept them from being listed.
+
+    `report` is called with a source's name and with whatever could not be read.
+    """
 
     async def listed(name: str, connections: Connections) -> SourceSessions:
         api = connections.api(config.sources[name], partial(report, name))
@@ -42,7 +45,7 @@ async def by_source(
 
 
 async def recent(api: ServiceApi) -> list[SessionInfo]:
-    """Every live session, and then the latest that have ended."""
+    """Gives every live session, and then the latest that have ended."""
     found = {info.session_id: info async for info in api.sessions(active_only=True)}
     most = len(found) + _RECENT
     async with aclosing(api.sessions(active_only=False)) as listed:
@@ -71,6 +74,6 @@ def _entry(config: Config, source: str, info: SessionInfo) -> dict[str, Any]:
 async def recent_titles(
     keys: SourceKeys, connections: Connections, report: ReportUnreadable
 ) -> list[str]:
-    """Raises `RelayError` if the key does not work."""
+    """Gives the recent sessions' titles. Raises `RelayError` if the key does not work."""
     sessions = await recent(connections.api(keys, report))
     return list(dict.fromkeys(info.title for info in sessions if info.title.strip()))

@@ -23,12 +23,12 @@ def status(db: Transaction, config: Config) -> Json:
 
 
 def report(db: Transaction, config: Config, running: bool, now: float) -> Json:
-    """Each "error", "fix" and "reason" can be translated."""
+    """Gives the full status report, in which each "error", "fix" and "reason" is translatable."""
     return _report(db, config, running, now, with_counts=True)
 
 
 def outline(db: Transaction, config: Config, running: bool, now: float) -> Json:
-    """The report without what costs more the more meetings have ended: those, and line counts."""
+    """Gives the report without ended meetings and line counts, whose cost grows over time."""
     return _report(db, config, running, now, with_counts=False)
 
 

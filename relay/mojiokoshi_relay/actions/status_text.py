@@ -62,7 +62,7 @@ class Trouble(NamedTuple):
     fix: str | None
     at: str | None
     present: bool
-    """If not, it is the last problem of a source or a destination that has since recovered."""
+    """Whether the problem persists. If not, its source or destination has since recovered."""
 
 
 def headline(found: Json) -> Text:
@@ -86,7 +86,7 @@ def problem_count(found: Json) -> int:
 
 
 def state(entry: Json) -> str:
-    """A source's or a destination's."""
+    """Gives the state of a source or a destination in words."""
     words = _STATES.get(stored := str(entry["state"]), stored)
     if not entry.get("paused"):
         return words
@@ -113,7 +113,7 @@ def not_recorded(session: Json) -> Text:
 
 
 def troubles(found: Json) -> list[Trouble]:
-    """Those that are past come first."""
+    """Gives the problems in a status report, with the past ones first."""
     every = *_failures(found), *_of_sharing(found), *_extras_off(found)
     return sorted(every, key=lambda each: each.present)
 

@@ -22,10 +22,10 @@ Which = str | int | None
 
 
 class StoredMeeting:
-    """As it will be once the changes that wait in the store are made."""
+    """A meeting as it will be once the changes that wait in the store are made."""
 
     def __init__(self, db: Transaction, config: Config, session: Session) -> None:
-        """It brings `session` up to date with the lines, and with those changes."""
+        """Reads the lines, and updates `session` in place to match them and the waiting changes."""
         self.session = session
         self.lines, waiting = _read_together(db, session)
         keys = config.sources.get(session.source) or SourceKeys()
@@ -35,13 +35,13 @@ class StoredMeeting:
             self.make(change)
 
     def make(self, change: Change) -> list[Line]:
-        """Only here, in memory. Gives the lines that it changes, as they were."""
+        """Makes a change in memory only. Gives the lines that it changes, as they were before."""
         changed = {line.number: line for line in self._corrector.make(change, self.lines, ())}
         before, self.lines = self.lines, [changed.get(line.number, line) for line in self.lines]
         return [line for line in before if line.number in changed]
 
     def spoken(self) -> list[Line]:
-        """A speaker may have been excluded since the meeting, or given a name."""
+        """Gives the lines that have text, with today's exclusions and speaker names applied."""
         speakers = Speakers(self.rules)
         for line in self.lines:
             speakers.note(line.speaker_id, line.display_name)
@@ -59,7 +59,7 @@ class FoundLines(NamedTuple):
     session: Session
     lines: Sequence[Line]
     withheld: set[int]
-    """From some destination."""
+    """The numbers of the lines that are withheld from at least one destination."""
 
 
 def named(db: Transaction, config: Config, which: Which) -> StoredMeeting:
@@ -82,7 +82,7 @@ def session_named(db: Transaction, which: Which) -> Session:
 
 
 def _read_together(db: Transaction, session: Session) -> tuple[list[Line], list[Change]]:
-    """The lines and the waiting changes of one moment, to which `session` is brought too.
+    """Reads the lines and the waiting changes as of one moment, and updates `session` to match.
 
     On PostgreSQL a relay can commit between two reads, and a change that it made just then would
     be in neither. So all is read again if a change was asked for or made meanwhile.
