@@ -25,7 +25,7 @@ from mojiokoshi_relay.util.waiting import Tasks, Wakeup
 
 
 class Background:
-    """It may touch any unit, so it stops whenever units come or go."""
+    """The queues and the housekeeping. They touch every unit, so they stop while units change."""
 
     def __init__(self, sources: Mapping[str, Source], workers: Mapping[str, Worker]) -> None:
         self._sources, self._workers = sources, workers
@@ -36,7 +36,7 @@ class Background:
     async def start(
         self, config: Config, share: Share, context: SourceContext, renames: Renames
     ) -> None:
-        """Before it returns, makes the stops and changes that could keep a line from going out."""
+        """Makes the stops and changes that could keep a line back, and then starts the tasks."""
         self._links = LinkQueue(self._sources, context, share)
         queue = ChangeQueue(config, self._sources, self._workers, context, share)
         await renames.finish_moved(queue.meeting)

@@ -48,9 +48,9 @@ class ChangeQueue:
         return await self._store.run(changes.any_waiting)
 
     async def make_urgent(self) -> bool:
-        """Makes those that must come before any request. Gives whether others are left."""
+        """Makes the changes that must precede any request. Tells whether other changes are left."""
         waiting, unfinished = await self._waiting()
-        # A half-made replacement has reached the newest lines.
+        # A half-made replacement is not urgent, since it has already changed the newest lines.
         urgent = {x.session for x in waiting.values() if not x.left} & unfinished.keys()
         failed: set[int] = set()
         for key, change in waiting.items():
@@ -61,7 +61,10 @@ class ChangeQueue:
         return any(each.session not in urgent - failed for each in waiting.values())
 
     async def _make_all(self, asked: Wakeup) -> bool:
-        """False if one failed. It stays in the store, with its meeting's later ones."""
+        """Makes every waiting change, and gives False if any failed.
+
+        A failed change stays in the store, with its meeting's later changes.
+        """
         failed: set[int] = set()
         tried: dict[int, Change] = {}
         waiting = deque((await self._waiting())[0].items())
@@ -70,13 +73,13 @@ class ChangeQueue:
             await self._try(key, change, failed)
             tried[key] = change
             if waiting and await asked.wait(0):
-                # The newcomer may be a live meeting's.
+                # The change that has just been asked for may be a live meeting's, which goes first.
                 waiting = deque(x for x in (await self._waiting())[0].items() if x[0] not in tried)
         await self._scrub(tried.values())
         return not failed
 
     async def _waiting(self) -> tuple[dict[int, Change], dict[int, bool]]:
-        """Live meetings' changes first, and `changes.of_unfinished`."""
+        """Gives the waiting changes, live meetings' first, and `changes.of_unfinished`."""
         waiting, closed = await asyncio.gather(
             self._store.run(changes.waiting), self._store.run(changes.of_unfinished)
         )
@@ -87,7 +90,7 @@ class ChangeQueue:
         await self._store.scrub()
 
     async def _try(self, key: int, change: Change, failed: set[int]) -> None:
-        """`failed` holds the sessions whose later changes must wait."""
+        """Makes a change unless its session is in `failed`. A failure adds the session there."""
         try:
             if change.session not in failed:
                 await self._make(key, change)
@@ -111,7 +114,7 @@ class ChangeQueue:
             if await meeting.make(change, note_progress):
                 self._open_feeds_again(meeting, change.destination)
             removed = self._store.submit(changes.remove, key)
-            # An exclusion that came between the slices has waited for the last.
+            # This applies any exclusion that came between the slices of the change.
             await meeting.review()
             await removed
             log.info("made a change", kind=change.kind, session=session.session_id)
@@ -128,18 +131,18 @@ class ChangeQueue:
                     worker.add(meeting, record)
 
     async def meeting(self, session: Session) -> Meeting:
-        """A stored session's, whether or not its source runs."""
+        """Gives a stored session's meeting, whether or not its source is running."""
         if meeting := self._context.loaded.get(session.key):
             return meeting
         name = session.source
         if name not in self._config.sources:
-            # Its source may have been renamed, and is then that of its destinations.
+            # The source may have been renamed. The meeting's destinations have the new name.
             feeds = await self._store.run(messages.feeds_of, session.key)
             fed = (self._workers[x.destination] for x in feeds if x.destination in self._workers)
             name = next((worker.destination.source for worker in fed), name)
         if (source := self._sources.get(name)) and not source.meetings.get(session.session_id):
             return await source.meeting(session)
-        # No other source's speaker rules or glossary may touch it.
+        # No other source's speaker rules or glossary may touch the meeting.
         clock = next(iter(self._sources.values())).clock
         keys = self._config.sources.get(session.source) or SourceKeys()
         pauses = SourcePauses(self._context.pauses, session.source, (), clock)

@@ -19,13 +19,13 @@ log = structlog.get_logger()
 
 MOST_BODY_BYTES = 2**20
 MOST_HEADER_BYTES = 2**18
-"""A browser sends every port the cookies of all programs on its host, up to about this much."""
+"""The largest header. A browser sends every port all its host's cookies, up to about this size."""
 
 
 class Served(Protocol):
     @property
     def config(self) -> Config:
-        """The one in force."""
+        """The config in force."""
 
     @property
     def role(self) -> str: ...
@@ -105,7 +105,7 @@ class _Webhooks:
         return web.Response(status=204)
 
     def _complain(self, name: str, cause: str, fix: str) -> None:
-        # Once until the next good one, since anyone can send these.
+        # Anyone can send a bad webhook, so this logs only once until the next valid webhook.
         if name not in self._complained:
             self._complained.add(name)
             log.warning("refused a webhook", source=name, cause=cause, fix=fix)

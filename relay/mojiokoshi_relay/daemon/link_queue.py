@@ -37,14 +37,14 @@ class LinkQueue:
             self._wakeup.set()
 
     async def take_links(self) -> None:
-        """From now on. For when each source has taken up the meetings that its destinations had."""
+        """Starts accepting links. Call it once every source has resumed its stored meetings."""
         for session in await self._store.run(links.open_sessions):
             if not self._owns(session.source):
                 continue
             if session.source == LINK_SOURCE and session.source not in self._sources:
                 await next(iter(self._sources.values())).meeting(session)
             elif session.source not in self._sources:
-                # Nothing says any more whom its source excluded.
+                # The source is gone, and with it the list of speakers to exclude.
                 self._close_alone(session, SessionState.INTERRUPTED)
         self._store.submit(links.forget_closed)
         for source in self._sources.values():
@@ -88,7 +88,7 @@ class LinkQueue:
             self._store.submit(links.forget_closed)
 
     def _close_alone(self, session: Session, state: SessionState) -> None:
-        """For one whose source is not running here."""
+        """Closes a meeting whose source is not running in this process."""
         if loaded := self._context.loaded.get(session.key):
             session = loaded.session
         session.ended_at = session.ended_at or session.heard_at
@@ -97,7 +97,7 @@ class LinkQueue:
         self._store.save(session)
 
     async def _begin_links(self) -> bool:
-        """Whether any is still in the store."""
+        """Starts a task for each waiting link. Tells whether any link is still in the store."""
         run = self._store.run
         _, waiting, has_more = await asyncio.gather(
             run(links.forget_overdue), run(links.waiting), run(links.any_asked)

@@ -36,7 +36,7 @@ def offer_of(config: Config, shares: bool) -> Offer:
 
 
 def compare(own: Offer, offers: Iterable[Offer], differed: bool) -> bool:
-    """Whether another relay's config differs. It is logged when that changes."""
+    """Tells whether another relay's config differs, and logs it when the answer changes."""
     others = [each.name for each in offers if each.config_digest != own.config_digest]
     if others and not differed:
         log.warning(CONFIGS_DIFFER.cause, relays=others, fix=CONFIGS_DIFFER.fix)
@@ -46,11 +46,14 @@ def compare(own: Offer, offers: Iterable[Offer], differed: bool) -> bool:
 
 
 def ties_of(destination: Destination, channel: Channel) -> set[str]:
-    """What lives in one process's memory, so that all who share it must run there."""
+    """Gives a destination's ties: the things in one process's memory that it may share.
+
+    All destinations with the same tie must run in the same process.
+    """
     limits = {
         each.name for each in (*channel.post_limits, *channel.edit_limits) if not each.divided
     }
-    # Meetings in one channel know of each other. One without limits is a terminal or a file.
+    # Meetings in one channel know of each other. A terminal or a file has no limits.
     shared = {channel.command_connection, channel.address if limits else None}
     if destination.requests_per_minute is None:
         shared |= limits
@@ -58,7 +61,7 @@ def ties_of(destination: Destination, channel: Channel) -> set[str]:
 
 
 def digest(value: object) -> str:
-    """The same in every process, and fit to be stored though `value` holds secrets."""
+    """Gives a hash that is the same in every process, and safe to store even for a secret."""
     return hashlib.sha256(_written(value).encode()).hexdigest()[:16]
 
 

@@ -30,7 +30,7 @@ _FILE_SECONDS = 30
 
 
 def narrowed(config: Config, names: Sequence[str]) -> Config:
-    """To the destinations with these names, or to all."""
+    """Gives the config with only the named destinations, or with all if none is named."""
     chosen = list(map(config.destination, names)) or config.destinations.values()
     # One server's meeting must not reach another's channels, nor slip past its exclusions.
     if len({destination.source for destination in chosen}) > 1:
@@ -48,7 +48,7 @@ async def run(
     title: str,
     to: Sequence[str],
 ) -> bool:
-    """False if a signal stopped it."""
+    """Runs a relay for one link's session. Gives False if a signal stopped it."""
 
     async def relay_one(relay: Relay) -> bool:
         await join(relay, link, from_now, skips_start, title, to)
@@ -67,10 +67,10 @@ async def join(
     title: str = "",
     to: Sequence[str] = (),
 ) -> None:
-    """Returns when the link's session has ended and is delivered.
+    """Relays a link's session, and returns when it has ended and is delivered.
 
-    `from_now` gives up all that the source has not heard, and `skips_start` only this session's.
-    That is a person's answer, and None if nobody was asked.
+    `from_now` skips all that the source has not heard. `skips_start` skips only the start of this
+    session; it is a person's answer, or None if nobody was asked.
     `to` overrides `match` and `hours`.
     """
     await relay.start(from_now=from_now, all_sources=False)
@@ -131,8 +131,8 @@ async def deliver_changes(config: Config, is_settled: Callable[[], Awaitable[boo
 async def delivered(relay: Relay, meeting: Meeting | None, patience: float = math.inf) -> None:
     """Waits until `meeting` is shown whole or, without one, until nothing is left to send.
 
-    Raises once all who are behind are parked, or have been failing for `patience` seconds. A file
-    alone is not waited for long, since the next meeting may be waiting.
+    Raises once every worker that is behind is parked, or has been failing for `patience` seconds.
+    A failing attachment alone is not waited for long, since the next meeting may be waiting.
     """
     failing = 0.0
     while behind := [each for each in relay.workers.values() if _is_behind(each, meeting)]:

@@ -52,7 +52,7 @@ def require_key(config: Config) -> None:
 
 
 async def run(current: CurrentConfig, from_now: bool = False) -> None:
-    """The daemon proper: until a signal."""
+    """Runs the daemon until a signal stops it."""
     began = MACHINE.steady()
 
     async def relay_for_ever(relay: Relay) -> None:
@@ -64,7 +64,7 @@ async def run(current: CurrentConfig, from_now: bool = False) -> None:
         await relay.discover()
         if sharing:
             await sharing.look()
-        # Not again after a takeover, which is no stop on purpose.
+        # Nothing is skipped after a takeover, since that is not a stop on purpose.
         from_now = False
         _tune_garbage_collector()
         log.info("running", sources=len(relay.sources), destinations=len(relay.workers))
@@ -79,9 +79,9 @@ async def run_until_signal(
     current: CurrentConfig | None = None,
     brief: bool = False,
 ) -> T | None:
-    """None if a signal came first.
+    """Runs `work` with a relay and gives its result, or None if a signal came first.
 
-    Only with `current` is it a service, which listens, reloads and stands by for another replica.
+    Only with `current` does the process listen, reload and stand by for another replica.
     """
     location = config.store_location()
     if not brief and await asyncio.to_thread(is_held_briefly, location):
@@ -159,7 +159,7 @@ class _Daemon:
     async def serve(self, work: Callable[[Relay], Awaitable[T]]) -> T | None:
         taking = asyncio.ensure_future(self._take_store())
         if not await self._before_signal(taking):
-            # One that stands by for another replica stops nothing.
+            # A standby for another replica was relaying nothing, so it marks no stop.
             if self._current and self._lock.failure and self._signalled.result() != signal.SIGTERM:
                 self._lock.mark_unstored_stop()
             return None
@@ -212,7 +212,7 @@ class _Daemon:
             self._current.relay = relay
 
     async def _before_signal(self, task: asyncio.Future[Any], *others: asyncio.Future[Any]) -> bool:
-        """Whether `task` was the first to finish. If not, it is cancelled."""
+        """Waits for `task`, `others` or a signal. Tells whether `task` finished, or cancels it."""
         await asyncio.wait([task, self._signalled, *others], return_when=asyncio.FIRST_COMPLETED)
         return not task.cancel()
 
@@ -248,7 +248,7 @@ async def _count_time(lock: StoreLock) -> None:
 
 @functools.cache
 def _tune_garbage_collector() -> None:
-    """A full collection stops every meeting, so it is to be rare and to skip the libraries."""
+    """Makes full collections rare and has them skip the libraries, as each stalls all meetings."""
     gc.collect()
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)

@@ -28,7 +28,7 @@ from mojiokoshi_relay.util.wording import Words
 
 # A listener that has not failed for this long has connected.
 _WORKS_AFTER_SECONDS = 20
-# Sooner than an adapter gives up, since it does not know the readers' language.
+# We answer before an adapter gives up, since the adapter does not know the readers' language.
 _ANSWER_SECONDS = 1.8
 
 
@@ -39,7 +39,7 @@ class ReaderCommands:
         self._workers, self._store, self._clock, self._spawn = workers, store, clock, spawn
         self._connections: dict[str, asyncio.Task[None]] = {}
         self._listeners: dict[str, Worker] = {}
-        """By connection: whose adapter holds it."""
+        """The worker whose adapter holds each connection."""
 
     def opened(self, worker: Worker) -> None:
         connection = _connection(worker)
@@ -48,7 +48,7 @@ class ReaderCommands:
             self._connections[connection] = self._spawn(self._listen(connection))
 
     async def follow_workers(self) -> None:
-        """After a reload has stopped some: their connections close, or pass to another."""
+        """Closes the connections of workers that a reload stopped, or passes them to others."""
         for connection, listener in list(self._listeners.items()):
             if listener not in self._workers and (task := self._connections.get(connection)):
                 task.cancel()
@@ -157,7 +157,7 @@ def _status(db: Transaction, name: str, source: str, words: Words) -> str:
 
 
 def _address(worker: Worker) -> str | None:
-    """Until it has opened, as just after a reload, the one that it had."""
+    """Gives a worker's address or, until its channel opens (as after a reload), the stored one."""
     return worker.channel.address if worker.channel else worker.health.record.address
 
 

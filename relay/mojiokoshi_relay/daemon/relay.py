@@ -62,18 +62,18 @@ class Relay:
         observe_lag: Callable[[Destination, bool, float], None] = lambda *_: None,
         began: float | None = None,
     ) -> None:
-        """`began` is when the process did, on the steady clock. By default that is now."""
+        """Builds a relay. `began` is the process's start on the steady clock, by default now."""
         self.store = store
         self.keep_secret: KeepFor = partial(store.run, adapter_state.keep)
         self.units: dict[str, Unit] = {}
         self.sources: dict[str, Source] = {}
         self.workers: dict[str, Worker] = {}
         self.reload_asked = Wakeup()
-        """By another process."""
+        """The wakeup that is set when another process asks for a reload."""
         self.shares, self.share = False, EVERYTHING
-        """Whether other relays may run beside it, and what is then its own."""
+        """Whether other relays may run beside this relay, and which sources are then its own."""
         self.changing = asyncio.Lock()
-        """Held while the config or the share changes."""
+        """The lock that is held while the config or the share changes."""
         self.configs_differ, self._relay_count = False, 1
         self.config, self.connections, self._machine = config, connections, machine
         self._delivery = DeliveryContext(self._opened, observe_lag)
@@ -91,16 +91,16 @@ class Relay:
 
     @property
     def is_active(self) -> bool:
-        """One that shares and holds nothing is as good as a standby."""
+        """Whether this relay is active. A sharing relay that holds no source is a standby."""
         return bool(self.share.held) or not self.shares
 
     async def start(
         self, takes_commands: bool = True, from_now: bool = False, all_sources: bool = True
     ) -> None:
-        """Takes up what the store says is unfinished. Sessions come by `discover`, or a link.
+        """Starts the units and resumes unfinished meetings. New ones come by `discover` or a link.
 
-        "Now" was when the process began to wait for the store. Without `all_sources`, only those
-        that have a destination run.
+        `from_now` skips what was not heard before the process began to wait for the store. Without
+        `all_sources`, only the sources that have a destination run.
         """
         if takes_commands:
             self._pauses.listens_to = "everything" if all_sources else "a link"
@@ -129,7 +129,7 @@ class Relay:
     async def hold(
         self, share: Share, handed_over: Collection[str], skipped_ago: float | None
     ) -> None:
-        """Runs the sources of `share` alone. Readers get no notice for those `handed_over`."""
+        """Runs only the sources of `share`. Readers get no notice for the sources `handed_over`."""
         before, self.share = self.share, share
         self._source_names.update(share.others)
         if replace(before, others=share.others) == share:
@@ -151,7 +151,7 @@ class Relay:
             bucket.divide(relay_count)
 
     def note_stop(self, by_hand: bool) -> bool:
-        """Stores that a signal is stopping the relay. False if it was listening to nothing."""
+        """Stores that a signal is stopping the relay. Tells whether it was listening at all."""
         listened_to, self._pauses.listens_to = self._pauses.listens_to, "nothing"
         if by_hand and listened_to == "everything" and not self.shares and not self._is_settled:
             self.store.submit(controls.stop_every_source, "stopped")
@@ -182,7 +182,7 @@ class Relay:
 
     @property
     def _is_settled(self) -> bool:
-        """Whether every source has its unit, which it lacks for a moment in a start or a reload."""
+        """Whether every source has its unit. Some lack one during a start or a reload."""
         return self._discovering.is_set() and not self.changing.locked()
 
     async def _reload(self, config: Config) -> Reloaded:
@@ -215,12 +215,12 @@ class Relay:
             )
 
     def _note_exclusions(self, config: Config, speakers: list[StoredSpeaker] | None = None) -> None:
-        """They are committed before any meeting is loaded under `config`."""
+        """Stores the exclusions of `config`. They commit before any meeting is loaded under it."""
         self._exclusions.sources = exclusions.sources_of(config)
         self.store.submit(exclusions.note, config, self.store.relay, self._machine.wall, speakers)
 
     async def _claim(self, source: str) -> bool:
-        """For one of ours under its new name."""
+        """Claims a renamed source under its new name. Tells whether this relay now owns it."""
         if self.shares:
             taken = await self.store.run(holdings.take, self.store.relay, [source])
             self.share = replace(self.share, held=self.share.held.union(taken))
@@ -233,11 +233,11 @@ class Relay:
         return {name: each for name, each in wanted.items() if name not in self.units}
 
     async def _stop_outdated(self, wanted: Mapping[str, UnitConfig]) -> list[Unit]:
-        """Also stops the background work, until the next `_start`."""
-        # First, so that speech is still heard while a slow request ends.
+        """Stops and gives the outdated units. The background work stops too, until `_start`."""
+        # Sending stops first, so that speech is still heard while a slow request ends.
         await asyncio.gather(*(each.stop_sending() for each in self._outdated(wanted)))
         await self._background.stop()
-        # Asked again, since a person's change may have tied in another unit meanwhile.
+        # A person's change may meanwhile have made another unit share a meeting with these.
         stopping = self._outdated(wanted)
         await asyncio.gather(*(each.stop_sending() for each in stopping))
         await self._remove(stopping)
@@ -268,7 +268,10 @@ class Relay:
         skipped_ago: float | None = None,
         stopped: Collection[Unit] = (),
     ) -> None:
-        """With `skipped_ago`, what was not heard until that many seconds ago is never posted."""
+        """Builds and starts the units of `configs`, and the background work.
+
+        With `skipped_ago`, what was not heard until that many seconds ago is never posted.
+        """
         config, store = self.config, self.store
         self._pauses.destinations = {
             *config.destinations,
@@ -310,7 +313,7 @@ class Relay:
         units = await asyncio.gather(*(self._add(builder, *each) for each in configs.items()))
         if skipped_ago is not None:
             await asyncio.gather(*(each.source.pauses.skip_unheard(skipped_ago) for each in units))
-        # Only now, since skipping ends the holds of a restore.
+        # These are read after the skipping, since that ends the holds of a restore.
         unfinished = await store.run(transcripts.unfinished_sessions)
         for session in interrupted:
             if session.source in configs:
@@ -322,7 +325,7 @@ class Relay:
                 for unit in units
             )
         )
-        # Before anything is sent, since a backlog may hold words that are to be erased.
+        # This comes before any sending, since a backlog may hold words that are to be erased.
         if self.units:
             await self._background.start(self.config, self.share, context, self._renames)
         for unit in units:
@@ -383,7 +386,7 @@ class Relay:
                 self.sources[name].discovery.poll_now()
         self._polls_asked = changed.polls_asked
         for key, stop in changed.stops.items():
-            # At once, before any line of the same commit is offered to a feed.
+            # The stop applies before any line of the same commit is offered to a feed.
             if meeting := self._loaded.get(key):
                 meeting.stop_after(stop.last_line)
         self._background.note_controls(changed)

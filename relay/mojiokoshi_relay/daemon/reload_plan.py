@@ -10,7 +10,7 @@ from mojiokoshi_relay.meeting.meeting import Meeting
 def to_stop(
     units: Mapping[str, Unit], wanted: Mapping[str, UnitConfig], loaded: Collection[Meeting]
 ) -> list[Unit]:
-    """Those that have changed or left, and any that shares a meeting with one of them.
+    """Gives the units that have changed or left, and any unit that shares a meeting with them.
 
     A meeting is loaded afresh under the new config, and must never be in memory twice.
     """
@@ -26,7 +26,7 @@ def to_stop(
 
 
 def renamed(before: Mapping[str, UnitConfig], after: Mapping[str, UnitConfig]) -> dict[str, str]:
-    """By the name of each source that has left: the new one that is the same."""
+    """Gives the new name of each source that was renamed, by its former name."""
     left = {name: each for name, each in before.items() if name not in after}
     new = {name: each for name, each in after.items() if name not in before}
     found: dict[str, str] = {}
@@ -48,7 +48,10 @@ def _same_key(old: UnitConfig, new: UnitConfig) -> bool:
 
 
 def _same_destinations(old: UnitConfig, new: UnitConfig) -> bool:
-    """One without a key stands for no server, so a shared destination is enough."""
+    """Tells whether two sources have the same destinations.
+
+    A source without a key stands for no server, so one shared destination is enough for it.
+    """
     shared = old.destinations.keys() & new.destinations.keys()
     return bool(shared) and (
         old.destinations.keys() == new.destinations.keys() or not old.keys.api_key

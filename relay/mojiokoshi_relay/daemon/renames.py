@@ -1,4 +1,4 @@
-"""A destination is its channel: under a new name it keeps its pauses and its messages."""
+"""Knows a renamed destination by its channel, so that it keeps its pauses and its messages."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -26,7 +26,7 @@ class Renames:
         store: Store,
         share: Share,
     ) -> None:
-        """`stored` holds each destination's record from before this start."""
+        """Takes, as `stored`, each destination's record from before this start."""
         self._config, self._workers, self._sources, self._store = config, workers, sources, store
         self._share = share
         self._known = {*config.destinations, *config.left_out, *share.other_destinations}
@@ -39,7 +39,7 @@ class Renames:
             await self._store.run(renames.pass_on_unplaced_pauses, self._known, new)
 
     async def opened(self, worker: Worker, address: str) -> None:
-        """Returns before the worker sends anything."""
+        """Gives a worker what its channel had under former names, before it sends anything."""
         own = worker.health.record
         if own.address == address:
             return
@@ -49,13 +49,13 @@ class Renames:
                 await self._store.run(renames.pass_on_pauses, record.name, own.name, stays)
                 if not stays and address == record.address:
                     await self._take_over_from(record, worker)
-        # Last, so that all this is done again after a crash.
+        # The address is saved last, so that all this is done again after a crash.
         own.address, own.former_address = address, own.address
         self._records[own.name] = own
         worker.health.save()
 
     async def finish_moved(self, meeting_of: Callable[[Session], Awaitable[Meeting]]) -> None:
-        """A destination that has moved to another source ends its meetings with what was heard."""
+        """Ends the feeds of destinations that moved to another source, after what was heard."""
         for key, source, name in await self._store.run(renames.unfinished_feeds, self._share):
             worker = self._workers.get(name)
             if not worker or source not in self._config.sources.keys() - {
@@ -71,7 +71,7 @@ class Renames:
                     worker.add(meeting, record)
 
     async def wait_for_addresses(self) -> None:
-        """If a destination has left, waits a little to see whether another is the same."""
+        """Waits briefly, if a destination has left, to see whether another opens its channel."""
         if self._one_has_left:
             for _ in range(_OPENING_SECONDS * 10):
                 if not any(each.state == "starting" for each in self._unplaced):
@@ -79,7 +79,7 @@ class Renames:
                 await asyncio.sleep(0.1)
 
     def is_undecided(self, source: str) -> bool:
-        """Whether a destination of this source may yet prove to want the missed meetings."""
+        """Tells whether a destination of this source may yet prove to want the missed meetings."""
         own = (each for each in self._workers.values() if each.destination.source == source)
         in_time = asyncio.get_running_loop().time() < self._undecided_until
         return (
@@ -87,7 +87,7 @@ class Renames:
         )
 
     async def release_removed_destinations(self) -> None:
-        """Once, when no destination can still prove to be one that seems to have left."""
+        """Stops waiting for removed destinations, once none can prove to be only renamed."""
         if self._has_released or self._config.left_out:
             return
         if await self._store.run(renames.are_placed, self._known):

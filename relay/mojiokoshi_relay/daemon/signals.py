@@ -51,9 +51,9 @@ def stop_signals(stops_at_hangup: bool) -> Iterator[asyncio.Future[int]]:
     signalled: asyncio.Future[int] = loop.create_future()
 
     stop = functools.partial(note_signal, signalled)
-    # Not the loop's own handlers, which Windows lacks. SIGBREAK is Ctrl-Break there.
+    # Windows lacks the event loop's own signal handlers. SIGBREAK is Ctrl-Break there.
     numbers = [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGTERM)]
-    # Under nohup it is ignored, and stays so.
+    # Under nohup SIGHUP is ignored, and stays so.
     if (
         sys.platform != "win32"
         and stops_at_hangup

@@ -18,7 +18,7 @@ _LOOK_SECONDS = 1
 
 
 class Standby:
-    """Takes up its own file after each reload, so that a takeover brings no old config back."""
+    """A waiting relay. It reads its file at each reload, so a takeover restores no old config."""
 
     def __init__(self, current: CurrentConfig, lock: StoreLock) -> None:
         self.configs_differ = False
@@ -34,11 +34,11 @@ class Standby:
         finally:
             following.cancel()
         if self._has_waited:
-            # Not for long, since nothing renews the lease yet.
+            # The wait is short, since nothing renews the lease yet.
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._catch_up(), 2 * _LOOK_SECONDS)
             store.submit(lease.change_offer, store.relay, self._offer_now())
-        # One that loses its lease may miss a reload before it notices.
+        # A relay that loses its lease may miss a reload before it notices.
         self._has_waited, self.configs_differ = True, False
         return store
 
@@ -60,7 +60,7 @@ class Standby:
             if (newest := await self._lock.run(reloads.newest)) != self._seen:
                 before = _excluded(self._current.config)
                 await reload_and_answer(self._current)
-                # Only a change, or an older file would undo each removal on the active relay.
+                # Only a change is stored, or an older file would undo the active relay's removals.
                 if _excluded(config := self._current.config) != before:
                     await self._lock.run(exclusions.note, config, None)
                 self._seen, self._offer = newest, self._offer_now()

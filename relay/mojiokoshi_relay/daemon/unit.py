@@ -21,15 +21,18 @@ class UnitConfig:
     keys: SourceKeys
     destinations: dict[str, Destination] = field(compare=False)
     tables: dict[str, object]
-    """By destination: all of it but its adapter's class."""
+    """Each destination's whole config except its adapter's class, by name."""
     adapters: dict[str, object] = field(repr=False)
-    """By destination: what its adapter is made from."""
+    """What each destination's adapter is made from, by name."""
     zone: tzinfo
     api_key: str | None = field(repr=False)
 
 
 def unit_configs(config: Config, all_sources: bool = True) -> dict[str, UnitConfig]:
-    """By source. One without a destination takes links too, and so does a config with none."""
+    """Gives each source's unit config.
+
+    A source without a destination gets a unit to take links, and so does a config with no source.
+    """
     posting = [each.source for each in config.destinations.values()]
     names = [*posting, *(config.sources if all_sources else ())] or [LINK_SOURCE]
     return {name: _unit_config(config, name) for name in dict.fromkeys(names)}
@@ -39,7 +42,7 @@ def _unit_config(config: Config, name: str) -> UnitConfig:
     keys = config.sources.get(name) or SourceKeys()
     destinations = {each.name: each for each in config.destinations_of(name)}
     return UnitConfig(
-        # Only the web server reads that one.
+        # Only the web server reads `webhook_secret`, so a new one restarts no unit.
         keys.model_copy(update={"webhook_secret": None}),
         destinations,
         {key: vars(each) | {"adapter_class": None} for key, each in destinations.items()},
@@ -63,14 +66,14 @@ class Unit:
         self.name, self.config = source.health.record.name, config
         self.source, self.workers = source, workers
         self.spawn = tasks.spawn
-        """For whatever is to end with the unit."""
+        """The function that starts a task which ends with the unit."""
         self.discovers = False
-        """It has started in full."""
+        """Whether the unit has started in full, up to `run_discovery`."""
         self._tasks, self._discovery = tasks, Tasks()
         self._last_requests: list[asyncio.Task[bool]] = []
 
     def reuse_adapters(self, former: "Unit") -> None:
-        """Those that would be made the same. The console's knows what it has printed."""
+        """Reuses the adapters whose inputs are unchanged. The console's knows what it printed."""
         for name, worker in self.workers.items():
             if former.config.adapters.get(name) == self.config.adapters[name]:
                 worker.adapter = former.workers[name].adapter
@@ -104,7 +107,7 @@ class Unit:
         self.source.slots.suspend()
 
     async def stop_sending(self) -> None:
-        """Returns when no request is in flight. None follows, even if this is cancelled."""
+        """Waits until no request is in flight. No request follows, even if this is cancelled."""
         self._last_requests = self._last_requests or [
             asyncio.create_task(each.in_flight.acquire()) for each in self.workers.values()
         ]

@@ -30,7 +30,7 @@ class UnitBuilder:
     machine: MachineClocks
     records: Mapping[tuple[Kind, str], HealthRecord]
     stopped: Collection[Unit]
-    """Those whose place the new ones take."""
+    """The stopped units that the new units replace."""
 
     async def build(self, name: str, config: UnitConfig) -> Unit:
         store, clock, tasks = self.context.store, self._clock(name, config), Tasks()
@@ -46,14 +46,14 @@ class UnitBuilder:
             replace(self.context, spawn=tasks.spawn),
         )
         if config.keys.api_key is None:
-            # Also under `join`, so that a key which comes later counts as new.
+            # This applies under `join` too, so that a key which comes later counts as new.
             source.health.record.swept_at = None
         for worker in workers.values():
             _note_choice(worker, config, worked_until)
         return Unit(config, source, workers, tasks)
 
     def _worked_until(self, name: str, now: float) -> float:
-        """Until when the source may have been looking for meetings, if it was missing none."""
+        """Gives when the source may last have looked for meetings, or 0 if it was missing some."""
         record = self.records.get(("source", name))
         if not (record and record.state == "ok" and record.swept_at):
             return 0
@@ -61,7 +61,7 @@ class UnitBuilder:
 
     def _clock(self, name: str, config: UnitConfig) -> ServiceClock:
         for former in self.stopped:
-            # A new one would be a guess until the service answers again.
+            # A new clock would be a guess until the service answers again.
             if (former.name, former.config.keys.base_url) == (name, config.keys.base_url):
                 return former.source.clock
         stored = self.records.get(("source", name))
@@ -84,7 +84,7 @@ class UnitBuilder:
 
 
 def _note_choice(worker: Worker, config: UnitConfig, worked_until: float) -> None:
-    """A new key or filter must not fetch the meetings that the former one passed over."""
+    """Stores a destination's key and filter, so that new ones fetch no meeting skipped before."""
     record = worker.health.record
     choice = digest([config.api_key, config.keys.base_url, worker.destination.selection])
     if record.choice not in (None, choice):

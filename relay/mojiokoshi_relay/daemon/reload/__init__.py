@@ -1,1 +1,1 @@
-"""Taking up the config file again, while the relay runs."""
+"""Loads the config file again while the relay runs."""

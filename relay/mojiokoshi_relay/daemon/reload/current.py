@@ -1,4 +1,4 @@
-"""The config in force, and taking up its file again: in this process, and in the other relays."""
+"""The config in force, and the reloading of its file in this process and in the other relays."""
 
 import asyncio
 from collections.abc import Callable
@@ -37,19 +37,19 @@ class CurrentConfig:
     ) -> None:
         self.file = file
         self.config = config
-        """The one in force. Keys that need a restart have their running values."""
+        """The config in force. Keys that need a restart have their running values."""
         self.needs_restart: list[str] = []
-        """Those keys that differed in the file when it was last taken up."""
+        """The `RESTART_KEYS` whose values differed in the file when it was last read."""
         self.relay: Relay | None = None
-        """Set by the daemon while this process is the active one."""
+        """The running relay, which the daemon sets while this process is active."""
         self._on_change, self._reading = on_change, asyncio.Lock()
         self._at_start = _restart_values(config)
 
     async def reload(self, must_agree: bool = False) -> Reloaded:
-        """Has every relay on the store take up its file, and waits for those that are no standby.
+        """Has every relay on the store reload its file, and waits for the active relays.
 
         Raises `ConfigError` for a bad file, which changes nothing. Raises `FixNeeded` if no
-        relay could take it up, though this process then has. With `must_agree` it also raises if
+        relay could reload, though this process has read the file. With `must_agree` it raises if
         relays that share sources then have different configs.
         """
         await self._read()
@@ -67,12 +67,12 @@ class CurrentConfig:
         return await self._apply(self.relay)
 
     async def reload_here(self) -> Reloaded | None:
-        """In this process alone. None if it is not the active one."""
+        """Reloads the config in this process alone. Gives None if no relay is running here."""
         await self._read()
         return await self._apply(self.relay) if self.relay else None
 
     async def _read(self) -> None:
-        # One at a time, or an older reading could be the last to be put in force.
+        # Reads go one at a time, or an older reading could be the last to be put in force.
         async with self._reading:
             try:
                 read = await asyncio.to_thread(load, self.file)
@@ -106,6 +106,6 @@ def _restart_values(config: Config) -> dict[str, object]:
 
 
 def _require_agreement(db: Transaction) -> None:
-    """Another relay may read a copy of the file, and hold the very source that was changed."""
+    """Raises if the relays' configs differ, as when the changed source's holder reads a copy."""
     if len({each.config_digest for each in lease.offers(db).values()}) > 1:
         raise CONFIGS_DIFFER.error()

@@ -1,4 +1,4 @@
-"""SIGHUP reloads. But a terminal that closes sends it too, and then nobody would see us record."""
+"""Reloads on SIGHUP, but stops if it came from a closing terminal, so as not to record unseen."""
 
 import asyncio
 import contextlib
@@ -54,7 +54,7 @@ async def _reload(current: CurrentConfig) -> None:
     try:
         await current.reload()
     except ConfigError:
-        pass  # It is in the log, and a signal has nobody else to tell.
+        pass  # The mistake is in the log, and a signal has nobody else to tell.
     except FixNeeded as error:
         log.warning("no active relay has reloaded", cause=str(error), fix=error.fix)
 

@@ -15,7 +15,10 @@ log = structlog.get_logger()
 
 
 async def answer(relay: Relay, current: CurrentConfig | None) -> None:
-    """Without `current` it refuses, since such a relay runs only part of a config."""
+    """Answers each request for a reload, for as long as the relay runs.
+
+    Without `current` it refuses them, since such a relay runs only part of a config.
+    """
     while True:
         await relay.reload_asked.wait()
         if keys := await relay.store.run(reloads.waiting, relay.store.relay):
@@ -25,7 +28,7 @@ async def answer(relay: Relay, current: CurrentConfig | None) -> None:
 
 
 async def reload_and_answer(current: CurrentConfig) -> Reloaded | Refusal | None:
-    """None if this process is not, or no longer, the one to answer."""
+    """Reloads, and gives the answer to store. Gives None if no relay runs here, or it stops."""
     try:
         return await current.reload_here()
     except FixNeeded:

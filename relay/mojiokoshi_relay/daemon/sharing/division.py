@@ -14,14 +14,14 @@ class Group:
 
     sources: frozenset[str]
     relay: int
-    """The one that is to."""
+    """The relay that is to run the group."""
     able: Collection[int]
-    """Those whose config has the same of them as that one's."""
+    """The relays whose configs have the same sources of the group as that relay's config."""
     is_held: bool
 
 
 def divided(survey: Survey) -> list[Group]:
-    """As evenly as the groups allow, and with as few moves as it takes."""
+    """Divides the sources among the relays as evenly as the groups allow, with few moves."""
     loads = dict.fromkeys(survey.offers, 0)
     groups = []
     held_first = sorted(
@@ -39,7 +39,7 @@ def divided(survey: Survey) -> list[Group]:
 
 
 def to_run(relay: int, groups: Iterable[Group], survey: Survey) -> set[str]:
-    """What it is to hold now. A group comes to it only once every other relay has let go."""
+    """Gives the sources that `relay` is to hold now. It gains a group once no other holds any."""
     own = survey.offers[relay].sources
     return {
         source
@@ -52,7 +52,10 @@ def to_run(relay: int, groups: Iterable[Group], survey: Survey) -> set[str]:
 
 
 def share_of(relay: int, held: set[str], groups: Iterable[Group], survey: Survey) -> Share:
-    """Whoever holds the first source answers for those that have left, once all agree on them."""
+    """Gives the share of a relay that holds the sources `held`.
+
+    The holder of the first source also owns the removed sources, once all configs agree on names.
+    """
     own = survey.offers[relay]
     elsewhere = {name: key for name, key in survey.holders.items() if key != relay}
     other_destinations = {
@@ -89,7 +92,7 @@ def _tied(survey: Survey) -> set[frozenset[str]]:
                     users["shared", shared].add(name)
     for digest, names in keys.items():
         if digest and any(offered[name] < len(survey.offers) for name in names):
-            # It may be one source, that has been renamed in some of the configs.
+            # These may be one source that has been renamed in some of the configs.
             users["key", digest] = names
     for name, destination in survey.owed:
         if others := users.get(("destination", destination)):
@@ -112,7 +115,7 @@ def _placed(sources: frozenset[str], survey: Survey, loads: Mapping[int, int]) -
 
 
 def _best_move(groups: Iterable[Group], loads: Mapping[int, int]) -> tuple[Group, int] | None:
-    """One that evens the loads most. It disturbs a running source only if no other would do."""
+    """Gives the move that evens the loads most. A running group moves only if no other helps."""
     best, most = None, (False, 0)
     for group in groups:
         taker, size = min(group.able, key=lambda key: (loads[key], key)), len(group.sources)

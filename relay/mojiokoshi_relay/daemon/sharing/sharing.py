@@ -23,7 +23,10 @@ _SURVEY_SECONDS = 10
 
 class Sharing:
     def __init__(self, relay: Relay, skipped_ago: float | None = None) -> None:
-        """With `skipped_ago`, what was not heard until that many seconds ago is never posted."""
+        """Makes `relay` a sharing relay that holds no source yet.
+
+        With `skipped_ago`, what was not heard until that many seconds ago is never posted.
+        """
         self._relay, self._store, self._key = relay, relay.store, relay.store.relay
         self._leaving: set[str] = set()
         self._versions: dict[int, int] = {}
@@ -42,7 +45,7 @@ class Sharing:
             versions = await self._store.run(lease.versions, self._key)
             if versions != self._versions or self._loop.time() > self._survey_at:
                 survey = await self._store.run(holdings.survey)
-                # Or the store has kept us waiting for so long that we seem to be gone.
+                # Our offer is missing if the store kept us waiting so long that we seem gone.
                 if self._key in survey.offers:
                     own, offers = survey.offers[self._key], survey.offers.values()
                     self._relay.configs_differ = compare(own, offers, self._relay.configs_differ)
@@ -54,10 +57,10 @@ class Sharing:
                     self._survey_at = self._loop.time() + _SURVEY_SECONDS * is_settled
 
     async def _settle(self, survey: Survey) -> bool:
-        """Whether this relay now holds just what it is to."""
+        """Takes and hands over sources. Tells whether this relay now holds just what it should."""
         relay, groups = self._relay, division.divided(survey)
         wanted, held = division.to_run(self._key, groups, survey), relay.share.held
-        # One that has stopped sending goes, even if it has since fallen to us again.
+        # A source that has stopped sending is handed over, even if it is assigned to us again.
         self._leaving |= held - wanted
         going = await self._ready_to_go(groups)
         taken = (
@@ -76,7 +79,10 @@ class Sharing:
         return share.held == wanted and not self._leaving
 
     async def _ready_to_go(self, groups: Collection[division.Group]) -> set[str]:
-        """A group whose request is slow listens on, and holds up no other."""
+        """Stops the leaving sources' sending, and gives the sources that can be handed over now.
+
+        A group with a slow request keeps listening, and delays no other group.
+        """
         units = [unit for name, unit in self._relay.units.items() if name in self._leaving]
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_LOOK_SECONDS):
