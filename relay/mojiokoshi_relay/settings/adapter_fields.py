@@ -29,16 +29,16 @@ class Field(NamedTuple):
     label: str
     hint: str
     kind: Kind
-    """A "private" field is secret, but its adapter takes it only as plain text in the config."""
+    """The kind of input. A "private" field is secret, but must be plain text in the config."""
     required: bool
     default: str
     choices: dict[str, object]
     may_be_address: bool
-    """If so, changing it could send the saved secrets somewhere else."""
+    """Whether the field may be an address, whose change could send the saved secrets elsewhere."""
 
     @property
     def is_in_file_only(self) -> bool:
-        """Whether it names something on this computer, or has a shape that no form has."""
+        """Whether the field names something on this computer, or has a shape that no form has."""
         return self.kind in ("path", "other")
 
 
@@ -49,7 +49,7 @@ class _AnySchema(GenerateJsonSchema):
         return {}
 
     def emit_warning(self, kind: Any, detail: str) -> None:
-        """A default that JSON cannot hold is only left out."""
+        """Stays silent, since a default that JSON cannot hold is simply left out."""
 
 
 def fields_of(adapter: type[Adapter]) -> list[Field]:
@@ -76,7 +76,7 @@ def _field(name: str, info: FieldInfo, whole: Json) -> Field:
     choices = {spelled(value): value for each in types for value in _choices(each)}
     kind = "choice" if all(map(_choices, types)) else _kind(name.lower(), types, info.repr)
     default = "" if kind in ("secret", "private") else spelled(schema.get("default"))
-    # These two are not the schema's copies, which a `Text` could not be translated from.
+    # The label and the hint come from `info`, since the schema's copies cannot be translated.
     label, hint = info.title or in_words(key), info.description or ""
     may_be_address = schema.get("is_address", True)
     return Field(key, label, hint, kind, info.is_required(), default, choices, may_be_address)

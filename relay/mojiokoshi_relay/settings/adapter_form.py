@@ -1,4 +1,4 @@
-"""What the page may show of an adapter's settings, and what it may make of them."""
+"""What the page may show of an adapter's settings, and how a form may change them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,16 +13,16 @@ from mojiokoshi_relay.util.errors import UsageError
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.translation import Text, joined, listed
 
-# A password, a query or a long random part: such an address lets its reader in.
+# A password, a query or a long random part: such an address gives access to whoever reads it.
 _HOLDS_A_SECRET = re.compile(r"://.*([@?]|/[\w-]{20})")
 
 
 class Filled(NamedTuple):
     field: Field
     shown: str
-    """Never a secret."""
+    """The value that the form shows, which is never a secret."""
     hidden: bool
-    """Whether it is typed unseen, and stays as it is when it is left blank."""
+    """Whether the value is typed unseen, and stays as it is when it is left blank."""
     is_set: bool
 
 
@@ -39,7 +39,7 @@ def filled(fields: Sequence[Field], table: Table) -> list[Filled]:
 
 
 def applied(fields: Sequence[Field], table: Table, form: Mapping[str, str]) -> Table:
-    """`table` after the form, which has "set.KEY" for a value and "clear.KEY" to drop a secret."""
+    """Gives `table` with a form applied: "set.KEY" sets a value, "clear.KEY" drops a secret."""
     result, changed = dict(table), []
     for field, shown, _, _ in (before := filled(fields, table)):
         given = form.get(f"set.{field.key}", shown).replace("\r\n", "\n").strip()
@@ -62,7 +62,7 @@ def applied(fields: Sequence[Field], table: Table, form: Mapping[str, str]) -> T
 
 
 def from_interview(fields: Sequence[Field], answers: Mapping[str, Any]) -> Table:
-    """An interview may hand on what was typed, so it is held to the same rules as a form."""
+    """Gives an interview's answers as a table. They may be typed, so a form's rules apply."""
     kinds = {field.key: field.kind for field in fields}
     table = {key: value for key, value in answers.items() if value is not None}
     for key, value in table.items():
@@ -74,7 +74,7 @@ def from_interview(fields: Sequence[Field], answers: Mapping[str, Any]) -> Table
 
 
 def by_label(error: ConfigError, name: str, fields: Sequence[Field]) -> UsageError:
-    """The mistakes in what was typed for the destination `name`, each under its field's label."""
+    """Gives the mistakes in the form of the destination `name`, each under its field's label."""
     labels = {f"destinations.{name}.{field.key}": field.label for field in fields}
 
     def labelled(mistake: str) -> Text:

@@ -25,19 +25,19 @@ _SWITCHES = {"true": True, "false": False}
 
 
 def fields(destination: Destination) -> list[Field]:
-    """An adapter that is broken has none."""
+    """Gives the form fields of a destination's adapter. A broken adapter has none."""
     adapter = destination.adapter_class
     return fields_of(adapter) if isinstance(adapter, type) else []
 
 
 def channels(db: Transaction) -> dict[str, str | None]:
-    """How each one's adapter last described its channel."""
+    """Gives each destination's channel, as its adapter last described it."""
     records = health.all_records(db).items()
     return {name: each.channel for (kind, name), each in records if kind == "destination"}
 
 
 def selection(table: Table) -> dict[str, str]:
-    """As the form of `select` shows it."""
+    """Gives a destination's titles, hours and other match keys, as the form of `select` shows."""
     match = table.get("match", {})
     return {
         "titles": spelled(listed_values(match.get("title"))),
@@ -75,13 +75,13 @@ def select(name: str, form: Mapping[str, str]) -> Edit:
 
 
 def narrow(names: Iterable[str], form: Mapping[str, str]) -> list[Edit]:
-    """Gives them all the titles and the hours of `form`. A blank field changes nothing."""
+    """Sets the form's titles and hours on each named destination. A blank field changes nothing."""
     given = {key: form[key] for key in ("titles", "hours") if form.get(key, "").strip()}
     return [select(name, given) for name in names if given]
 
 
 def add(name: str, table: Table, form: Mapping[str, str]) -> Edit:
-    """`form` is as for `select`."""
+    """Adds a destination with the settings in `table`, and applies `form` as `select` does."""
     selected = select(name, form)
 
     def apply(document: Document) -> None:
@@ -94,7 +94,10 @@ def add(name: str, table: Table, form: Mapping[str, str]) -> Edit:
 
 
 def connect_anew(name: str, table: Table) -> Edit:
-    """Of its adapter's old settings only the switches stay, so no secret follows a new address."""
+    """Replaces a destination's adapter settings with `table`.
+
+    Only the old switches and common keys stay, so that no secret follows a new address.
+    """
 
     def apply(document: Document) -> None:
         old = destination_table(document, name)
@@ -106,7 +109,7 @@ def connect_anew(name: str, table: Table) -> Edit:
 
 
 async def typed_settings(seen: Snapshot, name: str, form: Mapping[str, str]) -> Edit:
-    """Its adapter's own. Checked first, since a wrong token would take a working one's place."""
+    """Tries a form's adapter settings and then sets them, so no bad token replaces a good one."""
     old = destination_table(seen.document, name)
     table = adapter_form.applied(fields(seen.config.destinations[name]), old, form)
     if "unchecked" not in form and table != old:
@@ -127,7 +130,7 @@ def remove(name: str) -> Edit:
 
 
 async def trial(name: str, table: Table, config: Config) -> list[check.Finding]:
-    """Of a table that has not been saved. Raises `UsageError` if it is not sound."""
+    """Checks a destination's table that is not saved yet. Raises `UsageError` if it is invalid."""
     alone = {"destinations": {name: {k: v for k, v in table.items() if k != "source"}}}
     try:
         destinations = (await asyncio.to_thread(parse, alone, config.folder)).destinations
@@ -139,6 +142,6 @@ async def trial(name: str, table: Table, config: Config) -> list[check.Finding]:
 
 
 async def findings(config: Config, name: str) -> list[check.Finding]:
-    """What `check` says of this one."""
+    """Gives what `check` finds for the destination `name`."""
     alone = replace(config, sources={}, destinations={name: config.destination(name)})
     return [each async for each in check.findings(alone) if each.subject == f"destination {name}"]

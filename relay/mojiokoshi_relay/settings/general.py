@@ -17,7 +17,7 @@ _MOST_DAYS = 36_500
 
 
 def fixed() -> dict[str, str]:
-    """The keys that the environment sets, each with its variable."""
+    """Gives the keys that the environment sets, each with its variable."""
     given = {name.upper(): name for name, value in os.environ.items() if unquoted(value)}
     return {key: given[name] for key in _KEYS if (name := f"MOJI_RELAY_{key.upper()}") in given}
 
@@ -28,7 +28,7 @@ def zones() -> list[str]:
 
 
 def set_keys(form: Mapping[str, str]) -> Edit:
-    """Of the keys that `form` has. A blank zone is this computer's."""
+    """Sets the general keys that `form` has. A blank time zone means this computer's zone."""
     values: dict[str, object] = {key: form[key].strip() for key in _KEYS if key in form}
     for key, variable in fixed().items():
         if key in values:

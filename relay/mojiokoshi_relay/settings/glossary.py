@@ -1,4 +1,4 @@
-"""A source's glossary, mark words and speakers."""
+"""Edits a source's glossary and mark words, and reads glossary rows that a person pasted."""
 
 import csv
 import io
@@ -24,14 +24,14 @@ def glossary_entries(given: Mapping[str, str]) -> dict[str, str]:
 
 
 def meanings(document: Document, source: str, words: Iterable[str]) -> dict[str, str]:
-    """What the glossary makes of those of `words` that it has."""
+    """Gives the glossary's meaning for each of `words` that it has."""
     glossary = parse_glossary(source_table(document, source).get("glossary", {}))
     known = {folded(old): new for old, new in glossary.items()}
     return {word: known[key] for word in words if (key := folded(word)) in known}
 
 
 def add_to_glossary(source: str, entries: Mapping[str, str]) -> Edit:
-    """A word that it has already gets the new meaning. An empty meaning drops the word."""
+    """Adds entries, or gives a known word a new meaning. An empty meaning drops it from speech."""
     cleaned = glossary_entries(entries)
 
     def apply(document: Document) -> None:
@@ -50,7 +50,7 @@ def remove_from_glossary(source: str, old: str) -> Edit:
 
 
 def take_back(quotes: Iterable[Quote]) -> Edit:
-    """Each entry becomes what it was before its replacement, unless it has been changed since."""
+    """Restores each entry to what it was before its replacement, unless it has changed since."""
 
     def apply(document: Document) -> None:
         for source, old, new, former in quotes:
@@ -65,13 +65,13 @@ def take_back(quotes: Iterable[Quote]) -> Edit:
 
 
 def found_in(glossary: Mapping[str, str], sought: str) -> list[tuple[str, str]]:
-    """The newest first."""
+    """Gives the glossary's entries that contain `sought`, newest first."""
     part = searchable(sought.strip())
     return [x for x in reversed(list(glossary.items())) if part in searchable("\n".join(x))]
 
 
 def set_mark_words(source: str, form: Mapping[str, str]) -> Edit:
-    """`form` has each mark's words, one a line."""
+    """Sets a source's mark words from `form`, which has each mark's words, one on each line."""
     marks: dict[str, str] = {}
     words: dict[str, list[str]] = {mark: [] for mark in MARKS}
     for mark in MARKS:
@@ -108,11 +108,14 @@ _STRAY_QUOTE = Problem(
 # Room for a full glossary with blank rows between its entries.
 _MOST_ROWS = 10 * MOST_ENTRIES
 _Rows = list[tuple[int, list[str]]]
-"""Those that are not blank, each with its number."""
+"""The pasted rows that are not blank, each with its number."""
 
 
 def glossary_rows(pasted: str, without_first: bool = False) -> dict[str, str]:
-    """All of them, or a refusal that names the row. A blank cell on the right drops its word."""
+    """Gives the entries of all pasted rows, or raises an error that names the bad row.
+
+    A blank cell on the right drops its word from speech.
+    """
     rows = _rows(pasted)
     if without_first and _has_odd_heading(rows):
         rows, without_first = rows[1:], False
@@ -133,7 +136,7 @@ def glossary_rows(pasted: str, without_first: bool = False) -> dict[str, str]:
 
 
 def odd_heading(pasted: str) -> str:
-    """The first row, if it can only be a heading: the rest are taken only without it."""
+    """Gives the first row if the other rows can be read only without it, and "" otherwise."""
     return _shown(rows[0][1]) if _has_odd_heading(rows := _rows(pasted)) else ""
 
 

@@ -31,7 +31,7 @@ def ordered_adapters() -> dict[str, type[Adapter]]:
 
 
 def offered_adapters() -> dict[str, type[Adapter]]:
-    """Those that can ask for their settings, or need none."""
+    """Gives the adapters that can ask for their settings, or need none."""
     return {
         name: each
         for name, each in ordered_adapters().items()

@@ -25,11 +25,11 @@ class Logins:
         return self._made[key]
 
     def keep(self, tables: Iterable[Mapping[str, Any]]) -> None:
-        """Spares those whose tokens are in these settings."""
+        """Keeps the logins whose tokens are in these settings from being ended."""
         self._saved += [x for table in tables for x in table.values() if isinstance(x, Secret)]
 
     async def end_others(self) -> None:
-        """A platform that does not answer keeps its login, which nobody has the token of."""
+        """Ends the unsaved logins. A platform that does not answer keeps one with a lost token."""
         made, self._made = self._made.values(), {}
         if unsaved := [each for each in made if each.token not in self._saved]:
             async with open_connections() as connections:
@@ -38,6 +38,6 @@ class Logins:
                 await asyncio.gather(*timed, return_exceptions=True)
 
     def end_others_soon(self) -> None:
-        """Does the same in the background, so that a slow platform holds up no screen."""
+        """Runs `end_others` in the background, so that a slow platform holds up no screen."""
         if self._made:
             _logging_out.spawn(self.end_others())

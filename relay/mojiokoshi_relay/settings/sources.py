@@ -20,7 +20,10 @@ from mojiokoshi_relay.util.translation import Text, listed
 
 
 async def typed_key(form: Mapping[str, str]) -> SourceKeys:
-    """From "key" and "url". An address is only set with a key, so no saved key follows it."""
+    """Reads a form's "key" and "url" and, unless the form has "unchecked", tries them.
+
+    An address is set only with a key, so that no saved key goes to a new address.
+    """
     secret = typed.secret(form.get("key", ""), Text("API key"))
     address = normalised(form.get("url", "")[: typed.LONGEST_ANSWER]) or DEFAULT_BASE_URL
     try:
@@ -30,7 +33,7 @@ async def typed_key(form: Mapping[str, str]) -> SourceKeys:
     if "unchecked" not in form:
         try:
             async with open_connections() as connections:
-                # What it cannot read of a session says nothing of the key.
+                # An unreadable session says nothing about the key, so it is ignored.
                 await recent_titles(keys, connections, lambda _: None)
         except RelayError as error:
             raise problems.UNCHECKED.mistake(
@@ -45,7 +48,7 @@ def set_key(name: str, keys: SourceKeys) -> Edit:
         table["api_key"] = keys.api_key
         if table.get("base_url", DEFAULT_BASE_URL).strip().rstrip("/") != keys.base_url:
             put(table, "base_url", None if keys.base_url == DEFAULT_BASE_URL else keys.base_url)
-            # It was the old service's.
+            # That URL belonged to the old service.
             table.pop("subscribe_url", None)
 
     return apply
@@ -56,7 +59,7 @@ def remove_key(name: str) -> Edit:
 
 
 def add(name: str, keys: SourceKeys) -> Edit:
-    """The destinations that there are stay with the source that they have."""
+    """Adds a source. The existing destinations stay with the source that they have."""
 
     def apply(document: Document) -> None:
         sources = document.setdefault("sources", {})
@@ -84,7 +87,7 @@ def remove(name: str) -> Edit:
 
 
 async def findings(config: Config, name: str) -> list[check.Finding]:
-    """What `check` says of this one."""
+    """Gives what `check` finds for the source `name`."""
     if name not in config.sources:
         raise problems.NO_SOURCE.mistake(name=name)
     alone = replace(config, sources={name: config.sources[name]}, destinations={})

@@ -51,7 +51,7 @@ def exclude_speaker(source: str, known: str, excluded: bool = True) -> Edit:
 
 
 def _keep_excluded(source: Table, known: str) -> None:
-    """One who is excluded by the name that they were given must stay so when it changes."""
+    """Keeps a speaker excluded when the given name by which they are excluded changes."""
     listed = listed_values(source.get("exclude_speakers"))
     excluded = list(map(str, listed))
     names = {key: str(name) for key, name in source.get("speaker_names", {}).items()}

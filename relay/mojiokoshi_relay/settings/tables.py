@@ -10,7 +10,10 @@ Table = dict[str, Any]
 
 
 def source_table(document: Document, name: str) -> Table:
-    """An only source answers to any name, since every meeting is its. It is made if need be."""
+    """Gives a source's table, and makes one if the config has no source.
+
+    An only source matches any name, since every meeting belongs to it.
+    """
     sources: dict[str, Table] = document.setdefault("sources", {})
     if not sources:
         sources[FIRST_SOURCE] = {}
@@ -29,12 +32,12 @@ def destination_table(document: Document, name: str) -> Table:
 
 
 def listed_values(given: object) -> list[Any]:
-    """A key that takes a list takes one value too."""
+    """Gives a key's value as a list, since a key that takes a list also takes a single value."""
     return [] if given is None else list(given) if isinstance(given, list) else [given]
 
 
 def put(table: Table, key: str, value: object) -> None:
-    """An empty value takes the key out. One that means the same leaves it as it is written."""
+    """Sets a key, or removes it for an empty value. An equivalent value stays as it is written."""
     if value is None or value in ("", [], {}):
         table.pop(key, None)
     elif not isinstance(value, list) or value != list(map(str, listed_values(table.get(key)))):
@@ -42,7 +45,7 @@ def put(table: Table, key: str, value: object) -> None:
 
 
 def merge_entries(table: Table, entries: Mapping[str, str], same: Callable[[str], str]) -> None:
-    """An entry keeps the spelling and the place that it has."""
+    """Merges `entries` into `table`. An existing entry keeps its spelling and its place."""
     spellings = {same(key): key for key in table}
     for key, value in entries.items():
         table[spellings.setdefault(same(key), key)] = value

@@ -1,4 +1,4 @@
-"""What a person typed into a field, made clean."""
+"""Cleans and checks what a person typed into a field."""
 
 import re
 
@@ -17,7 +17,7 @@ _SPOKEN_TIME = re.compile(r"(\d\d?)時(?:(\d\d?)分|(半))?")
 
 
 def word(typed: str, what: str, most: int = LONGEST_WORD, optional: bool = False) -> str:
-    """`what` is the field's label."""
+    """Gives the typed text as one clean line. `what` is the field's label, for errors."""
     if len(typed := typed.strip()) > most:
         raise problems.OVERLONG.mistake(what=what, most=most)
     if not (text := one_line(clean(typed))) and not optional:
@@ -26,7 +26,7 @@ def word(typed: str, what: str, most: int = LONGEST_WORD, optional: bool = False
 
 
 def lines(typed: str, what: str, most: int = _MOST_LINES) -> list[str]:
-    """One entry a line, or a cell. Blank and repeated ones are left out."""
+    """Gives one entry for each typed line or cell, without blank and repeated entries."""
     given = dict.fromkeys(filter(None, map(str.strip, re.split(r"[\r\n\t]+", typed))))
     if len(given) > most:
         raise problems.TOO_MANY.mistake(what=what, most=most)
@@ -34,7 +34,7 @@ def lines(typed: str, what: str, most: int = _MOST_LINES) -> list[str]:
 
 
 def number(typed: str, what: str, unit: str = "") -> int | float:
-    """`unit` is a pattern for the field's own unit, which may follow. Any other is refused."""
+    """Reads a number, which only a unit that matches the pattern `unit` may follow."""
     if not (found := re.fullmatch(rf"({_NUMBER})\s*(?:{unit})?", caseless(typed[:100]).strip())):
         raise problems.NOT_A_NUMBER.mistake(what=what)
     text = found[1].replace(",", "")
@@ -42,7 +42,7 @@ def number(typed: str, what: str, unit: str = "") -> int | float:
 
 
 def hours(typed: str) -> str:
-    """Days and hours, with times such as 9時半から18時まで written as the config has them."""
+    """Rewrites times such as 9時半から18時まで in typed days and hours as the config has them."""
 
     def clock_time(found: re.Match[str]) -> str:
         return f"{found[1]}:{30 if found[3] else int(found[2] or 0):02}"
@@ -58,10 +58,10 @@ def secret(typed: str, what: str) -> Secret:
     try:
         return Secret(Secret(typed).reveal())
     except FixNeeded:
-        # Its own words would send the person to the config.
+        # That error's own wording would send the person to the config file.
         raise problems.ODD_SECRET.mistake(what=what) from None
 
 
 def name(typed: str) -> str:
-    """Of a new source or destination, in the form that a command would look for."""
+    """Gives a new source's or destination's name, in the form that a command would look for."""
     return word(normalised(word(typed, Text("Name"), 40)), Text("Name"))
