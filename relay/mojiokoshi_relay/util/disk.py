@@ -26,8 +26,8 @@ def is_lack_of_room(error: BaseException) -> bool:
 
 
 def shortage(file: Path) -> str | None:
-    """The system's words, if there is no room to write beside `file`."""
-    # Only a write tells of room, since quotas do not show as use.
+    """Gives the system's error text if there is no room to write beside `file`, or else None."""
+    # Only a write shows whether there is room, since free space does not reflect quotas.
     try:
         with tempfile.TemporaryFile(dir=nearest_folder(file)) as probe:
             # Random, since a file system may compress zeros away.
@@ -40,12 +40,12 @@ def shortage(file: Path) -> str | None:
 
 
 def nearest_folder(file: Path) -> Path:
-    """The closest of its parents that exists."""
+    """Gives the closest parent folder of `file` that exists."""
     return next(filter(os.path.exists, Path(os.path.realpath(file)).parents), file)
 
 
 def can_write(file: Path) -> bool:
-    """Whether the file could be made or changed, found out without making it."""
+    """Tells whether the file could be made or changed, without making it."""
     if os.path.exists(file):
         return file.is_file() and os.access(file, os.W_OK)
     folder = nearest_folder(file)
@@ -53,7 +53,7 @@ def can_write(file: Path) -> bool:
 
 
 def write_whole(file: Path, data: bytes, last_check: Callable[[], None] = lambda: None) -> None:
-    """Puts `data` in the place of the file, which stays as it was if that or `last_check` fails.
+    """Replaces the file with `data`. The file stays as it was if the write or `last_check` fails.
 
     A file that is mounted by itself cannot be replaced, nor can one in a read-only folder. Those
     are written in place.
@@ -106,7 +106,7 @@ def _write_in_place(file: Path, data: bytes) -> None:
 
 
 def _overwrite(file: Path, data: bytes) -> None:
-    # It is not emptied first, so a full disk still has room for what it held.
+    # The file is not emptied first, so a full disk still has room for its old content.
     with file.open("r+b") as stream:
         stream.write(data)
         stream.truncate()
@@ -114,7 +114,7 @@ def _overwrite(file: Path, data: bytes) -> None:
 
 
 def _names_descriptor(file: Path) -> bool:
-    """Whether it leads to a file that this process has open, as /dev/stdout does."""
+    """Tells whether the path leads to a file that this process has open, as /dev/stdout does."""
     if os.path.realpath(file.parent) == os.path.realpath("/dev/fd"):
         return True
     return file.is_symlink() and _names_descriptor(file.parent / file.readlink())

@@ -21,9 +21,9 @@ class RelayError(Exception):
 
 
 class FixNeeded(RelayError):
-    """Nothing will work until a person does what `fix` says.
+    """A failure that lasts until a person does what `fix` says.
 
-    It is tried again now and then, or, with `retry=False`, only when one of its secrets changes.
+    The work is retried now and then or, with `retry=False`, only when one of its secrets changes.
     """
 
     _problem: "Problem | None" = None
@@ -84,7 +84,7 @@ class Problem(NamedTuple):
 
 
 def problem_of(error: RelayError | UsageError, usual_fix: str = "") -> Problem:
-    """An adapter's error has only its plain text."""
+    """Gives the `Problem` behind an error, or wraps the text of an error that has none."""
     fix = error.fix if isinstance(error, FixNeeded) else usual_fix
     plain = Problem("{cause}", "{fix}", {"cause": str(error), "fix": fix})
     return getattr(error, "_problem", None) or plain
@@ -96,7 +96,7 @@ def explained(problem: Problem | RelayError) -> str:
 
 
 def described(error: Exception) -> str:
-    """A text that is safe to keep, whatever was raised."""
+    """Describes any error in a text that is safe to log and to store."""
     return str(error) if isinstance(error, RelayError) else unexpected(error)
 
 
@@ -105,7 +105,7 @@ def unexpected(error: BaseException) -> str:
 
 
 def type_and_place(error: BaseException) -> str:
-    """All that may be told of a bug. Its text could quote speech or a secret."""
+    """Gives an error's type, file and line, but not its text, which may hold speech or a secret."""
     place = "".join(
         f" at {Path(frame.filename).name}:{frame.lineno}"
         for frame in traceback.extract_tb(error.__traceback__)[-1:]

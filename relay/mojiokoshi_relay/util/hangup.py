@@ -1,4 +1,4 @@
-"""Keeps a SIGHUP that comes while the relay starts. It imports little, so that it acts early."""
+"""Remembers a SIGHUP that comes while the relay starts. It imports little, so it can act early."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ class KeptHangup:
     def __init__(self) -> None:
         self.came = False
         self.ends_with_terminal = False
-        """Found out now, since a terminal that closes during the start leaves no trace."""
+        """Whether SIGHUP means stop. It is set now, since a closed terminal leaves no trace."""
         if sys.platform != "win32":
             under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
             self.ends_with_terminal = has_terminal() and not under_nohup

@@ -1,4 +1,4 @@
-"""The log, for modules that `pause` imports. It logs nothing, and structlog is slow to import."""
+"""A log that imports structlog, which is slow, at first use. `pause` never logs, so skips it."""
 
 from typing import Any
 

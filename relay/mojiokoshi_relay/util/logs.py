@@ -22,7 +22,7 @@ def configure(level: str, form: str, adapter_packages: Collection[str]) -> None:
         renderer = structlog.processors.JSONRenderer(ensure_ascii=False)
     else:
         stamper = structlog.processors.TimeStamper("%Y-%m-%d %H:%M:%S", utc=False)
-        # On Windows its colours need another package.
+        # On Windows, structlog needs another package for colours.
         colors = sys.stderr.isatty() and sys.platform != "win32"
         renderer = structlog.dev.ConsoleRenderer(colors=colors, sort_keys=False)
     structlog.configure(
@@ -38,7 +38,7 @@ def configure(level: str, form: str, adapter_packages: Collection[str]) -> None:
 
 class _Output:
     def msg(self, line: str) -> None:
-        # The log may lie on the very disk that is full, and must not take the relay down.
+        # The log may be on a full disk, and a failed write must not stop the relay.
         with contextlib.suppress(OSError):
             sys.stderr.write(f"{line}\n")
             sys.stderr.flush()
@@ -47,7 +47,10 @@ class _Output:
 
 
 class _Bridge(logging.Handler):
-    """Libraries log URLs, frames and bodies, so only an adapter's records keep their text."""
+    """Passes `logging` records to structlog.
+
+    Only an adapter's records keep their text, since libraries log URLs, frames and bodies.
+    """
 
     def __init__(self, adapter_packages: Collection[str]) -> None:
         super().__init__()

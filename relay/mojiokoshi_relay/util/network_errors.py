@@ -20,12 +20,12 @@ class ProxyRefused(OSError):
 
 
 def diagnose(error: Exception, proxied: bool) -> None:
-    """Puts the cause and its fix on the error, where adapters, which cannot import this, look."""
+    """Sets `error.diagnosis` to the cause and its fix, for adapters, which cannot import this."""
     vars(error)["diagnosis"] = _diagnosis(error, proxied)
 
 
 def diagnosis(error: Exception) -> str:
-    """Safe to keep, unlike the error's own text, which can quote a header or a proxy's URL."""
+    """Gives the cause and its fix. The error's own text could quote a header or a proxy's URL."""
     return vars(error).get("diagnosis") or _diagnosis(error, proxied=False)
 
 
@@ -98,7 +98,7 @@ def _bad_certificate(error: ssl.SSLCertVerificationError) -> str:
         )
     if code in (_OTHER_HOST, _OTHER_ADDRESS):
         return Text("the certificate is for another host; use the name that it was issued for")
-    # OpenSSL's own fixed words.
+    # The message is one of OpenSSL's fixed texts, so it is safe to show.
     why = getattr(error, "verify_message", "no reason")
     cause = Text("the certificate is not trusted ({why})", why=why)
     if (file := os.environ.get("SSL_CERT_FILE")) and not os.access(file, os.R_OK):

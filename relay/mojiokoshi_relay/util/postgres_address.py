@@ -9,5 +9,5 @@ _PAIRS = re.compile(
 
 
 def is_postgres_address(text: str) -> bool:
-    """Whether it has either form that `psql` takes: a URL, or pairs like `host=db dbname=relay`."""
+    """Tells whether `text` is an address that `psql` takes: a URL, or pairs like `host=db`."""
     return bool(_URL.match(text) or _PAIRS.match(text))

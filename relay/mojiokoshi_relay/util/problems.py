@@ -1,4 +1,4 @@
-"""Problems that a person has to mend. Those of one form or config key are kept beside it."""
+"""Problems that a person has to mend. Those of a single form or key are defined beside its code."""
 
 from mojiokoshi_relay.util.errors import Problem as P
 from mojiokoshi_relay.util.translation import Text

@@ -1,4 +1,4 @@
-"""Which proxy a connection takes. The libraries each read the variables in a way of their own."""
+"""Chooses a connection's proxy, since each library reads the proxy variables in its own way."""
 
 import os
 import re
@@ -17,7 +17,7 @@ _PROXY = re.compile(r"(?:([A-Za-z0-9]+)://)?(?:([^:]*)(?::(.*))?@)?([^@]*)", re.
 
 
 class Proxies:
-    """As the environment has them now. Raises `FixNeeded` if one cannot be used."""
+    """The proxies that the environment names now. Raises `FixNeeded` if a proxy cannot be used."""
 
     def __init__(self) -> None:
         given = urllib.request.getproxies()
@@ -30,7 +30,7 @@ class Proxies:
             if (proxy := given.get(scheme) or given.get("all"))
         }
         self._exempt_ranges = _ranges(exempted)
-        # The answer takes longer than a request does.
+        # The look-up is cached, since it takes longer than a request does.
         self._is_exempt = lru_cache(self._look_up)
 
     def choose(self, url: URL) -> URL | None:
@@ -46,11 +46,11 @@ class Proxies:
 
 
 def exempt(host: str) -> None:
-    """Adds to NO_PROXY. "*" stands for every host."""
+    """Adds `host` to NO_PROXY. "*" stands for every host."""
     given = urllib.request.getproxies()
     exempted = given.pop("no", "")
     if given:
-        # Once any is in the environment, those of Windows' and macOS's own settings are ignored.
+        # Any proxy variable hides Windows' and macOS's own settings, so those are copied too.
         os.environ.update({f"{scheme}_proxy": url for scheme, url in given.items()})
         os.environ["no_proxy"] = f"{exempted},{host}"
 
@@ -72,9 +72,9 @@ def _usable(proxy: str) -> URL:
         url = URL(f"{scheme or 'http'}://{place}")
     except ValueError:
         url = URL()
-    # What HTTP's basic log-in cannot carry, or the two libraries would encode differently.
+    # Basic auth allows no colon in a user, and aiohttp and websockets encode only ASCII alike.
     can_log_in = ":" not in user and (user + password).isascii()
     if url.scheme not in ("http", "https") or not url.host or not can_log_in:
-        # Not the URL, which may hold a password.
+        # The error leaves out the URL, which may hold a password.
         raise problems.BAD_PROXY.error()
     return url.origin().with_user(user).with_password(password) if user else url.origin()

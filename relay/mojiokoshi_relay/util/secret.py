@@ -32,21 +32,21 @@ _PASTED_SECRET = re.compile(
 
 
 def unquoted(text: str) -> str:
-    """Trimmed, and without the quotes that Docker's env files and Windows' `set` keep."""
+    """Trims the text, and removes the quotes that Docker's env files and Windows' `set` keep."""
     text = text.strip()
     return text[1:-1].strip() if len(text) > 1 and text[0] + text[-1] in _QUOTES else text
 
 
 @dataclass(frozen=True)
 class Secret:
-    """Read at each `reveal`, so that a mended file takes effect without a restart."""
+    """A secret setting. It is read at each `reveal`, so a mended file needs no restart."""
 
     _value: str = field(default="", repr=False)
     _env: str | None = None
     _file: Path | None = None
 
     def reveal(self) -> str:
-        """The value, trimmed and unquoted. Raises `NeedsOperator` if it cannot be had."""
+        """Gives the value, trimmed and unquoted. Raises `NeedsOperator` if it is unusable."""
         if self._file is not None:
             value, place = _read(self._file), Text("the file {file}", file=self._file)
         elif self._env is not None:
@@ -101,7 +101,7 @@ def _from_config(given: object, info: ValidationInfo) -> Secret:
         case str() if given.strip():
             return Secret(given)
         case {"env": str(name), **rest} if not rest:
-            # Its name is shown in errors, so a secret pasted here by mistake must not pass.
+            # The name is shown in errors, so a secret pasted here by mistake must not pass.
             name = name.strip()
             if not name.isidentifier() or (_is_pasted(name) and name not in os.environ):
                 raise ValueError(

@@ -42,7 +42,7 @@ _BY_WORDS: dict[str, Text] = {
 
 
 def system_words(error: BaseException) -> str:
-    """Why a call failed. Words that are not known here stay as the system gave them."""
+    """Says why a system or SQLite call failed. Unknown words stay as the system gave them."""
     if not isinstance(error, OSError):
         return _BY_WORDS.get(str(error), str(error))
     # A failed look-up of a name is numbered in a series of its own.

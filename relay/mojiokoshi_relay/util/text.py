@@ -9,7 +9,7 @@ import regex
 _BREAKS = regex.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")
 # Controls can drive a terminal, and direction overrides can disguise who said what.
 _UNSAFE = regex.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# Beside those that Unicode calls ignorable: lone accents, and three signs that are drawn blank.
+# Invisible are spaces, what Unicode calls ignorable, lone accents, and three signs drawn blank.
 _VISIBLE = regex.compile(r"[^\s\p{Default_Ignorable_Code_Point}\p{M}\p{Cf}\u2800\ufffc\U0001d159]")
 # For each flag in a row, \X alone would count all the flags before it.
 _GRAPHEME = regex.compile(r"\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})|\X")
@@ -34,21 +34,21 @@ _LOOK_ALIKE = regex.compile(f"[{''.join(_USUAL_SIGN)}]")
 
 
 def clean(text: str) -> str:
-    """Trimmed and without controls. Empty if there is nothing to see."""
+    """Trims the text and removes control characters. Gives "" if nothing in it is visible."""
     if not text.isprintable():
         text = _UNSAFE.sub("", _BREAKS.sub("\n", text))
     return text.strip() if _VISIBLE.search(text) else ""
 
 
 def one_line(text: str) -> str:
-    """A line break inside speech could pass for another speaker's line."""
+    """Joins the text's lines, since a break in speech could pass for another speaker's line."""
     if "\n" not in text:
         return text
     return " ".join(filter(None, map(str.strip, text.split("\n"))))
 
 
 def short_name(text: str, most: int = 100) -> str:
-    """A name or a title, on one line of at most `most` characters."""
+    """Cleans a name or a title, and cuts it to one line of at most `most` characters."""
     text = one_line(clean(text))
     if len(text) <= most:
         return text
@@ -56,22 +56,22 @@ def short_name(text: str, most: int = 100) -> str:
 
 
 def normalised(text: str) -> str:
-    """Full-width and half-width spellings compare equal."""
+    """Trims and normalises the text, so that full-width and half-width spellings compare equal."""
     return _nfkc(text).strip()
 
 
 def caseless(text: str) -> str:
-    """Neither width nor letter case counts."""
+    """Gives a form for comparing that ignores width and letter case."""
     return _nfkc(text).casefold()
 
 
 def folded(text: str) -> str:
-    """Neither width nor letter case counts, and signs that look alike are the same."""
+    """Gives a form for comparing that ignores width, case, and which look-alike sign is used."""
     return _LOOK_ALIKE.sub(lambda found: _USUAL_SIGN[found[0]], caseless(text))
 
 
 def searchable(text: str) -> str:
-    """As `folded`, and katakana is the same as hiragana. It is only for searches."""
+    """Folds the text as `folded` does, and turns katakana into hiragana. Only searches use it."""
     return folded(text).translate(_HIRAGANA)
 
 
@@ -84,7 +84,7 @@ def fitting_length(text: str, fits: Callable[[str], bool]) -> int:
 
 
 def longest_start(text: str, fits: Callable[[str], bool]) -> str:
-    """All of `text` if it fits; else cut at a sentence end, a space, or between graphemes."""
+    """Gives all of `text` if it fits, or else cuts it at a sentence end, a space or a grapheme."""
     if fits(text):
         return text
     most = fitting_length(text, fits)

@@ -14,10 +14,11 @@ LOCALES = Path(__file__).with_name("locale")
 
 
 class Text(str):
-    """Its English, as logs and JSON keep it, which remembers how it was made.
+    """An English string that remembers its template and values, so that it can be translated.
 
-    `template` is the catalogue's key, with a {name} for each value. A value may be a `Text` too.
-    Whatever joins or slices it gets plain English, so a longer text is another `Text`.
+    Logs and JSON keep the English. `template` is the catalogue's key, with a {name} for each value.
+    A value may be a `Text` too. Joining or slicing gives plain English, so make a longer text as
+    another `Text`.
     """
 
     template: str
@@ -38,7 +39,7 @@ class Text(str):
         return self
 
     def translated(self, language: str) -> str:
-        """`language` is "ja" or "en". A template that the catalogue lacks stays as it is."""
+        """Gives the text in "ja" or "en". A template that the catalogue lacks stays as it is."""
         values = {
             name: value.translated(language) if isinstance(value, Text) else value
             for name, value in self.values.items()
@@ -47,27 +48,27 @@ class Text(str):
 
 
 def translated(text: object, language: str) -> str:
-    """Plain text, such as a name or another package's error, stays as it is."""
+    """Translates a `Text`. Plain text, such as a name or another package's error, is unchanged."""
     plain = str(text)
     return plain.translated(language) if isinstance(plain, Text) else plain
 
 
 def untranslated(template: str) -> str:
-    """Imported as `_`, it has the catalogue take in a template whose values come later."""
+    """Marks a template for the catalogue, when imported as `_`. Its values come later."""
     return template
 
 
 def is_ours(text: object) -> TypeGuard[Text]:
-    """False for plain text, and for a `Text` that a third party's adapter has made."""
+    """Tells whether `text` is the relay's own `Text`, and not plain or a third party's."""
     if not isinstance(text, Text):
         return False
-    # Every sentence of ours is translated. What only joins others has no words to translate.
+    # Every sentence of ours is translated. A template that only joins others has no words.
     has_words = re.search(r"\w", re.sub(r"\{.*?\}", "", text.template))
     return not has_words or template_in(text.template, "ja") != text.template
 
 
 def joined(separator: str, texts: Iterable[object]) -> Text:
-    """Like `separator.join`, but each part can still be translated, and so can the separator."""
+    """Joins texts like `separator.join`, but keeps each part and the separator translatable."""
     values = {f"part{number}": text for number, text in enumerate(texts)}
     template = "{separator}".join(f"{{{name}}}" for name in values)
     return Text(template, separator=separator, **values)
@@ -78,19 +79,19 @@ def listed(texts: Iterable[object]) -> Text:
 
 
 def clauses(texts: Iterable[object]) -> Text:
-    """Such as a cause and its fix."""
+    """Joins clauses, such as a cause and its fix, with semicolons."""
     return joined(Text("; "), texts)
 
 
 def to_stored(text: object) -> Any:
-    """As JSON can hold it, with how it was made."""
+    """Gives a form of the text for JSON, which keeps a `Text`'s template and values."""
     if isinstance(text, Text):
         return [text.template, {name: to_stored(value) for name, value in text.values.items()}]
     return text if isinstance(text, int | float) else str(text)
 
 
 def from_stored(stored: Any) -> Any:
-    """Plain text, as an older release stored it, stays as it is."""
+    """Reverses `to_stored`. Plain text, as an older release stored it, stays as it is."""
     if not isinstance(stored, list):
         return stored
     template, values = stored

@@ -20,7 +20,7 @@ Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
 
 class Tasks:
-    """Unlike a `TaskGroup`, it lets the others run on when one fails."""
+    """A set of background tasks. Unlike in a `TaskGroup`, the others run on when one fails."""
 
     def __init__(self) -> None:
         self._running: dict[asyncio.Task[Any], None] = {}
@@ -32,7 +32,7 @@ class Tasks:
         return task
 
     async def cancel(self) -> None:
-        # Again and again, since a timer may start another, and a library may swallow a cancel.
+        # This repeats, since a timer may start another task, and a library may swallow a cancel.
         while self._running:
             for task in self._running:
                 task.cancel()
@@ -59,7 +59,7 @@ class Wakeup:
         self._is_set = False
 
     async def wait(self, seconds: float | None = None) -> bool:
-        """Whether it was set since the last wait."""
+        """Waits up to `seconds` for the event. Tells whether it was set since the last wait."""
         if not self._is_set:
             loop = asyncio.get_running_loop()
             self._waiter = loop.create_future()
@@ -79,7 +79,7 @@ class Wakeup:
 
 
 def backoff(failures: int, first: float, last: float) -> float:
-    """Doubles from `first`, at one failure, to `last`."""
+    """Gives a wait that starts at `first` and doubles with each further failure, up to `last`."""
     return min(last, first * 2.0 ** min(failures - 1, 30))
 
 
@@ -96,7 +96,7 @@ async def until_worth_retrying(
 
 
 def revealed(secrets: list[Secret]) -> list[str | None]:
-    """None for one that cannot be had."""
+    """Gives each secret's value, or None for a secret that cannot be read."""
     values: list[str | None] = []
     for secret in secrets:
         try:
@@ -109,7 +109,7 @@ def revealed(secrets: list[Secret]) -> list[str | None]:
 async def wait_for_answer(
     look: Callable[[], Awaitable[T]], seconds: float = math.inf, every: float = 0.1
 ) -> T:
-    """Looks again and again until the answer is true, or `seconds` are over. Gives the last."""
+    """Calls `look` until its answer is true or `seconds` have passed, and gives the last answer."""
     deadline = (now := asyncio.get_running_loop().time)() + seconds
     while not (answer := await look()) and now() < deadline:
         await asyncio.sleep(every)

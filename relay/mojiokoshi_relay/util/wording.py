@@ -181,7 +181,7 @@ class Style:
         return datetime.fromtimestamp(at, self.zone).strftime(form)
 
     def stamp(self, at: float | None, unit: str = "seconds") -> str | None:
-        """For JSON."""
+        """Gives the time in ISO 8601, for JSON."""
         return None if at is None else datetime.fromtimestamp(at, self.zone).isoformat("T", unit)
 
     def duration(self, seconds: float) -> str:
