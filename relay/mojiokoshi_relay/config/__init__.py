@@ -40,7 +40,7 @@ class Destination:
     source: str
     adapter_name: str
     adapter_class: type[Adapter] | FixNeeded
-    """Or why it cannot be used. `settings` is then empty."""
+    """The class, or the reason that it cannot be used, in which case `settings` is empty."""
     settings: AdapterSettings
     style: Style
     selection: Selection
@@ -58,7 +58,7 @@ class Destination:
         return wanted and isinstance(adapter, Uploader)
 
     def adapter(self, http: aiohttp.ClientSession, keep: KeepFor | None = None) -> Adapter:
-        """Raises `NeedsOperator`, and nothing else, if it cannot be made."""
+        """Makes the destination's adapter. Any failure is raised as `NeedsOperator`."""
         if isinstance(kind := self.adapter_class, FixNeeded):
             raise NeedsOperator(str(kind), kind.fix, retry=False)
         with contained(self.adapter_name, Text("failed to start")):
@@ -80,21 +80,21 @@ class Config:
     """Destinations that the file holds, but that `join --to` did not name."""
     file: Path | None = field(default=None, compare=False)
     read_at: float = field(default=0, compare=False)
-    """Just before `file` was read, in Unix seconds."""
+    """The time just before `file` was read, in Unix seconds."""
 
     @property
     def zone(self) -> tzinfo:
         return self.style.zone
 
     def store_location(self) -> Path | str:
-        """A SQLite file or a PostgreSQL address. An unreadable secret raises `FixNeeded`."""
+        """Gives a SQLite file or a PostgreSQL address. An unreadable secret raises `FixNeeded`."""
         store = self.top.store
         text = store.reveal() if isinstance(store, Secret) else store
         is_address = "://" in text or is_postgres_address(text)
         return text if is_address else self.folder / os.path.expanduser(text)
 
     def values(self) -> Iterator[tuple[str, object]]:
-        """Every setting of the top level, the sources and the adapters, with its place."""
+        """Gives each setting of the top level, the sources and the adapters, by dotted path."""
         tables: dict[str, BaseModel] = {"": self.top}
         tables |= {f"sources.{name}.": each for name, each in self.sources.items()}
         tables |= {f"destinations.{n}.": each.settings for n, each in self.destinations.items()}

@@ -1,4 +1,4 @@
-"""The installed adapters. One that is broken costs only its own destinations."""
+"""The installed adapters. A broken adapter stops only its own destinations."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +21,7 @@ def installed_adapters() -> dict[str, EntryPoint]:
 
 
 def load_adapter(name: str) -> type[Adapter]:
-    """Raises `NeedsOperator` if it is installed but cannot be used."""
+    """Imports an installed adapter's class. Raises `NeedsOperator` if it cannot be used."""
     with contained(name, Text("cannot be imported")):
         adapter: type[Adapter] = installed_adapters()[name].load()
         settings = getattr(adapter, "Settings", None)
@@ -45,7 +45,7 @@ def usable_adapters() -> dict[str, type[Adapter]]:
 
 @contextmanager
 def contained(name: str, failure: str) -> Iterator[None]:
-    """Turns what an adapter's code raises into `NeedsOperator`. Its text could hold a token."""
+    """Turns an adapter's error into `NeedsOperator`, without its text, which may hold a token."""
     try:
         yield
     except (NeedsOperator, KeyboardInterrupt):

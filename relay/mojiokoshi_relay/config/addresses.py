@@ -19,7 +19,7 @@ _BAD_PAGE_ADDRESS = Problem(
 
 
 def unbindable(key: Literal["listen", "web"], address: Address, error: Exception) -> FixNeeded:
-    """What `check` and `run` alike say of an address that cannot be listened on."""
+    """Gives the error that `check` and `run` both show for an address that cannot be bound."""
     if not isinstance(error, OSError):
         return problems.BAD_HOST.error(place=address)
     if error.errno == errno.EADDRINUSE:

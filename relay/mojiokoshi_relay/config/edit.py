@@ -24,7 +24,7 @@ from mojiokoshi_relay.util.disk import can_write, shortage, write_whole
 
 Document = dict[str, Any]
 Edit = Callable[[Document], object]
-"""Alters a document in place. It may put in a `Secret`."""
+"""A function that alters a document in place. It may put in a `Secret`."""
 
 _NEW_FILE = b"# Every key is explained in config.example.toml. Save this file as UTF-8.\n"
 _one_at_a_time = threading.Lock()
@@ -44,7 +44,7 @@ class Snapshot:
 
 
 def snapshot(file: Path) -> Snapshot:
-    """Raises `ConfigError` if the file is not sound."""
+    """Reads the file's bytes, document and config. Raises `ConfigError` if it is not sound."""
     data = _bytes_of(file)
     config = load(file)
     if _bytes_of(file) != data:
@@ -53,7 +53,7 @@ def snapshot(file: Path) -> Snapshot:
 
 
 def snapshot_to_change(file: Path, version: str | None) -> Snapshot:
-    """`version` is that of the snapshot which the person saw."""
+    """Reads a file for editing. Raises if it is read-only, or not the `version` a person saw."""
     if is_read_only_file(file):
         raise problems.CONFIG_LOCKED.mistake()
     found = snapshot(file)
@@ -89,10 +89,10 @@ def together(*edits: Edit) -> Edit:
 def save_edit(
     file: Path, edit: Edit, version: str | None = None, is_first: bool = False
 ) -> list[Path]:
-    """Saves the edited file or, if it `is_first`, an edited empty one.
+    """Saves the edited file or, with `is_first`, a new file made by editing an empty config.
 
-    Gives the secret files that it once made and no longer needs. A running relay still reads
-    those, so they are to be removed after its reload.
+    Gives the secret files that earlier saves made and that are no longer needed. A running relay
+    still reads those files, so remove them only after its reload.
     """
     failure = problems.CONFIG_NOT_SAVED if is_first else problems.CONFIG_NOT_CHANGED
     with _one_at_a_time, all_or_nothing(file, failure) as made:
@@ -147,7 +147,7 @@ def _require_unchanged(file: Path, old: bytes) -> None:
 
 
 def _bytes_of(file: Path) -> bytes:
-    """Empty if it cannot be read: `load` says why."""
+    """Reads the file, or gives no bytes if it cannot be read. `load` reports the reason."""
     try:
         with file.open("rb") as stream:
             return stream.read(4 * MOST_CHARACTERS + len(codecs.BOM_UTF8))
@@ -156,7 +156,7 @@ def _bytes_of(file: Path) -> bytes:
 
 
 def _own_secrets(table: Mapping[str, Any], name: str = "") -> Iterator[str]:
-    """The files that are named as `save` names them. Any other is a person's own."""
+    """Gives the secret files that are named as `save_edit` names them. Any other is a person's."""
     for key, value in table.items():
         if isinstance(value, Mapping):
             ours = re.escape(secret_stem(name, key)) + r"(-\d+)?\.txt"
@@ -166,6 +166,6 @@ def _own_secrets(table: Mapping[str, Any], name: str = "") -> Iterator[str]:
 
 
 def _is_named(secret: str, file: Path) -> bool:
-    """By this config, or by another beside it."""
+    """Tells whether this config, or another beside it, names the secret's file."""
     configs = {file, *file.absolute().parent.glob("*.toml")}
     return any(Path(secret).name.encode() in _bytes_of(each) for each in configs)

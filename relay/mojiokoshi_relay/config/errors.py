@@ -46,7 +46,7 @@ _SYNTAX_FAULTS: dict[str, str] = {
         Text("Unterminated string"),
     )
 }
-# What is wrong with a line that TOML cannot read, most telling sign first.
+# Patterns for a line that TOML cannot read, each with its hint. The first that matches is used.
 _SYNTAX_HINTS = (
     (r"^\s*```", Text("remove the ``` lines, which are no part of the config")),
     (r"^[^\"'#]*[“”‘’「」＂]", Text('use plain quotes ("), not curly or full-width ones')),

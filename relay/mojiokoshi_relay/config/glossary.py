@@ -24,7 +24,7 @@ def parse_glossary(given: object) -> dict[str, str]:
 
 
 def parse_mark_words(given: object) -> dict[str, str]:
-    """Each word, with the mark that it gives."""
+    """Checks `mark_words`, and gives the mark for each word."""
     if not (isinstance(given, Mapping) and given.keys() <= set(MARKS)):
         raise ValueError(Text('give words to agenda, decision or action, like action = ["TODO"]'))
     seen: dict[str, str] = {}

@@ -36,7 +36,7 @@ class Address(NamedTuple):
 
 def _zone(given: object) -> ZoneInfo:
     name = normalised(str(given)).lower()
-    # Looked up in the list, since some file systems would take a wrong case and others not.
+    # The name is looked up in the list, since only some file systems would take a wrong case.
     known = {each.lower(): each for each in available_timezones()}
     if name in known:
         return ZoneInfo(known[name])
@@ -90,7 +90,7 @@ def _url(*schemes: str) -> AfterValidator:
 
 
 def _origin(given: str) -> str:
-    """As a browser writes it: in lower case, and without the scheme's own port."""
+    """Gives the origin as a browser writes it: in lower case, and without a default port."""
     if (url := URL(given)).path != "/":
         raise ValueError(Text('give it a host of its own, like "https://minutes.example.org"'))
     return str(url.origin())
@@ -157,7 +157,7 @@ class _Keys(BaseModel):
 
 class SourceKeys(_Keys):
     api_key: Secret | None = None
-    """Only `join` does without it."""
+    """The service's API key. Without it, the source's meetings come only by link."""
     base_url: Annotated[str, _url("https", "http")] = DEFAULT_BASE_URL
     subscribe_url: Annotated[str, _url("wss", "ws")] | None = None
     webhook_secret: Secret | None = None
@@ -176,7 +176,7 @@ class SourceKeys(_Keys):
 
 
 class DestinationKeys(_Keys):
-    """Those that every destination has. The rest of its table is its adapter's."""
+    """The keys that every destination has. The rest of its table is its adapter's."""
 
     adapter: Annotated[str, BeforeValidator(lambda given: normalised(str(given)))]
     source: str | None = None

@@ -1,4 +1,4 @@
-"""The language in which to tell of a config that may be missing or unreadable."""
+"""Finds the language for messages about a config, which may be missing or unreadable."""
 
 import os
 import re
@@ -10,12 +10,12 @@ from mojiokoshi_relay.util.translation import DEFAULT_LANGUAGE, Language
 
 _MOST_BYTES = 100_000
 _HEADING = re.compile(r"^[ \t]*\[", re.MULTILINE)
-# The TOML reader gives nothing of a file with a mistake, which is when this is needed.
+# A pattern finds the key, since the TOML reader gives nothing of a file that has a mistake.
 _KEY = re.compile(r"""^[ \t"']*language[ \t"']*[=:][^\w\n]*(ja|en)\b""", re.MULTILINE)
 
 
 def language_of(file: Path) -> Language:
-    """As when the config is read, the environment wins over the file."""
+    """Gives the config's language. As in `load`, the environment wins over the file."""
     variable = normalised(unquoted(os.environ.get("MOJI_RELAY_LANGUAGE", ""))).lower()
     # Under a heading, the key is one destination's own.
     top = _HEADING.split(normalised(_start_of(file)).lower(), maxsplit=1)[0]

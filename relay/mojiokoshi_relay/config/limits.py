@@ -12,7 +12,7 @@ MOST_WORD_CHARACTERS = 500
 
 
 def check_limits(text: str, file: object) -> None:
-    """Raises `ConfigError` past a limit. The TOML reader has no limits of its own."""
+    """Raises `ConfigError` if the text is past a limit. The TOML reader has none of its own."""
     depth = dots = entries = 0
     for token in TOKEN.finditer(text):
         sign = (token["sign"] or " ")[0]

@@ -65,7 +65,11 @@ def refuse_quotes(file: Path) -> None:
 
 
 def load(file: Path, with_adapters: bool = True) -> Config:
-    """Without adapters, their own keys are not checked, and no destination can be opened."""
+    """Reads and checks a config file.
+
+    Unless `with_adapters`, the adapters' own keys are not checked, and no destination can be
+    opened.
+    """
     refuse_quotes(file)
     read_at = time.time()
     try:
@@ -108,7 +112,7 @@ def parse(
     with_adapters: bool = True,
 ) -> Config:
     misspelt = _misspelt_sections(document)
-    # What stands under such a heading is read as it was meant, so that its mistakes are told too.
+    # A misspelt section is read under its right name, so that its mistakes are reported too.
     document = {misspelt.get(key, key): value for key, value in document.items()}
     headings = ((misspelt.get(first, first), *rest) for first, *rest in headings)
     reading = _Reading(folder, headings, with_adapters)
@@ -147,7 +151,7 @@ def parse(
 
 
 def _misspelt_sections(document: Mapping[str, Any]) -> dict[str, str]:
-    """By the name as it is written, such as "source" in [source.team]: the one that was meant."""
+    """Maps each misspelt section, such as "source" in [source.team], to the name that was meant."""
     absent = [name for name in _SECTIONS if name not in document]
     return {
         key: meant
@@ -158,7 +162,7 @@ def _misspelt_sections(document: Mapping[str, Any]) -> dict[str, str]:
 
 
 def unconfigured(folder: Path) -> Config:
-    """What `open` runs on until the page has written a file."""
+    """Gives the empty config that `open` runs on until the page has written a file."""
     reading = _Reading(folder, ())
     top = reading.top({})
     if reading.mistakes:
@@ -167,6 +171,8 @@ def unconfigured(folder: Path) -> Config:
 
 
 class _Reading:
+    """Checks a config table by table, and collects its mistakes and warnings."""
+
     def __init__(
         self, folder: Path, headings: Iterable[Heading], with_adapters: bool = True
     ) -> None:
@@ -174,7 +180,7 @@ class _Reading:
         self.mistakes: list[str] = []
         self.doubts: list[str] = []
         self._context = {"folder": folder}
-        # By the source, the destination or the top level that each lies in.
+        # The headings are grouped by the source, destination or top level that they lie in.
         self._headings: dict[Heading, dict[Heading, None]] = defaultdict(dict)
         for heading in headings:
             self._headings[heading[:2] if heading[0] in _SECTIONS else ()][heading] = None
@@ -182,7 +188,7 @@ class _Reading:
     def top(self, table: dict[str, Any]) -> TopKeys:
         known = [*TopKeys.model_fields, *_SECTIONS]
         self._strays((), table, TopKeys)
-        # Checked here, since settings ignore case and take keys like `_env_file` as options.
+        # Unknown keys are found here: pydantic-settings ignores case, and takes `_env_file`.
         for key in [key for key in table if key not in TopKeys.model_fields]:
             # [source.team] is a misspelt heading, not a destination's `source`.
             headed = any(heading[0] == key for heading in self._headings[()])
@@ -221,7 +227,7 @@ class _Reading:
     def table(
         self, model: type[M], table: Mapping[str, Any], place: str, also: Collection[str] = ()
     ) -> M | None:
-        # In a destination, another adapter's key is no more than unknown.
+        # In a destination, another adapter's key is reported as unknown, not as misplaced.
         home = elsewhere if also else self._home
         # An adapter may give its keys aliases, or take keys that it does not list.
         taken = {*model.model_fields, *(field.alias for field in model.model_fields.values())}
@@ -286,7 +292,7 @@ class _Reading:
         return name
 
     def _without_adapter(self, place: str, name: str | None, own: Iterable[str]) -> None:
-        """Tells what can be told without knowing which keys the table takes."""
+        """Reports the mistakes that can be found in a destination whose adapter is unknown."""
         if name is not None:
             hint = suggestion(name, installed_adapters())
             self.mistakes.append(at(f"{place}.adapter", Text("no such adapter; {hint}", hint=hint)))
@@ -307,7 +313,7 @@ class _Reading:
 
     @cached_property
     def _adapter_keys(self) -> list[str]:
-        """Imports every adapter, so it is asked only once there is a mistake."""
+        """Lists all adapters' keys. That imports them all, so it is used only after a mistake."""
         return [key for each in usable_adapters().values() for key in each.Settings.model_fields]
 
     def _secret(self, given: object) -> Secret:
@@ -322,7 +328,7 @@ class _Reading:
 
 
 def _sound_part(table: dict[str, Any], mistakes: Iterable[str]) -> TopKeys:
-    """The top-level keys that have no mistake, so that they can be checked against each other."""
+    """Gives the top-level keys that have no mistake, so they can be checked against each other."""
     faulty = {mistake.partition(":")[0] for mistake in mistakes}
     if "store" not in faulty:
         with contextlib.suppress(ValidationError):
@@ -346,7 +352,7 @@ def local_zone() -> tzinfo:
 
 
 def is_exposed(url: object) -> bool:
-    """Whether it is plain http:// or ws:// to another machine."""
+    """Tells whether `url` is plain http:// or ws:// to another machine."""
     if not (isinstance(url, str) and url.startswith(("http://", "ws://"))):
         return False
     host = urlsplit(url).hostname or ""

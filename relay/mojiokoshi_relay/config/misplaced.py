@@ -12,7 +12,7 @@ from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.translation import Text
 
 _TOP, _SOURCE, _DESTINATION = (each.model_fields for each in (TopKeys, SourceKeys, DestinationKeys))
-# Their keys are the user's own: session fields, speakers and words.
+# The keys in these tables are the user's own: session fields, speakers and words.
 _FREE_TABLES = {
     "match": Text("a session's field"),
     "speaker_names": Text("a speaker"),
@@ -22,13 +22,15 @@ _EVERYDAY_WORDS = ("language", "timezone", "source")
 
 
 class Stray(NamedTuple):
+    """The report of a key that seems to be in the wrong table."""
+
     text: str
     certain: bool
-    """If not, the key may be meant as it stands, and is left there."""
+    """Whether the key is surely misplaced. If not, it may be meant, and is left where it is."""
 
 
 def elsewhere(key: str) -> str | None:
-    """Where a key goes, if it is one of the relay's own."""
+    """Says where to move a key, or gives None if it is not one of the relay's own."""
     if key in _TOP:
         return Text("move this key up, above the first [table]")
     if key in _SOURCE:
@@ -44,7 +46,7 @@ def take_strays(
     models: Collection[type[BaseModel]],
     headings: Iterable[Heading],
 ) -> Iterator[Stray]:
-    """Those under the headings of `table`'s sub-tables. The certain ones are taken out."""
+    """Reports misplaced keys under `table`'s sub-headings, and removes the certain ones from it."""
     fields = {key: field for model in models for key, field in model.model_fields.items()}
     secrets = {k for k, f in fields.items() if Secret in (f.annotation, *get_args(f.annotation))}
     for heading in headings:
@@ -102,7 +104,7 @@ def written(heading: Heading) -> str:
 
 
 def written_key(key: str) -> str:
-    # It is slow to import, and most commands write no key.
+    # tomlkit is slow to import, and most commands write no key.
     import tomlkit
 
     return tomlkit.key(key).as_string()

@@ -20,7 +20,10 @@ _MOST_ON_ONE_LINE = 8
 
 
 def rewritten(text: str, wanted: Mapping[str, Any]) -> str:
-    """A comment on a line of its own always stays. New lines end as the first line does."""
+    """Gives the text, changed to hold the `wanted` values.
+
+    A comment on a line of its own always stays. New lines end as the first line does.
+    """
     newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
     text += newline if text and not text.endswith("\n") else ""
     old = tomllib.loads(text)
@@ -37,7 +40,7 @@ def rewritten(text: str, wanted: Mapping[str, Any]) -> str:
 def _updated(
     statement: Statement, old: Mapping[str, Any], wanted: Mapping[str, Any], newline: str
 ) -> Iterator[Statement]:
-    """What takes its place: nothing if its key has gone."""
+    """Gives the statement as it is to be written now, or nothing if its key has gone."""
     was, value = _at(old, statement.path), _at(wanted, statement.path)
     if not statement.path:
         yield statement
@@ -72,7 +75,7 @@ class _Additions:
     def before(self, at: int) -> list[str]:
         lines = [*self._pairs.get(at, ()), *self._tables.get(at, ())]
         if at in self._tables and at < len(self._kept):
-            # The blank line above is the old table's, and the one below will be.
+            # A blank line above is reused for the new table, and the next table gets a new one.
             follows_blank = at not in self._pairs and (not at or self._kept[at - 1].kind == "blank")
             return [*lines[follows_blank:], ""]
         return lines
@@ -99,7 +102,7 @@ class _Additions:
             for at, each in enumerate(self._kept)
             if each.path and each.path[: len(path)] == path
         ]
-        # Under its own heading, or as dotted keys under one further out.
+        # The table's keys may stand under its own heading, or as dotted keys under an outer one.
         if own := [(at, each) for at, each in inside if len(each.table) <= len(path)]:
             at, last = own[-1]
             self._pairs[at + 1] += _lines(path[len(last.table) :], new)
@@ -111,21 +114,21 @@ class _Additions:
             self._pairs[at] += [*_lines((), new), *[""] * bool(inside)]
 
     def _end_of(self, section: str) -> int:
-        """Sources go before the destinations, so that the file still ends with one of those."""
+        """Finds where a new table goes. Sources go first, so the file ends with a destination."""
         headings = [(at, e.path[0]) for at, e in enumerate(self._kept) if e.kind == "heading"]
         last = max((at for at, name in headings if name == section), default=-1)
         later = [at for at, name in headings if at > last and name == "destinations"]
         return self._above(later[0]) if later else len(self._kept)
 
     def _above(self, heading: int) -> int:
-        """The comments right above a heading belong to it."""
+        """Gives the index above a heading and the comments right over it, which belong to it."""
         while heading and self._kept[heading - 1].kind == "comment":
             heading -= 1
         return heading
 
 
 def _lines(prefix: Keys, table: Mapping[str, Any]) -> Iterator[str]:
-    """No sub-table gets a heading, which would take in the lines that a person adds below it."""
+    """Gives a table's lines. No sub-table gets a heading, which would capture lines added below."""
     for key, value in table.items():
         if _is_long(value):
             yield from _lines((*prefix, key), value)
@@ -134,7 +137,7 @@ def _lines(prefix: Keys, table: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _inline(value: Any, former: object = None) -> str:
-    """What `former` had of the value keeps its spelling, and its comments."""
+    """Writes a value as inline TOML. Parts that `former` had keep their spelling and comments."""
     # Dotted keys within braces come as a `Table`, which has no spelling of its own.
     if isinstance(former, Item) and not isinstance(former, Table) and former.unwrap() == value:
         return former.as_string()

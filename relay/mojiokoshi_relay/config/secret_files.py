@@ -43,7 +43,7 @@ def all_or_nothing(file: Path, failure: Problem) -> Iterator[list[Path]]:
 def without_secrets(
     table: Mapping[str, Any], folder: Path, made: list[Path], name: str = ""
 ) -> dict[str, Any]:
-    """As TOML can hold it: a `Secret` becomes the name of a new file, and None is left out."""
+    """Gives the table as TOML can hold it: a `Secret` goes to a new file, and None is left out."""
     public: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, Secret):
@@ -60,7 +60,7 @@ def without_secrets(
 
 
 def secret_stem(table: str, key: str) -> str:
-    """How the name of a secret's file begins. A table's name may hold any character."""
+    """Gives a safe start for the name of a secret's file. A table's name may hold any character."""
     return "secrets/" + re.sub(r"[^\w-]", "_", f"{table[:40]}-{key[:40]}")
 
 
@@ -80,7 +80,7 @@ def _kept(secret: Secret, stem: str, folder: Path, made: list[Path]) -> str:
 
 
 def write_through(file: Path, data: bytes) -> None:
-    """It is on the disk before anything refers to it."""
+    """Writes and syncs a file, so that it is on the disk before anything refers to it."""
     with file.open("wb") as stream:
         stream.write(data)
         stream.flush()

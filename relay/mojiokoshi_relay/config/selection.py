@@ -32,7 +32,7 @@ _DAY_MINUTES = 24 * 60
 
 
 class Hours(NamedTuple):
-    """Minutes after midnight of each of `days`. `end` may lie in the next day."""
+    """A span on each of `days`, in minutes after midnight. `end` may lie in the next day."""
 
     days: frozenset[int]
     start: int
@@ -70,7 +70,7 @@ def parse_match(given: object) -> dict[str, list[str]]:
         values = value if isinstance(value, list) else [value]
         if not values or not all(isinstance(each, str | int) for each in values):
             wrong.append(path)
-        # Only * is special.
+        # Only * is a wildcard, so [ and ? are escaped.
         patterns[path] = [re.sub(r"[\[?]", r"[\g<0>]", _spelled(each)) for each in values]
     if names := joined(Text(" and "), wrong):
         raise ValueError(
@@ -80,7 +80,7 @@ def parse_match(given: object) -> dict[str, list[str]]:
 
 
 def flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value, under its dotted path."""
+    """Gives each value of a nested mapping, with its dotted path."""
     for key, value in fields.items():
         if isinstance(value, Mapping):
             yield from flattened(value, f"{prefix}{key}.")
@@ -95,7 +95,7 @@ class Selection:
     zone: tzinfo
 
     def objection(self, session: SessionInfo, now: float) -> str | None:
-        """Why the session is not wanted, or None if it is."""
+        """Says why the session is not wanted, or gives None if it is."""
         fields = {"title": session.title or None, **dict(flattened(session.fields))}
         for path, patterns in self.match.items():
             name = Text("title") if path == "title" else path
@@ -114,7 +114,7 @@ class Selection:
 def objections_to_link(
     selections: Mapping[str, Selection], title: str, started_at: float
 ) -> dict[str, str | None]:
-    """By destination. A link tells nothing of its session, so only a title can match."""
+    """Gives each destination's objection. A link has no session fields, so only a title matches."""
     session = SessionInfo("", True, started_at, None, title, {})
     return {name: each.objection(session, started_at) for name, each in selections.items()}
 

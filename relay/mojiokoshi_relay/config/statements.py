@@ -28,11 +28,11 @@ class Statement(NamedTuple):
 
     kind: Literal["heading", "pair", "comment", "blank"]
     table: Keys
-    """The heading that it stands under, or is."""
+    """The keys of the heading that the statement stands under, or that it is."""
     path: Keys
-    """From the top of the config. Empty for a comment or a blank line."""
+    """The statement's keys from the top of the config. A comment or a blank line has none."""
     start: str
-    """For a pair, all that comes before its value."""
+    """The text before a pair's value, or the whole line of any other statement."""
     value: str = ""
     end: str = ""
 
@@ -42,7 +42,7 @@ class Statement(NamedTuple):
 
 
 def statements(text: str) -> Iterator[Statement]:
-    """`text` is sound TOML that ends with a line break."""
+    """Splits `text`, which must be sound TOML that ends with a line break, into statements."""
     table: Keys = ()
     for start, equals, comment, end in _spans(text):
         line = text[start:end]
@@ -66,7 +66,7 @@ def headings(text: str) -> Iterator[Heading]:
 
 
 def _spans(text: str) -> Iterator[tuple[int, int | None, int, int]]:
-    """Where each statement starts, has its =, has its comment or line break, and ends."""
+    """Gives where each statement starts, has its =, has its comment or line break, and ends."""
     start = depth = 0
     equals = comment = None
     for token in TOKEN.finditer(text):
