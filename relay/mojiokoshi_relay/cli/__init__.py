@@ -64,7 +64,7 @@ def options(
         ),
     ] = False,
 ) -> None:
-    """Those that come before a command."""
+    """Declares the options that come before a command."""
 
 
 for command in (

@@ -27,7 +27,7 @@ def carry_out(store: "SideConnection", config: "Config", plans: Sequence["Plan"]
 
 
 def report(store: "SideConnection", config: "Config", asked: Mapping[int, Change]) -> None:
-    """Exits with 1 unless all is done."""
+    """Waits for the changes and prints their outcomes. Exits with 1 unless all are done."""
     from mojiokoshi_relay.actions.change_progress import until_shown
 
     found, words = asyncio.run(until_shown(store, config, asked, _deliver)), config.style.words

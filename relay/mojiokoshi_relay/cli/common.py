@@ -17,7 +17,7 @@ _language: ContextVar[str] = ContextVar("language", default=DEFAULT_LANGUAGE)
 
 
 def speak(language: str) -> None:
-    """From now on, whatever this command says to the person is in that language."""
+    """Sets the language of whatever this command says to the person from now on."""
     _language.set(language)
 
 
@@ -52,7 +52,7 @@ DEFAULT_CONFIG = Path("config.toml")
 
 
 def configured(file: Path, level: str | None = "error") -> "Config":
-    """Reads the config and sets up the log. Without a `level` it is a running relay's."""
+    """Reads the config and sets up the log. A `level` of None logs as a running relay does."""
     import structlog
 
     from mojiokoshi_relay.config.load import load
@@ -65,7 +65,10 @@ def configured(file: Path, level: str | None = "error") -> "Config":
 
 
 def configured_for_the_store(file: Path) -> "Config":
-    """For a command that only writes to the store. Adapters and the log are slow to import."""
+    """Reads the config for a command that only writes to the store, without the slow imports.
+
+    It loads no adapter, and does not set up the log.
+    """
     from mojiokoshi_relay.config.load import load
 
     config = load(_speak_as_in(file), with_adapters=False)
@@ -89,7 +92,7 @@ def start_logging(config: "Config", level: str | None) -> None:
 
 
 def _level(config: "Config") -> str:
-    # A log line among the console's would put its edits on the wrong row.
+    # A log line among the console adapter's lines would put its edits on the wrong row.
     on_console = any(each.adapter_name == "console" for each in config.destinations.values())
     shares_screen = on_console and sys.stdout.isatty() and sys.stderr.isatty()
     chosen = "log_level" in config.top.model_fields_set
@@ -97,7 +100,7 @@ def _level(config: "Config") -> str:
 
 
 def worded(text: object) -> str:
-    """In the person's language."""
+    """Translates the text into the person's language."""
     return translated(text, _language.get())
 
 
@@ -106,5 +109,5 @@ def say(text: object) -> None:
 
 
 def note(text: object) -> None:
-    """For the person, and not for whatever reads the output."""
+    """Prints to standard error, for the person and not for a program that reads the output."""
     print(worded(text), file=sys.stderr)

@@ -13,7 +13,7 @@ _YES = ("y", "yes", "はい")
 
 
 def at_a_terminal() -> bool:
-    """Not in the background, where reading the keyboard would stop the process."""
+    """Tells whether a person can be asked. In the background, reading would stop the process."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return False
     try:
@@ -27,13 +27,13 @@ def is_yes(typed: str) -> bool:
 
 
 def confirmed(question: str) -> bool:
-    """Anything but a yes is a no."""
+    """Asks a yes-or-no question. Anything but a yes is a no."""
     print(f"{question} (y/n) [n]: ", end="", file=sys.stderr, flush=True)
     return is_yes(sys.stdin.buffer.readline().decode(errors="replace").strip())
 
 
 class Prompts:
-    """The `Questions` that adapters are given. They hold up the loop, which has no other work."""
+    """Asks questions at the terminal. Each blocks the event loop, which has no other work."""
 
     def __init__(self) -> None:
         self.language = "ja"

@@ -24,7 +24,7 @@ async def with_page(
     announce: Callable[[str], object] | None = None,
     page_alone: bool = False,
 ) -> None:
-    # Slow to import, and needless for a relay without the page.
+    # These are slow to import, and needless for a relay without the page.
     from mojiokoshi_relay.demo.play import Samples
     from mojiokoshi_relay.page import serve
 

@@ -62,7 +62,7 @@ def erase(
         quotes = changes.quotes_of(plans)
         if not (yes or _agreed(plans, quotes, loaded.style)):
             sys.exit(loaded.style.words.not_erased)
-        # This goes first, since nothing tells of these entries once the erasure is asked for.
+        # The glossary goes first, since its entries cannot be found once the erasure is asked for.
         is_whole = not quotes or _taken_back(config, quotes)
         carry_out(store, loaded, plans)
     if not is_whole:

@@ -132,7 +132,7 @@ def _tell_of_withheld(transcript: "Transcript", offers_view: bool) -> None:
 def _write(data: bytes, output: Path | None) -> None:
     if output is None:
         sys.stdout.buffer.write(data)
-        # What is noted next then stands below it in a terminal.
+        # The flush keeps later notes below the transcript in a terminal.
         sys.stdout.buffer.flush()
         return
     try:

@@ -33,7 +33,7 @@ _DEMO_SPEED = 1.5
 
 
 class _Questions(Prompts):
-    """What adapters are given."""
+    """The `Questions` that `init` gives to adapters: the terminal's prompts, and logging in."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -75,7 +75,7 @@ def _paragraph(ask: Prompts, text: Text) -> None:
 
 
 def _try_out(ask: Prompts, file: Path) -> bool:
-    """False if the check failed."""
+    """Offers a check and then a sample meeting. Gives False if the check failed."""
     config = configured(file)
     warn(config)
     wanted = ask.confirm(Text("Check that it works?"), True)

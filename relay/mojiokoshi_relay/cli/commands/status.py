@@ -77,7 +77,7 @@ def _blocks(found: Json, style: Style) -> Iterator[RenderableType]:
     if not found["sessions"]:
         yield _plain(Text("No session in the last 24 hours."))
     yield from (_session(each, style) for each in found["sessions"])
-    # Last, where they stay on the screen.
+    # Troubles come last, where they stay on the screen.
     for title, cause, fix, at, _ in status_text.troubles(found):
         yield _card(
             title, {Text("When"): at and _moment(at), Text("Cause"): cause, Text("Fix"): fix}
