@@ -43,7 +43,7 @@ class Samples:
     async def relay(
         self, store: SideConnection, config: Config, source: str | None, to: Sequence[str]
     ) -> Session:
-        """Returns once the meeting is stored, while it plays on."""
+        """Starts the sample meeting. Returns once the meeting is stored, while it plays on."""
         if self._playing >= _MOST_SAMPLES:
             raise problems.TOO_MANY_SAMPLES.error(most=_MOST_SAMPLES)
         self._playing += 1
@@ -57,12 +57,12 @@ class Samples:
             asked = links.planned(config, link, title.translated(config.top.language), source, to)
             stored = await links.until_taken(store, asked)
             self._tasks.spawn(self._play(session, stack.pop_all()))
-        # So that the task owns the stand-in before anything can cancel it.
+        # This lets the task start, so that it owns the stand-in before anything can cancel it.
         await asyncio.sleep(0)
         return stored
 
     async def aclose(self) -> None:
-        """Cuts short those that are playing. Their meetings end."""
+        """Cuts short the samples that are playing. Their meetings end."""
         await self._tasks.cancel()
 
     async def _play(self, session: StandInSession, stand_in: AsyncExitStack) -> None:
@@ -77,7 +77,7 @@ class Samples:
 
 
 async def show(config: Config, speed: float) -> None:
-    """To all of `config`'s destinations, whatever their source, `match` and `hours`."""
+    """Plays the sample to all of `config`'s destinations, whatever their source or filter."""
     # No proxy can reach the stand-in, and the console needs none at all.
     local = all(each.adapter_name == "console" for each in config.destinations.values())
     proxies.exempt("*" if local else "127.0.0.1")
@@ -101,8 +101,8 @@ async def show(config: Config, speed: float) -> None:
 
 
 async def _keep_in_real_store(config: Config, adapter: str, name: str, value: str) -> str | None:
-    """What an adapter publishes with a secret outlasts the demo's own store."""
-    # It makes no store, since the relay's may be elsewhere.
+    """Keeps an adapter's secret in the real store, since what it publishes outlasts the demo."""
+    # No store is created, since the relay's may be elsewhere.
     with SideConnection(config.store_location(), create=False) as store:
         if store.is_missing:
             return None
@@ -110,7 +110,7 @@ async def _keep_in_real_store(config: Config, adapter: str, name: str, value: st
 
 
 async def _while_anyone_listens(relay: Relay, speaking: Awaitable[None]) -> None:
-    """With every destination parked there is nothing to watch, only an error to wait for."""
+    """Awaits `speaking`, but stops it once every destination is parked and nothing is shown."""
     task, workers = asyncio.ensure_future(speaking), relay.workers.values()
     try:
         while not all(worker.health.record.state == "parked" for worker in workers):

@@ -13,7 +13,7 @@ _PARTIALS = 3
 
 
 class Turn(NamedTuple):
-    """Times are seconds from the start of the meeting."""
+    """One utterance of the sample. Times are seconds from the start of the meeting."""
 
     start: float
     end: float
@@ -21,7 +21,7 @@ class Turn(NamedTuple):
     text: str
     refined: str | None = None
     refined_after: float = 2.5
-    """Seconds after `end`."""
+    """The seconds from `end` until the refined text comes."""
 
 
 SAMPLE = (
@@ -57,7 +57,7 @@ SAMPLE = (
 
 
 async def play(session: StandInSession, turns: Iterable[Turn], speed: float = 1) -> None:
-    """Returns after the last revision, and leaves the session going."""
+    """Speaks the turns in time. Returns after the last revision, and leaves the session going."""
     turns = list(turns)
     revisions = [(index, *said) for index, turn in enumerate(turns) for said in _revisions(turn)]
     revisions.sort(key=lambda revision: revision[1])

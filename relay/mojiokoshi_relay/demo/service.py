@@ -1,4 +1,4 @@
-"""A stand-in for the service on a loopback port. It speaks the first of each assumed form."""
+"""A stand-in for the service on a loopback port, in the first of each form in `service/wire.py`."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,7 @@ from mojiokoshi_relay.demo.session import Outbox, StandInSession, encode
 
 
 class StandIn:
-    """It holds nothing secret, so it takes any key, and a session's id is its token."""
+    """A server with no secrets, so any API key works, and a session's id is its token."""
 
     def __init__(self) -> None:
         self.base_url, self.recent_size = "", 20

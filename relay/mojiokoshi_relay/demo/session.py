@@ -23,7 +23,7 @@ def encode(message: Json) -> str:
 
 
 class StandInSession:
-    """Times are given in Unix seconds."""
+    """One session's speakers, utterances and sockets. Times are given in Unix seconds."""
 
     def __init__(self, session_id: str, started_at: float, fields: Json) -> None:
         self.id, self.started_at, self.fields = session_id, started_at, fields
@@ -50,7 +50,10 @@ class StandInSession:
         started_at: float | None = None,
         revision: int | None = None,
     ) -> str:
-        """Given an earlier `utterance_id`, revises it. After the end, only the export changes."""
+        """Sends an utterance, or a revision of an earlier `utterance_id`, and gives its id.
+
+        After the session's end, only the export changes.
+        """
         track = self._present.get(speaker) or self._join(speaker)
         utterance_id = utterance_id or f"utt_{len(self._utterances) + 1:06}"
         known = self._utterances.get(utterance_id)
@@ -104,7 +107,7 @@ class StandInSession:
             self._has_subscriber.clear()
 
     def close_sockets(self) -> None:
-        """Each gets what was sent before this, and nothing after."""
+        """Closes every socket. Each gets what was sent before this call, and nothing after."""
         for outbox in list(self.outboxes):
             outbox.put_nowait(None)
             self.detach(outbox)
