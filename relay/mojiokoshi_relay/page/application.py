@@ -34,7 +34,7 @@ _ROUTES = (
     *(index, destination, source, speakers, glossary),
 )
 _STATIC = Path(__file__).with_name("static")
-# Not from `mimetypes`, which on Windows reads a registry that other programs may have changed.
+# `mimetypes` is not used, since on Windows it reads a registry that other programs may change.
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
@@ -46,7 +46,7 @@ async def serving(
     current: CurrentConfig,
     play_sample: PlaySample,
 ) -> AsyncIterator[Page]:
-    """`address` is the URL at which this computer reaches the socket."""
+    """Serves the page on the socket. `address` is the URL at which this computer reaches it."""
     with SideConnection(current.config.store_location()) as store:
         tasks = Tasks()
         tracker = ChangeTracker(current, store, tasks.spawn)
@@ -84,6 +84,6 @@ def _application(page: Page) -> web.Application:
             raise web.HTTPNotFound
         return web.Response(text=file.read_text("utf-8"), content_type=_TYPES[file.suffix])
 
-    # The guard lets the sign-in's own few through.
+    # The guard lets the few files that the sign-in form needs through, under /sign-in.
     app.add_routes([web.get("/static/{name}", static), web.get("/sign-in/{name}", static)])
     return app

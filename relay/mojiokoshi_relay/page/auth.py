@@ -21,14 +21,14 @@ def sign_in_url(secret: str, address: str, web_url: str | None) -> str:
 
 
 def one_time_url(url: str, now: float) -> str:
-    """A sign-in URL with a ticket in place of its secret. A ticket works once, and soon expires."""
+    """Replaces a sign-in URL's secret with a ticket, which works once and soon expires."""
     place, _, secret = url.rpartition("token=")
     claim = f"{secrets.token_hex(16)}.{int(now) + TICKET_SECONDS}"
     return f"{place}token={claim}.{derived(secret, f'ticket {claim}')}"
 
 
 def derived(secret: str, purpose: str) -> str:
-    """It tells nothing of the secret, and changes with it."""
+    """Gives a token for one purpose. The token hides the secret, and changes with it."""
     return hmac.new(secret.encode(), purpose.encode(), "sha256").hexdigest()
 
 
@@ -40,7 +40,7 @@ class SignIn:
     def __init__(self, store: SideConnection, address: str, web_url: str | None) -> None:
         self.address, self.web_url, self._store = address, web_url, store
         self.secret = ""
-        """Empty until the store has answered. Nobody can sign in before that."""
+        """The sign-in secret. It is empty, and nobody can sign in, until the store answers."""
 
     @property
     def url(self) -> str:
@@ -50,12 +50,12 @@ class SignIn:
         return self.secret and derived(self.secret, purpose)
 
     def is_ticket(self, given: str) -> bool:
-        """Whether it was made from the secret. It may be used or expired."""
+        """Tells whether `given` is a ticket made from the secret, even a used or expired one."""
         claim, _, proof = given.rpartition(".")
         return given.isascii() and is_same(proof, self.token(f"ticket {claim}"))
 
     async def redeem(self, ticket: str) -> bool:
-        """For what `is_ticket`. True once at most."""
+        """Uses up a ticket that passed `is_ticket`. Gives False if it is used or expired."""
         nonce, until, _ = ticket.split(".")
         in_time = time.time() < int(until)
         return in_time and await self._store.run(page.use_ticket, nonce, int(until))
@@ -64,11 +64,11 @@ class SignIn:
         self.secret = await self._store.run(page.note_served, self.address)
 
     async def renew(self) -> None:
-        """Every browser is signed out, and the old URL is void."""
+        """Makes a new secret, which signs every browser out and voids the old URL."""
         self.secret = await self._store.run(page.renew)
 
     async def refresh(self) -> None:
-        """Another process may have renewed it. While the store fails, the last one holds."""
+        """Rereads the secret, which another process may renew. A failing store changes nothing."""
         with contextlib.suppress(FixNeeded):
             if not (before := self.secret):
                 return await self.start()

@@ -26,11 +26,13 @@ _LOOK_SECONDS, _LATER_LOOK_SECONDS = 0.3, 5
 
 @dataclass
 class Tracked:
+    """One request's changes, with how far they have been delivered."""
+
     label: str
-    """It holds no speech and no name, since either may be erased next."""
+    """The change's name on the page. It holds no speech or speaker, which may be erased next."""
     sessions: set[int]
     is_general: bool
-    """It was not asked for on one meeting's screen."""
+    """Whether the change was asked for outside a meeting's screen, and so is shown on Home."""
     report: ChangeReport
     task: asyncio.Task[None] = field(init=False)
 
@@ -43,12 +45,12 @@ class ChangeTracker:
     async def ask(
         self, label: str, plans: Sequence[changes.Plan], is_general: bool = False
     ) -> None:
-        """Returns once they are safe in the store."""
+        """Stores the planned changes and follows them. Returns once they are safe in the store."""
         self.follow(label, await self._store.run(changes.ask, plans), is_general)
 
     async def recall(self, session: Session) -> None:
-        """Follows what is still owed of changes made by a command, or before a restart."""
-        # No change has this key, and all of a meeting's are shown in order.
+        """Follows a meeting's undelivered changes, made by a command or before a restart."""
+        # No change has key 0. It stands for all of the meeting's, which are shown in order.
         asked = {0: Change(session.key, "correct")}
         if session.last_correction and not self.of(session.key):
             with contextlib.suppress(FixNeeded):
@@ -65,7 +67,7 @@ class ChangeTracker:
             self._tracked.pop(0).task.cancel()
 
     def of(self, session: int) -> list[Tracked]:
-        """Newest first."""
+        """Gives the tracked changes of one meeting, newest first."""
         return [each for each in reversed(self._tracked) if session in each.sessions]
 
     def general(self) -> list[Tracked]:
@@ -85,6 +87,6 @@ class ChangeTracker:
 
 
 def _is_held_up(report: ChangeReport) -> bool:
-    """A command gives up on these, but the page is still there when they are mended."""
+    """Tells whether a destination is parked or stopped. The page waits; a command gives up."""
     outcomes = {outcome for each in report.destinations.values() for outcome in each.outcomes}
     return not outcomes.isdisjoint(("parked", "stopped"))

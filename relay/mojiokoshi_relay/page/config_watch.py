@@ -11,8 +11,10 @@ from mojiokoshi_relay.daemon.unit import unit_configs
 
 
 class Unloaded(NamedTuple):
+    """A config file that differs from the config in force."""
+
     has_mistakes: bool
-    """If so, the next start would fail."""
+    """Whether the file has mistakes, with which the next start would fail."""
 
 
 class ConfigWatch:
@@ -22,13 +24,13 @@ class ConfigWatch:
         self._found: Unloaded | None = None
 
     async def look(self) -> Unloaded | None:
-        """None if the file says what is in force. It is read only when either has changed."""
+        """Gives None if the file matches the config in force. Rereads it only if either changed."""
         async with self._reading:
             file, config = self._current.file, self._current.config
             try:
                 stamp = (stat := file.stat()).st_mtime_ns, stat.st_size
             except OSError:
-                # Before the set-up there is none.
+                # Before the set-up there is no file.
                 if not config.destinations:
                     return None
                 stamp = 0, 0

@@ -23,7 +23,7 @@ from mojiokoshi_relay.util.waiting import Tasks
 from mojiokoshi_relay.util.wording import WORDS
 
 PlaySample = Callable[[SideConnection, Config, str | None, Sequence[str]], Awaitable[Session]]
-"""Starts the sample meeting as that source's, to those destinations."""
+"""A function that starts the sample meeting, given its source and its destinations' names."""
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__),
@@ -45,9 +45,9 @@ class Page:
     config_watch: ConfigWatch
     play_sample: PlaySample
     tasks: Tasks
-    """They are cancelled when the page closes."""
+    """The background tasks, which are cancelled when the page closes."""
     chosen_language: Language | None = None
-    """It holds until there is a config."""
+    """The language chosen in the set-up. It holds until there is a config."""
     setup: SetupUnderWay = field(default_factory=SetupUnderWay)
     streams: set[asyncio.Transport] = field(default_factory=set)
 
@@ -67,11 +67,11 @@ class Page:
         return sentences.sentence(text, self.language)
 
     def details(self, *texts: object) -> str:
-        """What `say` leaves out of them."""
+        """Gives the terminal's wording of each text that `say` rewords, for "Details"."""
         return "\n".join(filter(None, (sentences.details(each, self.language) for each in texts)))
 
     def tell(self, *texts: object) -> str:
-        """For a script to show: a line for each and, after a form feed, any details."""
+        """Words texts for a script to show: a line each and, after a form feed, any details."""
         said, details = "\n".join(map(self.say, texts)), self.details(*texts)
         return f"{said}\f{details}" if details else said
 
@@ -95,7 +95,7 @@ def page_of(request: web.Request) -> Page:
 
 
 async def fields(request: web.Request) -> MultiDict[str]:
-    """A form's. No form has a file."""
+    """Gives the text fields of the posted form. No form has a file."""
     try:
         posted = await request.post()
     except (ValueError, LookupError):
@@ -106,5 +106,5 @@ async def fields(request: web.Request) -> MultiDict[str]:
 def answer(
     *, go: str = "", notice: str = "", regions: dict[str, str] | None = None
 ) -> web.Response:
-    """To a form: where to go next, what to tell the person, and new HTML for elements by id."""
+    """Answers a form with where to go next, a notice to show, and new HTML for elements by id."""
     return web.json_response({"go": go, "notice": notice, "regions": regions or {}})

@@ -16,13 +16,13 @@ from mojiokoshi_relay.util.translation import Text
 
 log = structlog.get_logger()
 
-# A full glossary in Japanese, percent-encoded, with room to spare.
+# This fits a full glossary in Japanese, percent-encoded, with room to spare.
 MOST_BODY_BYTES = 4 * 2**20
 
 _OPEN_TO_ALL = ("/sign-in", "/sign-in/page.css", "/sign-in/sign-in.js", "/sign-in/icon.svg")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _COOKIE_SECONDS = 400 * 86_400
-# Not by a parser of cookies, which may give up at another program's malformed one.
+# A cookie parser is not used, since it may give up at another program's malformed cookie.
 _OUR_COOKIE = re.compile(r"(?:^|[; ])moji_relay_\w{1,32}=(\w+)")
 _HEADERS = {
     "Content-Security-Policy": (
@@ -112,7 +112,7 @@ def set_cookie(request: web.Request, response: web.StreamResponse) -> None:
         max_age=_COOKIE_SECONDS,
         httponly=True,
         secure=public and (sign_in.web_url or "").startswith("https:"),
-        # Strict would drop it on the way from a link in a chat.
+        # With Strict, the browser would not send the cookie after a link in a chat.
         samesite="Lax",
     )
 
@@ -126,15 +126,18 @@ def sign_in_form(request: web.Request, refused: bool = False, spent: bool = Fals
 
 
 def cookie_name(sign_in: SignIn) -> str:
-    """Each store has its own, since a browser gives all ports of a host the same cookies.
+    """Names the cookie after the store's secret, since all ports of a host share their cookies.
 
-    The port would not do: a tunnel brings another computer's relay from the same one.
+    The port would not do as a name: a tunnel can put another computer's relay on the same port.
     """
     return f"moji_relay_{sign_in.token('cookie name')[:12]}"
 
 
 def _why_misaddressed(request: web.Request, sign_in: SignIn) -> str | None:
-    """Any other name could be one that a stranger's site has pointed at this computer."""
+    """Says why the request's Host or Origin is refused, or gives None if both are ours.
+
+    Any other name could be one that a stranger's site has pointed at this computer.
+    """
     host, origin = request.headers.get("Host", "").lower(), request.headers.get("Origin")
     is_local = _is_local(host, sign_in)
     if not (is_local or _has_public_host(request, sign_in)):
@@ -145,7 +148,7 @@ def _why_misaddressed(request: web.Request, sign_in: SignIn) -> str | None:
 
 
 def _refusal(header: str, value: str, sign_in: SignIn) -> str:
-    """It is for whoever runs the relay, since nothing on the page can mend it."""
+    """Words a refused header for whoever runs the relay, since nothing on the page can mend it."""
     if not sign_in.web_url:
         fix = Text(
             "Open it at the address that `moji-relay open` prints. Behind a proxy, set `web_url` "
@@ -171,12 +174,15 @@ def _refusal(header: str, value: str, sign_in: SignIn) -> str:
 
 
 def _is_local(host: str, sign_in: SignIn) -> bool:
-    """On any port, since a tunnel or a container may map ours to another."""
+    """Tells whether `host` is this computer, on any port: a tunnel or a container may remap it."""
     return _name_in(host) in (*_LOOPBACK, URL(sign_in.address).raw_host)
 
 
 def _has_public_host(request: web.Request, sign_in: SignIn) -> bool:
-    """On any port, since a proxy may leave it out or give its own. A local name needs the port."""
+    """Tells whether the request's Host is that of `web_url`.
+
+    Any port will do, since a proxy may leave it out or give its own. A local name needs the port.
+    """
     if not sign_in.web_url:
         return False
     host, public = request.headers.get("Host", "").lower(), URL(sign_in.web_url)

@@ -16,11 +16,11 @@ _LAST_CHANGE = 2**63 - 1
 class Seen(NamedTuple):
     session: Session
     lines: Sequence[Line]
-    """One without a text has gone."""
+    """The lines to send. A line without a text has gone."""
     is_whole: bool
-    """Any line that is not among `lines` has gone."""
+    """Whether `lines` is the whole meeting, so that any line not among them has gone."""
     withheld: set[int]
-    """Those of `lines` that some destination does not get."""
+    """The numbers of the lines in `lines` that some destination does not get."""
 
 
 class LineStream:

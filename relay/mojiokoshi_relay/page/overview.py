@@ -1,4 +1,4 @@
-"""Is it working, and if not, what is to be done: one sentence, and what it rests on."""
+"""What Home says of the relay: one sentence on whether it works, and the status behind that."""
 
 import time
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ MEETINGS_A_PAGE, _FEW_MEETINGS = 50, 3
 # After this long, a meeting that was interrupted is probably over.
 _INTERRUPTED_SECONDS = 3600
 LATE_SECONDS = 30
-"""A busy meeting always has a backlog. One older than this is worth a word."""
+"""The age above which a backlog is reported. A busy meeting always has some backlog."""
 
 
 class Headline(NamedTuple):
@@ -30,12 +30,12 @@ class Headline(NamedTuple):
 class Overview(NamedTuple):
     headline: Headline
     found: Json
-    """As `status.outline` gives it."""
+    """The relay's status, as `status.outline` gives it."""
     other_troubles: list[Trouble]
 
 
 def overview(db: Transaction, config: Config, is_active: bool) -> Overview:
-    """`is_active` if this very process is the relay."""
+    """Reads the status and its headline. `is_active` says that this process is the relay."""
     running = is_active or has_active_relay(config.store_location(), db)
     found = status.outline(db, config, running, time.time())
     troubles = [each for each in status_text.troubles(found) if each.present]
@@ -47,14 +47,14 @@ def overview(db: Transaction, config: Config, is_active: bool) -> Overview:
 
 
 def meetings(db: Transaction, page: int) -> tuple[list[Session], bool]:
-    """Live ones first, then the newest; and whether there are more. Pages count from 1."""
+    """Gives a page of meetings, live then newest, and whether more follow. Pages count from 1."""
     found = transcripts.newest_sessions(db, MEETINGS_A_PAGE + 1, (page - 1) * MEETINGS_A_PAGE)
     kept = [each for each in found[:MEETINGS_A_PAGE] if not each.all_erased]
     return kept, len(found) > MEETINGS_A_PAGE
 
 
 def latest_meetings(db: Transaction) -> tuple[list[Session], bool]:
-    """The live ones and the last few, and whether there are more."""
+    """Gives the live meetings and the last few others, and whether there are more."""
     found, more = meetings(db, 1)
     count = sum(each.ended_at is None for each in found) + _FEW_MEETINGS
     return found[:count], more or len(found) > count
@@ -63,7 +63,7 @@ def latest_meetings(db: Transaction) -> tuple[list[Session], bool]:
 def headline(
     found: Json, troubles: Sequence[Trouble], interrupted: Sequence[Session], has_key: bool
 ) -> Headline:
-    """Of all that is true, what a person most needs to know."""
+    """Chooses the one fact about the relay's state that a person most needs to know."""
     if not found["running"]:
         return Headline("bad", Text("The relay is not running: start it with moji-relay open."))
     if found["store_stalled"]:

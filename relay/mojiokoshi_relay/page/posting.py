@@ -15,15 +15,15 @@ class Posting(NamedTuple):
 
     working: list[str]
     failing: list[str]
-    """Lines of the meeting wait for these, or will."""
+    """The parked or retrying destinations, for which the meeting's lines wait, or will."""
     left: list[str]
-    """These had its beginning, and get no more of it."""
+    """The destinations that got the meeting's beginning, and get no more of it."""
     left_out: list[str]
-    """Its source has these too, but its link was not given to them."""
+    """The source's other destinations, which were not chosen for the meeting's link."""
 
 
 class LinkMeetings(NamedTuple):
-    """The live meetings that one destination's filter has no say in."""
+    """The live meetings that came by link, to which one destination's filter does not apply."""
 
     posted: list[Session]
     left_out: list[Session]
@@ -55,14 +55,14 @@ def link_meetings(db: Transaction, config: Config, destination: str) -> LinkMeet
         posting = of_meeting(db, config, session)
         if destination in posting.left_out:
             found.left_out.append(session)
-        # Once its link has run out, the key goes on with it, and follows the filter.
+        # Once a meeting's link has run out, the API key records it, and the filter applies.
         elif destination in posting.working + posting.failing and links.held_for(db, session.key):
             found.posted.append(session)
     return found
 
 
 def heard_by_key(db: Transaction, source: str) -> list[Session]:
-    """The live meetings that end for us if the source loses its key."""
+    """Gives the live meetings whose recording would end if the source lost its API key."""
     live = (each for each in transcripts.live_sessions(db) if each.source == source)
     return [each for each in live if not (each.all_erased or links.held_for(db, each.key))]
 

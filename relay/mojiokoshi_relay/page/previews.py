@@ -8,12 +8,12 @@ from mojiokoshi_relay.util.text import graphemes
 
 
 def preview_token(*shown: object) -> str:
-    """The button under a preview sends it back, and so agrees only to what was shown."""
+    """Gives a digest of a preview. Its button sends that back, to agree only to what was shown."""
     return hashlib.sha256(ascii(shown).encode()).hexdigest()
 
 
 def difference(before: str, after: str) -> tuple[str, str, str, str]:
-    """The start that both have, what goes, what comes in its place, and the end that both have."""
+    """Gives two texts' common start, the part removed, the part added, and their common end."""
     old, new = graphemes(before), graphemes(after)
     start = _shared(old, new)
     end = _shared(reversed(old[start:]), reversed(new[start:]))

@@ -1,4 +1,4 @@
-"""Changing the config while the relay runs. Each module here makes the `Edit`s of one subject."""
+"""Reads and saves the config while the relay runs. The `settings` package makes the `Edit`s."""
 
 import asyncio
 from contextlib import suppress
@@ -17,7 +17,7 @@ from mojiokoshi_relay.util.errors import RelayError, explained
 
 
 def is_read_only(current: CurrentConfig) -> bool:
-    """Also while there is no config to change."""
+    """Tells whether the config cannot be edited, because it is read-only or does not exist yet."""
     return not (current.file.exists() and can_be_saved(current))
 
 
@@ -30,7 +30,7 @@ async def read(current: CurrentConfig) -> Snapshot:
 
 
 async def read_to_change(current: CurrentConfig, version: str | None) -> Snapshot:
-    """Refuses as `save` would, so that nothing is tried out in vain."""
+    """Reads the config, and refuses as `save` would, so that nothing is tried out in vain."""
     return await asyncio.to_thread(snapshot_to_change, current.file, version)
 
 
@@ -41,7 +41,7 @@ async def save(
     alone: bool = False,
     is_first: bool = False,
 ) -> list[str]:
-    """Saves and reloads. Gives the keys that wait for a restart."""
+    """Saves the edit and reloads the config. Gives the keys that wait for a restart."""
     unused = await asyncio.to_thread(save_edit, current.file, edit, version, is_first)
     needs_restart = await put_in_force(current, alone)
     for secret in unused:
@@ -51,7 +51,10 @@ async def save(
 
 
 async def put_in_force(current: CurrentConfig, alone: bool = False) -> list[str]:
-    """After a save. Gives the keys that wait for a restart. If `alone`, files may differ."""
+    """Reloads the config after a save, and gives the keys that wait for a restart.
+
+    With `alone`, relays that share sources may be left with different configs.
+    """
     try:
         return list((await current.reload(must_agree=not alone)).needs_restart)
     except RelayError as error:
@@ -61,7 +64,7 @@ async def put_in_force(current: CurrentConfig, alone: bool = False) -> list[str]
 async def meaning_in_glossary(
     current: CurrentConfig, source: str, word: str
 ) -> tuple[str | None, str]:
-    """With the file's version, under which a save cannot cover another's."""
+    """Gives a word's meaning, and the file's version, so that a save overwrites no other change."""
     if not current.file.exists():
         raise problems.NOT_SET_UP.mistake()
     seen = await read_to_change(current, None)
@@ -72,7 +75,7 @@ async def meaning_in_glossary(
 async def set_in_glossary(
     current: CurrentConfig, source: str, word: str, meaning: str | None, version: str
 ) -> None:
-    """Without a `meaning`, the word's entry is removed."""
+    """Saves a word's meaning in the glossary. Without a `meaning`, removes the word's entry."""
     if meaning is None:
         await save(current, glossary.remove_from_glossary(source, word), version)
     else:

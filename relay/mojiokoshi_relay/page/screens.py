@@ -24,11 +24,11 @@ _BEAT_SECONDS = 2
 _REST_FACTOR = 4
 
 Look = Callable[[], Awaitable[dict[str, Any]]]
-"""Gives what is new. Under "regions" may stand all of them: only those that changed are sent."""
+"""A function that gives a screen's news. Of its "regions", only those that changed are sent."""
 
 
 async def screen(request: web.Request, template: str, /, **values: Any) -> web.Response:
-    """A whole page, whose template extends base.html."""
+    """Renders a whole screen, whose template extends base.html."""
     page = page_of(request)
     text = page.html(template, banners=await _banners(page), path=request.path, **values)
     return web.Response(text=text, content_type="text/html")
@@ -47,11 +47,14 @@ async def room_for_a_stream(request: web.Request) -> web.Response:
 async def stream(
     request: web.Request, look: Look | None = None, every: float = 1
 ) -> web.StreamResponse:
-    """Server-sent events. Each stream reads the store for itself, so a slow one delays no other."""
+    """Sends a screen's news as server-sent events.
+
+    Each stream reads the store for itself, so a slow stream delays no other.
+    """
     page = page_of(request)
     if len(page.streams) >= MOST_STREAMS or (transport := request.transport) is None:
         return web.Response(status=429)
-    # The second tells nginx not to hold events back.
+    # X-Accel-Buffering tells nginx not to hold events back.
     headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
     response = web.StreamResponse(headers=headers)
     page.streams.add(transport)

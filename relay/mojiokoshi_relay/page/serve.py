@@ -30,7 +30,7 @@ _ANSWER_SECONDS = 5
 
 
 def addresses(config: Config, port: int | None) -> list[Address]:
-    """To try in turn. The usual ones come in order, so that a restart finds the same again."""
+    """Gives the addresses to try in turn. The order is fixed, so a restart finds the same port."""
     if (web := config.top.web) and port is None:
         return [web]
     ports = _USUAL_PORTS if port is None else [port]
@@ -42,7 +42,7 @@ def has_relay(store: SideConnection) -> bool:
 
 
 async def served_already(store: SideConnection, config: Config) -> str | None:
-    """The sign-in URL, if this store's page answers where it was last served."""
+    """Gives the sign-in URL, if this store's page answers where it was last served."""
     secret, address = await store.run(lambda db: (page.secret(db), page.address(db)))
     if not (secret and address):
         return None
@@ -51,7 +51,7 @@ async def served_already(store: SideConnection, config: Config) -> str | None:
             break
         if is_same(found, derived(secret, "id")):
             return sign_in_url(secret, address, config.top.web_url)
-        # It may not have seen a renewal yet.
+        # That page may not have seen a renewal of the secret yet.
         await asyncio.sleep(1.5)
     return None
 
@@ -64,7 +64,10 @@ async def run(
     announce: Callable[[str], object] | None = None,
     page_alone: bool = False,
 ) -> None:
-    """Until a signal. `announce` is given the sign-in URL. `page_alone` is for beside a relay."""
+    """Serves the page and runs the relay, until a signal. `announce` is given the sign-in URL.
+
+    With `page_alone` it runs no relay, since another process is the relay.
+    """
     with _bound(choices) as bound:
         address, web_url = _local_url(bound), current.config.top.web_url
         async with serving(bound, address, web_url, current, play_sample) as served:
@@ -73,14 +76,14 @@ async def run(
                 await served.sign_in.start()
                 announce(served.sign_in.url)
             else:
-                # A service waits for its store, and so does the sign-in.
+                # `run` waits for a store that is down, so the sign-in must not fail on it.
                 await served.sign_in.refresh()
             served.tasks.spawn(served.sign_in.keep_fresh())
             await (_until_stopped(current) if page_alone else process.run(current, from_now))
 
 
 async def _until_stopped(current: CurrentConfig) -> None:
-    """A page without a relay takes a SIGHUP as a relay does."""
+    """Waits until a page without a relay is stopped. It handles a SIGHUP as a relay does."""
     stopped = asyncio.Event()
     if sys.platform == "win32":
         await stopped.wait()

@@ -44,7 +44,7 @@ async def summary(request: web.Request) -> web.Response:
     excerpt, known = found.excerpt, page.config.destinations
     views = page.html(
         "export_views.html",
-        # A lone destination's view is the usual one.
+        # A lone destination is not offered, since its view is the default one.
         names=[name for name in found.destinations if name in known and found.destinations[1:]],
         chosen=request.query.get("as", ""),
     )

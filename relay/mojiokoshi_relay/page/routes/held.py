@@ -16,7 +16,7 @@ from mojiokoshi_relay.util.translation import Text
 
 routes = web.RouteTableDef()
 
-# Each is read whole at every look, and a long absence may leave hundreds.
+# Each meeting is read whole at every refresh, and a long absence may leave hundreds.
 _MOST_MEETINGS = 5
 
 
@@ -66,7 +66,7 @@ async def resume_removed(request: web.Request) -> web.Response:
 
 
 def _plans(db: Transaction, config: Config, key: int, through: int, posts: bool) -> list[Plan]:
-    """Only for the lines that the screen showed, which are numbered up to `through`."""
+    """Plans to post or discard the held lines that the screen showed, numbered up to `through`."""
     if not (found := held.listed(db, config, key)):
         raise UsageError(Text("This speech has been posted or discarded already."))
     seen = [line for line in found[0].lines if line.number <= through]

@@ -43,7 +43,7 @@ async def all_meetings(request: web.Request) -> web.Response:
 
 @routes.post("/sample")
 async def play_sample(request: web.Request) -> web.Response:
-    """To the destinations that the form names, which have one source, or to none."""
+    """Plays the sample to the destinations that the form names, if any. They share one source."""
     page, form = page_of(request), await fields(request)
     to = [page.config.destination(name) for name in form.getall("destination", [])]
     source = to[0].source if to else next(iter(page.config.sources), None)
@@ -53,7 +53,7 @@ async def play_sample(request: web.Request) -> web.Response:
 
 @routes.post("/pause")
 async def pause_now(request: web.Request) -> web.Response:
-    """The destinations that the form names or, if it names none, everything."""
+    """Pauses the destinations that the form names or, if it names none, everything."""
     page, form = page_of(request), await fields(request)
     names, minutes = form.getall("destination", None), _minutes(form.get("back", ""))
     _, asked = await asyncio.to_thread(

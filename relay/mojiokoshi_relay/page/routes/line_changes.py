@@ -26,7 +26,10 @@ _NOT_AS_SHOWN = Problem(
 
 @routes.post(f"{PATH}/correct")
 async def correct(request: web.Request) -> web.Response:
-    """The answer has the line as it was `saved`, or a `newer` one that the person has not seen."""
+    """Corrects a line, or undoes its correction.
+
+    The answer has the line as it was `saved`, or a `newer` wording that the person has not seen.
+    """
     page, form = page_of(request), await fields(request)
     text = None if "undo" in form else form.get("text", "")
     given = page.config, key_of(request), form.get("line", ""), text, form.get("seen", "")
@@ -59,7 +62,7 @@ async def mark(request: web.Request) -> web.Response:
 
 @routes.post(f"{PATH}/replace")
 async def replace(request: web.Request) -> web.Response:
-    """Answers with a preview, until the form comes back with that preview's token."""
+    """Replaces a word. Answers with a preview until the form returns the preview's token."""
     page, form = page_of(request), await fields(request)
     given = page.config, key_of(request), form.get("old", ""), form.get("new", "").strip()
     shown = await page.store.run(changes.preview_replacement, *given)
@@ -164,13 +167,13 @@ async def _erasure(request: web.Request, form: Mapping[str, str]) -> list[Plan]:
 
 
 def _erasure_token(plans: Sequence[Plan]) -> str:
-    """Of what or whom they erase. More speech by the same person does not change it."""
+    """Gives a token of what or whom the plans erase. More speech does not change it."""
     asked = (plan.change for plan in plans)
     return preview_token(sorted({(x.whole, *sorted([*x.lines, *x.speakers])) for x in asked}))
 
 
 async def _ask_to_replace(page: Page, plan: Plan) -> Text | None:
-    """One that changes no line has nothing to deliver, so it gets a sentence instead of a tick."""
+    """Stores a replacement. If it changes no line, gives a sentence in place of its progress."""
     if plan.lines:
         await page.changes.ask(Text("Replacement (lines: {count})", count=len(plan.lines)), [plan])
         return None

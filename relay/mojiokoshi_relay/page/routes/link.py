@@ -15,7 +15,10 @@ routes = web.RouteTableDef()
 
 @routes.post("/link")
 async def relay_link(request: web.Request) -> web.Response:
-    """To the destinations that it names or, if it is not from the form, to those that want it."""
+    """Relays a link's meeting to the destinations that the request names.
+
+    A request that names none, and is not from the form, follows each destination's filter.
+    """
     page, form = page_of(request), await fields(request)
     to = form.getall("destination", [] if "as_ticked" in form else None)
     title, known = form.get("title", ""), await page.store.run(links.unfinished)
@@ -28,7 +31,7 @@ async def relay_link(request: web.Request) -> web.Response:
 
 @routes.post("/link/destinations")
 async def show_ticks(request: web.Request) -> web.Response:
-    """It changes nothing, but is a POST so that no proxy logs the title."""
+    """Shows where a meeting would be posted. It is a POST so that no proxy logs the title."""
     form = await fields(request)
     html = ticks(page_of(request), form.get("title", ""), form.get("source", ""))
     return answer(regions={"link-destinations": html})
@@ -40,7 +43,7 @@ def ticks(page: Page, title: str = "", source: str = "") -> str:
 
 
 def _news(before: Session | None, session: Session, title: str) -> Iterator[Text]:
-    """What did not go as the form promised, since the link's meeting was stored `before`."""
+    """Says what did not go as the form promised, because the meeting was stored `before`."""
     if before and before.ended_at is None:
         yield Text("This meeting was being recorded already.")
     if title and title != session.title:

@@ -33,7 +33,7 @@ class _Said(NamedTuple):
 
 @routes.get("/setup/step/{at:[0-9]{1,3}}")
 async def show_step(request: web.Request) -> web.Response:
-    """Each step has an address, for the browser's Back. To look at one changes nothing."""
+    """Shows one step, and changes nothing. Each step has its own URL, for the browser's Back."""
     page, at = page_of(request), int(request.match_info["at"])
     if (draft := await page.setup.settled()) is None:
         raise web.HTTPSeeOther("/setup/new")
@@ -133,7 +133,7 @@ async def save(request: web.Request) -> web.Response:
 
 @routes.get("/setup/sample")
 async def show_sample(request: web.Request) -> web.Response:
-    """With "meeting", the key of the sample that was started."""
+    """Shows the sample's step. Once the sample is started, the query's "meeting" is its key."""
     page = page_of(request)
     destination = page.config.destination(request.query.get("to", ""))
     return await screen(
@@ -194,7 +194,7 @@ async def set_key(request: web.Request) -> web.Response:
 
 @routes.post("/setup/key/none")
 async def finish_without_key(request: web.Request) -> web.Response:
-    """A filter that was typed is saved all the same, since links follow it too."""
+    """Ends the set-up with no API key. A typed filter is still saved, since links follow it too."""
     page, form = page_of(request), await fields(request)
     response = answer(go="/")
     if narrowed := destinations.narrow(_sharing_a_key(page.config, form.get("to", "")), form):
@@ -224,7 +224,7 @@ def _step(at: int) -> str:
 
 
 def _sharing_a_key(config: Config, name: str) -> list[str]:
-    """The destinations to which a key for this one's source would send meetings."""
+    """Gives the destinations that share a source, and so an API key, with the named destination."""
     return [each.name for each in config.destinations_of(config.destination(name).source)]
 
 
@@ -235,7 +235,7 @@ def _origin(draft: Draft) -> str:
 
 
 def _blocks(page: Page, said: list[str]) -> list[tuple[bool, list[_Said]]]:
-    """Runs of numbered steps, and of paragraphs. A link goes with what was said before it."""
+    """Groups texts into runs of numbered steps or paragraphs. A link joins the text before it."""
     parts: list[_Said] = []
     for each in map(in_set_up, said):
         if is_link(each):

@@ -9,7 +9,7 @@ from mojiokoshi_relay.page.guard import cookie_name, set_cookie, sign_in_form
 routes = web.RouteTableDef()
 
 ID_HEADER = "Relay-Page"
-"""By this `open` knows that what answers at an address is the page of its own store."""
+"""The header by which `open` knows that the page at an address is that of its own store."""
 
 _MOST_BYTES = 2000
 
@@ -31,7 +31,7 @@ async def by_form(request: web.Request) -> web.StreamResponse:
 
 @routes.get("/sign-in/token")
 async def csrf_token(request: web.Request) -> web.Response:
-    """As in every screen's HTML, which no other site can read."""
+    """Gives the CSRF token. Every screen's HTML has it too, and no other site can read either."""
     return web.Response(text=page_of(request).sign_in.token("csrf"))
 
 
@@ -46,7 +46,7 @@ async def renew(request: web.Request) -> web.Response:
 
 
 async def _checked(request: web.Request, token: str) -> web.Response:
-    """Right or wrong, it leaves the address bar."""
+    """Signs in if the token is right. Always redirects, so the token leaves the address bar."""
     sign_in, token = page_of(request).sign_in, token.strip()
     await sign_in.refresh()
     if sign_in.is_ticket(token):

@@ -10,7 +10,7 @@ from mojiokoshi_relay.page.sentences import platforms, relay
 from mojiokoshi_relay.util.translation import Text, is_ours, template_in, translated
 
 REWORDED = relay.REWORDED | platforms.REWORDED
-"""The page's template for a terminal's. None stands for one that has nothing for the page."""
+"""The page's template for each terminal template. None means that the page has nothing to say."""
 
 _SOME_CAUSE = Text("there is a problem, which “Details” describes")
 STAND_INS = {
@@ -18,15 +18,18 @@ STAND_INS = {
     "fix": Text("do as “Details” says, or show it to whoever looks after the relay"),
     "field": Text("other data"),
 }
-"""Placeholders that show only the relay's own words, and what they show in place of any others.
+"""The placeholders that show only the relay's own words, each with its stand-in for other values.
 
-Others are a code, or the text of a system or of a third party's adapter. Brackets that hold such a
+Other values are codes, or the text of a system or a third party's adapter. Brackets around such a
 placeholder are dropped.
 """
 
 
 def sentence(text: object, language: str) -> str:
-    """Text that is not ours, such as a name, stays as it is. Pass a failure through `quoted`."""
+    """Gives a text in the page's words. Pass a failure through `quoted` first.
+
+    Text that is not the relay's own, such as a name, stays as it is.
+    """
     if not is_ours(plain := str(text)):
         return translated(plain, language)
     said = _reworded(plain, language)
@@ -34,13 +37,13 @@ def sentence(text: object, language: str) -> str:
 
 
 def details(text: object, language: str) -> str:
-    """The terminal's words, or nothing if the page says the same."""
+    """Gives the terminal's wording of a text, or "" if the page says the same."""
     whole = translated(text, language)
     return "" if whole == sentence(text, language) else whole
 
 
 def quoted(cause: object, fix: object = "") -> tuple[Text, Text]:
-    """A failure's cause and fix, each of which may be in a third party's words."""
+    """Wraps a failure's cause and fix, so that `sentence` replaces any third party's words."""
     return Text("{cause}", cause=cause), Text("{fix}", fix=fix or "")
 
 

@@ -4,7 +4,7 @@ from mojiokoshi_relay.settings import problems as settings
 from mojiokoshi_relay.util import problems as p
 from mojiokoshi_relay.util.translation import untranslated as _
 
-# The page has no field for these, and the terminal's fix is what that person needs.
+# This replaces a fix for which the page has no field. “Details” then has the terminal's fix.
 ASK = _("show “Details” to whoever looks after the relay")
 _UPGRADE = _("ask whoever looks after the relay to upgrade it")
 _RELOAD_SCREEN = _("load this screen again")

@@ -53,11 +53,11 @@ IN_SET_UP = {
     ),
     "encrypted; the relay sets up its device when it first runs": _("encrypted"),
 }
-"""The set-up's template for a terminal's."""
+"""The set-up's template for each terminal template."""
 
 
 def in_set_up(said: Any) -> Any:
-    """Rewords a `Text` and those that it holds. A `Problem` or a `Finding` stays one."""
+    """Rewords a `Text` and its values for the set-up. A `Problem` or `Finding` keeps its type."""
     if isinstance(said, Text):
         return Text(IN_SET_UP.get(said.template, said.template), **in_set_up(dict(said.values)))
     if isinstance(said, dict):

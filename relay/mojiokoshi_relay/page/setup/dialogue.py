@@ -18,7 +18,7 @@ class AskedQuestion:
     question: Question
     said: list[str]
     trouble: list[str] = field(default_factory=list)
-    """What was said before it was asked again."""
+    """What the adapter said before it asked this question again."""
 
 
 class Dialogue:
@@ -26,20 +26,20 @@ class Dialogue:
         self._begin = begin
         self._interview: Interview | None = None
         self._answers: dict[_Key, str] = {}
-        """A choice is kept as its option's text, since the list may have changed by next time."""
+        """The answers by question. A choice is kept as its text, since the options may change."""
         self.steps: list[AskedQuestion] = []
-        """The last is being asked, unless there is an outcome."""
+        """The questions so far. The last is being asked, unless there is an outcome."""
         self.outcome: Mapping[str, Any] | RelayError | None = None
         self.last_words: list[str] = []
 
     def suggested(self, question: Question) -> str:
-        """What was answered to this question before, unless that was a secret."""
+        """Gives the earlier answer to a question, or else its default. Never gives a secret."""
         if question.kind == "secret":
             return ""
         return self._answers.get(_key(question), question.default)
 
     def keeps_secret(self, question: Question) -> bool:
-        """Whether a blank answer stands for a secret that was given before."""
+        """Tells whether a blank answer stands for a secret that was given before."""
         return question.kind == "secret" and bool(self._answers.get(_key(question)))
 
     async def start(self) -> None:
@@ -53,7 +53,7 @@ class Dialogue:
         question = self.steps[at].question
         answer = self._understood(question, given.strip(), drops_secret)
         if question.kind != "choice" and answer != self._answers.get(_key(question)):
-            # This may be another address, to which no earlier secret must be sent.
+            # The new answer may be another address, to which no earlier secret must be sent.
             self._forget_secrets(but_for=self.steps[:at])
         self._answers[_key(question)] = answer
         if self.outcome is None and at == len(self.steps) - 1:
@@ -62,9 +62,9 @@ class Dialogue:
             await self.repeat(through=question)
 
     async def repeat(self, through: Question | None = None) -> None:
-        """An interview only goes forward, so a new one is given the answers that are known.
+        """Gives the known answers to a new interview, since an interview cannot go back.
 
-        It stops at a question that has no answer, or that is asked a second time.
+        It stops after `through`, or at a question that has no answer or is asked a second time.
         """
         await self.start()
         given: set[_Key] = set()
@@ -132,7 +132,7 @@ class Dialogue:
 
 
 def is_link(said: str) -> bool:
-    """Only an address that stands alone in an adapter's source, and so holds nobody's name."""
+    """Tells whether a text is only a URL written in an adapter's code, and so holds no name."""
     is_literal = isinstance(said, Text) and not said.values
     return is_literal and re.fullmatch(r"https://[!-~]+", said) is not None
 

@@ -46,12 +46,12 @@ class Draft:
         self.name = replaces.name if replaces else free_name(platform, current.config.destinations)
         self.fields = fields_of(adapter)
         self.dialogue: Dialogue | None = None
-        """Without one, it has a form of its `fields`."""
+        """The adapter's interview. Without one, the draft shows a form of its `fields`."""
         if issubclass(adapter, Interviewer):
             self.dialogue = Dialogue(partial(Interview, platform, adapter, language, self._logins))
         self.table: Table = {"adapter": platform}
         self.findings: list[Finding] | None = None
-        """Set once it has been tried, and can be saved."""
+        """The results of the check. Once they are set, the draft can be saved."""
         self.twins: list[str] = []
         """The saved destinations that post to the same place."""
         self.failure = ""
@@ -66,12 +66,12 @@ class Draft:
 
     @property
     def questions(self) -> int:
-        """How many steps ask something. They count from 0, and a form is one."""
+        """Counts the steps that ask something. Steps count from 0, and a form is one step."""
         return len(self.dialogue.steps) if self.dialogue else int(bool(self.fields))
 
     @property
     def furthest(self) -> int:
-        """The step that it has come to: a question, or the check or the failure after the last."""
+        """Gives the step reached: a question or, after the last, the check or the failure."""
         return self.questions - (self.findings is None and not self.failure)
 
     @property
@@ -79,7 +79,7 @@ class Draft:
         return any(each.verdict == "FAILED" for each in self.findings or ())
 
     async def answer(self, at: int, form: Mapping[str, str]) -> None:
-        """To an earlier step too, after which the later ones are asked again."""
+        """Answers a step. After an earlier step is answered, the later ones are asked again."""
         if at not in range(self.questions):
             raise problems.OUT_OF_TURN.mistake()
         if self.dialogue:
@@ -89,7 +89,7 @@ class Draft:
             await self._try(adapter_form.applied(self.fields, self.table, form))
 
     async def try_again(self) -> None:
-        """The check, or else the interview, with the answers that it has."""
+        """Repeats the check or, if it was not reached, the interview with the known answers."""
         if self.findings is not None:
             await self._try(self.table)
         elif self.dialogue:
@@ -97,14 +97,14 @@ class Draft:
             await self._conclude(self.dialogue)
 
     async def save(self, form: Mapping[str, str], language: str) -> list[str]:
-        """`form` may have its name and its meetings. Gives the keys that wait for a restart.
+        """Saves the destination, and gives the keys that wait for a restart.
 
-        `language` is for a first config.
+        `form` may have the destination's name and filter. `language` is for a first config.
         """
         if self.findings is None:
             raise problems.OUT_OF_TURN.mistake()
         current = self._current
-        # Before the save, which can raise after it has written the file.
+        # This precedes the save, which can raise after it has written the file.
         self._logins.keep([self.table])
         if self.replaces:
             edit = destinations.connect_anew(self.name, self.table)
@@ -117,7 +117,7 @@ class Draft:
 
     @property
     def dropped(self) -> list[Field]:
-        """The settings that the replaced destination has, and that would go at the save."""
+        """Gives the settings that the replaced destination has, and that the save would drop."""
         if not self.replaces or not (old := self._current.config.destinations.get(self.name)):
             return []
         given = {key for key, value in old.settings if not isinstance(value, bool)}
@@ -148,7 +148,7 @@ class Draft:
 
 
 async def platforms() -> dict[str, type[Adapter] | None]:
-    """None for one that needs a setting which only the config file can give."""
+    """Gives the adapters by name, with None for one that needs a setting only the file can give."""
     # To import them all takes long enough to hold up a meeting.
     adapters = await asyncio.to_thread(ordered_adapters)
     return {name: each if _can_be_asked(each) else None for name, each in adapters.items()}
@@ -163,7 +163,10 @@ def can_sign_in_again(destination: Destination) -> bool:
 async def new_draft(
     current: CurrentConfig, store: SideConnection, language: str, form: Mapping[str, str]
 ) -> Draft:
-    """Of a "platform", or of the destination that it "replaces". Refuses what it could not save."""
+    """Makes a draft for the form's "platform", or for the destination that it "replaces".
+
+    Raises if the draft could not be saved.
+    """
     platform, replaces = form.get("platform", ""), None
     if current.file.exists():
         seen = await saving.read_to_change(current, form.get("version"))

@@ -30,13 +30,13 @@ class Question(NamedTuple):
 
     @property
     def only_waits(self) -> bool:
-        """A choice of one asks nothing, as in "Try again"."""
+        """Tells whether this is a choice of one option, such as "Try again", which asks nothing."""
         return len(self.options) == 1
 
 
 class Turn(NamedTuple):
     said: list[str]
-    """Since the last answer."""
+    """What the adapter has said since the last answer."""
     then: Question | Mapping[str, Any] | RelayError
     """The next question, or the settings, or why there will be none."""
 

@@ -14,7 +14,7 @@ ArrivalState = Literal["waiting", "arriving", "arrived", "short", "failing", "pa
 
 class Arrival(NamedTuple):
     state: ArrivalState
-    """It is "short" if the sample is over, and some of its lines will never be posted."""
+    """How far the sample has come. "short" means it is over, and some lines are never posted."""
     delivered: int = 0
     received: int = 0
     channel: str = ""
@@ -23,7 +23,10 @@ class Arrival(NamedTuple):
 
 
 def arrival(db: Transaction, config: Config, name: str, key: int, is_active: bool) -> Arrival:
-    """`key` is the sample's. `is_active` if this very process is the relay."""
+    """Reads how far the sample with `key` has come at the destination `name`.
+
+    `is_active` says that this process is the relay.
+    """
     running = is_active or has_active_relay(config.store_location(), db)
     found = status.report(db, config, running, time.time())
     session = transcripts.session_by_key(db, key)

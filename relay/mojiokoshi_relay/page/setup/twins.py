@@ -18,7 +18,7 @@ from mojiokoshi_relay.util.secret import Secret
 async def twins_of(
     store: SideConnection, table: Table, config: Config, but_for: str = ""
 ) -> list[str]:
-    """Those with the same settings, and those that the relay has opened at the same place."""
+    """Names the destinations that have the same settings, or were opened at the same place."""
     saved = [
         each
         for each in config.destinations.values()

@@ -23,21 +23,21 @@ class SetupUnderWay:
         self._busy = asyncio.Lock()
         self._expiry: asyncio.TimerHandle | None = None
         self.stamp = ""
-        """New at every step, so that a password is never taken as another question's answer."""
+        """A token that is new at every step, so a password never answers another question."""
         self.typed: dict[str, dict[str, str]] = {}
-        """By step: what its fields held when it was left unsaved. It is never a secret."""
+        """The fields of each step that was left unsaved. They never hold a secret."""
 
     def keep(self, step: str, form: Mapping[str, str]) -> None:
         if fields := {key: form[key] for key in _KEPT_FIELDS if key in form}:
             self.typed[step] = fields
 
     def keep_check(self, draft: Draft, form: Mapping[str, str]) -> None:
-        """A name that was only suggested is not kept, since it would not suit another platform."""
+        """Keeps the check step's fields, but no suggested name, which suits no other platform."""
         draft.source = form.get("source", draft.source)
         self.keep("check", {k: v for k, v in form.items() if (k, v) != ("name", draft.name)})
 
     async def settled(self) -> Draft | None:
-        """Waits for the step that is being taken."""
+        """Gives the draft, once any step that is being taken has finished."""
         async with self._busy:
             return self._draft
 
@@ -50,7 +50,7 @@ class SetupUnderWay:
 
     @asynccontextmanager
     async def step(self, stamp: str) -> AsyncIterator[Draft]:
-        """One that raises has not been taken."""
+        """Gives the draft for one step, if `stamp` is current. A step that raises is not taken."""
         async with self._busy:
             if self._draft is None or stamp != self.stamp:
                 raise _MOVED_ON.mistake()
@@ -58,12 +58,12 @@ class SetupUnderWay:
             self._moved()
 
     def drop(self) -> None:
-        """Forgets all that was typed."""
+        """Closes the draft, and forgets all that was typed."""
         self._leave_draft()
         self.typed.clear()
 
     def _leave_draft(self) -> None:
-        """For another platform, whose check step then shows the same name and filter."""
+        """Closes the draft, but keeps the typed name and filter for another platform's draft."""
         if self._draft:
             self._draft.close()
         self._draft = None

@@ -20,7 +20,7 @@ _SAVED = Text("Saved.")
 
 
 def address(path: str, **query: str) -> str:
-    """A name goes in the query, where any character can stand."""
+    """Builds a screen's URL. A name goes in the query, where any character can stand."""
     return str(URL(path).with_query({key: value for key, value in query.items() if value}))
 
 
@@ -36,7 +36,7 @@ async def read(request: web.Request) -> Snapshot:
 
 
 def source_named(config: Config, name: str) -> tuple[str, SourceKeys]:
-    """A config with no source has, in effect, an empty one with no name."""
+    """Gives a source's name and keys. A config with no source gives an empty one with no name."""
     if len(config.sources) <= 1:
         return next(iter(config.sources.items()), ("", SourceKeys()))
     if name not in config.sources:

@@ -92,7 +92,7 @@ async def save_marks(request: web.Request) -> web.Response:
 async def _add(
     request: web.Request, entries: dict[str, str], is_pasted: bool, heading: str = ""
 ) -> web.Response:
-    """A paste, a word that is dropped, and a word that gets another meaning are shown first."""
+    """Adds glossary entries. A paste, a blank meaning or a changed meaning is previewed first."""
     page, form = page_of(request), await fields(request)
     source, seen = form.get("source", ""), await saving.read_to_change(page.current, None)
     known = await asyncio.to_thread(glossary.meanings, seen.document, source, entries)
@@ -112,7 +112,7 @@ async def _add(
 
 
 async def _save(request: web.Request, edit: Edit, news: Text) -> web.Response:
-    """Then shows the screen that the form is on, whose path begins the form's own."""
+    """Saves the edit, and returns to the form's screen, whose path is the parent of the form's."""
     form, screen = await fields(request), request.path.rpartition("/")[0]
     go = address(screen, source=form.get("source", ""), find=form.get("find", ""))
     return await save(request, edit, go, news)

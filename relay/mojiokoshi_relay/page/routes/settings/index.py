@@ -1,4 +1,4 @@
-"""The first screen of the settings, with those that hold for the whole relay."""
+"""The first screen of the settings, with the settings that hold for the whole relay."""
 
 from typing import Any
 

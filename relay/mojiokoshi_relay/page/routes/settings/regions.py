@@ -1,4 +1,4 @@
-"""How a destination or a source is doing, as the regions that keep the settings current."""
+"""The live regions of the settings, which show how each destination and source is doing."""
 
 from mojiokoshi_relay.actions import status_text
 from mojiokoshi_relay.model import Json
@@ -10,7 +10,7 @@ _KINDS = "sources", "destinations"
 
 
 def mark_id(kind: str, name: str) -> str:
-    """A name may hold what an id cannot."""
+    """Gives the HTML id of a status badge. The name is hashed, as it may not be a valid id."""
     return f"mark-{key_of(kind, name):x}"
 
 

@@ -36,7 +36,7 @@ async def exclude(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
     source, name = form.get("source", ""), form.get("known", "")
     edit = speakers.exclude_speaker(source, name, adds := request.match_info["what"] == "exclude")
-    # The store takes it to the other relays, whatever their files say.
+    # The store takes the exclusion to the other relays, whatever their files say.
     needs_restart = await saving.save(page.current, edit, form.get("version", ""), alone=True)
     go, news = address(_PATH, source=source), Text("Added.")
     if not adds:
@@ -48,7 +48,7 @@ async def exclude(request: web.Request) -> web.Response:
 
 @routes.post(_PATH + "/lift")
 async def lift(request: web.Request) -> web.Response:
-    """It changes the store alone, so it works with a read-only file too."""
+    """Lifts an exclusion that only the store holds, so it works with a read-only file too."""
     page, form = page_of(request), await fields(request)
     source = source_named(page.config, form.get("source", ""))[0]
     if "speaker_id" in form:
@@ -60,7 +60,7 @@ async def lift(request: web.Request) -> web.Response:
         await page.store.run(exclusions.lift_idle, page.config, source or LINK_SOURCE, name)
         news = await _after_removal(page, source, name)
     if relay := page.current.relay:
-        # It learns of the change at its next commit.
+        # The relay learns of the change at its next commit.
         await relay.store.flush()
     return answer(go=address(_PATH, source=source), notice=page.say(news))
 
