@@ -11,26 +11,26 @@ from typing import NamedTuple
 
 class Kind(StrEnum):
     IN_FORCE = "in force"
-    """The entry holds, and the stored meetings have been searched for its people."""
+    """The entry applies, and the stored meetings have been searched for its people."""
     MATCHED = "matched"
     """A speaker was seen with the entry as their name or id."""
     GUESSED = "guessed"
     """An older format excluded a speaker without noting why, and it may have been this entry."""
     LIFTED = "lifted"
-    """The entry held until `until`, or its speaker was erased from every meeting then."""
+    """The entry applied until `until`, or its speaker was erased from every meeting then."""
 
 
 class Fact(NamedTuple):
     source: str
     key_digest: str
-    """Of the source's API key, by which it is known under another name."""
+    """A digest of the source's API key, which identifies the source after a rename."""
     entry: int
     kind: Kind
     speaker_id: str = ""
     names_digest: int = 0
-    """Of the `speaker_names` with which the stored meetings were searched."""
+    """A digest of the `speaker_names` with which the stored meetings were searched."""
     until: float = 0
-    """On the service's clock."""
+    """The time at which a `LIFTED` entry stopped applying, on the service's clock."""
 
 
 class Listing(NamedTuple):
@@ -40,13 +40,13 @@ class Listing(NamedTuple):
     key_digest: str
     entry: int
     name: str
-    """As it is written, so that another relay's page can show it."""
+    """The entry as it is written, so that another relay's page can show it."""
     file: str
-    """With its machine."""
+    """The config file, named together with its machine."""
     read_at: float
-    """On that machine's clock."""
+    """When the file was read, on that machine's clock."""
     relay: int | None
-    """The key of the lease that ran with it. A standby has none."""
+    """The lease key of the relay that ran with the file. A standby has none."""
 
 
 class Known(NamedTuple):
@@ -62,7 +62,7 @@ class InForce(NamedTuple):
     """Each entry, with the id of each speaker who was seen under it."""
     guessed_ids: frozenset[str]
     lifted: Mapping[int, float]
-    """By entry: until when it held."""
+    """The time until which each lifted entry applied, by entry."""
 
 
 class StoredSpeaker(NamedTuple):
@@ -84,7 +84,7 @@ class LineCount(NamedTuple):
 
 
 class FormerId(NamedTuple):
-    """One that formats 0001 and 0002 excluded from a single meeting."""
+    """A speaker id that formats 0001 and 0002 excluded from a single meeting."""
 
     source: str
     speaker_id: str

@@ -8,7 +8,7 @@ Kind = Literal["source", "destination"]
 REMOVED = "removed"
 """The state of a destination that has left the config. Its address still leads to its pauses."""
 STOPPED = "stopped"
-"""That of one which the active relay leaves out, as `join --to` does."""
+"""The state of a destination that the active relay leaves out, as `join --to` does."""
 
 
 @dataclass
@@ -16,25 +16,25 @@ class HealthRecord:
     kind: Kind
     name: str
     since: float
-    """When it was first run. Sessions that began earlier are never relayed late."""
+    """When this source or destination first ran. Earlier sessions are never relayed late."""
     state: str = "starting"
     error: str = ""
     fix: str = ""
-    """Either may be a `Text`, and is one again when it is read from the store."""
+    """`error` and `fix` may each be a `Text`, and are still a `Text` when read from the store."""
     error_at: float | None = None
     skipped: str = "[]"
     """A source's live sessions that no destination wants, as JSON."""
     rejected: int = 0
     possible_duplicates: int = 0
     swept_at: float | None = None
-    """Every session of a source that began before this has been seen."""
+    """The time of a source's last sweep. Every session that began earlier has been seen."""
     ahead: float | None = None
     """By how many seconds the service's clock was last ahead of this machine's."""
     address: str | None = None
     former_address: str | None = None
-    """A destination's channel, and the one that it had before."""
+    """`address` is a destination's channel, and `former_address` is its previous channel."""
     channel: str | None = None
-    """How its adapter last described the channel. It may be a `Text`."""
+    """The adapter's last description of the channel. It may be a `Text`."""
     choice: str | None = None
     """A digest of all that decides which meetings a destination gets."""
     extras: str | None = None

@@ -1,4 +1,4 @@
-"""Overlay links on their way to the active relay and in its hands, and requests to stop."""
+"""Overlay links that wait for the active relay or are in use, and requests to stop a meeting."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +9,7 @@ class StoredLink:
     base_url: str
     token: str = field(repr=False)
     is_sample: bool = False
-    """It leads to the stand-in, which is gone once its process is."""
+    """Whether the link leads to the sample's stand-in service, which ends with its process."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,12 +18,12 @@ class AskedLink:
     source: str
     title: str
     destinations: tuple[str, ...] | None
-    """None leaves it to `match` and `hours`. A meeting that is stored gains none by them."""
+    """The chosen destinations; None goes by `match` and `hours`. A stored meeting gains none."""
 
 
 class AskedStop(NamedTuple):
     session: int
     last_line: int
-    """The number of the last line that was stored when it was asked for."""
+    """The number of the last line that was stored when the stop was asked for."""
     at: float
-    """On the clock of the machine that asked."""
+    """When the stop was asked for, on the clock of the machine that asked."""

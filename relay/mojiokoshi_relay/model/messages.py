@@ -17,7 +17,7 @@ MINUTES = "minutes"
 DELETED = "deleted"
 COPY = "copy"
 ELIDED = "…"
-# No notice ends like this, so one that is taken to show it is edited again.
+# No real notice ends with this mark, so a notice that is recorded with it is edited again.
 UNSURE = "?"
 
 # A whole name in a list of speakers, in either language.
@@ -29,19 +29,19 @@ class Part(NamedTuple):
 
     position: float
     utterance_id: str
-    """These two come first so that parts sort in the order of speech."""
+    """`position` and `utterance_id` come first so that parts sort in the order of speech."""
     line: int
     generation: int
-    """Counts the times that the line was posted again because its message was locked."""
+    """How many times the line was posted again because its message was locked."""
     piece: int
     time: str
     speaker: str
     prefix: str
     text: str
     cut: bool = False
-    """The rest of the line did not fit here."""
+    """Whether the rest of the line did not fit in this message."""
     doubt: Literal["", "added", "changed"] = ""
-    """Set when such an edit had an unknown outcome. A "changed" part keeps its earlier text."""
+    """What an edit of unknown outcome did to the part. A "changed" part keeps its earlier text."""
 
 
 class Body(NamedTuple):
@@ -50,12 +50,12 @@ class Body(NamedTuple):
     parts: tuple[Part, ...] = ()
 
     def proven(self) -> "Body":
-        """Only what the platform is known to have accepted."""
+        """Gives the body with only the parts that the platform is known to have accepted."""
         parts = (p._replace(doubt="") if p.doubt else p for p in self.parts if p.doubt != "added")
         return Body(self.title, self.note, tuple(parts))
 
     def or_else(self, other: "Body") -> "Body":
-        """For a notice that shows one of the two. It keeps the names and lines of both."""
+        """Merges two bodies, one of which a notice shows, and keeps the names and lines of both."""
         notes = [self.note] if other.note in self.note else [self.note, other.note]
         note = " · ".join(each.removesuffix(f" · {UNSURE}") for each in notes)
         parts = tuple(dict.fromkeys(self.parts + other.parts))
@@ -91,30 +91,30 @@ class State(StrEnum):
 class Message:
     number: int
     subject: str = ""
-    """Empty for lines; else which header, notice or file it is."""
+    """Which header, notice or file the message is. Empty for a message of lines."""
     body: Body = field(default_factory=Body)
     ref: str | None = None
-    """None until it is posted."""
+    """The platform's reference to the message, or None until the message is posted."""
     thread: str | None = None
-    """For a header, the thread that it opened."""
+    """The thread that the message opened, if it is a header."""
     state: State = State.OPEN
     posted_at: float = 0
     touched_at: float = 0
     deletable: bool = True
-    """False once a delete was refused, so that its text is edited away instead."""
+    """False once a delete was refused, so that the message's text is edited away instead."""
     in_history: bool = False
-    """The platform may still show its old text among its edits."""
+    """Whether the platform may still show the message's old text in its edit history."""
     late_edits: tuple[LateEdit, ...] = ()
 
     @property
     def may_revert(self) -> bool:
-        """Whether a late edit would change what it shows."""
+        """Tells whether a late edit would change what the message shows."""
         differs = any(late.body != self.body for late in self.late_edits)
         return differs and self.state is not State.GONE
 
     @property
     def file_version(self) -> int | None:
-        """For a file, or the notice that it was refused: the change number that it reaches."""
+        """Gives the last change number in a file, for the file or the notice of its refusal."""
         kind, _, version = self.subject.removeprefix("no ").rstrip("+").partition(" ")
         return int(version) if kind == FILE else None
 
@@ -153,7 +153,7 @@ class Request(NamedTuple):
         return {part.line for part in set(self.body.parts) ^ set(self.message.body.parts)}
 
     def untried_lines(self) -> set[int]:
-        """Those that could be the reason for a refusal."""
+        """Gives the numbers of the lines that could be the reason for a refusal."""
         return {part.line for part in set(self.body.parts) - set(self.message.body.proven().parts)}
 
 
@@ -165,7 +165,7 @@ class Withheld(NamedTuple):
     """The revision that the platform refused; None if a moderator deleted the line."""
     spoken_at: float
     change: int | None = None
-    """Of the refused line, since a person's change is worth another try too."""
+    """The refused line's change number, since a person's change is worth another try too."""
 
     @property
     def refused(self) -> bool:
@@ -202,7 +202,7 @@ class Erasure(NamedTuple):
 
 
 class Absence(NamedTuple):
-    """A part of a meeting that a destination was not there for, though it gets the lines later."""
+    """A span of a meeting before a destination was given it. Its lines are sent there later."""
 
     after_line: int
     until: float
@@ -219,23 +219,23 @@ class FeedRecord:
     session: int
     destination: str
     address: str = ""
-    """Empty until the destination has opened."""
+    """The channel's address. Empty until the destination has opened."""
     title: str = ""
     labelled: bool = False
     cursor: int = 0
     done_at: float | None = None
     last_line: int | None = None
-    """Set once the destination no longer wants the meeting: no later line is for it."""
+    """The number of the feed's last line, once its destination no longer wants the meeting."""
     urgent_cursor: int = 0
-    """Like `cursor`, but for the changes that were not made in bulk."""
+    """A cursor like `cursor`, which counts only the changes that were not made in bulk."""
     delivered_at: float | None = None
-    """When it was first done, if a person's change has opened it again."""
+    """When the feed was first done, if a person's change has opened it again."""
     doubled: bool = False
     moved: bool = False
-    """Copies that we cannot change may stand: a post that got no reply, or a former channel's."""
+    """Whether we may have left copies: by reposting (`doubled`), or in an old channel (`moved`)."""
     absences: Sequence[Absence] = ()
     shown_correction: int | None = None
-    """The last of people's changes that was wholly shown while deletions were being looked for."""
+    """The last change by a person that was wholly shown while the feed looked for deletions."""
     late_posts: Sequence[LatePost] = ()
 
     def ends_before(self, line: Line) -> bool:

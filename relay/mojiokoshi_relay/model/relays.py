@@ -1,4 +1,4 @@
-"""The relays on one store, and what each of them answers for."""
+"""The relays on one store, and which sources each of them is responsible for."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from typing import NamedTuple
 class OfferedSource(NamedTuple):
     destinations: Sequence[str]
     key_digest: str = ""
-    """Of its API key, by which it is known under another name."""
+    """A digest of the source's API key, which identifies the source after a rename."""
 
 
 @dataclass(frozen=True)
@@ -16,12 +16,12 @@ class Offer:
     """What a relay tells the others of itself."""
 
     name: str = ""
-    """For people: its machine and its process."""
+    """The relay's machine and process, for people to read."""
     config_digest: str = ""
     shares: bool = False
-    """If not, it holds every source, and no other relay runs."""
+    """Whether the relay shares sources. If not, it holds every source, and no other relay runs."""
     sources: Mapping[str, OfferedSource] = field(default_factory=dict)
-    """Those in its config, if it shares."""
+    """The sources in the relay's config, if it shares."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,11 @@ class Share:
 
     held: frozenset[str] = frozenset()
     others: frozenset[str] = frozenset()
-    """Those that another relay holds, or may take."""
+    """The sources that another relay holds, or may take."""
     owns_unclaimed: bool = True
-    """It answers for every source that is in neither set, such as one that has left the config."""
+    """Whether this relay owns the sources in neither set, such as one that has left the config."""
     other_destinations: frozenset[str] = frozenset()
-    """Those that another relay runs, though our config lacks them."""
+    """The destinations that another relay runs, though our config lacks them."""
 
     def owns(self, source: str) -> bool:
         return source in self.held or (self.owns_unclaimed and source not in self.others)

@@ -8,14 +8,14 @@ from enum import StrEnum
 from typing import Any, Literal, NamedTuple, get_args
 
 Clock = Callable[[], float]
-"""Gives Unix seconds. All times here are on the service's clock."""
+"""A function that gives Unix seconds. All times here are on the service's clock."""
 
 ERASED = 2**63 - 1
-"""The revision of a line that must not be kept. None is higher, so it can never come back."""
+"""The revision of an erased line. No revision is higher, so the line can never come back."""
 UNNAMED_PREFIX = "link-"
-"""Begins the id that we make up for a link's session, if the service gives none."""
+"""The prefix of the id that we make up for a link's session, if the service gives none."""
 SAMPLE_PREFIX = "sample-"
-"""Begins the id of a sample meeting that is played to a running relay."""
+"""The prefix of the id of a sample meeting that is played to a running relay."""
 
 MARKS = ("agenda", "decision", "action")
 
@@ -27,28 +27,28 @@ _CLOCK_ERROR = 1
 _DRIFT = 0.25
 
 
-# Not frozen, which would make each one several times as costly to build.
+# The class is not frozen, since that would make an utterance several times as costly to build.
 @dataclass(slots=True)
 class Utterance:
     """One final or refined revision of an utterance. Its strings are valid, but untrusted."""
 
     utterance_id: str | None
-    """None only in an export."""
+    """The service's id for the utterance. It can be None only in an export."""
     revision: int | None
-    """None only in an export."""
+    """The service's number for this revision. It can be None only in an export."""
     refined: bool
     speaker_id: str
-    """Empty if unknown."""
+    """The speaker's id; empty if unknown."""
     speaker: str
     """The display name; empty if unknown."""
     text: str
     started_at: float
-    """Unix seconds or, if `relative`, seconds since the session began."""
+    """The start, in Unix seconds or, if `relative`, in seconds since the session began."""
     ended_at: float | None = None
-    """On the same scale, if the service gave it."""
+    """The end, on the scale of `started_at`, if the service gave it."""
     relative: bool = False
     first_seen_at: float | None = None
-    """Unix seconds at which its first partial reached us, if one did."""
+    """When the utterance's first partial reached us, in Unix seconds, if a partial did."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,18 +60,18 @@ class SessionInfo:
     started_at: float | None
     ended_at: float | None
     title: str
-    """Empty if it has none."""
+    """The session's title; empty if it has none."""
     fields: Mapping[str, Any]
     """The entry as it arrived, for `match`."""
 
 
 class Line(NamedTuple):
-    """The newest text of an utterance. A removed one has none."""
+    """The newest text of an utterance. The text is empty if the utterance was removed."""
 
     number: int
     """The session's change number when the line was first stored."""
     change: int
-    """The session's change number when it was last stored."""
+    """The session's change number when the line was last stored."""
     utterance_id: str
     revision: int
     refined: bool
@@ -82,7 +82,7 @@ class Line(NamedTuple):
     text: str
     """A person's wording if it is `corrected`; else what was heard, after the replacements."""
     position: float
-    """Orders lines. It differs from `started_at` only when the service sends relative times."""
+    """The sort key. It differs from `started_at` only when the service sends relative times."""
     started_at: float
     ended_at: float
     heard_at: float
@@ -91,15 +91,15 @@ class Line(NamedTuple):
     heard: str | None = None
     """The service's text, if that is not `text`."""
     corrected: bool = False
-    """A person has reworded it, or erased it."""
+    """Whether a person has reworded or erased the line."""
     mark: str = ""
     marked_by_hand: bool = False
     in_bulk: bool = False
-    """Its last change was one of many, which wait for spare budget."""
+    """Whether the line's last change was one of many, which wait for spare budget."""
     ended_by: float | None = None
-    """The latest that it can have ended, if `ended_at` is a guess."""
+    """The latest time at which the line can have ended, if `ended_at` is a guess."""
     held: Literal["", "waiting", "discarded"] = ""
-    """Nobody has agreed to post it. A discarded line is stored only if a channel shows it."""
+    """Set if nobody agreed to post the line. A discarded line stays only if a channel shows it."""
 
     @property
     def heard_text(self) -> str:
@@ -119,14 +119,14 @@ class Gap:
     """A time during which we were not listening."""
 
     start: float | None
-    """None if it runs from the session's start, and that is unknown."""
+    """The gap's start, or None if the gap runs from a session's start that is unknown."""
     end: float | None = None
     interrupted: bool = False
-    """It outlasted the grace, so readers are told."""
+    """Whether the gap outlasted the grace period, so that readers are told of it."""
     missing: bool = False
-    """Speech may have been lost in it, and no export has filled it."""
+    """Whether speech may have been lost in the gap, and no export has filled it."""
     skipped: bool = False
-    """It is never to be filled: the relay was started with `--from-now`."""
+    """Whether the gap is never to be filled, as when the relay was started with `--from-now`."""
 
     def overlaps(self, start: float, end: float) -> bool:
         return (self.start or 0) <= end and start <= (self.end or math.inf)
@@ -138,7 +138,7 @@ class Hold:
 
     start: float
     end: float | None = None
-    """None after a restore, which holds the rest of the meeting too."""
+    """The hold's end, or None after a restore, which holds the rest of the meeting too."""
     outcome: Literal["", "posted", "discarded"] = ""
 
 
@@ -152,13 +152,13 @@ class SessionState(StrEnum):
     LIMITED = "limited"
     ENDED = "ended"
     OVER = "over"
-    """It has ended, at a time that we do not know."""
+    """The session has ended, at a time that we do not know."""
     VANISHED = "vanished"
-    """Taken to have ended, since the service no longer lists it. It may yet come back."""
+    """The session counts as ended, since the service no longer lists it. It may yet come back."""
     INTERRUPTED = "interrupted"
-    """We can no longer hear it, though it may be going on."""
+    """We can no longer hear the session, though it may be going on."""
     STOPPED = "stopped"
-    """A person has ended it for us, though it may be going on."""
+    """A person has stopped relaying the session for good, though it may be going on."""
 
 
 REOPENABLE = SessionState.VANISHED.value, SessionState.INTERRUPTED.value
@@ -166,7 +166,7 @@ REOPENABLE = SessionState.VANISHED.value, SessionState.INTERRUPTED.value
 
 
 Patch = Sequence[tuple[int, int, str]]
-"""Steps that each put a piece of text in place of that from a start to an end."""
+"""Edits of a text, each as a start, an end, and the piece that replaces that span."""
 SealedEntry = tuple[int, str]
 """The length of a replacement's old word, and both its words masked."""
 
@@ -176,19 +176,19 @@ class Corrections:
     """What people have changed in one meeting, beside what its lines hold."""
 
     change: int = 0
-    """The change number of the last line that they changed."""
+    """The change number of the last line that a person changed."""
     replacements: dict[str, str] = field(default_factory=dict)
     erased_speakers: list[str] = field(default_factory=list)
-    """Digests, so that neither an id nor a name is kept."""
+    """The erased speakers as digests, so that neither an id nor a name is kept."""
     all_erased: bool = False
     sealed: dict[str, SealedEntry] = field(default_factory=dict)
-    """By digest, the replacements whose word no line has had since an erasure."""
+    """The replacements whose word no line has had since an erasure, by digest."""
     reworded: dict[str, tuple[Sequence[str], Patch]] = field(default_factory=dict)
-    """By corrected line: the folded words replaced in it, and the way back to its own wording."""
+    """For each corrected line, the folded words replaced in it, and the patch that undoes that."""
     glossary: dict[str, tuple[str, str | None]] = field(default_factory=dict)
-    """By folded word: `Change.glossary` of the replacements that went into the glossary."""
+    """The `Change.glossary` of each replacement that went into the glossary, by folded word."""
     uncorrected: dict[str, tuple[int, Patch]] = field(default_factory=dict)
-    """By corrected line: a digest of what was heard, and the way from that to what it showed."""
+    """For each corrected line, a digest of the heard text and the patch to its former text."""
 
 
 @dataclass(slots=True)
@@ -198,25 +198,25 @@ class Session:
     title: str
     started_at: float
     heard_at: float
-    """When we last knew it to be going on."""
+    """When we last knew the session to be going on."""
     ended_at: float | None = None
     closed: bool = False
-    """It has ended and been reconciled: only a person changes a line now."""
+    """Whether the session has ended and been reconciled. Only a person changes a line then."""
     late: bool = False
-    """It began and ended unseen."""
+    """Whether the session began and ended without our hearing any of it."""
     erased: bool = False
-    """It is past its retention."""
+    """Whether the session was erased because its retention had ended."""
     state: str = SessionState.WAITING
     held_seconds: float = 0
     connected_seconds: float = 0
     gaps: list[Gap] = field(default_factory=list)
     excluded_ids: list[str] = field(default_factory=list)
-    """Those that an older format excluded from it, until they move to the `exclusions` table."""
+    """The speaker ids that an older format excluded, until they move to the `exclusions` table."""
     key: int = 0
     corrections: Corrections | None = None
     holds: list[Hold] = field(default_factory=list)
     by_link: bool = False
-    """A link has settled its destinations, so the key adds none."""
+    """Whether a link chose the destinations. If so, discovery with the API key adds none."""
 
     def __post_init__(self) -> None:
         self.key = self.key or key_of(self.source, self.session_id)
@@ -227,7 +227,7 @@ class Session:
 
     @property
     def is_on_hold(self) -> bool:
-        """Whether all that is said from now on is held."""
+        """Tells whether all that is said from now on is held."""
         return bool(self.holds) and self.holds[-1].end is None
 
     @property
@@ -239,7 +239,7 @@ class Session:
         return self.corrections.change if self.corrections else 0
 
     def skip_until(self, moment: float) -> bool:
-        """Gives up the unfilled gaps before `moment`. False if there were none."""
+        """Marks the unfilled gaps before `moment` as skipped. Tells whether there were any."""
         gaps = [
             gap
             for gap in self.gaps
@@ -254,12 +254,12 @@ class Session:
 
 
 PauseScope = Literal["destination", "meeting", "everything"]
-"""A person's pause. Its name is a destination's, a session's id, or a source's: each source has a
-pause of everything of its own, which is timed on its own clock."""
+"""The scope of a person's pause. The pause's name is a destination's name, a session's id, or a
+source's name: each source has its own pause of everything, timed on that source's clock."""
 StopScope = Literal["stopped", "terminated", "restored"]
-"""A source's time away after Ctrl-C, SIGTERM or a restore. What it did not hear then is held."""
+"""The scope of a source's downtime after Ctrl-C, SIGTERM or a restore. Unheard speech is held."""
 Scope = PauseScope | StopScope | Literal["source", "unheard"]
-"""The last two are a source's daily limit and its `--from-now`, whose speech is not even stored."""
+"""Any scope. No speech is stored under "source" (a daily limit) or "unheard" (`--from-now`)."""
 
 PAUSE_SCOPES: tuple[PauseScope, ...] = get_args(PauseScope)
 STOP_SCOPES: tuple[StopScope, ...] = get_args(StopScope)
@@ -272,20 +272,20 @@ class Pause:
     scope: Scope
     name: str
     key: float
-    """Its start as first given, which goes on naming it if the start is moved."""
+    """The start as first given, which still identifies the pause if `start` is moved."""
     start: float
     end: float | None = None
     until_resumed: bool = False
     ended_with: tuple[int, ...] = ()
-    """The sessions whose end ended it. It covers all the rest of them, whenever that arrives.
+    """The sessions whose end ended the pause. It covers the rest of them, whenever that arrives.
 
-    Of a stop: the only sessions that it holds, unless it holds all.
+    For a stop, these are the only sessions that it holds. If there are none, it holds all.
     """
     start_ahead: float | None = None
     end_ahead: float | None = None
-    """Set until `checked`: what was added to the machine's clock to guess that time."""
+    """What was added to the machine's clock to guess `start` and `end`. `checked` clears both."""
     back: float = 0
-    """It also covers this many seconds before it was given."""
+    """How many seconds before its start the pause also covers."""
 
     @property
     def covers_from(self) -> float:
@@ -307,10 +307,10 @@ class Pause:
         return self.covers_from <= end and start < self.end_for(session)
 
     def checked(self, ahead: float, earliest: float, now: float) -> "Pause":
-        """Puts right the times that were guessed at some moment from `earliest` to `now`.
+        """Gives the pause with its guessed times corrected.
 
-        The machine's clock may have been set before that moment or after it, so there are two
-        readings. Of those that are possible, the one that withholds more is taken.
+        Each guess was made between `earliest` and `now`. The machine's clock may have been set
+        before it or after it. Of these two readings, the possible one that withholds more is taken.
         """
 
         def possible(guess: float, added: float) -> list[float]:
@@ -332,6 +332,6 @@ class Pause:
 
 
 def key_of(*names: object) -> int:
-    """A stable 63-bit key, so that a row can be referred to before it is written."""
+    """Gives a stable 63-bit key, so that a row can be referred to before it is written."""
     digest = hashlib.sha256("\0".join(map(str, names)).encode()).digest()
     return int.from_bytes(digest[:8]) >> 1
