@@ -1,1 +1,1 @@
-"""Keeps rows. The only code that knows SQL, tables or columns."""
+"""Reads and writes the database. This is the only code that knows SQL, tables or columns."""

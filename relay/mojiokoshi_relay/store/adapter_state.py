@@ -8,7 +8,7 @@ from mojiokoshi_relay.store.tables import adapter_secrets
 
 
 def keep(db: Connection, adapter: str, name: str, value: str) -> str:
-    """The first value that any process gave for this name."""
+    """Stores the value unless the name has one. Gives the first value that any process stored."""
     insert = import_module(f"sqlalchemy.dialects.{db.dialect.name}").insert(adapter_secrets)
     db.execute(insert.values(adapter=adapter, name=name, value=value).on_conflict_do_nothing())
     return look_up(db, adapter, name) or value

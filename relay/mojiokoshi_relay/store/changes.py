@@ -1,4 +1,4 @@
-"""People's changes on their way from any process to the active one, which alone numbers them."""
+"""People's changes, stored by any process for the active relay, which alone numbers them."""
 
 import json
 from collections.abc import Collection
@@ -13,7 +13,7 @@ from mojiokoshi_relay.store.tables import changes, sessions
 
 
 def ask(db: Connection, change: Change) -> int:
-    """Gives its key. A later change has a higher one."""
+    """Stores a change for the relay to make, and gives its key. A later change has a higher key."""
     key = lease.raise_signal(db)
     db.execute(changes.insert().values(key=key, session=change.session, change=_stored(change)))
     return key
@@ -24,7 +24,10 @@ def update(db: Connection, key: int, change: Change) -> None:
 
 
 def ask_to_withhold(db: Connection, pause: Pause, also: Collection[str] = ()) -> dict[int, Change]:
-    """For a pause that begins in the past. `also` are names that its destination has had."""
+    """Asks each meeting under a pause that begins in the past to withhold the lines it covers.
+
+    `also` are other names that the pause's destination has had. The result is the changes by key.
+    """
     which = transcripts.under_pause(pause.scope, pause.name, *also)
     destination = pause.name if pause.scope == "destination" else ""
     asked = (
@@ -35,13 +38,13 @@ def ask_to_withhold(db: Connection, pause: Pause, also: Collection[str] = ()) ->
 
 
 def waiting(db: Connection) -> dict[int, Change]:
-    """Oldest first."""
+    """Gives the changes that wait to be made, by key, oldest first."""
     found = db.execute(select(changes).order_by(changes.c.key))
     return {row.key: rows.CHANGE.record(json.loads(row.change)) for row in found}
 
 
 def of_unfinished(db: Connection) -> dict[int, bool]:
-    """The sessions with a waiting change that may still post lines, and whether each is closed."""
+    """Gives the sessions with a waiting change that may still post, and whether each is closed."""
     query = select(sessions.c.key, sessions.c.closed).where(
         sessions.c.key.in_(select(changes.c.session)),
         transcripts.IS_UNFINISHED | ~transcripts.IS_OVER,

@@ -1,4 +1,4 @@
-"""What any process may tell the active one through the store: pauses, and to poll now."""
+"""What any process may tell the active relay through the store: pauses, and to poll now."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -57,7 +57,7 @@ class Controls(NamedTuple):
 
 
 def read(db: Connection, relay: int, signal: int) -> Controls:
-    # Another machine may have raised the count, and this one's is to follow it at once.
+    # Another machine may have raised the count in `restores.py`, and ours must follow at once.
     db.info["counted"] = True
     polls_asked = {row.source: row.at for row in db.execute(select(cues))}
     return Controls(
@@ -77,7 +77,7 @@ def open_pauses(db: Connection, scope: Scope = "destination") -> dict[str, Pause
 
 
 def named(db: Connection, names: Collection[str]) -> list[Pause]:
-    """The pauses that have one of these names, in whichever scope."""
+    """Gives the pauses that have one of these names, in whichever scope."""
     return _pauses(db, _PAUSES.where(pauses.c.name.in_(names)))
 
 
@@ -97,7 +97,7 @@ def pause(
     back: float = 0,
     scope: PauseScope = "destination",
 ) -> Pause:
-    """It also covers the last `back` seconds."""
+    """Begins or extends a pause, and gives it. The pause also covers the last `back` seconds."""
     now, ahead = _begin_change(db, scope, name, wall)
     current = open_pauses(db, scope).get(name, Pause(scope, name, now, now, start_ahead=ahead))
     current = replace(current, until_resumed=current.until_resumed or until_resumed)
@@ -108,7 +108,7 @@ def pause(
 
 
 def resume(db: Connection, name: str, wall: Clock, scope: PauseScope = "destination") -> bool:
-    """False if it was not paused."""
+    """Ends the open pauses of this scope and name. Tells whether there were any."""
     now, ahead = _begin_change(db, scope, name, wall)
     # A destination has several if it took over another's channel.
     still_open = _pauses(db, _OPEN.filter_by(scope=scope, name=name))
@@ -118,7 +118,7 @@ def resume(db: Connection, name: str, wall: Clock, scope: PauseScope = "destinat
 
 
 def stop_every_source(db: Connection, scope: StopScope) -> None:
-    """For a stop whose time is not known. It lasts until a relay listens again."""
+    """Stores for each source a stop whose time is unknown. It lasts until a relay listens again."""
     key = db.scalar(select(lease.now(db))) or 0
     known = db.scalars(select(endpoints.c.name).filter_by(kind="source"))
     # A source that the store does not know takes the row without a name.
@@ -127,20 +127,23 @@ def stop_every_source(db: Connection, scope: StopScope) -> None:
 
 
 def unchecked(db: Connection) -> list[Pause]:
-    """Open ones too, which must not come to lie ahead of a clock that was put back."""
+    """Gives the pauses whose times must be checked: those with a guessed time, and the open ones.
+
+    An open pause must not come to lie in the future because a clock was put back.
+    """
     is_open = pauses.c.end.is_(None) & pauses.c.scope.in_(PAUSE_SCOPES)
     return _pauses(db, _PAUSES.where(_IS_GUESSED | is_open))
 
 
 def clock_of(db: Connection, scope: Scope, name: str) -> tuple[Kind, str]:
-    """The source or destination on whose clock a pause is timed."""
+    """Gives the source or destination on whose clock a pause is timed."""
     if scope == "meeting":
         return "source", db.scalar(select(sessions.c.source).filter_by(session_id=name)) or ""
     return "destination" if scope == "destination" else "source", name
 
 
 def last_heard_at(db: Connection, scope: Scope, name: str) -> float:
-    """The end of the last line that is stored of the unfinished meetings that a pause is for."""
+    """Gives the end of the last stored line in the unfinished meetings that a pause is for."""
     if scope == "destination":
         unfinished = select(feeds.c.session).filter_by(destination=name, done_at=None)
     elif scope in PAUSE_SCOPES:
@@ -186,7 +189,7 @@ def end_lapsed(
 
 
 def revive(db: Connection, session: int) -> None:
-    """A pause that ended with a session goes on if the session does, until it is resumed."""
+    """Reopens the pauses that ended with a session that now goes on. They last until resumed."""
     for scope in PAUSE_SCOPES:
         still_open = open_pauses(db, scope)
         for ended in _pauses(db, _PAUSES.filter_by(scope=scope)):
@@ -198,7 +201,7 @@ def revive(db: Connection, session: int) -> None:
 
 
 def carry_over(db: Connection, session: Session) -> None:
-    """Gives a link's meeting without an id the pause of one that it may be continuing."""
+    """Copies to a link's meeting without an id the pauses of a meeting that it may continue."""
     earlier = select(sessions.c.session_id).where(
         sessions.c.source == session.source,
         sessions.c.session_id.startswith(UNNAMED_PREFIX),
@@ -210,7 +213,7 @@ def carry_over(db: Connection, session: Session) -> None:
 
 
 def live_meetings(db: Connection, destination: str | None) -> int:
-    """Those that go to the destination or, without one, all."""
+    """Counts the live meetings that go to the destination or, if it is None, all of them."""
     query = select(func.count()).where(~sessions.c.erased, sessions.c.ended_at.is_(None))
     fed = select(feeds.c.session).filter_by(destination=destination, last_line=None)
     return db.scalar(query.where(sessions.c.key.in_(fed)) if destination else query) or 0
@@ -232,7 +235,10 @@ def poll_now(db: Connection, source: str, now: float) -> None:
 
 
 def _begin_change(db: Connection, scope: PauseScope, name: str, wall: Clock) -> tuple[float, float]:
-    """A guess at the service's time, and what it adds to `wall`. The daemon checks it."""
+    """Takes the lock and ends lapsed pauses before a pause or a resume.
+
+    It gives a guess at the service's time, which the relay checks, and what that adds to `wall`.
+    """
     # The time is read under the lock, so no line stored before the pause can overlap it.
     lease.raise_signal(db)
     kind, owner = clock_of(db, scope, name)
@@ -270,7 +276,7 @@ def _lapsed(current: Pause, meetings: Sequence[Any], now: float, seen_until: flo
     meetings = [meeting for meeting in meetings if meeting not in (*interrupted, *samples)]
     reach = max([current.start, *(meeting.ended_at for meeting in interrupted)]) + REACH_SECONDS
     earlier = [meeting for meeting in meetings if meeting.started_at <= current.start]
-    # One that was last heard well before the pause was only left open by a relay that stopped.
+    # A meeting last heard well before the pause was only left open by a relay that stopped.
     alive_until = current.start - _UNSEEN_SECONDS
     own = [meeting for meeting in earlier if (meeting.ended_at or now) >= alive_until]
     own = own or [each for each in meetings[len(earlier) :][:1] if each.started_at <= reach]

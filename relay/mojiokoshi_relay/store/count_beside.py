@@ -1,4 +1,4 @@
-"""Keeps a SQLite store's count beside it, in a form that no copy keeps.
+"""Keeps the count that reveals a restore beside a SQLite store, in a form that no copy keeps.
 
 The count is in the name of an empty file, so an older folder that is copied over this one leaves it
 in place. The name also says which file bears it, so a copy of that file does not count.
@@ -24,19 +24,19 @@ def folder_of(store: Path) -> Path:
 
 
 def read(folder: Path) -> int | None:
-    """None if there is no count, or only a copy of one."""
+    """Gives the count, or None if there is no count or only a copy of one."""
     own = _own(folder)
     return own[0] if own else None
 
 
 def create(folder: Path, store: Path, count: int) -> None:
-    """It replaces the count that was there, and every copy of one."""
+    """Creates the count's file, and removes the earlier count and every copy of a count."""
     folder.mkdir(mode=0o700, exist_ok=True)
-    # It is made while the copies still exist, so it cannot be given the inode of one.
+    # The file is made while the copies still exist, so it cannot be given a copy's inode.
     (new := folder / "new").unlink(missing_ok=True)
     new.touch(mode=0o600)
     if sys.platform != "win32" and os.geteuid() == 0:
-        # As SQLite does with its journal, so that root's command cannot shut the relay out.
+        # The file gets the store's owner, as journals do, so root cannot shut the relay out.
         owner = store.stat()
         for each in (folder, new):
             os.chown(each, owner.st_uid, owner.st_gid)
@@ -71,7 +71,7 @@ def _is_same(file: Path, inode: int, born: int) -> bool:
 
 
 def _identity(file: Path) -> tuple[int, int]:
-    """Its inode, and its birth time or 0. A rename, a `chown` and a `chmod` change neither."""
+    """Gives a file's inode, and its birth time or 0. Renaming, `chown` and `chmod` keep both."""
     born, found = 0, ctypes.create_string_buffer(_STATX_SIZE)
     if _statx and _statx(_AT_FDCWD, bytes(file), 0, _STATX_BTIME, found) == 0:
         seconds, nanoseconds = struct.unpack_from("qI", found, _BTIME_OFFSET)

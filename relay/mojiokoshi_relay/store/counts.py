@@ -39,16 +39,16 @@ class BacklogCount(NamedTuple):
 class SessionCounts(NamedTuple):
     received: int
     delivered: dict[str, int]
-    """By destination."""
+    """The number of lines that each destination has shown."""
 
 
 def recent(db: Connection, start: float, destinations: Collection[str]) -> list[Session]:
-    """Sessions of these destinations that were heard after `start`, or are still unfinished."""
+    """Gives the sessions of these destinations that were heard after `start`, or are unfinished."""
     return transcripts.find_sessions(db, *_is_recent(start, destinations))
 
 
 def unsettled(db: Connection, start: float, destinations: Collection[str]) -> list[Session]:
-    """The recent ones that are live or have held speech, also those that are only recorded."""
+    """Gives the recent sessions that are live or have held speech, even those without a feed."""
     kinds = (transcripts.IS_LIVE, transcripts.HAS_HOLDS)
     *is_recent, is_ours = _is_recent(start, destinations)
     is_recent.append(is_ours | ~exists().where(feeds.c.session == sessions.c.key))
@@ -63,7 +63,7 @@ def of(db: Connection, session: int) -> SessionCounts:
 
 
 def backlogs(db: Connection) -> dict[str, BacklogCount]:
-    """By destination, for those that have one."""
+    """Gives the size and age of the backlog of each destination that has a backlog."""
     return {name: BacklogCount(count, oldest) for name, count, oldest in db.execute(_BACKLOGS)}
 
 

@@ -33,7 +33,7 @@ Transaction = Connection
 NEWEST_REVISION = "0003"
 
 _MIGRATION_LOCK = 0x6D6F6A69
-# The first with RETURNING.
+# This is the first version that has RETURNING.
 _OLDEST_SQLITE = (3, 35)
 # SQLite's default of 1,000 is meant for pages eight times as large as ours.
 _JOURNAL_PAGES = 4000
@@ -75,7 +75,7 @@ def migrate(engine: Engine) -> None:
 
 
 def try_writing(db: Connection) -> None:
-    """It touches no row, but a user or a server that may only read refuses it."""
+    """Tries writes that touch no row, which a read-only user or server still refuses."""
     for table in tables.metadata.tables.values():
         first = table.columns[0]
         db.execute(table.insert().from_select([first], select(first).where(false())))
@@ -108,14 +108,14 @@ def unusable(location: Location, error: DBAPIError | OSError) -> FixNeeded:
 
 
 def may_pass(error: DBAPIError) -> bool:
-    """Whether the store could work later without our being started again."""
+    """Tells whether the store could work later without a restart of this process."""
     if (code := _sqlite_code(error)) is not None:
         return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
     return not isinstance(error, ProgrammingError)
 
 
 def cause_of(error: DBAPIError) -> str:
-    """The driver's first line. Later ones may quote a row."""
+    """Gives the first line of the driver's message. Later lines may quote a row."""
     if isinstance(error.orig, sqlite3.Error) and "\n" not in str(error.orig):
         return system_words(error.orig)
     return str(error.orig).partition("\n")[0] or type(error.orig).__name__

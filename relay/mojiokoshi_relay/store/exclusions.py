@@ -38,7 +38,10 @@ def known(db: Connection) -> Known:
 
 
 def replace(db: Connection, before: Known, after: Known) -> None:
-    """The caller has raised the signal before it read `before`, so that nothing came between."""
+    """Stores the difference between `before` and `after`.
+
+    The caller must raise the signal before it reads `before`, so that no other write comes between.
+    """
     for table, old, new in (
         (exclusions, map(_row, before.facts - after.facts), map(_row, after.facts - before.facts)),
         (
@@ -59,14 +62,14 @@ def add(db: Connection, fact: Fact) -> None:
 
 
 def speakers(db: Connection) -> list[StoredSpeaker]:
-    """It reads every stored line, so a transaction does that once however many meetings ask."""
+    """Gives all stored speakers. That reads every line, so the result is cached per transaction."""
     if db not in _speakers:
         _speakers[db] = speakers_in(db, None)
     return _speakers[db]
 
 
 def speakers_in(db: Connection, meetings: Collection[int] | None) -> list[StoredSpeaker]:
-    """Without `meetings`, those of the whole store."""
+    """Gives the speakers of these meetings or, if `meetings` is None, of the whole store."""
     among = true() if meetings is None else lines.c.session.in_(meetings)
     own = select(*_NAMES).where(among, lines.c.speaker_id != "").distinct().subquery()
     who = sessions.c.source, own.c.speaker_id, own.c.display_name
@@ -81,7 +84,7 @@ def meetings_with_lines(db: Connection) -> list[int]:
 
 
 def finished_lines(db: Connection) -> list[LineCount]:
-    """Of the meetings that are closed, since an exclusion erases the lines of the others."""
+    """Counts each speaker's lines in closed meetings. An exclusion erases those in the others."""
     who = sessions.c.source, *_NAMES
     joined = select(*who, func.count()).join_from(
         lines, sessions, lines.c.session == sessions.c.key
@@ -102,7 +105,7 @@ def drop_former_ids(db: Connection, sources: Collection[str]) -> None:
 
 
 def clocks_ahead(db: Connection) -> dict[str, float]:
-    """By source: what its service's clock adds to a relay's."""
+    """Gives by source how many seconds its service's clock is ahead of the relay's."""
     found = db.execute(select(endpoints.c.name, endpoints.c.ahead).filter_by(kind="source"))
     return {row.name: row.ahead or 0 for row in found}
 

@@ -13,7 +13,10 @@ Rows = Mapping[Table, Mapping[object, Row]]
 
 
 def write(db: Connection, relay: int, rows: Rows) -> int:
-    """Locks the relay's row until the commit. Gives the signal, or raises `LeaseLost`."""
+    """Writes the rows and gives the signal, or raises `LeaseLost`.
+
+    The relay's own row stays locked until the commit.
+    """
     if db.dialect.name == "postgresql":
         signal = _write_at_once(db, relay, rows)
     elif (
@@ -27,7 +30,10 @@ def write(db: Connection, relay: int, rows: Rows) -> int:
 
 
 def write_if_unsignalled(db: Connection, relay: int, rows: Rows, seen: int) -> bool:
-    """On PostgreSQL, where it needs no transaction: a relay that freezes then holds no lock."""
+    """Writes the rows if the lease holds and the signal is still `seen`. Tells whether it did.
+
+    It is for PostgreSQL only, and needs no transaction, so a relay that freezes holds no lock.
+    """
     return _write_at_once(db, relay, rows, seen) is not None
 
 

@@ -20,7 +20,7 @@ def lock_file(store: Path) -> Path:
 
 
 def unwritable(store: Path) -> FixNeeded | None:
-    """Names whatever keeps this user from writing. SQLite's own error blames the store for all.
+    """Gives what keeps this user from writing, if anything. SQLite's own error blames the store.
 
     SQLite gives its journals the store's mode, so they stay read-only after the store is mended.
     """
@@ -36,7 +36,7 @@ def unwritable(store: Path) -> FixNeeded | None:
         os.access(folder := nearest_folder(store), os.W_OK) or all(map(os.path.exists, beside))
     ):
         return problems.STORE_READ_ONLY.error(file=folder)
-    # In this order, since another process removes the journals as it ends.
+    # Existence is tested last, since another process removes the journals as it ends.
     if faulty := [each for each in beside if not is_usable(each) and os.path.exists(each)]:
         return _SIDE_FILES_READ_ONLY.error(file=listed(list(map(str, faulty))), store=store.name)
     return None

@@ -15,19 +15,19 @@ from mojiokoshi_relay.util.errors import FixNeeded, RelayError
 from mojiokoshi_relay.util.text import short_name
 from mojiokoshi_relay.util.translation import Text, from_stored, to_stored
 
-# The same fault, repeated, is logged this seldom.
+# A fault that repeats is logged at most once in this many seconds.
 _REPEAT_SECONDS = 60
 _LONGEST_TEXT = 2000
 
 
 class Health:
     def __init__(self, record: HealthRecord, store: Store, clock: Clock) -> None:
-        # It is slow to import, and `pause` needs only the queries here.
+        # structlog is slow to import, and the `pause` command needs only this module's queries.
         import structlog
 
         self.record = record
         self.counts: Counter[str] = Counter()
-        """Since this process started: requests by outcome, or reconnects."""
+        """The counts since this process started: requests by outcome, or reconnects."""
         self.log = structlog.get_logger(**{record.kind: record.name})
         self._store, self._clock = store, clock
         self._logged: tuple[str, float] = ("", 0)
@@ -94,7 +94,7 @@ class Health:
 
 
 def _kept(text: object) -> str:
-    """An adapter's text, which no database may refuse. It stays a `Text` where it can."""
+    """Gives an adapter's text in a form that any database takes. A `Text` stays one if it can."""
     english = _storable(str(text))
     try:
         worded: str = from_stored(to_stored(_tidied(str(text))))
@@ -120,19 +120,19 @@ def all_records(db: Connection) -> dict[tuple[Kind, str], HealthRecord]:
 
 
 def forget_other_sources(db: Connection, names: Collection[str]) -> None:
-    """One that is removed and later added again counts as new."""
+    """Deletes the records of sources not in `names`, so a source that returns counts as new."""
     others = endpoints.c.kind == "source", endpoints.c.name.not_in(names)
     db.execute(endpoints.delete().where(*others))
 
 
 def running_destinations(db: Connection) -> set[str]:
-    """Those of the last relay that started."""
+    """Gives the names of the destinations of the last relay that started."""
     running = endpoints.c.kind == "destination", endpoints.c.state != REMOVED
     return set(db.scalars(select(endpoints.c.name).where(*running)))
 
 
 def former_names(db: Connection, name: str, known: Collection[str]) -> list[str]:
-    """What a relay that started before the config was changed may be calling this destination."""
+    """Gives the names that a relay with an older config may have for this destination."""
     names = running_destinations(db)
     return [] if name in names else sorted(names.difference(known))
 

@@ -19,7 +19,7 @@ class Survey(NamedTuple):
     offers: dict[int, Offer]
     holders: dict[str, int]
     ties: dict[str, list[str]]
-    """By destination: what it shares with others, as of its last opening."""
+    """What each destination shares with others, as of its last opening."""
     owed: list[tuple[str, str]]
     """Each source, with each destination that has yet to finish one of its meetings."""
 
@@ -41,7 +41,10 @@ def holders(db: Connection) -> dict[str, int]:
 
 
 def take(db: Connection, relay: int, sources: Collection[str]) -> dict[str, bool]:
-    """Those that are now ours, each with whether its last holder handed it over in good order."""
+    """Takes those of `sources` that are free, and gives those that this relay now holds.
+
+    Each comes with whether its last holder handed it over in good order.
+    """
     wanted = holdings.c.source.in_(sources)
     if new := sorted(set(sources).difference(db.scalars(select(holdings.c.source).where(wanted)))):
         rows = [{"source": name, "handed_over": False} for name in new]
@@ -68,7 +71,7 @@ def note_ties(db: Connection, relay: int, destination: str, shared: Collection[s
 
 
 def is_owned(share: Share) -> ColumnElement[bool]:
-    """`Share.owns`, of a session."""
+    """Gives `Share.owns` as a SQL condition on a session."""
     source = sessions.c.source
     return (
         source.not_in(share.others - share.held) if share.owns_unclaimed else source.in_(share.held)

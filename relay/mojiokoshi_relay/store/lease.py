@@ -23,15 +23,15 @@ from mojiokoshi_relay.model.relays import Offer, OfferedSource
 from mojiokoshi_relay.store.tables import holdings, lease, relays
 
 SECONDS = 10
-"""For how long a relay may be silent."""
+"""How long a relay may be silent before it loses its lease."""
 HEAD_START_SECONDS = 5
-"""After an outage each relay has this long to renew, since it has the speech since."""
+"""How long each relay has to renew after an outage. It alone has the speech heard meanwhile."""
 
 # A relay whose connections have closed is dead, unless it is back within this time.
 _RECONNECT_SECONDS = 3
 # A longer wait between two of its own commits tells a relay that there was an outage.
 _OUTAGE_SECONDS = 2
-# While one relay is waited for, those that are already held wait too. So they are soon let go.
+# While one relay's row is waited for, relays whose rows are locked wait too. So this is short.
 _HOLD_SECONDS = 0.25
 _LOCK_NOT_AVAILABLE = "55P03"
 _PRESENCE_LOCKS = 0x6D6F6A69
@@ -67,18 +67,18 @@ _UNNAMED = Offer()
 
 
 class LeaseLost(Exception):
-    """Another replica has taken over."""
+    """This relay's lease is gone, and another relay may have taken over."""
 
 
 def take(db: Connection, by_force: bool = False, offer: Offer = _UNNAMED) -> int | None:
-    """The new relay's key, or None while it must stand by. SQLite's lease is taken `by_force`."""
+    """Gives a new lease's key, or None if the relay must stand by. SQLite's is taken by force."""
     if by_force:
         db.execute(relays.delete())
     else:
         remove_gone(db)
     if _must_stand_by(db, offer):
         return None
-    # Asked again under the counter's lock, since relays may start together.
+    # This is checked again under the counter's lock, since relays may start together.
     counting = lease.update().values(epoch=lease.c.epoch + 1)
     key: int = db.execute(counting.returning(lease.c.epoch)).scalar_one()
     if _must_stand_by(db, offer):
@@ -96,7 +96,7 @@ def change_offer(db: Connection, relay: int, offer: Offer) -> None:
 
 
 def offers(db: Connection) -> dict[int, Offer]:
-    """By key: those of the relays that are running."""
+    """Gives the offers of the running relays, by key."""
     return {
         row.key: Offer(
             row.name,
@@ -110,7 +110,10 @@ def offers(db: Connection) -> dict[int, Offer]:
 
 @cache
 def renewal(dialect: str, if_unsignalled: bool) -> str:
-    """SQL that gives the signal. It takes the key and, `if_unsignalled`, the signal last seen."""
+    """Gives the SQL that renews a lease and returns the signal.
+
+    Its parameters are the relay's key and, with `if_unsignalled`, the signal that was last seen.
+    """
     clock, signal, mark = _NOW[dialect], _SIGNAL[dialect], "?" if dialect == "sqlite" else "%s"
     condition = f"key = {mark} AND {signal} = {mark}" if if_unsignalled else f"key = {mark}"
     return f"""
@@ -121,7 +124,7 @@ def renewal(dialect: str, if_unsignalled: bool) -> str:
 
 
 def show_presence(db: Connection, relay: int) -> None:
-    """By a lock that PostgreSQL drops when this connection closes, as when we are killed.
+    """Shows that the relay is alive, by a lock that PostgreSQL drops when the connection closes.
 
     Behind a transaction pooler the lock is on one of the pooler's sessions. That may close first,
     so the lock is taken again now and then. It may outlive us, and then the lease must run out.
@@ -137,7 +140,7 @@ def release(db: Connection, relay: int) -> None:
 
 
 def remove_gone(db: Connection) -> None:
-    """Frees the sources of relays that are dead, frozen or cut off. It waits for no lock."""
+    """Frees the sources of relays that are dead, frozen or disconnected. It waits for no lock."""
     db.exec_driver_sql(_END_STUCK_RELAYS)
     gone = select(relays.c.key).where(text(_IS_GONE)).with_for_update(skip_locked=True)
     if keys := db.scalars(gone).all():
@@ -147,9 +150,9 @@ def remove_gone(db: Connection) -> None:
 
 
 def versions(db: Connection, relay: int) -> dict[int, int]:
-    """By key: a number that rises with each change of what that relay offers or holds.
+    """Gives by relay a number that rises with each change of what that relay offers or holds.
 
-    On the way it removes those that are gone, unless `relay` has just been through an outage.
+    It also removes the relays that are gone, unless `relay` has just been through an outage.
     """
     found = db.exec_driver_sql(_VERSIONS).all()
     is_steady = any(row.key == relay and row.steady_for > HEAD_START_SECONDS for row in found)
@@ -160,7 +163,7 @@ def versions(db: Connection, relay: int) -> dict[int, int]:
 
 
 def now(db: Connection) -> ColumnElement[float]:
-    """The one clock that all processes share."""
+    """Gives the database's time as SQL. It is the one clock that all processes share."""
     return literal_column(_NOW[db.dialect.name], Double)
 
 
@@ -173,14 +176,15 @@ def is_held(db: Connection) -> bool:
 
 
 def for_relay(engine: Engine, relay: int) -> Engine:
-    """For a relay's own commits."""
+    """Gives an engine whose transactions are marked as this relay's own commits."""
     return engine.execution_options(relay=relay)
 
 
 def raise_signal(db: Connection) -> int:
-    """Call first in a transaction: it also waits out every relay's, and holds back the next.
+    """Raises the signal and gives it, after every relay's commit and before their next ones.
 
-    A relay's own commit holds back no other, since it speaks only for its own sources.
+    Call it first in a transaction. In a relay's own commit it delays no other relay, since that
+    commit concerns only the relay's own sources.
     """
     if db.dialect.name == "sqlite" or "relay" in db.get_execution_options():
         return raise_signal_only(db)
@@ -199,14 +203,14 @@ def raise_signal(db: Connection) -> int:
 
 
 def raise_signal_only(db: Connection) -> int:
-    """For what need not come before or after any line."""
+    """Raises the signal and gives it, for a request whose order among the lines does not matter."""
     db.info["signalled"] = db.info["counted"] = True
     raising = lease.update().values(signal=lease.c.signal + 1)
     return int(db.execute(raising.returning(lease.c.signal)).scalar_one())
 
 
 def take_own_signal(db: Connection) -> bool:
-    """Whether this connection has raised the signal since it was last asked."""
+    """Tells whether this connection has raised the signal since the last call."""
     return bool(db.info.pop("signalled", False))
 
 

@@ -13,7 +13,7 @@ from mojiokoshi_relay.store.upsert import upsert
 from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.translation import from_stored, to_stored
 
-# Whoever asked has had this long to read the answer.
+# An answer is kept this long, so that whoever asked can read it.
 _ANSWER_SECONDS = 60
 _UNANSWERED = asked_links.c.token != ""
 
@@ -24,7 +24,10 @@ class Answer(NamedTuple):
 
 
 def ask(db: Connection, asked: AskedLink, seconds: float) -> int:
-    """Gives its key. No relay takes it after `seconds`, even if nobody withdraws it."""
+    """Stores a link for the relay to take, and gives its key.
+
+    No relay takes the link after `seconds`, even if nobody withdraws it.
+    """
     key = lease.raise_signal(db)
     row = rows.LINK.row(asked.link, key=key, source=asked.source, title=asked.title)
     destinations, until = json.dumps(asked.destinations), lease.now(db) + seconds
@@ -40,7 +43,7 @@ def answer_to(db: Connection, key: int) -> Answer:
 
 
 def withdraw(db: Connection, key: int) -> Answer:
-    """Gives the answer, if it came in time."""
+    """Deletes the request, and gives the answer if that came in time."""
     lease.raise_signal(db)
     answer = answer_to(db, key)
     db.execute(asked_links.delete().filter_by(key=key))
@@ -52,14 +55,14 @@ def any_asked(db: Connection) -> bool:
 
 
 def waiting(db: Connection) -> dict[int, AskedLink]:
-    """Oldest first."""
+    """Gives the links that are unanswered and not overdue, by key, oldest first."""
     in_time = select(asked_links).where(_UNANSWERED, asked_links.c.until > lease.now(db))
     found = db.execute(in_time.order_by(asked_links.c.key)).mappings()
     return {row["key"]: _asked(row) for row in found}
 
 
 def forget_overdue(db: Connection) -> None:
-    """For those whose asker has gone without withdrawing them."""
+    """Deletes the overdue requests, whose asker has gone without withdrawing them."""
     until, now = asked_links.c.until, lease.now(db)
     overdue = (_UNANSWERED & (until < now)) | (until < now - _ANSWER_SECONDS)
     db.execute(asked_links.delete().where(overdue))
@@ -70,12 +73,12 @@ def refuse(db: Connection, key: int, failure: FixNeeded) -> None:
 
 
 def point_to(db: Connection, key: int, session: int) -> bool:
-    """False if it has been withdrawn."""
+    """Answers a request with its session. Gives False if the request has been withdrawn."""
     return _answer(db, key, session=session)
 
 
 def hold(db: Connection, key: int, session: int, link: StoredLink) -> bool:
-    """Keeps the link until its meeting is closed. False if it has been withdrawn."""
+    """Answers as `point_to` does and, if in time, keeps the link until its meeting is closed."""
     if in_time := point_to(db, key, session):
         upsert(db, links, [rows.LINK.row(link, session=session)])
     return in_time
@@ -87,7 +90,7 @@ def held_for(db: Connection, session: int) -> StoredLink | None:
 
 
 def open_sessions(db: Connection, link: StoredLink | None = None) -> list[Session]:
-    """Those that are not closed, and came by this link or by any."""
+    """Gives the sessions that are not closed and came by this link or, without `link`, by any."""
     held = select(links.c.session)
     if link:
         held = held.filter_by(base_url=link.base_url, token=link.token)

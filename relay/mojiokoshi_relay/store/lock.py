@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.5
 _STALL_SECONDS = 5
-# A command that is frozen while it has the turn must not stop the relay altogether.
+# A command that freezes inside `turn_before_relay` must not stop the relay altogether.
 _TURN_SECONDS = 8
 
 
@@ -44,14 +44,14 @@ class StoreLock:
         self.failure: str | None = "the store is not open yet"
         """Why the last attempt to take the store failed."""
         self.stalled = False
-        """A call has neither returned nor failed for a while."""
+        """Whether a call to the store has neither returned nor failed for a while."""
         self.follows_restore = False
-        """No relay had listened since a restore of PostgreSQL when this one took its lease."""
+        """Whether PostgreSQL was restored, and no relay had listened, when the lease was taken."""
         self._location, self._engine = location, database.connect(location)
         self._lock = _lock_of(location) if isinstance(location, Path) else None
         self._turn = _turn_lock_of(location) if isinstance(location, Path) else None
         self._stop_file = _stop_file_of(location)
-        # An errand that waits for a frozen replica must not hold up the takeover.
+        # `run` has its own thread, so that a job stuck behind a frozen relay delays no takeover.
         self._thread, self._errands = StoreThread(), StoreThread()
         self._key: int | None = None
         self._migrated = False
@@ -81,7 +81,7 @@ class StoreLock:
             self._lock.release()
 
     async def take(self, stands_by: bool, offer: Callable[[], Offer] = Offer) -> Store:
-        """Returns when this process may write. Without `stands_by`, raises if it must wait."""
+        """Waits until this process may write. Without `stands_by` it raises instead of waiting."""
         announced = outage = False
         while True:
             try:
@@ -115,7 +115,7 @@ class StoreLock:
             await self._in_thread(partial(self._do, lease.release, self._key))
 
     def mark_unstored_stop(self, counts_from: float = 0) -> None:
-        """An empty file tells the next start of a stop, even if the store is full or away.
+        """Tells the next start of a stop by an empty file, which works while the store fails.
 
         A start before `counts_from`, which is kept as the file's time, is only a restart.
         """
@@ -128,7 +128,7 @@ class StoreLock:
             self._stop_file.unlink()
 
     async def run(self, job: Callable[..., T], *arguments: Any) -> T:
-        """One transaction that needs no lease."""
+        """Runs a job in one transaction that needs no lease."""
         try:
             return await asyncio.wrap_future(
                 self._errands.submit(partial(self._do, job, *arguments))
@@ -158,7 +158,7 @@ class StoreLock:
             return job(db, *arguments)
 
     async def _after_pauses(self, work: Callable[[], T]) -> T:
-        """Lets whoever holds `turn_before_relay` go first."""
+        """Runs `work` on the store's thread, after any process that is in `turn_before_relay`."""
 
         def in_turn() -> T:
             if self._turn and os.path.exists(self._turn.lock_file):
@@ -182,7 +182,7 @@ class StoreLock:
 
 
 def has_active_relay(location: Location, db: Connection) -> bool:
-    """Whether a daemon is running on this store."""
+    """Tells whether a relay is running on this store."""
     if not isinstance(location, Path):
         return lease.is_held(db)
     held = _is_held(_lock_of(location))
@@ -191,7 +191,7 @@ def has_active_relay(location: Location, db: Connection) -> bool:
 
 @contextlib.contextmanager
 def turn_before_relay(location: Location) -> Iterator[None]:
-    """Holds back the next commit of the relay on a SQLite store."""
+    """Delays the next commit of the relay on a SQLite store until the block ends."""
     with contextlib.ExitStack() as stack:
         if isinstance(location, Path):
             # If another command keeps the turn, the relay waits for that one.
@@ -202,7 +202,7 @@ def turn_before_relay(location: Location) -> Iterator[None]:
 
 @contextlib.contextmanager
 def briefly(location: Location) -> Iterator[None]:
-    """Tells a relay that starts meanwhile to wait. On PostgreSQL it stands by anyway."""
+    """Makes a relay that starts during the block wait. On PostgreSQL it stands by anyway."""
     with contextlib.ExitStack() as stack:
         if isinstance(location, Path):
             with contextlib.suppress(OSError):
@@ -234,7 +234,7 @@ def _stop_file_of(location: Location) -> Path:
 
 
 def _is_held(lock: FileLock) -> bool | None:
-    """None if this user cannot tell."""
+    """Tells whether a process holds the lock. Gives None if this user cannot tell."""
     if not os.path.exists(lock.lock_file):
         return False
     try:

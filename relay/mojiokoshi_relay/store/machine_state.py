@@ -8,7 +8,7 @@ from mojiokoshi_relay.model.transcript import key_of
 
 
 def file_for(kind: str, *names: object) -> Path:
-    """The file of the store that `names` tell from others. Its name gives none of them away."""
+    """Gives the state file of the store that `names` identify. The file's name hides them."""
     given = os.environ.get("XDG_STATE_HOME") or os.environ.get("LOCALAPPDATA")
     folder = Path(given or os.path.expanduser("~/.local/state"), "moji-relay")
     return folder / f"{key_of(*names):016x}.{kind}"
@@ -20,7 +20,7 @@ def touch(file: Path) -> None:
 
 
 def read_count(file: Path) -> int:
-    """0 if this machine has none. A power cut may have left the file empty, or full of zeros."""
+    """Gives this machine's count, or 0. A power cut may have left the file empty or zeroed."""
     with contextlib.suppress(OSError, ValueError):
         return int(file.read_bytes())
     return 0
@@ -28,6 +28,6 @@ def read_count(file: Path) -> int:
 
 def write_count(file: Path, count: int) -> None:
     touch(file)
-    # It is not emptied first, so a process that is killed here leaves a count.
+    # The file is not emptied first, so a process that is killed here leaves a count.
     with file.open("r+b", buffering=0) as opened:
         opened.write(b"%20d\n" % count)

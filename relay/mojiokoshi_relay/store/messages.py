@@ -52,12 +52,12 @@ class FeedState(NamedTuple):
 
 
 class News(NamedTuple):
-    """What a run of changes did. Only a few of its lines are read whole."""
+    """What a range of a meeting's changes did. Only a few of the changed lines are read whole."""
 
     through: int
     read: list[Placed]
     put_off: list[tuple[int, int, bool]]
-    """Of each other line: its number, its change, and whether that was made in bulk."""
+    """Each line that was not read: its number, its change, and whether that was made in bulk."""
 
 
 def feeds_of(db: Connection, session: int) -> list[FeedRecord]:
@@ -83,7 +83,7 @@ def withheld_from(db: Connection, feed: int) -> list[Withheld]:
 
 
 def withheld_in(db: Connection, session: int) -> dict[int, dict[int, Withheld]]:
-    """By feed, and then by line."""
+    """Gives a session's deleted and refused lines, by feed and then by line number."""
     found: dict[int, dict[int, Withheld]] = {}
     for row in db.execute(_WITHHELD_IN, {"session": session}).mappings():
         found.setdefault(row["feed"], {})[row["line"]] = rows.WITHHELD.record(row)
@@ -91,12 +91,12 @@ def withheld_in(db: Connection, session: int) -> dict[int, dict[int, Withheld]]:
 
 
 def placed_lines(db: Connection, feed: int) -> set[int]:
-    """The numbers of the lines that a message has shown."""
+    """Gives the numbers of the lines that a message of the feed has shown."""
     return set(db.scalars(select(placements.c.line).filter_by(feed=feed)))
 
 
 def messages_of(db: Connection, feed: int) -> list[Message]:
-    """Oldest first."""
+    """Gives all of a feed's messages, oldest first."""
     return _messages(db, _MESSAGES.order_by(messages.c.number), feed=feed)
 
 
@@ -116,7 +116,7 @@ def withhold_deleted(db: Connection, feed: int, refs: Collection[str]) -> None:
 
 
 def forget_words(db: Connection, feed: int, erasure: Erasure, lines: Collection[int]) -> None:
-    """In the notices, the unsettled messages, and those that have shown any of `lines`."""
+    """Applies an erasure to the notices, the unsettled messages and those that showed `lines`."""
     placed = select(placements.c.message).where(
         placements.c.feed == _FEED, placements.c.line.in_(lines)
     )
@@ -136,7 +136,10 @@ def changes(db: Connection, feed: FeedRecord, after: int, through: int) -> list[
 def news(
     db: Connection, feed: FeedRecord, after: int, through: int, most: int, room: Mapping[bool, int]
 ) -> News:
-    """It ends with the `most`th new line. `room` is for earlier lines, by their `in_bulk`."""
+    """Reads what the changes from `after` to `through` did, but stops at the `most`th new line.
+
+    `room` says how many earlier lines may be read whole, by their `in_bulk`.
+    """
     numbers = slices.new_numbers(db, feed.session, after, through, most)
     through = numbers[-1] if len(numbers) == most else through
     put_off, left = [], dict(room)
@@ -154,13 +157,13 @@ def numbered(db: Connection, feed: FeedRecord, numbers: Collection[int]) -> list
 
 
 def ever_in(db: Connection, feed: int, numbers: Collection[int]) -> list[tuple[int, int]]:
-    """Each of these messages, with each line that it has shown."""
+    """Gives pairs of numbers: each of these messages, with each line that it has ever shown."""
     query = select(placements.c.message, placements.c.line).filter_by(feed=feed)
     return [(row[0], row[1]) for row in db.execute(query.where(placements.c.message.in_(numbers)))]
 
 
 def ever_showing(db: Connection, feed: int, lines: Container[int]) -> set[int]:
-    """The numbers of the messages that have shown any of these."""
+    """Gives the numbers of the messages that have ever shown any of these lines."""
     found = db.execute(select(placements).filter_by(feed=feed))
     return {row.message for row in found if row.line in lines}
 
@@ -181,7 +184,7 @@ def start_afresh(db: Connection, feed: FeedRecord) -> FeedState:
         db.execute(table.delete().where(table.c.feed == feed.key))
     refused = withheld.c.revision.is_not(None)
     db.execute(withheld.delete().where(withheld.c.feed == feed.key, refused))
-    # So does what was deleted in this channel while another name stood for it.
+    # Lines deleted in this channel under another destination's name stay deleted too.
     formerly = select(endpoints.c.name).filter_by(kind="destination", former_address=feed.address)
     here = (feeds.c.address == feed.address) | feeds.c.destination.in_(formerly)
     others = select(feeds.c.key).where(feeds.c.session == feed.session, here)

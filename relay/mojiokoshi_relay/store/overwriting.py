@@ -34,7 +34,7 @@ def resize_pages(engine: Engine) -> None:
         with engine.connect() as db:
             if db.exec_driver_sql("PRAGMA page_size").scalar() == PAGE_BYTES:
                 return
-        # It takes the only connection, and processes may start together.
+        # A rebuild needs to be the only connection, and processes may start together.
         engine.dispose()
         try:
             return _rebuild(str(engine.url.database))
@@ -46,10 +46,10 @@ def resize_pages(engine: Engine) -> None:
 
 
 def empty_journal(engine: Engine) -> bool:
-    """Overwrites the file's old pages and drops the journal's. False while a reader needs them."""
+    """Overwrites old pages and empties the journal. Gives False while a reader needs the pages."""
     if engine.dialect.name != "sqlite":
         return True
-    # The driver's own connection, since this cannot run inside a transaction.
+    # The driver's own connection is used, since this cannot run inside a transaction.
     try:
         with closing(engine.raw_connection()) as connection:
             cursor = connection.cursor()

@@ -1,4 +1,4 @@
-"""The web page's row. In the store, so that every replica takes the same sign-in."""
+"""The web page's secret and address. They are stored so that every replica takes one sign-in."""
 
 import secrets
 
@@ -8,7 +8,7 @@ from mojiokoshi_relay.store import lease
 from mojiokoshi_relay.store.tables import page, used_tickets
 from mojiokoshi_relay.store.upsert import upsert
 
-# Long past its expiry, since the processes' clocks may differ.
+# A used ticket is kept long past its expiry, since the processes' clocks may differ.
 _TICKET_KEPT_SECONDS = 86_400
 
 
@@ -18,13 +18,13 @@ def secret(db: Connection) -> str | None:
 
 
 def address(db: Connection) -> str | None:
-    """Where it was last served, as a URL."""
+    """Gives the URL at which the page was last served."""
     found: str | None = db.scalar(select(page.c.address))
     return found
 
 
 def note_served(db: Connection, url: str) -> str:
-    """Gives the secret, which is made the first time."""
+    """Stores the page's URL, and gives the sign-in secret, which is made the first time."""
     lease.raise_signal_only(db)
     return _save(db, secret(db), url)
 
@@ -35,7 +35,7 @@ def renew(db: Connection) -> str:
 
 
 def use_ticket(db: Connection, nonce: str, until: float) -> bool:
-    """False if it has been used before, at whichever process."""
+    """Spends a one-time sign-in. Gives False if any process has accepted it before."""
     lease.raise_signal_only(db)
     db.execute(used_tickets.delete().where(used_tickets.c.until < until - _TICKET_KEPT_SECONDS))
     if db.execute(select(used_tickets).filter_by(nonce=nonce)).first():

@@ -17,7 +17,7 @@ from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import Problem
 
 _READ_ONLY = "25006"
-# The address may give its own.
+# The address may override each of these.
 _DEFAULTS = {
     # A dead network is noticed in seconds, not in the system's hours.
     "connect_timeout": 5,
@@ -81,7 +81,7 @@ def require_writes(db: Connection) -> None:
 
 
 def problem_in(error: DBAPIError | OSError) -> Problem | None:
-    """For the faults that neither the store's name nor the user's rights would explain."""
+    """Gives the problem if the server is read-only, or its pooler allows no transactions."""
     original = getattr(error, "orig", None)
     if (state := getattr(original, "sqlstate", None)) == _READ_ONLY:
         return _TAKES_NO_WRITES
@@ -126,7 +126,7 @@ def _parameters(address: str) -> dict[str, Any]:
 
 
 def _escaped(address: str) -> str:
-    """A URL's password may hold a plain /, ? or %, as generated ones do. libpq would misread it."""
+    """Escapes a URL's password. libpq would misread the /, ? or % that generated ones may hold."""
     if not (url := re.fullmatch(r"(\w+)(?:\+\w+)?://(.*?)(\?\w+=.*)?", address)):
         return address
     scheme, place, query = url.groups("")

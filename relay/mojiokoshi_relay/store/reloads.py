@@ -13,7 +13,7 @@ _MOST_KEPT = 100
 
 
 class Reloaded(NamedTuple):
-    """The first three name sources, each of which stands for its destinations too."""
+    """What a reload did. The first three fields name sources, each with its destinations."""
 
     restarted: Sequence[str] = ()
     started: Sequence[str] = ()
@@ -28,7 +28,7 @@ class Refusal(NamedTuple):
 
 
 def ask(db: Connection) -> int:
-    """Gives its key. A later request has a higher one."""
+    """Asks every relay to reload, and gives the request's key. A later request has a higher key."""
     key = lease.raise_signal_only(db)
     each_relay = select(literal(key), relays.c.key)
     db.execute(reloads.insert().from_select(["key", "relay"], each_relay))
@@ -56,7 +56,7 @@ def announce(db: Connection, relay: int) -> None:
 
 
 def answers_to(db: Connection, key: int) -> list[Reloaded | Refusal | None]:
-    """None for each relay that has yet to answer. One that has gone without is left out."""
+    """Gives each relay's answer, or None if it has yet to answer. Omits any that left first."""
     counts = reloads.c.answer.is_not(None) | reloads.c.relay.in_(select(relays.c.key))
     found = db.scalars(select(reloads.c.answer).filter_by(key=key).where(counts))
     return [stored and _outcome(json.loads(stored)) for stored in found]

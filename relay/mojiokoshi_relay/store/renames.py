@@ -28,7 +28,10 @@ def pass_on_pauses(db: Connection, giver: str, taker: str, keeps_them: bool) -> 
 
 
 def pass_on_unplaced_pauses(db: Connection, known: Collection[str], new: Collection[str]) -> None:
-    """A destination that left before it ever opened may have become any of the `new` ones."""
+    """Copies the pauses of a destination that left before it opened to each `new` destination.
+
+    Any of them may be that destination under another name.
+    """
     placed = select(endpoints.c.name).where(endpoints.c.address.is_not(None))
     for giver in controls.open_pauses(db).keys() - {*known, *db.scalars(placed)}:
         for taker in new:
@@ -37,7 +40,10 @@ def pass_on_unplaced_pauses(db: Connection, known: Collection[str], new: Collect
 
 
 def pass_on_to_new_source(db: Connection, name: str, known: Collection[str]) -> None:
-    """A pause of everything covers later sources, and one that has left may have become this."""
+    """Copies to a new source the pause of everything, and the stops of sources that have left.
+
+    A pause of everything covers later sources, and a source that left may have become this one.
+    """
     others = select(pauses).where(pauses.c.name != name)
     of_everything = others.filter_by(scope="everything")
     # An open pause comes first, and then the latest.
@@ -50,7 +56,10 @@ def pass_on_to_new_source(db: Connection, name: str, known: Collection[str]) -> 
 
 
 def end_pauses_of_others(db: Connection, known: Collection[str]) -> None:
-    """Nothing else would end those of a source that has left, and each new one would take them."""
+    """Ends the pauses and stops of sources that have left the config and have no live meeting.
+
+    Nothing else would end them, and each new source would inherit them.
+    """
     theirs = pauses.c.scope.in_(("everything", *STOP_SCOPES)), pauses.c.name.not_in(known)
     live = select(sessions.c.source).where(sessions.c.ended_at.is_(None))
     still_open = pauses.update().where(*theirs, pauses.c.end.is_(None), pauses.c.name.not_in(live))
@@ -61,7 +70,10 @@ def end_pauses_of_others(db: Connection, known: Collection[str]) -> None:
 def pass_on_finished_feeds(
     db: Connection, giver: str, taker: str, other_sources: Collection[str]
 ) -> list[Session]:
-    """Gives the sessions of the giver's other feeds, which a running relay may hold."""
+    """Moves the finished feeds from `giver` to `taker`, and gives the sessions of those that stay.
+
+    A running relay may have the remaining feeds in memory.
+    """
     own = feeds.c.destination == giver
     allowed = sessions.c.source.not_in(other_sources)
     other = feeds.alias()
@@ -78,7 +90,7 @@ def pass_on_finished_feeds(
 
 
 def pass_on_source(db: Connection, giver: str, taker: str) -> None:
-    """What an earlier source left under the taker's name gives way."""
+    """Moves a source's rows to a new name. An earlier source's state under that name is dropped."""
     lease.raise_signal(db)
     for column in (sessions.c.source, asked_links.c.source):
         db.execute(column.table.update().where(column == giver).values({column: taker}))
@@ -92,7 +104,7 @@ def pass_on_source(db: Connection, giver: str, taker: str) -> None:
 
 
 def unfinished_feeds(db: Connection, share: Share) -> list[tuple[int, str, str]]:
-    """Each one's session, that session's source, and its destination."""
+    """Gives the session, the source and the destination of each unfinished feed in the share."""
     query = select(sessions.c.key, sessions.c.source, feeds.c.destination)
     query = query.join(feeds, feeds.c.session == sessions.c.key).where(holdings.is_owned(share))
     found = db.execute(query.where(feeds.c.done_at.is_(None), ~sessions.c.erased))
@@ -100,13 +112,16 @@ def unfinished_feeds(db: Connection, share: Share) -> list[tuple[int, str, str]]
 
 
 def are_placed(db: Connection, destinations: Collection[str]) -> bool:
-    """Whether each has opened, on whichever relay."""
+    """Tells whether each of these destinations has opened, on whichever relay."""
     placed = select(endpoints.c.name).where(endpoints.c.address.is_not(None))
     return set(destinations) <= set(db.scalars(placed.where(endpoints.c.state != REMOVED)))
 
 
 def release_removed_destinations(db: Connection, known: Collection[str], share: Share) -> None:
-    """Meetings do not wait for a destination that has left. If it returns in time, it gets them."""
+    """Marks destinations that left the config, and closes the meetings that no other waits for.
+
+    A destination that returns in time still gets its meetings.
+    """
     if share.owns_unclaimed:
         others = endpoints.c.kind == "destination", endpoints.c.name.not_in(known)
         db.execute(endpoints.update().where(*others).values(state=REMOVED))
@@ -116,7 +131,7 @@ def release_removed_destinations(db: Connection, known: Collection[str], share: 
     db.execute(
         sessions.update()
         .where(holdings.is_owned(share), ~sessions.c.closed, sessions.c.key.not_in(wanted))
-        # One that came by link needs no destination.
+        # A meeting that came by link needs no destination.
         .where(sessions.c.key.not_in(select(links.c.session)))
         .values(closed=True, ended_at=sessions.c.heard_at, state=SessionState.VANISHED.value)
     )

@@ -50,14 +50,14 @@ _END_LEASES_IF_BEHIND = f"""
 class _Look(NamedTuple):
     is_restored: bool
     inside: int | None
-    """The store's own count. It has none if it is new, or of an earlier format."""
+    """The store's own count. A store has none if it is new, or of an earlier format."""
     outside: int | None
     """The count that no backup holds."""
     mark: int = 0
 
 
 def following(engine: Engine, store: Path | None = None) -> Engine:
-    """Has the count outside follow the store's, after each commit that raises it.
+    """Makes the count outside the store follow the store's, after each commit that raises it.
 
     `store` is the file of a SQLite store.
     """
@@ -79,7 +79,7 @@ def following(engine: Engine, store: Path | None = None) -> Engine:
 
     @event.listens_for(engine, "connect")
     def look_again(connection: Any, _: object) -> None:
-        """A relay that is left running through a recovery must store nothing before it knows."""
+        """Ends all leases if the server lost data, so no relay writes unaware of a recovery."""
         if file := engine.get_execution_options().get("count_file"):
             # The tables are missing while a dump is being restored.
             with contextlib.suppress(connection.ProgrammingError), connection.transaction():
@@ -99,7 +99,7 @@ def count_post(db: Connection) -> None:
 
 
 def count_time(db: Connection) -> None:
-    """A running relay calls this every few seconds on PostgreSQL, where posts share no row.
+    """Raises the count of a PostgreSQL store, where posts share no row. Runs every few seconds.
 
     The count becomes the time in milliseconds, so it tells how much a server has lost. This machine
     is given the count from before, even if that is lower than its own, so the last commits that a
@@ -118,18 +118,21 @@ def count_time(db: Connection) -> None:
 
 
 def end_leases(db: Connection) -> None:
-    """Has every relay start afresh, and the first take the store for a restored one."""
+    """Makes every relay start afresh. The first to do so treats the store as restored."""
     db.execute(origin.update().values(mark=_NO_MARK))
     db.execute(tables.relays.delete())
 
 
 def needs_another_look(db: Connection) -> bool:
-    """Whether PostgreSQL was recovered after this process had opened it."""
+    """Tells whether PostgreSQL was recovered after this process had opened it."""
     return db.dialect.name != "sqlite" and db.scalar(select(origin.c.mark)) == _NO_MARK
 
 
 def look_for_restore(engine: Engine) -> None:
-    """Every process calls this when it opens the store, before it writes anything."""
+    """Checks whether the store is a restored backup and, if so, holds its unsent speech.
+
+    Every process calls this when it opens the store, before it writes anything.
+    """
     store = engine.get_execution_options().get("store_file")
     if engine.dialect.name == "sqlite" and not store:
         return
@@ -138,14 +141,14 @@ def look_for_restore(engine: Engine) -> None:
         if found.inside is not None and not found.is_restored:
             return
     with engine.begin() as db:
-        # It is done again under a lock, since processes may start together.
+        # The check is repeated under a lock, since processes may start together.
         db.execute(tables.lease.update().values(signal=tables.lease.c.signal))
         found = _look_beside(db, store) if store else _look_on_machine(db)
         is_restored, count, outside, mark = found
         if count is not None and not is_restored:
             return
         if store:
-            # First, and ahead of a restored store, so that a crash here hides no restore.
+            # This count is written first, above a restored store's, so a crash hides no restore.
             ahead = max(outside or 0, (count or 0) + is_restored)
             count_beside.create(count_beside.folder_of(store), store, ahead)
         posts = max(outside or 0, count or 0) + 1
@@ -159,7 +162,7 @@ def look_for_restore(engine: Engine) -> None:
 
 
 def unknown_until(db: Connection, session: Session, feed: FeedRecord) -> float:
-    """Messages that the store does not know may show the lines that began before this time."""
+    """Gives the time before which lines may be in messages that a restore made the store forget."""
     until = 0.0
     for restore in controls.pauses_of(db, session.source, "restored"):
         finished_at = feed.done_at or feed.delivered_at or math.inf
@@ -172,7 +175,7 @@ def unknown_until(db: Connection, session: Session, feed: FeedRecord) -> float:
 
 
 def is_unacknowledged(db: Connection) -> bool:
-    """Whether a restore was noticed, and no person has yet said that they know of it."""
+    """Tells whether a restore was noticed, and no person has yet acknowledged it."""
     return bool(db.scalar(select(origin.c.restored)))
 
 
@@ -181,7 +184,7 @@ def acknowledge(db: Connection) -> None:
 
 
 def go_on_from(db: Connection, source: str, moment: float) -> None:
-    """For `--from-now`, with which a person agrees to post the rest of the live meetings."""
+    """Ends a restore's hold on a source's live meetings at `moment`, as `--from-now` agrees to."""
     restores = tables.pauses.update().filter_by(scope="restored", name=source)
     db.execute(restores.values(until_resumed=False))
     for session in transcripts.sessions_with_holds(db):
@@ -220,7 +223,7 @@ def _look_on_machine(db: Connection) -> _Look:
 
 
 def _has_failed_over(db: Connection) -> bool:
-    """Whether a relay is running on, and is not just a row that a recovery has brought back."""
+    """Tells whether a relay is still running, and is not just a row that a recovery revived."""
     running = lease.is_fresh(db), tables.relays.c.renewed_at > _SERVER_START
     return db.scalar(select(tables.relays.c.key).where(*running).limit(1)) is not None
 
@@ -246,7 +249,7 @@ def _hold_backlog(db: Connection, session: Session) -> list[float]:
     held = {}
     for feed in messages.feeds_of(db, session.key):
         for line, placed in messages.changes(db, feed, feed.cursor, 2**62):
-            # One that is in doubt would be edited, and the edit would repeat its neighbours.
+            # A part in doubt would be edited, and the edit would repeat its neighbours.
             parts = (x for each in placed for x in each.body.parts if not x.doubt)
             shown = "".join(part.text for part in parts if part.line == line.number)
             if not (one_line(line.text) in shown or line.held or feed.ends_before(line)):

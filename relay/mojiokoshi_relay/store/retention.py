@@ -48,7 +48,7 @@ _DUE = (
 def expired(
     db: Connection, now: float, retention_days: float, share: Share = EVERYTHING
 ) -> list[tuple[Session, list[str]]]:
-    """Each with the destinations that still wait for it."""
+    """Gives some sessions whose retention is over, each with the destinations still waiting."""
     cutoff = now - retention_days * DAY_SECONDS
     overdue = cutoff - UNDELIVERED_DAYS * DAY_SECONDS
     due = _DUE.where(holdings.is_owned(share))
@@ -62,7 +62,7 @@ def expired(
 
 
 def erase(db: Connection, session: int, now: float) -> None:
-    """From now on the meeting counts as erased. `sweep` deletes what a long one leaves."""
+    """Marks a meeting as erased and deletes its rows. `sweep` finishes that for a long meeting."""
     for table in (changes, links, stops):
         db.execute(table.delete().where(table.c.session == session))
     if not _deleted_a_last_slice(db, session):
@@ -90,7 +90,7 @@ def erase(db: Connection, session: int, now: float) -> None:
 
 
 def sweep(db: Connection, share: Share = EVERYTHING) -> bool:
-    """Deletes one slice of what `erase` has left. False if there was none."""
+    """Deletes one slice of the rows that `erase` has left. Gives False if none were left."""
     others = exists().where(sessions.c.key == leftovers.c.session, ~holdings.is_owned(share))
     if (session := db.scalar(select(leftovers.c.session).where(~others).limit(1))) is None:
         return False
@@ -100,7 +100,7 @@ def sweep(db: Connection, share: Share = EVERYTHING) -> bool:
 
 
 def _deleted_a_last_slice(db: Connection, session: int) -> bool:
-    """Deletes about `SLICE_ROWS` of the meeting's rows, and its feeds with the last of them."""
+    """Deletes about `SLICE_ROWS` of a meeting's rows, feeds last. Tells whether all are gone."""
     own = db.scalars(select(feeds.c.key).filter_by(session=session)).all()
     owners = [(x.c.feed, feed) for x in (messages, placements, withheld) for feed in own]
     room = SLICE_ROWS

@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 
 class Form(Generic[T]):
-    """One kind of record. Where a field is not named as it is stored, `fields` gives its name."""
+    """Converts one kind of record to and from rows. `fields` maps stored names that differ."""
 
     def __init__(self, kind: Callable[..., T], stored: str, **fields: str) -> None:
         self.kind, self.stored = kind, stored.split()
@@ -43,7 +43,7 @@ class Form(Generic[T]):
         return dict(zip(self.stored, self.values(record), strict=True), **others)
 
     def record(self, row: Any, **parsed: object) -> T:
-        """A name that an older release did not store takes its field's default."""
+        """Makes a record of a row. A field that an older release lacked takes its default."""
         given = {field: row[name] for name, field in self.fields.items() if name in row}
         return self.kind(**given | parsed)
 
@@ -75,7 +75,7 @@ FEED = Form(
     "urgent_cursor delivered_at doubled moved absences shown_correction late_posts",
 )
 MESSAGE = Form(Message, "number subject body ref thread state posted_at in_history late_edits")
-# Stored as a list, so add only at the end.
+# A part is stored as a list, so add names only at the end.
 PART = Form(
     Part,
     "position utterance_id line generation piece time speaker mark text cut doubt",

@@ -17,7 +17,7 @@ from mojiokoshi_relay.store.database import Location, Transaction
 
 T = TypeVar("T")
 
-# It has threads of its own, so that readers cannot take those on which the relay looks up hosts.
+# A `SideConnection` has its own threads, so readers cannot take those that look up hosts.
 _THREADS = 3
 
 
@@ -29,7 +29,7 @@ class SideConnection:
     """
 
     def __init__(self, location: Location, create: bool = True) -> None:
-        """Without `create`, a missing SQLite store reads as an empty one.
+        """Opens nothing yet. Without `create`, a missing SQLite store reads as an empty one.
 
         A file that was made by someone who only came to look could shut out the relay's own user.
         """
@@ -51,7 +51,7 @@ class SideConnection:
 
     @property
     def is_missing(self) -> bool:
-        """Whether there is no store, and this connection is not to make one."""
+        """Tells whether there is no store, and this connection is not to make one."""
         return isinstance(self.location, Path) and not (self._creates or self.location.exists())
 
     def call(self, job: Callable[..., T], *arguments: Any) -> T:
@@ -77,7 +77,7 @@ class SideConnection:
                 time.sleep(0.01)
 
     def has_active_relay(self, db: Transaction) -> bool:
-        """A job that tells whether a relay is running on this store."""
+        """Tells whether a relay is running on this store. It is a job for `call` or `run`."""
         return lock.has_active_relay(self.location, db)
 
     def empty_journal(self) -> bool:

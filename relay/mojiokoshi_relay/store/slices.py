@@ -1,4 +1,4 @@
-"""Reads a meeting's lines a slice at a time, so that no transaction weighs what all of them do."""
+"""Reads a meeting's lines a slice at a time, so that no transaction grows with the meeting."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -26,7 +26,7 @@ _NEW = (
 
 class Slice(NamedTuple):
     lines: list[Line]
-    """In the order of speech."""
+    """The slice's lines, in the order of speech."""
     edge: int | None
     """The number beyond which the next slice lies, or None if this is the last."""
 
@@ -34,7 +34,7 @@ class Slice(NamedTuple):
 def beyond(
     db: Connection, session: int, edge: int | None, oldest_first: bool, only: Collection[str]
 ) -> Slice:
-    """Without an `edge`, the first slice. If `only` has any utterance ids, of those lines alone."""
+    """Gives the slice beyond `edge`, or the first slice. `only` may limit it to some utterances."""
     number = lines.c.number
     query = select(lines).where(_OWN).order_by(number if oldest_first else number.desc())
     if edge is not None:
@@ -47,7 +47,7 @@ def beyond(
 
 
 def speaking_outside(db: Connection, session: int, part: Slice, names: set[str]) -> set[str]:
-    """Those of `names` that a line of another slice shows."""
+    """Gives the speakers among `names` who have a line in another slice."""
     numbers = [line.number for line in part.lines]
     others = select(lines.c.number).where(_OWN, ~lines.c.number.between(min(numbers), max(numbers)))
     own = {"session": session}
@@ -55,7 +55,7 @@ def speaking_outside(db: Connection, session: int, part: Slice, names: set[str])
 
 
 def new_numbers(db: Connection, session: int, after: int, through: int, most: int) -> list[int]:
-    """Of the first lines that these changes added."""
+    """Gives the numbers of the first `most` lines that these changes added."""
     given = {"session": session, "after": after, "through": through, "most": most}
     return list(db.scalars(_NEW, given))
 
@@ -63,7 +63,7 @@ def new_numbers(db: Connection, session: int, after: int, through: int, most: in
 def changed_numbers(
     db: Connection, session: int, after: int, through: int
 ) -> list[tuple[int, int, bool]]:
-    """Each earlier line that these changes stored last: its number, change and `in_bulk`."""
+    """Gives number, change and `in_bulk` of each earlier line that these changes stored last."""
     given = {"session": session, "after": after, "through": through}
     found = db.execute(_CHANGED.order_by(lines.c.change), given)
     return [(number, change, in_bulk) for number, change, in_bulk in found if number <= after]

@@ -1,4 +1,4 @@
-"""Requests to stop a meeting for good, on their way from any process to the active one."""
+"""Requests to stop a meeting for good, stored by any process for the active relay."""
 
 from sqlalchemy import Connection, func, select
 
@@ -17,12 +17,12 @@ def ask(db: Connection, session: int, wall: Clock) -> None:
 
 
 def waiting(db: Connection) -> dict[int, AskedStop]:
-    """By session."""
+    """Gives the stops that the relay has yet to carry out, by session."""
     return {row["session"]: rows.STOP.record(row) for row in db.execute(select(stops)).mappings()}
 
 
 def drop_later_lines(db: Connection, session: int) -> int | None:
-    """Those that a relay stored before it knew of the stop. Gives the last to stay, if stopped."""
+    """Deletes the lines stored after a waiting stop. Gives the last number to stay, or None."""
     last: int | None = db.scalar(select(stops.c.last_line).filter_by(session=session))
     if last is not None:
         db.execute(lines.delete().where(lines.c.session == session, lines.c.number > last))

@@ -30,12 +30,12 @@ def _required(kind: Any, *names: str) -> list[Column[Any]]:
 
 
 def _added(kind: Any, default: Any, *names: str) -> list[Column[Any]]:
-    """Older rows have the default."""
+    """Gives columns that a later format added, in which older rows have the default."""
     return [Column(name, kind, nullable=False, server_default=default) for name in names]
 
 
 def _fixed(name: str, kind: Any) -> Column[Any]:
-    """A row never changes it, so an upsert leaves it out, and need not write its index again."""
+    """Gives a column that never changes, so an upsert skips it and need not rewrite its index."""
     return Column(name, kind, nullable=False, info={"is_fixed": True})
 
 
@@ -55,7 +55,7 @@ sessions = Table(
     Column("holds", Text),
     *_added(Boolean, false(), "by_link"),
     Index("sessions_kept", "erased", "heard_at"),
-    # With these, no look at the present reads the meetings that are over.
+    # With these indexes, no query about the present reads the meetings that are over.
     Index("sessions_by_id", "session_id", "started_at"),
     Index("sessions_by_start", "erased", "started_at"),
     Index("sessions_by_end", "erased", "ended_at", "started_at"),

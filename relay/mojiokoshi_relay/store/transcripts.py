@@ -52,15 +52,15 @@ class StoredSoFar(NamedTuple):
 
 
 class Latest(NamedTuple):
-    """Enough to know that a session is new, and to listen to it while the store fails."""
+    """The recent sessions' ids, which tell that a session is new even while the store fails."""
 
     ids: frozenset[str]
     complete_from: float
-    """Every stored session that began after this is among `ids`."""
+    """The time after which the id of every stored session is among `ids`."""
 
 
 def find_sessions(db: Connection, *conditions: ColumnElement[bool]) -> list[Session]:
-    """Oldest first."""
+    """Gives the sessions that meet the conditions, oldest first."""
     return _sessions(db, _SESSIONS.where(*conditions))
 
 
@@ -69,9 +69,9 @@ def session_by_key(db: Connection, key: int) -> Session | None:
 
 
 def latest_session(db: Connection, session_id: str | None) -> Session | None:
-    """With that id or, without one, in which something was said."""
+    """Gives the latest session with that id or, without an id, in which something was said."""
     spoken = select(lines).where(lines.c.session == sessions.c.key, lines.c.text != "").exists()
-    # Or erasing the latest meeting twice would erase the one before it.
+    # An erased meeting counts too, or erasing the latest twice would erase the one before it.
     spoken_once = ~sessions.c.erased & (spoken | sessions.c.corrections.is_not(None))
     wanted = (sessions.c.session_id == session_id) if session_id else spoken_once
     latest = select(sessions.c.key).where(wanted).order_by(sessions.c.started_at.desc()).limit(1)
@@ -83,8 +83,8 @@ def stored_sessions(db: Connection) -> list[Session]:
 
 
 def newest_sessions(db: Connection, count: int, skipped: int = 0) -> list[Session]:
-    """Live ones first."""
-    # Two queries, since no index gives both in this order.
+    """Gives `count` sessions after the first `skipped`: live sessions first, then the newest."""
+    # This takes two queries, since no index gives both kinds in this order.
     live = live_sessions(db)[::-1]
     found = live[skipped : skipped + count]
     ended = select(sessions).where(~sessions.c.erased, ~IS_LIVE)
@@ -93,14 +93,14 @@ def newest_sessions(db: Connection, count: int, skipped: int = 0) -> list[Sessio
 
 
 def under_pause(scope: str, *names: str) -> ColumnElement[bool]:
-    """Whether a session is one of those that a person's pause with one of these names is for."""
+    """Gives the condition that selects the sessions under a person's pause with any of `names`."""
     if scope == "destination":
         return sessions.c.key.in_(select(feeds.c.session).where(feeds.c.destination.in_(names)))
     return (sessions.c.session_id if scope == "meeting" else sessions.c.source).in_(names)
 
 
 def sessions_since(db: Connection, which: ColumnElement[bool], start: float) -> list[Session]:
-    """Those that had not ended by `start`."""
+    """Gives the sessions that meet `which` and had not ended by `start`."""
     return find_sessions(db, which, sessions.c.ended_at.is_(None) | (sessions.c.ended_at >= start))
 
 
@@ -124,7 +124,7 @@ def sessions_with_id(db: Connection, session_id: str) -> list[Session]:
 def session_for(
     db: Connection, source: str, session_id: str, others: Collection[str]
 ) -> Session | None:
-    """Its own or, as after a rename, one that none of the `others` has."""
+    """Gives the session with that id: the source's own, or else one of a source not in `others`."""
     found = find_sessions(db, sessions.c.session_id == session_id, sessions.c.source.not_in(others))
     return max(found, key=lambda session: session.source == source, default=None)
 
@@ -158,7 +158,7 @@ def line_by_utterance(db: Connection, session: int, utterance_id: str) -> Line |
 
 
 def changed_lines(db: Connection, session: int, after: int, through: int) -> list[Line]:
-    """The lines that were first or last stored by one of these changes."""
+    """Gives the lines that were first or last stored by one of these changes."""
     return sorted(_lines(db, _CHANGED, session=session, after=after, through=through))
 
 
@@ -167,7 +167,7 @@ def numbered_lines(db: Connection, session: int, numbers: Collection[int]) -> li
 
 
 def all_lines(db: Connection, session: int) -> list[Line]:
-    """In the order of speech, removed ones included."""
+    """Gives a session's lines in the order of speech, removed lines included."""
     return sorted(_lines(db, _LINES, session=session), key=lambda line: line.order)
 
 

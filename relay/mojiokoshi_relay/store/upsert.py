@@ -13,7 +13,7 @@ Row = Mapping[str, Any]
 
 def upsert(db: Connection, table: Table, rows: Iterable[Row]) -> None:
     statement, parameters = _compiled(db.dialect.name, table)
-    # Compiled once and run as driver SQL: binding each row through Core costs more than the write.
+    # This runs as driver SQL, since binding each row through Core costs more than the write.
     db.exec_driver_sql(statement, list(map(parameters, rows)))
 
 

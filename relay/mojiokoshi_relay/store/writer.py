@@ -31,7 +31,7 @@ T = TypeVar("T")
 InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 
-# Renews the lease, and notices the pauses, changes and webhooks that other processes stored.
+# A commit this often renews the lease, and notices what other processes have asked for.
 _HEARTBEAT_SECONDS = 0.5
 # A commit costs as much as dozens of rows, so under load rows are given time to gather.
 _GATHER_SECONDS, _BUSY_GATHER_SECONDS = 0.015, 0.04
@@ -50,7 +50,7 @@ class StoreBroken(Exception):
 @dataclass
 class _Job:
     work: Callable[[Connection], Any] | None
-    """None for one that only waits for the commit."""
+    """The job's work, or None for a job that only waits for the commit."""
     future: asyncio.Future[Any]
 
 
@@ -61,7 +61,7 @@ class _JobFailed(Exception):
 
 @dataclass
 class _Stage:
-    """Its rows are written, and then its jobs are run."""
+    """A part of a batch. Its rows are written, and then its jobs are run."""
 
     rows: dict[Table, dict[object, Row]] = field(default_factory=dict)
     jobs: list[_Job] = field(default_factory=list)
@@ -76,14 +76,14 @@ class _Batch:
 class Store:
     def __init__(self, engine: Engine, relay: int, in_thread: InThread) -> None:
         self.relay = relay
-        """The key of its lease."""
+        """The key of this relay's lease."""
         self.failure: str | None = None
         self.check_controls: Callable[[Connection, float], None] = lambda *_: None
-        """Run in the commit that finds them changed, with the most seconds since the change."""
+        """A hook run in a commit that finds new controls, with their greatest age in seconds."""
         self.on_controls: Callable[[controls.Controls], None] = lambda _: None
-        """Told of changed controls before anyone learns of the same commit."""
+        """A hook that gets changed controls before anyone else learns of the same commit."""
         self.needs_scrub = True
-        """Set by whoever erases speech."""
+        """Whether erased speech may remain in SQLite's files. Whoever erases speech sets it."""
         self._engine, self._in_thread = lease.for_relay(engine, relay), in_thread
         self._autocommit: Engine | None = None
         if engine.dialect.name == "postgresql":
@@ -94,11 +94,11 @@ class Store:
         self._leased_until = 0.0
         self._loop = asyncio.get_running_loop()
         self.steady: Clock = self._loop.time
-        """Should go on while a laptop sleeps."""
+        """A monotonic clock, which should keep running while a laptop sleeps."""
         self._last_batch_at = 0.0
 
     def save(self, record: Session | FeedRecord | HealthRecord | DayUsage) -> None:
-        """Queues it as it is now."""
+        """Queues the record's row, with the values that the record has now."""
         match record:
             case FeedRecord():
                 self._put(tables.feeds, rows.feed_row(record))
@@ -130,12 +130,12 @@ class Store:
     async def run(self, job: Callable[..., T], *arguments: Any) -> T:
         """Runs `job(connection, *arguments)` after the rows queued so far. It may run twice.
 
-        What it raises comes to the caller alone.
+        An exception from the job reaches only its caller.
         """
         return await self._queued(lambda db: job(db, *arguments))
 
     def submit(self, job: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
-        """Like `run`, but before any row that is queued later. It need not be waited for."""
+        """Queues a job as `run` does, but ahead of rows queued later. It need not be awaited."""
         future = self._queued(lambda db: job(db, *arguments))
         future.add_done_callback(_log_failure)
         self._batch.stages.append(_Stage())
@@ -157,7 +157,7 @@ class Store:
             await self.flush()
             done = await self._in_thread(lambda: empty_journal(self._engine))
         finally:
-            # Also if a reload cancels it.
+            # The scrub stays due even if a reload cancels it.
             self.needs_scrub |= not done
 
     async def serve(self) -> None:
@@ -183,7 +183,7 @@ class Store:
         return future
 
     async def _commit_queued(self) -> float:
-        """Gives the time at which the commit began."""
+        """Commits all that is queued, and gives the time at which the commit began."""
         batch, self._batch = self._batch, _Batch()
         self._wakeup.clear()
         taken_at = self.steady()
@@ -208,7 +208,7 @@ class Store:
             try:
                 outcome = await self._in_thread(lambda: self._commit(batch))
             except _JobFailed as failed:
-                # All was rolled back, and is done again without it.
+                # The batch was rolled back, and is done again without the failed job.
                 for stage in batch.stages:
                     stage.jobs = [job for job in stage.jobs if job is not failed.job]
                 if not failed.job.future.done():
@@ -250,7 +250,7 @@ class Store:
             return results, controls.read(db, self.relay, signal)
 
     def _wrote_alone(self, stage: _Stage) -> bool:
-        """Most commits on PostgreSQL take this one round trip."""
+        """Tries to commit in one round trip, as most commits on PostgreSQL do. Tells if it did."""
         if self._autocommit is None or self._signal is None:
             return False
         with self._autocommit.connect() as db:
@@ -258,7 +258,7 @@ class Store:
 
 
 class StoreThread:
-    """Unlike an executor's, it lets the process exit while a database keeps it waiting."""
+    """A worker thread that, unlike an executor's, lets the process exit while a database hangs."""
 
     def __init__(self) -> None:
         self._queue: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()

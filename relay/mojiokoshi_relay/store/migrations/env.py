@@ -1,4 +1,4 @@
-"""Run by Alembic, on the connection that `database.migrate` gives it."""
+"""The script that Alembic runs, on the connection that `database.migrate` gives it."""
 
 from alembic import context
 

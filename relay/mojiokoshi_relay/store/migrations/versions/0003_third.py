@@ -12,7 +12,7 @@ _PADDING = f"padding BLOB NOT NULL DEFAULT (zeroblob({512 - 35}))"
 
 
 def upgrade() -> None:
-    """New tables may exist already: `pg_restore --clean` leaves those that its dump lacks."""
+    """Upgrades to format 0003. Its tables may exist, as `pg_restore --clean` leaves newer ones."""
     op.add_column("sessions", Column("by_link", Boolean, nullable=False, server_default=false()))
     op.create_table(
         "used_tickets",
