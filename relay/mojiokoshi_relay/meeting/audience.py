@@ -7,11 +7,12 @@ from mojiokoshi_relay.model.messages import FeedRecord, Withheld
 from mojiokoshi_relay.model.transcript import Line, Pause, Session
 
 Reason = Literal["paused", "left", "kept_elsewhere", "held", "deleted", "refused"]
-"""A destination has `left` a meeting once its `match` or `hours` no longer wants it. A line is
-`kept_elsewhere` if a person kept it from one destination before this one had the meeting."""
+"""Why a line is withheld. "left": the destination's `match` or `hours` no longer wants the meeting.
+"kept_elsewhere": a person kept the line from another destination before this one had the meeting.
+"""
 
 TAKES_OUT: Sequence[Reason] = ("paused", "left", "kept_elsewhere", "deleted")
-"""For these reasons no trace of a line may stay in a channel that has shown it."""
+"""The reasons for which no trace of a line may stay in a channel that has shown it."""
 
 
 class Circumstances(NamedTuple):
@@ -19,21 +20,21 @@ class Circumstances(NamedTuple):
 
     session: Session
     pauses: Callable[[str, str], Sequence[Pause]]
-    """Gives the pauses of one scope and name."""
+    """A function that gives the pauses of one scope and name."""
     feeds: Mapping[str, FeedRecord]
-    """By destination, the finished ones too."""
+    """The meeting's feeds by destination, finished feeds included."""
     withheld: Mapping[int, Mapping[int, Withheld]]
-    """By feed, and then by line: what moderators deleted and platforms refused."""
+    """The lines that moderators deleted and platforms refused, by feed and then by line."""
 
     def pauses_at(self, destination: str | None) -> list[Pause]:
-        """The pauses that cover that destination or, without one, every destination."""
+        """Gives the pauses that cover that destination or, without one, every destination."""
         own = self.pauses("destination", destination) if destination else ()
         of_meeting = self.pauses("meeting", self.session.session_id)
         return [*own, *of_meeting, *self.pauses("everything", self.session.source)]
 
 
 def why_withheld(line: Line, meeting: Circumstances, feed: FeedRecord | None) -> Reason | None:
-    """Why a destination's `feed` may not show the line, or None if it may.
+    """Gives the reason why a destination's `feed` may not show the line, or None if it may.
 
     Without a `feed` the audience is anyone else, such as whoever is given a download. They get
     only the lines that no destination withholds.

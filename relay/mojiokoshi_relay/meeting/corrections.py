@@ -1,4 +1,4 @@
-"""What a line says once people have had their say: corrections, replacements, marks, erasure."""
+"""Applies people's changes to lines: corrections, replacements, marks and erasures."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ from mojiokoshi_relay.util.text import folded
 FEW_LINES = 5
 
 Remake = Callable[[Sequence[Line]], list[Line]]
-"""Takes a meeting's slices in turn, and gives the lines that change, as they become."""
+"""A function that takes a meeting's slices in turn, and gives the new form of each changed line."""
 
 
 class SourceWords:
@@ -33,17 +33,17 @@ class SourceWords:
 
 
 class Corrector:
-    """One meeting's. It does no I/O, and changes nothing but the session that it is given."""
+    """Applies people's changes to one meeting. It does no I/O, and alters only its session."""
 
     def __init__(
         self, session: Session, words: SourceWords, save: Callable[[], None] = lambda: None
     ) -> None:
-        """`save` is called when a line, and not a person's change, alters the session."""
+        """Takes `save`, to call when a line, and not a person's change, alters the session."""
         self._session, self._words, self._save = session, words, save
         self._merge_replacements()
 
     def applied(self, line: Line) -> Line:
-        """The line as it may be kept and shown."""
+        """Gives the line with the meeting's erasures, replacements and mark words applied."""
         if line.erased:
             return line
         if (own := self._session.corrections) and (
@@ -60,16 +60,16 @@ class Corrector:
         return line._replace(text=text, heard=kept, mark=mark)
 
     def make(self, change: Change, lines: Sequence[Line], pauses: Sequence[Pause]) -> list[Line]:
-        """Gives the lines that it changes, as they become."""
+        """Makes a change in all of `lines` at once, and gives the new form of each changed line."""
         changed = self.begin(change, pauses)(lines)
         if change.kind == "erase":
             self.note_erasure(lines, changed)
         return changed
 
     def begin(self, change: Change, pauses: Sequence[Pause]) -> Remake:
-        """From now on the change holds for new lines. What it gives makes it in the stored ones.
+        """Applies the change to all new lines, and gives the function that remakes stored lines.
 
-        After a crash it may be begun again, over lines of which some have been remade.
+        After a crash the change may be begun again, over lines of which some have been remade.
         """
         session, before, below, count = self._session, self._replacements, math.inf, 0
         if change.left:
@@ -89,21 +89,21 @@ class Corrector:
         return remade
 
     def witnesses(self, lines: Sequence[Line]) -> list[Line]:
-        """A few of `lines` that tell `note_erasure` as much as all of them."""
+        """Gives a few of `lines` that tell `note_erasure` as much as all of them would."""
         own = self._session.corrections
         olds = Vocabulary({old: old for old in own.replacements} if own else {})
         by_word = {word: line for line in lines for _, _, word in olds.matches(line.heard_text)}
         return [*by_word.values(), *(line for line in lines if line.corrected and not line.erased)]
 
     def note_erasure(self, lines: Sequence[Line], changed: Sequence[Line]) -> None:
-        """Whether a person or an exclusion erased them, no entry may go on quoting them."""
+        """Seals the replacements that may quote lines which a person or an exclusion erased."""
         if any(line.erased for line in changed):
             self._seal_unused([*{x.number: x for x in (*lines, *changed)}.values()])
             if self._session.closed:
                 self._drop_sealed()
 
     def drop_unused_entries(self, lines: Sequence[Line]) -> None:
-        """For a meeting that closes, where a revision may have left one more entry unused."""
+        """Drops, as the meeting closes, the replacements that erasures or revisions left unused."""
         if any(line.erased and line.corrected for line in lines):
             self._seal_unused(lines)
         self._drop_sealed()
@@ -113,7 +113,7 @@ class Corrector:
     ) -> list[Line]:
         session, named = self._session, set(change.lines)
         if change.kind == "pause":
-            # They stay as they are. A new change number has each destination look at them again.
+            # The lines stay as they are. A new change number makes each feed look at them again.
             own = [pause for pause in pauses if pause.key == change.pause]
             covered = (
                 line
@@ -131,12 +131,12 @@ class Corrector:
         return list(self._reworded(change, lines, before, session.corrections))
 
     def _drop_sealed(self) -> None:
-        """No line is to come that could need them."""
+        """Forgets the sealed replacements, unless the session may reopen and need them."""
         if self._session.corrections and self._session.state not in REOPENABLE:
             self._session.corrections.sealed = {}
 
     def _seal_unused(self, lines: Sequence[Line]) -> None:
-        """An entry that no standing line needs may quote an erased one."""
+        """Seals the replacements that no remaining line needs, since they may quote erased ones."""
         if not (own := self._session.corrections):
             return
         standing = {line.utterance_id for line in lines if not line.erased}
@@ -151,7 +151,7 @@ class Corrector:
         self._merge_replacements()
 
     def _unseal(self, text: str) -> bool:
-        """Whether `text` has the word of a sealed entry, which is then an ordinary one again."""
+        """Unseals each replacement whose word is in `text`. Tells whether there was any."""
         own = self._session.corrections
         if not (own and own.sealed and (found := [*opened(self._session.key, own.sealed, text)])):
             return False
@@ -196,7 +196,10 @@ class Corrector:
     def _reworded(
         self, change: Change, lines: Sequence[Line], before: Replacements, own: Corrections
     ) -> Iterator[Line]:
-        """The config may have changed since the meeting, and must change no other line now."""
+        """Gives the lines that a correction, a replacement or a mark changes, in their new form.
+
+        The config may have changed since the meeting, and must change no other line now.
+        """
         mark_of, old = self._words.mark_words.opening, Vocabulary({change.old: ""})
         for line in lines:
             heard = line.heard_text
@@ -225,7 +228,7 @@ class Corrector:
                 yield new
 
     def _corrected(self, line: Line, text: str | None, own: Corrections) -> Line:
-        """An undo gives the words that the line had, though the glossary may have changed since."""
+        """Corrects a line or, without `text`, restores its words, even under a newer glossary."""
         heard = line.heard_text
         new = self.applied(line._replace(text=text or heard, heard=heard, corrected=bool(text)))
         # A revision, or a replacement in this meeting, is to show through the undo.
@@ -248,7 +251,7 @@ class Corrector:
 
 
 def _replaced_in(line: Line, change: Change, own: Corrections) -> Line:
-    """A corrected line takes only the entries that were chosen for it, for as long as they last."""
+    """Applies to a corrected line only the replacements that were chosen for it and still exist."""
     words, back = own.reworded.pop(line.utterance_id, ((), ()))
     chosen = {*words, *([folded(change.old)] if line.utterance_id in change.lines else [])}
     entries = {old: new for old, new in own.replacements.items() if folded(old) in chosen}
@@ -259,7 +262,10 @@ def _replaced_in(line: Line, change: Change, own: Corrections) -> Line:
 
 
 def _with_other_words_kept(line: Line, before: str, new: Line) -> Line:
-    """`before` and `new` come from today's glossary, and the line may come from an earlier one."""
+    """Makes in `line` only the edits that turn `before` into `new`, or else gives `new`.
+
+    `before` and `new` come from today's glossary, and the line may come from an earlier glossary.
+    """
     if len({before, line.text, new.text}) < 3:
         return new
     if not (text := changed_alike(line.text, before, new.text)):

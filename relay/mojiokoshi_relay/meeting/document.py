@@ -23,7 +23,7 @@ class Block(NamedTuple):
     kind: Literal["title", "heading", "agenda", "item", "paragraph"]
     text: str
     label: str = ""
-    """In bold, before the text."""
+    """A label that is shown in bold before the text."""
 
 
 def outline(excerpt: Excerpt, style: Style) -> Iterator[Block]:
@@ -90,7 +90,7 @@ def as_markdown(excerpt: Excerpt, style: Style) -> bytes:
 
 
 def as_plain(excerpt: Excerpt, style: Style) -> bytes:
-    """For pasting into a mail, where Markdown's backslashes would show."""
+    """Gives the minutes as plain text for a mail, where Markdown's backslashes would show."""
     starts = {"heading": "■ ", "item": "・" if style.words is JAPANESE else "• "}
     return _spaced(
         (kind, starts.get(kind, "") + (label and f"{label}: ") + text)
@@ -99,7 +99,7 @@ def as_plain(excerpt: Excerpt, style: Style) -> bytes:
 
 
 def as_docx(excerpt: Excerpt, style: Style) -> bytes:
-    # Slow to import, and few commands need it.
+    # python-docx is slow to import, and few commands need it.
     import docx
     from docx.oxml.ns import qn
     from docx.shared import Mm

@@ -14,7 +14,7 @@ from mojiokoshi_relay.util.wording import Words
 
 class Cause(NamedTuple):
     reason: Reason | Literal["unsent"]
-    """A line is `unsent` if the destination whose view is exported has not posted it yet."""
+    """Why a line is left out. "unsent" means that the exported destination has yet to post it."""
     destinations: tuple[str, ...] = ()
     """The destinations where that happened. It is empty if it holds for the whole meeting."""
 
@@ -30,14 +30,14 @@ class Excerpt(NamedTuple):
     spoken: Sequence[Line]
     """All the meeting's lines, those that are left out too."""
     withheld: Mapping[int, Withholding]
-    """By number: the lines that this audience does not get unless the owner asks for them."""
+    """The lines that this audience does not get unless the owner asks for them, by number."""
     includes_withheld: bool = False
     notices: Sequence[tuple[float, str]] = ()
-    """Each notice stands before the first line that was spoken after its time."""
+    """The notices with their times. Each stands before the first line spoken after its time."""
 
     @property
     def lines(self) -> list[Line]:
-        """The lines that the export holds."""
+        """Gives the lines that the export holds."""
         return [line for line in self.spoken if not self._leaves_out(line)]
 
     @property

@@ -31,7 +31,7 @@ class Sources:
         self.keys, self.key_digests = keys, key_digests
 
     def owners(self, row: Fact | Listing) -> set[str]:
-        """The source of that name, and any that has since been given its API key."""
+        """Gives the row's sources: the source of that name, and any since given its API key."""
         if self.key_digests.get(row.source) == row.key_digest:
             return {row.source}
         same_key = {name for name, key in self.key_digests.items() if key == row.key_digest}
@@ -40,7 +40,10 @@ class Sources:
         return same_key
 
     def of_meetings(self, source: str) -> Collection[str]:
-        """Those whose exclusions count for its meetings. One that has left may be any of them."""
+        """Gives the sources whose exclusions apply to the meetings of `source`.
+
+        A source that has left the config may have become any of the present sources.
+        """
         return [source] if source in self.keys else self.keys.keys()
 
     def listings(self, source: str, known: Known) -> list[Listing]:
@@ -59,7 +62,7 @@ class Sources:
     def listed(
         self, known: Known, file: str, read_at: float, relay: int | None, running: Collection[int]
     ) -> Known:
-        """With this reading of a file, which also speaks for the relays that no longer run."""
+        """Gives `known` updated by a reading of one file, which overrides relays that are gone."""
         now = {
             (source, entry_of(name)): Listing(
                 source, self.key_digests[source], entry_of(name), name, file, read_at, relay
@@ -86,7 +89,7 @@ class Sources:
         former_ids: Sequence[FormerId],
         now: Callable[[str], float],
     ) -> Known:
-        """With the people of each new entry found, and those of each removed entry freed."""
+        """Gives `known` with each new entry's speakers found, and each removed entry's let in."""
         entries = {source: self._entries(source, known) for source in self.keys}
         listed = {(each.source, each.entry) for each in known.listings}
         facts: dict[tuple[str, int, str], Fact] = {}
@@ -120,7 +123,10 @@ class Sources:
         return frozenset([*map(entry_of, own), *(x.entry for x in self.listings(source, known))])
 
     def _heirs(self, fact: Fact) -> Collection[str]:
-        """A source may have been given a new name and a new key at once."""
+        """Gives the sources that a fact applies to: all, if it has no owner and is not lifted.
+
+        A source may have been given a new name and a new key at once.
+        """
         return self.owners(fact) or (() if fact.kind == Kind.LIFTED else self.keys.keys())
 
     def _settled(
@@ -152,7 +158,7 @@ class Sources:
         by_name = entries - {entry_of(each.speaker_id) for each in former_ids}
         last_excluded = {x.speaker_id: x.at for x in sorted(former_ids, key=lambda x: x.at)}
         for speaker_id, at in last_excluded.items():
-            # One who was recorded in a later meeting may have been let in on purpose.
+            # A speaker who was recorded in a later meeting may have been let in on purpose.
             let_in = any(each.speaker_id == speaker_id and each.last_at > at for each in stored())
             if not (let_in or entry_of(speaker_id) in entries):
                 guessed.update((entry, speaker_id) for entry in by_name)
@@ -174,5 +180,5 @@ class Sources:
 
 
 def _weight(fact: Fact) -> tuple[bool, float]:
-    """Of two facts about one entry, the heavier is kept."""
+    """Gives a sort key. Of two facts about one entry, the fact that sorts last is kept."""
     return fact.kind != Kind.LIFTED, fact.until

@@ -23,7 +23,7 @@ def written(form: str, excerpt: Excerpt, style: Style) -> bytes:
         return as_json(excerpt, style)
     if form in _DOCUMENTS:
         return _DOCUMENTS[form](excerpt, style)
-    # In the text itself, which keeps the columns and survives being copied elsewhere.
+    # The label goes in the text, which keeps the columns and survives being copied elsewhere.
     labelled = [
         line._replace(
             text=style.words.withheld + as_shown(line, style.words), mark="", corrected=False
@@ -38,7 +38,7 @@ def written(form: str, excerpt: Excerpt, style: Style) -> bytes:
 def as_text(
     session: Session, lines: Sequence[Line], style: Style, notes: Sequence[tuple[float, str]] = ()
 ) -> bytes:
-    """Each of `notes` stands before the first line that was spoken after its time."""
+    """Gives the transcript as text. Each note precedes the first line spoken after its time."""
     words = style.words
     spoken = (
         (
@@ -53,7 +53,7 @@ def as_text(
 
 
 def as_csv(session: Session, lines: Sequence[Line], style: Style) -> bytes:
-    """The service's own form, which Excel opens: this header, a BOM and CRLF."""
+    """Gives the transcript in the service's CSV form, which Excel opens: header, BOM and CRLF."""
     file = io.StringIO()
     table = csv.writer(file)
     table.writerow(["日時", "話者", "発言"])

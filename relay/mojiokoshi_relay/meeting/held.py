@@ -11,10 +11,10 @@ RESTART_SECONDS = 60
 
 
 def unagreed_until(session: Session, stops: Iterable[Pause], began_at: float) -> float:
-    """What the relay did not hear of the session before this time is held.
+    """Gives the time before which the speech that the relay did not hear of the session is held.
 
-    A stop that has no end yet ended at `began_at`, when this process began. One that came later
-    than that was another replica's, and holds nothing, since this process took over at once.
+    A stop that has no end yet ended at `began_at`, when this process began. A stop that came
+    later was another replica's, and holds nothing, since this process took over at once.
     """
     until = 0.0
     for stop in stops:
@@ -26,19 +26,19 @@ def unagreed_until(session: Session, stops: Iterable[Pause], began_at: float) ->
 
 
 def undecided_until(session: Session) -> float:
-    """All speech that began before this time is held, whether or not the relay heard it."""
+    """Gives the time before which all speech is held, whether or not the relay heard it."""
     ends = (each.end or math.inf for each in session.holds if each.outcome != "posted")
     return max(ends, default=0)
 
 
 def is_discarded(session: Session, line: Line) -> bool:
-    """Whether the line began in a time whose speech a person has discarded."""
+    """Tells whether the line began in a time whose speech a person has discarded."""
     holds = (hold for hold in session.holds if hold.outcome == "discarded")
     return any(hold.start <= line.started_at < (hold.end or 0) for hold in holds)
 
 
 def note_held(session: Session, line: Line, until: float) -> bool:
-    """Has one of the session's holds stand for a newly held line. False if none changed."""
+    """Extends or adds a hold to cover a newly held line. Tells whether the holds changed."""
     for hold in session.holds:
         if line.started_at < (hold.end or math.inf):
             before = hold.start, hold.outcome
@@ -51,7 +51,7 @@ def note_held(session: Session, line: Line, until: float) -> bool:
 
 
 def decided(change: Change, session: Session, lines: Sequence[Line]) -> list[Line]:
-    """The lines that a "post" or a "discard" changes, as they become."""
+    """Gives the lines that a "post" or a "discard" changes, in their new form."""
     chosen = set(change.lines)
     waiting = [line for line in lines if line.held == "waiting" and not line.erased]
     if change.kind == "discard":

@@ -36,10 +36,10 @@ _INSPECTION_SECONDS = 30
 
 class OpenFeed(Protocol):
     def offer(self, line: Line) -> None:
-        """`line` has been committed."""
+        """Gives the feed a line that has been committed."""
 
     def refresh(self) -> None:
-        """The session has changed."""
+        """Tells the feed that the session has changed."""
 
 
 class Meeting:
@@ -61,19 +61,19 @@ class Meeting:
         self.refinements, self.store, self.clock = refinements, store, clock
         self.speakers = Speakers(rules)
         self.erasure = Erasure()
-        """What was erased since it was loaded. The stored messages are clean of the rest."""
+        """What was erased since loading. What was erased earlier has left the stored messages."""
         self.corrected_at = -math.inf
         """When a person last changed a line, in monotonic seconds."""
         self._corrector = Corrector(session, words, partial(store.save, session))
         self.feeds: dict[str, FeedRecord] = {}
-        """By destination, the finished ones too."""
+        """The meeting's feeds by destination, finished feeds included."""
         self.withheld: dict[int, dict[int, Withheld]] = {}
-        """By feed, and then by line."""
+        """The deleted and refused lines, by feed and then by line number."""
         self.circumstances = Circumstances(session, times.of, self.feeds, self.withheld)
         self.to_inspect: set[int] = set()
-        """The feeds whose deleted messages a destination that has just come is waiting to know."""
+        """The feeds that must look for deleted messages before a new destination may post."""
         self.link: StoredLink | None = None
-        """The link that the store held for it when it was last loaded."""
+        """The link that the store held for the meeting when the meeting was last loaded."""
         self.open_feeds: list[OpenFeed] = []
         self._last_line = math.inf
         self.last_change = self.committed_change = progress.last_change
@@ -82,9 +82,9 @@ class Meeting:
         self._recent: dict[str, Line] = {}
         self._merging = asyncio.Lock()
         self.remaking = asyncio.Lock()
-        """Held from the first slice of a change or a review to its last."""
+        """The lock that is held from the first slice of a change or a review to its last."""
         self._heard_meanwhile: dict[int, Line] = {}
-        """By number: the lines heard since the first slice that no slice has had since."""
+        """The lines heard since the first slice that no later slice has read, by number."""
         self._speaker_ids = {speaker_id for speaker_id, _, _ in progress.speakers}
         for speaker_id, name, _ in progress.speakers:
             self.speakers.note(speaker_id, name)
@@ -92,7 +92,7 @@ class Meeting:
             self.speakers.shown_as(speaker_id, name) != shown_as
             for speaker_id, name, shown_as in progress.speakers
         )
-        """Stored lines have a speaker who has since been excluded, or given a name."""
+        """Whether stored lines have a speaker who has since been excluded, or given a name."""
         # A person's change does not say that the meeting was still going on.
         if not session.corrections:
             session.heard_at = max(session.heard_at, progress.changed_at)
@@ -105,7 +105,10 @@ class Meeting:
             await self.review()
 
     async def merge_snapshot(self, recent: Sequence[Utterance], after_skip: bool) -> bool:
-        """Whether it leaves no gap: it reaches back to a line that we have, and all is usable."""
+        """Merges the recent utterances that came with a welcome. Tells whether no gap is left.
+
+        No gap is left if they reach back to a line that we have, and all of them are usable.
+        """
         async with self._merging:
             stored = await asyncio.gather(*map(self._stored, recent))
             for utterance in recent:
@@ -124,7 +127,7 @@ class Meeting:
         return whole
 
     async def merge_export(self, identify: Callable[[list[Line]], Iterable[Utterance]]) -> None:
-        """`identify` is given our lines, and gives the export's speech in their terms."""
+        """Merges the service's export. `identify` gets our lines, and gives matching utterances."""
         async with self._merging:
             lines = await self.store.run(transcripts.all_lines, self.session.key)
             stored = {line.utterance_id: line for line in lines}
@@ -144,7 +147,7 @@ class Meeting:
             self.save()
 
     async def review(self) -> None:
-        """Takes back or renames what was stored before a rule was known to be about its speaker."""
+        """Erases or renames the lines stored before a rule was known to cover their speaker."""
 
         def reviewed(lines: Sequence[Line]) -> list[Line]:
             changed = [new for line in lines if (new := self.speakers.applied(line)) != line]
@@ -166,10 +169,11 @@ class Meeting:
                 self.changed()
 
     async def make(self, change: Change, note_progress: Callable[[Change, bool], None]) -> bool:
-        """Whether it changed anything. What the caller queues next is in its last slice's commit.
+        """Makes a person's change, a slice at a time. Tells whether it changed anything.
 
-        In the commit of each earlier slice, `note_progress` is given the change as it is to be made
-        after a crash, and whether it has changed anything so far.
+        What the caller queues next is committed with the last slice. In the commit of each earlier
+        slice, `note_progress` is given the change as it is to be made after a crash, and whether
+        it has changed anything so far.
         """
         await self.review()
         async with self.remaking:
@@ -208,7 +212,10 @@ class Meeting:
             return touched or change.whole or decides
 
     def ask_for_inspection(self, feeds: Collection[int]) -> None:
-        """A deletion that is found only after the wait is taken out by `note_deleted`."""
+        """Asks these feeds to look for deleted messages, and limits the wait for them.
+
+        `note_deleted` handles a deletion that is found only after the wait.
+        """
         self.to_inspect.update(feeds)
         asyncio.get_running_loop().call_later(_INSPECTION_SECONDS, self.end_inspection, feeds)
         self._refresh_feeds()
@@ -219,12 +226,12 @@ class Meeting:
             self._refresh_feeds()
 
     def note_deleted(self, utterance_ids: Sequence[str]) -> None:
-        """A moderator's deletion also holds for the destinations that came after those lines."""
+        """Extends a moderator's deletion to the destinations that came after those lines."""
         if utterance_ids and any(feed.absences for feed in self.feeds.values()):
             self.store.submit(changes.ask, Change(self.session.key, "pause", utterance_ids))
 
     async def close(self) -> None:
-        """From now on only a person changes a line."""
+        """Closes the meeting's record. From now on only a person changes a line."""
         async with self.remaking, self._merging:
             await self.store.flush()
             if (own := self.session.corrections) and (own.replacements or own.sealed):
@@ -235,13 +242,13 @@ class Meeting:
             self.changed()
 
     def stop_after(self, last_line: int) -> None:
-        """Nothing more is taken. Later lines, which no feed has been offered, leave the store."""
+        """Stops taking speech, and deletes the later lines, which no feed has been offered."""
         if self._last_line > last_line:
             self._last_line = last_line
             self.store.submit(stops.drop_later_lines, self.session.key)
 
     async def admit_export(self) -> None:
-        """For a meeting that has ended by a stop. Its export may bring what was said before."""
+        """Lets a stopped meeting take its export, which may bring speech from before the stop."""
         await self.store.flush()
         self._last_line = math.inf
 
@@ -251,7 +258,10 @@ class Meeting:
 
     @property
     def is_finished(self) -> bool:
-        """Its posts no longer follow its lines, so a review would leave them beyond erasing."""
+        """Tells whether the meeting is closed for good and all its feeds are done.
+
+        Its posts no longer follow its lines, so a review would leave those posts beyond erasing.
+        """
         done = all(feed.done_at is not None for feed in self.feeds.values())
         return done and self.session.closed and not self.session.may_go_on
 
@@ -335,7 +345,10 @@ class Meeting:
         return line
 
     def _gains_undecided_words(self, earlier: Line, line: Line) -> bool:
-        """A decision passes over a line without words, and a backup knows nothing of later ones."""
+        """Tells whether a revision gives words to an empty line that nobody has agreed to post.
+
+        A decision skips a line without words, and a backup knows nothing of later words.
+        """
         if earlier.text or not line.text:
             return False
         return line.held == "waiting" or (not line.held and self.timing.predates_restore(earlier))
@@ -359,7 +372,7 @@ class Meeting:
         oldest_first: bool = False,
         only: Collection[str] = (),
     ) -> None:
-        """Each slice has a commit of its own, and speech is heard between them.
+        """Remakes the stored lines in slices, with a commit each, and hears speech between them.
 
         `stored` is given a slice's lines as they have become, those that changed, and its edge.
         """
@@ -379,7 +392,7 @@ class Meeting:
                 after = list({line.number: line for line in (*part.lines, *changed)}.values())
                 pairs = list(zip(part.lines, after, strict=True))
                 for old, new in pairs:
-                    # A decision passes over a line without words, so the person is asked again.
+                    # A decision skips a line without words, so the person is asked again.
                     if new.held == "waiting" and new.text and not old.text:
                         held.note_held(self.session, new, self.timing.held_until)
                 gone = [old for old, new in pairs if new.erased]
@@ -402,7 +415,7 @@ class Meeting:
             await self.store.flush()
 
     def _forget(self, gone: Sequence[Line], staying: Collection[str]) -> None:
-        """Takes their words out of the stored messages now, whenever the platforms follow."""
+        """Removes erased lines' words from the stored messages now, before the platforms follow."""
         names = {line.speaker for line in gone} - {"", *staying}
         numbers = {line.number for line in gone}
         self.erasure = Erasure(
@@ -435,7 +448,7 @@ class Meeting:
             line = erased(line)
         self.committed_change = line.change
         self.spoken |= bool(line.text)
-        # Not before now, or revising it while the store fails would hold up the socket.
+        # The cache shrinks only now, or a revision would hold up the socket while the store fails.
         while len(self._recent) > _RECENT_LINES + self.last_change - line.change:
             del self._recent[next(iter(self._recent))]
         for feed in self.open_feeds:

@@ -20,7 +20,7 @@ def in_one_line(line: Line, words: Words) -> str:
 
 
 def marked(lines: Iterable[Line]) -> list[Line]:
-    """Each agenda item, followed by its decisions and then its actions."""
+    """Gives the marked lines: each agenda item, followed by its decisions and then its actions."""
     items: list[list[Line]] = [[]]
     for line in lines:
         if line.mark == "agenda":
@@ -31,7 +31,7 @@ def marked(lines: Iterable[Line]) -> list[Line]:
 
 
 def speakers(lines: Sequence[Line], words: Words) -> list[str]:
-    """One who changed their name is listed once, by the last."""
+    """Gives the speakers' names. A speaker whose name changed is listed once, by the newest."""
     latest = {line.speaker_id or line.speaker: line.speaker for line in lines if line.speaker}
     each = (latest.get(line.speaker_id or line.speaker, words.unnamed) for line in lines)
     return list(dict.fromkeys(each))

@@ -18,5 +18,5 @@ class RefinementTimes:
         return sorted(self._seen)[len(self._seen) * 9 // 10] if self._seen else 0
 
     def longest(self) -> float:
-        """A line that is still unrefined after this long is taken to stay so."""
+        """Gives the seconds after which a line that is still unrefined is taken to stay so."""
         return min(2 * max(self._seen, default=0), _SLOWEST_SECONDS)

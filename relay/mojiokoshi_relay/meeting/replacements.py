@@ -21,18 +21,18 @@ _folded_grapheme = lru_cache(maxsize=4096)(folded)
 
 
 class Vocabulary:
-    """Plain words, each with a value. Its size does not change what a line costs."""
+    """Plain words, each with a value. Searching a line costs the same however many there are."""
 
     def __init__(self, words: Mapping[str, str | None]) -> None:
         self._values = {folded(word): value for word, value in words.items() if word}
-        # By a word's first two characters: one alone would leave many lengths to try everywhere.
+        # Lengths are kept by a word's first two characters: one would leave too many to try.
         lengths: dict[str, set[int]] = {}
         for word in self._values:
             lengths.setdefault(word[:2], set()).add(len(word))
         self._lengths = {opening: tuple(each) for opening, each in lengths.items()}
 
     def matches(self, text: str) -> Iterator[tuple[int, int, str | None]]:
-        """The start, end and value of each: left to right, longest first, none overlapping."""
+        """Gives each match's start, end and value: left to right, longest first, no overlaps."""
         if not (self._values and (found := self._occurrences(whole := folded(text)))):
             return
         # Folding changes lengths, so a match must begin and end between graphemes.
@@ -52,7 +52,7 @@ class Vocabulary:
                 free_from = end
 
     def opening(self, text: str) -> str:
-        """The value of the word with which `text` begins."""
+        """Gives the value of the word with which `text` begins, or an empty string."""
         start, _, value = next(self.matches(text), (0, 0, ""))
         return value if value and not start else ""
 
@@ -69,16 +69,16 @@ class Vocabulary:
 
 class Replacements:
     def __init__(self, *tables: Mapping[str, str]) -> None:
-        """A later table's entry wins."""
+        """Merges the tables. Where two have the same word, the later table's entry wins."""
         entries = {folded(old): new for table in tables for old, new in table.items()}
-        # What is right already is matched too, and so kept from a shorter entry.
+        # The new words are matched too, so that a shorter entry cannot change them.
         self._words = Vocabulary({**dict.fromkeys(map(folded, entries.values())), **entries})
 
     def applied(self, text: str) -> str:
         return self.reversibly_applied(text)[0]
 
     def reversibly_applied(self, text: str) -> tuple[str, Patch]:
-        """The result, and the patch that makes `text` of it again."""
+        """Gives `text` with the replacements made, and the patch that turns it back."""
         result, at = "", 0
         steps: list[tuple[int, int, str]] = []
         for start, end, new in self._words.matches(text):
@@ -101,7 +101,7 @@ def patched(text: str, patch: Patch) -> str:
 
 
 def patch_between(before: str, after: str) -> list[tuple[int, int, str]]:
-    """What `patched` needs to turn one into the other. Long texts are not compared."""
+    """Gives the patch that turns `before` into `after`. Long texts are replaced whole."""
     if max(len(before), len(after)) > _LONGEST_COMPARED:
         return [] if before == after else [(0, len(before), after)]
     steps = reversed(SequenceMatcher(None, before, after).get_opcodes())
@@ -109,9 +109,9 @@ def patch_between(before: str, after: str) -> list[tuple[int, int, str]]:
 
 
 def changed_alike(text: str, before: str, after: str) -> str | None:
-    """`text` with only what turns `before` into `after`.
+    """Gives `text` with only the edits made that turn `before` into `after`.
 
-    None if it differs in those very words, or is too long to compare.
+    Gives None if `text` differs from `before` in those very words, or is too long to compare.
     """
     if max(map(len, (text, before, after))) > _LONGEST_COMPARED:
         return None
@@ -127,7 +127,7 @@ def changed_alike(text: str, before: str, after: str) -> str | None:
 
 
 def entry_for(word: str, entries: Mapping[str, str]) -> str | None:
-    """What `entries` make of `word`, in whatever spelling they have it."""
+    """Gives the replacement that `entries` have for `word`, whatever its width or case."""
     return {folded(old): new for old, new in entries.items()}.get(folded(word))
 
 

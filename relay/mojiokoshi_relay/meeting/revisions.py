@@ -8,7 +8,7 @@ from mojiokoshi_relay.util.text import clean, short_name
 
 
 def news_in(utterance: Utterance, earlier: Line | None) -> Utterance | None:
-    """The utterance as far as it adds to the stored line, or None if it adds nothing."""
+    """Gives the utterance as far as it adds to the stored line, or None if it adds nothing."""
     assert utterance.revision is not None
     if earlier is None or utterance.revision > earlier.revision:
         return utterance
@@ -27,7 +27,7 @@ def first_line(
     timing: Timing,
     ends: LatestEnds | None,
 ) -> Line:
-    """`ends` is given for an utterance that was not heard as it ended."""
+    """Makes a new line. `ends` is given for an utterance that was not heard as it ended."""
     assert utterance.utterance_id is not None and utterance.revision is not None
     name, (start, end) = short_name(utterance.speaker), timing.span(utterance, origin)
     return Line(

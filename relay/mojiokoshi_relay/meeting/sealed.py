@@ -17,7 +17,7 @@ _DIGEST_BYTES = 16
 
 
 def sealed(session: int, old: str, new: str) -> tuple[str, SealedEntry]:
-    """The entry's digest, and what is stored under it."""
+    """Seals a replacement. Gives its digest, and what is stored under that digest."""
     word = folded(old)
     masked = _masked(session, word, json.dumps([old, new]).encode())
     return _digest(session, word), (len(word), masked.hex())
@@ -26,7 +26,7 @@ def sealed(session: int, old: str, new: str) -> tuple[str, SealedEntry]:
 def opened(
     session: int, entries: Mapping[str, SealedEntry], text: str
 ) -> Iterator[tuple[str, str, str]]:
-    """The digest, the old word and the new word of each entry that matches in `text`."""
+    """Gives the digest, the old word and the new word of each entry that matches in `text`."""
     whole = folded(text)
     for length in sorted({length for length, _ in entries.values()}):
         for word in dict.fromkeys(whole[at : at + length] for at in range(len(whole) - length + 1)):
@@ -41,7 +41,7 @@ def _digest(session: int, word: str) -> str:
 
 
 def _masked(session: int, word: str, data: bytes) -> bytes:
-    """Masking twice gives `data` back."""
+    """Masks `data` with a key made of the word. Masking twice gives `data` back."""
     return bytes(map(xor, data, _key(session, word, _DIGEST_BYTES + len(data))[_DIGEST_BYTES:]))
 
 

@@ -17,7 +17,7 @@ class SpeakerRules:
         names: Mapping[str, str] | None = None,
         on_match: Callable[[int, str], None] = lambda *_: None,
     ) -> None:
-        """`on_match` is given each entry with each id that is first seen under it."""
+        """Takes `on_match`, to call with an entry and an id when they are first matched."""
         self.excluded = self._own = frozenset(map(entry_of, excluded))
         self._names = {
             folded_name(known): short_name(shown) for known, shown in (names or {}).items()
@@ -28,7 +28,7 @@ class SpeakerRules:
         self._lifted: dict[int, float] = {}
 
     def follow(self, stored: Collection[InForce]) -> None:
-        """Takes in what other meetings and other relays have found."""
+        """Adopts the exclusions and matches that other meetings and other relays have stored."""
         self.excluded = self._own.union(*(each.entries for each in stored))
         # A match of our own may not be committed yet.
         own = {(entry, speaker_id) for entry, speaker_id in self._matched if entry in self.excluded}
@@ -38,7 +38,7 @@ class SpeakerRules:
         self._lifted = dict(sorted(pair for each in stored for pair in each.lifted.items()))
 
     def note(self, speaker_id: str, display_name: str) -> None:
-        """From now on an excluded name stands for this id, under any other name too."""
+        """Matches an excluded name to this id, so the speaker stays excluded under any name."""
         if speaker_id and self.excluded:
             for entry in self.entries_for(speaker_id, display_name) & self.excluded:
                 if (entry, speaker_id) not in self._matched:
@@ -53,7 +53,7 @@ class SpeakerRules:
         )
 
     def excluded_at(self, at: float, speaker_id: str, display_name: str) -> bool:
-        """Whether an exclusion that has since been lifted, or an erasure, covers that time."""
+        """Tells whether an erasure, or an exclusion that was lifted since, covers that time."""
         if not self._lifted:
             return False
         erased_as = erased_entry(speaker_key(speaker_id, display_name))
@@ -61,12 +61,12 @@ class SpeakerRules:
         return any(at < self._lifted.get(entry, 0) for entry in entries)
 
     def entries_for(self, speaker_id: str, display_name: str) -> set[int]:
-        """Those that would exclude them. The name that `speaker_names` gives them is one."""
+        """Gives the entries that would exclude a speaker: by id, name, or `speaker_names` name."""
         names = speaker_id, display_name, self.given_name(speaker_id, display_name)
         return {entry_of(name) for name in names if name}
 
     def goes_by(self, speaker_id: str, name: str) -> bool:
-        """Whether that excluded name was matched to this speaker."""
+        """Tells whether that excluded name was matched to this speaker."""
         return (entry_of(name), speaker_id) in self._matched
 
     def given_name(self, speaker_id: str, display_name: str) -> str | None:
@@ -78,17 +78,17 @@ class SpeakerRules:
 
 
 class Speakers:
-    """Those of one meeting. What a rule says of any name of theirs holds for all their lines."""
+    """One meeting's speakers. A rule about any of a speaker's names covers all their lines."""
 
     def __init__(self, rules: SpeakerRules) -> None:
         self.rules = rules
         self._given_names: dict[str, str] = {}
         self._named: set[str] = set()
         self._was_excluded: dict[tuple[str, str], bool] = {}
-        """By each id with each name that it has had."""
+        """Whether each speaker was excluded when last noted, by id and display name."""
 
     def note(self, speaker_id: str, display_name: str) -> bool:
-        """Whether it changes what is to become of that speaker's lines."""
+        """Notes a speaker's name. Tells whether their lines must now be erased or renamed."""
         self.rules.note(speaker_id, display_name)
         before = self._was_excluded.get(speaker := (speaker_id, display_name))
         now = self._was_excluded[speaker] = self.rules.excludes(speaker_id, display_name)
@@ -103,23 +103,23 @@ class Speakers:
         return True
 
     def note_again(self) -> bool:
-        """For rules that have changed. Whether that changes what is to become of any line."""
+        """Notes every speaker again under changed rules. Tells whether any line must change."""
         changed = [self.note(*each) for each in self._was_excluded]
         return any(changed)
 
     def may_be_excluded(self, speaker_id: str, display_name: str) -> bool:
-        """Whether there is no name to hold against the exclusions, as after a speaker has left."""
+        """Tells whether a speaker has no name to check against the exclusions, as after leaving."""
         return bool(self.rules.excluded) and not (display_name or speaker_id in self._named)
 
     def shown_as(self, speaker_id: str, display_name: str) -> str | None:
-        """None for one who is excluded."""
+        """Gives the name to show for a speaker, or None if the speaker is excluded."""
         if (rules := self.rules).excludes(speaker_id, display_name):
             return None
         given = self._given_names.get(speaker_id) or rules.given_name(speaker_id, display_name)
         return given or short_name(display_name)
 
     def applied(self, line: Line) -> Line:
-        """The line as it may be kept and shown."""
+        """Gives the line with its speaker's shown name, or erased if the speaker is excluded."""
         name = None if line.erased else self.shown_as(line.speaker_id, line.display_name)
         if name is None:
             return erased(line)
@@ -132,18 +132,18 @@ def erased(line: Line) -> Line:
 
 
 def speaker_key(speaker_id: str, display_name: str) -> str:
-    """A digest of their id or, where the service gave none, of their name."""
+    """Gives a digest of a speaker's id or, where the service gave no id, of their name."""
     return f"{key_of(speaker_id, '' if speaker_id else folded_name(display_name)):x}"
 
 
 def erased_entry(key: str) -> int:
-    """The entry that stands for a `speaker_key` that was erased from every meeting."""
+    """Gives the entry that stands for a `speaker_key` that was erased from every meeting."""
     return int(key, 16)
 
 
 @lru_cache(maxsize=4096)
 def entry_of(name_or_id: str) -> int:
-    """Its digest as an entry of `exclude_speakers`."""
+    """Gives the digest under which a name or an id is stored as an entry of `exclude_speakers`."""
     return key_of(folded_name(name_or_id))
 
 

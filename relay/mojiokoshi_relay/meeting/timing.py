@@ -9,7 +9,7 @@ from typing import Protocol
 from mojiokoshi_relay.meeting import held
 from mojiokoshi_relay.model.transcript import Clock, Line, Pause, Session, StopScope, Utterance
 
-# Far slower than anyone speaks, since a line that may overlap a pause must be withheld.
+# This pace is far slower than any speech, since a line that may overlap a pause is withheld.
 _SLOWEST_SECONDS, _SLOWEST_SECONDS_A_CHARACTER = 30, 1
 _UNDATED_SECONDS = 60
 # The service tells its time in whole seconds.
@@ -43,30 +43,30 @@ class Timing:
         self, session: Session, times: SourceTimes, clock: Clock, clock_lead: Callable[[], float]
     ) -> None:
         self.posts_unheard = False
-        """A person has just agreed to post what was said before the relay listened."""
+        """Whether a person has just agreed to post what was said before the relay listened."""
         self._session, self._times = session, times
         self._clock, self._clock_lead = clock, clock_lead
 
     @property
     def skipped_until(self) -> float:
-        """Speech that began before this time, and is not stored yet, is never stored."""
+        """Gives the time before which speech that is not stored yet is never stored."""
         own = (gap.end or 0 for gap in self._session.gaps if gap.skipped)
         return max([self._times.skipped_until(), *own])
 
     @property
     def held_until(self) -> float:
-        """Speech that began before this time, and is not stored yet, waits for a person."""
+        """Gives the time before which speech that is not stored yet waits for a person."""
         unheard = 0 if self.posts_unheard else self._times.held_until(self._session)
         return max(unheard, held.undecided_until(self._session)) if self._session.holds else unheard
 
     def anchor(self, utterance: Utterance) -> None:
-        """A time counted from the session's start tells how long ago that was, at least."""
+        """Moves the session's start earlier if a relative time shows that it must have been."""
         if utterance.relative:
             latest = (utterance.first_seen_at or self._clock()) - utterance.started_at
             self._session.started_at = min(self._session.started_at, latest)
 
     def span(self, utterance: Utterance, origin: Origin) -> tuple[float, float]:
-        """When it was spoken, in Unix seconds."""
+        """Gives the start and the end of an utterance, in Unix seconds."""
         now = self._clock()
         zero = self._session.started_at if utterance.relative else 0
         start = zero + utterance.started_at
@@ -76,17 +76,17 @@ class Timing:
         return min(start, now) if utterance.relative else start, end
 
     def end(self, utterance: Utterance, ended_at: float) -> float:
-        """Gives in Unix seconds an end that is on the utterance's own scale."""
+        """Converts an end time from the utterance's own scale to Unix seconds."""
         zero = self._session.started_at if utterance.relative else 0
         # A pause begins on our reading of the service's clock, which may be the later one.
         return min(zero + ended_at + self._clock_lead(), self._clock())
 
     def has_ended(self, utterance: Utterance, ends: "LatestEnds", by: float) -> bool:
-        """Whether an unheard utterance was surely over by then."""
+        """Tells whether an unheard utterance was surely over by the time `by`."""
         return self.end(utterance, ends.of(utterance)) < by - _CLOCK_ERROR_SECONDS
 
     def is_held(self, line: Line, is_relative: bool) -> bool:
-        """Whether a line that has just come was spoken in a time that nobody agreed to post."""
+        """Tells whether a new line was spoken in a time that nobody agreed to post."""
         # Counted from a start that we were not told, a line seems later than it was.
         gaps = self._session.gaps
         is_undated = is_relative and any(gap.start is None and gap.end is None for gap in gaps)
@@ -96,12 +96,15 @@ class Timing:
         return bool(self._session.holds) and self.predates_restore(line)
 
     def predates_restore(self, line: Line) -> bool:
-        """A held line that was posted after the restore is `late`, and is revised as any other."""
+        """Tells whether a line was heard before a restore.
+
+        A held line that was posted after the restore is `late`, and is revised as any other.
+        """
         return not line.late and line.heard_at < self._times.held_until(self._session, "restored")
 
 
 def _likely_end(utterance: Utterance) -> float:
-    """On the scale of its `started_at`."""
+    """Gives the utterance's end or, lacking that, an estimate, on the scale of its `started_at`."""
     return utterance.ended_at or utterance.started_at + 2 + 0.3 * len(utterance.text)
 
 
@@ -115,7 +118,7 @@ class LatestEnds:
                 self._starts[utterance.speaker_id].append(utterance.started_at)
 
     def of(self, utterance: Utterance) -> float:
-        """On the scale of its `started_at`. A speaker ends one line before beginning the next."""
+        """Gives the latest end on the scale of `started_at`. One speaker's lines never overlap."""
         if utterance.ended_at:
             return utterance.ended_at
         start, starts = utterance.started_at, self._starts[utterance.speaker_id]
