@@ -23,7 +23,7 @@ _SETTLE_SECONDS = 1.5
 
 class _Patience(NamedTuple):
     tries: int
-    """While the service fails."""
+    """How often the export is asked for while the service fails."""
     settles: int
     """How often a refusal after the session's end is waited out."""
 
@@ -39,7 +39,7 @@ class Backfill:
         self._session = meeting.session
 
     async def fill(self, patience: _Patience = _BRIEF) -> bool:
-        """Whether the export was had and merged. If so, no gap is missing anything."""
+        """Fetches and merges the export. Tells whether that worked, so that no gap lacks speech."""
         export = await self._fetch(patience)
         if export is None or self._is_stopping:
             return False
@@ -68,7 +68,7 @@ class Backfill:
         return True
 
     async def finish(self, grace: float) -> None:
-        """For a session that has ended. One that was interrupted keeps its gap open."""
+        """Closes the record of an ended session. An interrupted session keeps its gap open."""
         if self._session.state != SessionState.INTERRUPTED:
             await self._reconcile(grace)
         await self._meeting.close()
@@ -83,7 +83,7 @@ class Backfill:
 
     @property
     def _is_stopping(self) -> bool:
-        """A stop for good is asked for, and its time is not yet the session's end."""
+        """Tells whether a stop for good was asked for, but has yet to end the session."""
         return self._meeting.is_stopped and self._session.state != SessionState.STOPPED
 
     async def _reconcile(self, grace: float) -> None:
@@ -103,7 +103,7 @@ class Backfill:
             self._close(gap, filled, grace)
 
     async def _fetch_late_refinements(self) -> None:
-        """The last lines may be refined after the session's end, and only the export shows it."""
+        """Fetches the export again, since only it shows refinements made after the end."""
         meeting = self._meeting
         if not (longest := meeting.refinements.longest()):
             return

@@ -41,7 +41,7 @@ class Destinations(Protocol):
 
 class Opener(Protocol):
     async def open(self, info: SessionInfo, wanted: Collection[str]) -> Subscription | None:
-        """Gives the session these destinations and no others. None if it is over."""
+        """Assigns just these destinations. Gives the subscription, or None if the session ended."""
 
     async def finish_late(self, info: SessionInfo, wanted: Collection[str]) -> None:
         """Relays what is missing of an ended session, unless it has been dealt with."""
@@ -49,7 +49,7 @@ class Opener(Protocol):
 
 # The whole list is read this often, for sessions too short to meet a poll.
 SWEEP_SECONDS = 60
-# Allows for the service's clock, and for a list that trails.
+# This margin allows for the service's clock, and for a list that lags.
 _SWEEP_MARGIN_SECONDS = 120
 # A list can skip an entry as its pages shift, so one absence proves nothing.
 _ABSENCES = 2
@@ -84,7 +84,7 @@ class Discovery:
         self._wakeup.set()
 
     def objections(self, info: SessionInfo, stored: Session | None) -> dict[str, str]:
-        """By destination: why its `match` or `hours` does not want the session, or nothing."""
+        """Gives why each destination's `match` or `hours` rejects the session, or "" if neither."""
         # A meeting that was retitled after it was chosen is still wanted after a restart.
         versions = [info, _as_chosen(info, stored)] if stored else [info]
         return {
@@ -93,7 +93,7 @@ class Discovery:
         }
 
     async def run(self, lead: float = 0) -> None:
-        """The first wait is shorter by the share `lead`, so that sources do not poll together."""
+        """Polls until cancelled. The first wait is cut by the share `lead`, to stagger sources."""
         failures = 0
         while True:
             try:
@@ -110,7 +110,7 @@ class Discovery:
                 self._wakeup.clear()
 
     def give_up(self) -> None:
-        """Instead of `run`. It closes the meetings that only a key could have gone on hearing."""
+        """Closes the meetings that only an API key could hear. It is called instead of `run`."""
         for subscription in list(self._slots.subscriptions.values()):
             if not subscription.by_link:
                 subscription.log.info("closed a meeting that no key listens for any more")
@@ -131,7 +131,7 @@ class Discovery:
     async def _poll(self) -> None:
         asked_at = self._clock.steady()
         live = {info.session_id: info async for info in self._api.sessions(active_only=True)}
-        # Read only now, since the reply may have set the clock.
+        # The clock is read only now, since the reply may have set it.
         began = self._clock() - (self._clock.steady() - asked_at)
         asleep = began - self._polled_at > self._keys.poll_seconds + _SLEEP_SECONDS
         absent = {}
@@ -144,7 +144,7 @@ class Discovery:
                     absent[session_id] = subscription
         ended: dict[str, SessionInfo] | None = None
         if absent:
-            # Before any new session is let in: a pause that ends with the old one must spare it.
+            # This precedes any new session, which the pause of an ended session must not cover.
             earliest = min(subscription.session.started_at for subscription in absent.values())
             ended = await self._ended_since(min(earliest, self._health.record.swept_at or began))
         self._settle(absent, ended or {})
@@ -171,7 +171,7 @@ class Discovery:
     async def _follow(self, live: dict[str, SessionInfo]) -> None:
         self._decided &= live.keys() - self.interrupted.keys()
         self._skipped = {key: why for key, why in self._skipped.items() if key in live}
-        # Oldest first, so that slots go to those who have waited longest.
+        # The oldest go first, so that slots go to the sessions that have waited longest.
         sessions = sorted(live.values(), key=lambda info: info.started_at or 0)
         known = set(self._slots.subscriptions)
         fresh = [info for info in sessions if info.session_id not in self._decided]
@@ -185,7 +185,7 @@ class Discovery:
     async def _decide(self, info: SessionInfo) -> None:
         current = self._slots.subscriptions.get(info.session_id)
         if current and current.by_link:
-            # It goes where the person said.
+            # A link's meeting goes to the destinations that the person chose.
             self._skipped.pop(info.session_id, None)
             return
         objections = self.objections(info, current.session if current else None)
@@ -198,7 +198,7 @@ class Discovery:
                 self._decided.add(info.session_id)
             self._skipped.pop(info.session_id, None)
             return
-        # It is looked at again at each poll, since its title may be set after it starts.
+        # The session is looked at again at each poll, since its title may be set after it starts.
         if current and current is subscription and current.session.ended_at is None:
             current.abandon()
         reason = clauses(Text("{name}: {why}", name=k, why=why) for k, why in objections.items())
@@ -236,7 +236,10 @@ class Discovery:
         ]
 
     async def _ended_since(self, start: float) -> dict[str, SessionInfo] | None:
-        """Newest first, or None. This list is only assumed, so live sessions never depend on it."""
+        """Gives the ended sessions that began since `start`, newest first, or None on failure.
+
+        We only assume that the service has this list, so live sessions never depend on it.
+        """
         ended = {}
         try:
             async with aclosing(self._api.sessions(active_only=False)) as listed:

@@ -16,12 +16,12 @@ from mojiokoshi_relay.util.waiting import Spawn
 class Exclusions:
     def __init__(self, store: Store, loaded: Mapping[int, Meeting], spawn: Spawn) -> None:
         self.sources = Sources({}, {})
-        """Those of the config that was last taken up."""
+        """The sources of the config that was last applied."""
         self._store, self._loaded, self._spawn, self._known = store, loaded, spawn, Known()
         self._rules: WeakKeyDictionary[SpeakerRules, tuple[str, Sources]] = WeakKeyDictionary()
 
     def rules(self, source: str, keys: SourceKeys) -> SpeakerRules:
-        """They follow the store for as long as they are in use."""
+        """Gives a source's speaker rules, which follow the store for as long as they are in use."""
         key_digest = self.sources.key_digests.get(source, "")
 
         def keep(entry: int, speaker_id: str) -> None:
@@ -34,7 +34,7 @@ class Exclusions:
         return rules
 
     def replace(self, known: Known) -> None:
-        """Whoever has just become excluded is taken out of the unfinished meetings."""
+        """Adopts the stored exclusions. Unfinished meetings erase whoever is newly excluded."""
         if known == self._known:
             return
         self._known = known

@@ -13,7 +13,7 @@ _SAME_START_SECONDS = 1
 
 
 def can_revise_live(export: Sequence[Utterance]) -> bool:
-    """Without ids and revisions it could undo a newer line, so it waits for the session's end."""
+    """Tells whether the export has ids and revisions, without which it could undo a newer line."""
     return all(s.utterance_id is not None and s.revision is not None for s in export)
 
 
@@ -48,7 +48,7 @@ def identified(
 
 
 class _Unclaimed:
-    """Finds a line by its speaker and start, and gives each out once."""
+    """Finds a line by its speaker and start, and gives each line out only once."""
 
     def __init__(self, lines: Sequence[Line]) -> None:
         self._lines: dict[tuple[str, str], list[Line]] = defaultdict(list)

@@ -37,7 +37,7 @@ _UNWANTED = Problem(
 
 
 async def _refuse_if_stopped(store: Store, session_id: str) -> None:
-    """Under whichever source a person stopped it."""
+    """Raises if a person has stopped the session for good, under whichever source."""
     stopping, found = await asyncio.gather(
         store.run(stops.waiting), store.run(transcripts.sessions_with_id, session_id)
     )
@@ -46,7 +46,7 @@ async def _refuse_if_stopped(store: Store, session_id: str) -> None:
 
 
 async def _newest_line(store: Store, session: Session) -> float:
-    """The number of its last line. One that is not closed may yet have any."""
+    """Gives the number of the session's last line, or infinity if the session is not closed."""
     if not session.closed:
         return math.inf
     lines = await store.run(transcripts.all_lines, session.key)
@@ -54,7 +54,7 @@ async def _newest_line(store: Store, session: Session) -> float:
 
 
 def _with_every_line(feeds: Iterable[FeedRecord], newest: float) -> list[str]:
-    """The destinations that were not left out of any line up to the one with that number."""
+    """Gives the destinations that were not left out of any line up to the number `newest`."""
     return [x.destination for x in feeds if x.last_line is None or x.last_line >= newest]
 
 
@@ -86,7 +86,7 @@ class LinkIntake:
         if not names and (not stored or stored.session.may_go_on):
             names = await self._wanting(welcome, stored)
         for other, each in list(source.slots.subscriptions.items()):
-            # No link to it is open any more. One whose link is stored waits for the next `run`.
+            # No link to that session is open now. A stored link's session waits for the next `run`.
             if other != session_id and not each.by_link:
                 source.interrupt(other)
         await self._store.flush()
@@ -108,13 +108,13 @@ class LinkIntake:
         return meeting
 
     async def take_from_now(self, key: int) -> None:
-        """Answers the stored request with that key with its meeting, or raises `FixNeeded`."""
+        """Takes the link and answers the stored request `key`, or raises `FixNeeded`."""
         for name in self._asked.destinations or ():
             if name not in self._source.destinations.healths:
                 raise problems.NOT_LOADED.error(name=name)
         for session in await self._store.run(links.open_sessions, self._asked.link):
             if session.ended_at is None:
-                # No second socket, for which the service might close the first.
+                # No second socket is opened, since the service might close the first for it.
                 await _refuse_if_stopped(self._store, session.session_id)
                 return await self._point_to(key, session)
         service = self._source.link_service(self._asked.link)
@@ -133,7 +133,7 @@ class LinkIntake:
                 socket.task.cancel()
 
     async def _take(self, key: int, socket: FirstSocket, welcome: Welcome) -> bool:
-        """Whether the socket is kept."""
+        """Relays the link's session, or points to its live meeting. Tells if the socket is kept."""
         source, session_id = self._source, welcome.session_id
         for session in await self._store.run(transcripts.sessions_with_id, session_id):
             if session.ended_at is None and session.source != self._asked.source:
@@ -143,7 +143,7 @@ class LinkIntake:
             await asyncio.sleep(_LOOK_SECONDS)
         newest = math.inf
         if meeting := await self._stored(session_id):
-            # One that was interrupted a moment ago is still being closed.
+            # A meeting that was interrupted a moment ago is still being closed.
             session = meeting.session
             while session.ended_at is not None and session.may_go_on and not session.closed:
                 await asyncio.sleep(_LOOK_SECONDS)
@@ -170,7 +170,10 @@ class LinkIntake:
         return True
 
     def _key_may_hear_soon(self, session_id: str) -> bool:
-        """Just after a start or a reload. The key then fills the gap, which a link would skip."""
+        """Tells whether the API key may soon hear the session, as after a start or a reload.
+
+        The key then fills the gap, which a link would skip.
+        """
         current = self._source.slots.subscriptions.get(session_id)
         waits = current is not None and not (current.holding or current.by_link)
         return waits and self._source.health.record.state == "starting"
@@ -195,20 +198,20 @@ class LinkIntake:
         self._entitle(meeting)
 
     def _entitle(self, meeting: Meeting) -> None:
-        """A meeting that has a title keeps it."""
+        """Gives the meeting the title that came with the link, unless it has a title already."""
         if self._asked.title and not (meeting.session.title or meeting.session.all_erased):
             meeting.session.title = self._asked.title
             meeting.save()
 
     def _chosen(self, session: Session) -> Collection[str]:
-        """Those that the person named, or else those whose `match` and `hours` want it."""
+        """Gives the destinations that the person named, or else those that want the session."""
         if self._asked.destinations is not None:
             return self._asked.destinations
         objections = self._objections(session.title, session.started_at)
         return [name for name, why in objections.items() if not why]
 
     async def _wanting(self, welcome: Welcome, stored: Meeting | None) -> tuple[str, ...]:
-        """Gives the destinations that want it, or raises. A stored meeting gains none."""
+        """Gives the destinations that want the meeting, or raises. A stored meeting gains none."""
         if stored is None:
             objections = self._objections("", welcome.first_spoken_at)
         else:
@@ -230,7 +233,7 @@ class LinkIntake:
         slots, service, session = self._source.slots, socket.service, meeting.session
         current = slots.subscriptions.get(session.session_id)
         if current:
-            # An older link, which will expire sooner, or a key that cannot hear it.
+            # It has an older link, which will expire sooner, or a key that cannot hear the session.
             current.suspend()
         subscription = self._source.link_subscription(meeting, service)
         if not (service.is_sample or (current and current.by_link)):
@@ -245,21 +248,24 @@ class LinkIntake:
         subscription.listen = listen_first
         slots.add(subscription)
         subscription.start().add_done_callback(lambda _: socket.task.cancel())
-        # In the same commit as the meeting, its feeds and the time before which nothing is posted.
+        # The link is committed with the meeting, its feeds and the time at which posts begin.
         held = self._store.submit(links.hold, key, session.key, self._asked.link)
 
     async def _point_to(self, key: int, session: Session) -> None:
-        """It is being relayed already."""
+        """Answers the request `key` with a session that is being relayed already."""
         feeds = await self._store.run(messages.feeds_of, session.key)
         self._check_destinations(_with_every_line(feeds, math.inf), is_live=True)
         meeting = self._source.meetings.get(session.session_id)
-        # The title of one that the key found could bring it within another destination's filter.
+        # A title could bring a meeting that the key found within another destination's filter.
         if meeting and meeting.session.key == session.key and meeting.session.by_link:
             self._entitle(meeting)
         await self._store.run(links.point_to, key, session.key)
 
     def _check_destinations(self, own: Collection[str], is_live: bool) -> None:
-        """Another one would be sent earlier speech, and a live one would go on though unticked."""
+        """Raises if the ticked destinations do not fit `own`, those that the meeting has.
+
+        A new destination would be sent earlier speech, and a live one would go on though unticked.
+        """
         if (names := self._asked.destinations) is None:
             return
         if not set(names) <= set(own):

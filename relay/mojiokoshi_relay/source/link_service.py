@@ -44,13 +44,13 @@ class LinkService:
         sets_clock: bool,
         is_sample: bool = False,
     ) -> None:
-        """All that it gives is timed by `clock`. Unless it `sets_clock`, its times are moved."""
+        """Times all speech by `clock`. Without `sets_clock`, the service's times are converted."""
         self.link, self.report, self.clock = link, report, clock
         self.sets_clock, self.is_sample = sets_clock, is_sample
         self.retries = not is_sample
-        """If not, a connection that cannot be made raises `FixNeeded`."""
+        """Whether a failed connection is tried again. If not, it raises `FixNeeded`."""
         self.unnamed_id = f"{UNNAMED_PREFIX}{key_of(link.token):x}"
-        """Its session's id, if the service gives none."""
+        """The id for the link's session, if the service gives none."""
         self._own = clock if sets_clock else ServiceClock(MachineClocks(clock, clock.steady))
         self._api = ServiceApi(network, link.base_url, lambda: link.token, report, self._own)
 
@@ -119,7 +119,7 @@ class Welcome(NamedTuple):
 
 
 class FirstSocket:
-    """Only a welcome tells which session a link is for. This holds it until there is a listener."""
+    """A link's first socket. It keeps the welcome, which names the session, for the listener."""
 
     def __init__(self, service: LinkService) -> None:
         loop = asyncio.get_running_loop()

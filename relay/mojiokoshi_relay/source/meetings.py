@@ -39,10 +39,10 @@ class SourceContext:
     grace: Callable[[], float]
     spawn: Spawn
     names: Collection[str]
-    """Of all the sources in the config."""
+    """The names of all the sources in the config."""
     latest: transcripts.Latest
     loaded: WeakValueDictionary[int, Meeting] = field(default_factory=WeakValueDictionary)
-    """By key. A session is never two meetings, since each would number its changes."""
+    """The meetings in memory, by key. A session never has two, since each would number changes."""
     closed_by_reload: set[int] = field(default_factory=set)
     """The keys of the sessions whose socket a reload or a handover closed, until they are heard."""
 
@@ -59,7 +59,7 @@ class Meetings:
         self.met: set[str] = set()
         """The ids of the sessions that were begun or loaded since the start."""
         self.stopped: set[str] = set()
-        """The ids of those that are known to be stopped for good, under whichever source."""
+        """The ids of the sessions that are known to be stopped for good, under whichever source."""
         self._taken_keys: set[int] = set()
         self._source, self._pauses, self._clock = source, pauses, clock
         self._all_sources, self._latest, self._store = context.names, context.latest, context.store
@@ -94,7 +94,7 @@ class Meetings:
         return self._meetings.get(session_id)
 
     def begin(self, info: SessionInfo, start_is_known: bool = True) -> Meeting:
-        """Nothing is stored until it is subscribed to or given a destination."""
+        """Makes a new meeting, which is stored only once it has a subscription or a destination."""
         now = self._clock()
         # A pause that has run out must not fall on this meeting.
         self._pauses.end_lapsed(seen_until=(start := info.started_at or now))
@@ -113,9 +113,9 @@ class Meetings:
         return self._meeting(session, transcripts.StoredSoFar())
 
     def reopen(self, meeting: Meeting) -> bool:
-        """For a session that is going on. False if ours has ended, and that was no mistake.
+        """Reopens the meeting of a live session if need be. Gives False if it has ended for good.
 
-        One that was closed goes on only at the destinations that it is then assigned to.
+        A meeting that was closed goes on only at the destinations that it is then assigned to.
         """
         session = meeting.session
         if session.closed and session.may_go_on:

@@ -19,9 +19,9 @@ class Pauses:
         self.began = began
         """When the process began, on the steady clock."""
         self.listens_to: Literal["nothing", "a link", "everything"] = "nothing"
-        """A stop on purpose is over only once a relay listens again to what it was for."""
+        """What this relay listens to. A stop on purpose ends only if that includes its meetings."""
         self.clocks: dict[tuple[Kind, str], ServiceClock] = {}
-        """Those that the service has set, by `controls.clock_of`."""
+        """The clocks that the service has set, by the owner that `controls.clock_of` gives."""
         self._by_owner: dict[tuple[str, str], list[Pause]] = {}
         store.check_controls = self._check_new
 
@@ -29,7 +29,7 @@ class Pauses:
         return self._by_owner.get((scope, name), ())
 
     def removed_destinations(self, session: Session) -> list[str]:
-        """The destinations that have left the config, and were paused during the session."""
+        """Gives the destinations that have left the config, and were paused during the session."""
         return [
             name
             for (scope, name), pauses in self._by_owner.items()
@@ -38,7 +38,7 @@ class Pauses:
         ]
 
     def replace(self, pauses: Iterable[Pause]) -> bool:
-        """Whether they changed."""
+        """Replaces the known pauses, and tells whether they changed."""
         before, self._by_owner = self._by_owner, {}
         for pause in pauses:
             self._by_owner.setdefault((pause.scope, pause.name), []).append(pause)
@@ -56,7 +56,7 @@ class Pauses:
 
 
 class SourcePauses:
-    """Those of one source and its destinations."""
+    """The pauses of one source and its destinations."""
 
     def __init__(
         self, pauses: Pauses, source: str, destinations: Collection[str], clock: ServiceClock
@@ -74,7 +74,7 @@ class SourcePauses:
         return self._pauses.of("source", self._source)
 
     def skipped_until(self) -> float:
-        """What was not heard before this time is never posted."""
+        """Gives the time before which unheard speech is never posted."""
         return max((each.end or 0 for each in self._pauses.of("unheard", self._source)), default=0)
 
     async def skip_unheard(self, waited: float) -> None:
@@ -84,17 +84,17 @@ class SourcePauses:
         await self._store.run(controls.save, skip)
 
     def held_until(self, session: Session, *scopes: StopScope) -> float:
-        """What was not heard of the session before this time is held, after any such stop."""
+        """Gives the time before which the session's unheard speech is held because of a stop."""
         stops = [x for scope in scopes or STOP_SCOPES for x in self.of(scope, session.source)]
         return held.unagreed_until(session, stops, self._began_at) if stops else 0
 
     def holds_rest_of(self, session: Session) -> bool:
-        """Whether it began before a restore, which may have forgotten a pause of it."""
+        """Tells whether the session began before a restore, which may have lost a pause of it."""
         found = [each for each in self.of("restored", self._source) if each.until_resumed]
         return session.started_at < held.unagreed_until(session, found, self._began_at)
 
     def note_stop(self, scope: StopScope, sessions: Iterable[int] = ()) -> None:
-        """Without `sessions` the stop holds every meeting, also one that begins later."""
+        """Stores a stop that holds these sessions or, without any, all meetings, later ones too."""
         now, only = self._clock(), tuple(sessions)
         # On a clock that is only a guess, the stop might seem to lie after the next start.
         start = now if self._clock.known else 0
@@ -105,14 +105,14 @@ class SourcePauses:
         return self._clock() - (self._clock.steady() - self._pauses.began)
 
     def end_lapsed(self, seen_until: float) -> None:
-        """Before anything that is stored later. A guessed time ends no pause."""
+        """Queues the ending of lapsed pauses ahead of later rows. A guessed time ends no pause."""
         for scope, names in (("destination", self._destinations), ("everything", [self._source])):
             paused = [name for name in names if any(x.end is None for x in self.of(scope, name))]
             if paused and self._clock.known:
                 self._store.submit(controls.end_lapsed, scope, paused, self._clock(), seen_until)
 
     async def check(self) -> None:
-        """For when the clock has been set, before any speech is dated by it."""
+        """Corrects the pauses' guessed times, once the clock is set and before it dates speech."""
         await self._store.run(self._check_stored)
 
     def _check_stored(self, db: Transaction) -> None:
@@ -120,7 +120,7 @@ class SourcePauses:
         own: set[tuple[Kind, str]] = {("destination", name) for name in self._destinations}
         own.add(("source", self._source))
         for pause in controls.unchecked(db):
-            # One whose destination has left the config may yet prove to be ours.
+            # A pause whose destination has left the config may yet prove to be ours.
             left = pause.scope == "destination" and pause.name not in pauses.destinations
             if left or controls.clock_of(db, pause.scope, pause.name) in own:
                 # Later lines were stored by a relay that left this destination out.

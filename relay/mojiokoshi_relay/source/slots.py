@@ -21,14 +21,14 @@ class Slots:
         self._most, self._limit, self._wakeup = most, limit, Wakeup()
 
     def add(self, subscription: Subscription) -> None:
-        """It gets no socket until it is `admit`ted, and is kept until its session is over."""
+        """Keeps a subscription until its session is over. It gets no socket before `admit`."""
         session_id = subscription.session.session_id
         self.subscriptions[session_id] = subscription
         subscription.on_over = lambda: self.subscriptions.pop(session_id, None)
         self._wakeup.set()
 
     def admit(self, session_id: str, new: bool) -> None:
-        """Subscribes to a session that is going on, if it may be."""
+        """Starts a live session's subscription, if the daily limit and the free slots allow."""
         subscription = self.subscriptions.get(session_id)
         if subscription is None or not subscription.may_start:
             return
@@ -40,7 +40,7 @@ class Slots:
             subscription.log.warning("the session waits for a free slot")
 
     def require_room(self, session_id: str, is_sample: bool) -> None:
-        """For a link, which cannot wait. Raises `FixNeeded` if it may not start now."""
+        """Makes room for a link's session, which cannot wait, or else raises `FixNeeded`."""
         if self._limit.in_force:
             raise problems.HOURS_SPENT.error()
         current = self.subscriptions.get(session_id)
@@ -59,7 +59,7 @@ class Slots:
                 await self._stop_for_today()
 
     async def until_taken(self) -> None:
-        """For speech that was read and waits for the store. No snapshot may bring it again."""
+        """Waits briefly for speech that was read to become lines. A snapshot may not repeat it."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_TAKING_SECONDS):
                 while taking := [each for each in self.subscriptions.values() if each.is_taking]:

@@ -25,7 +25,7 @@ from mojiokoshi_relay.store.health import Health
 
 # Without a working key nothing tells us that a session has ended, so we wait only this long.
 _UNHEARD_SECONDS = 3600
-# Stated: no token lasts longer.
+# The service states that no token lasts longer.
 _LINK_SECONDS = 86_400
 _DRIFT_SECONDS = 0.1
 
@@ -62,13 +62,13 @@ class Source:
         )
         await self.restore(unfinished)
         for session in linked:
-            # Also one that no destination is waiting for.
+            # A link's meeting is resumed even if no destination is waiting for it.
             if session.source == self.health.record.name:
                 await self.meeting(session)
         self._context.spawn(self.slots.keep_time())
 
     async def restore(self, sessions: Sequence[Session]) -> None:
-        """Of a session whose source is gone, what is stored goes out, and then it ends."""
+        """Resumes stored meetings. If a meeting's source is gone, its lines go out and it ends."""
         new = [each for each in sessions if each.session_id not in self.meetings.met]
         for meeting in filter(None, await asyncio.gather(*map(self._restored, new))):
             # A poll may have met it meanwhile.
@@ -76,7 +76,7 @@ class Source:
                 self._resume(meeting)
 
     async def meeting(self, session: Session) -> Meeting:
-        """A stored session's. If it was left unfinished, it is taken up."""
+        """Gives a stored session's meeting, and resumes the meeting if it was left unfinished."""
         if meeting := self.meetings.get(session.session_id):
             return meeting
         meeting = await self.meetings.load(session)
@@ -112,12 +112,12 @@ class Source:
         return subscription
 
     def hear_links(self) -> None:
-        """Until now, those in the store were only kept."""
+        """Starts listening to the stored links, which were only loaded until now."""
         self._hears_links = True
         self._tend_links()
 
     def stop(self, meeting: Meeting, asked_at: float) -> None:
-        """For good. `asked_at` is on this machine's clock."""
+        """Stops a meeting for good. `asked_at` is on this machine's clock."""
         session = meeting.session
         if subscription := self.slots.subscriptions.get(session.session_id):
             ended_at = min(self.clock(), max(asked_at + self.clock.ahead, session.heard_at))
@@ -144,7 +144,7 @@ class Source:
                     self.interrupt(session_id)
 
     def give_up(self, session: Session) -> None:
-        """Nothing more of it is to be heard or sent."""
+        """Stops hearing and sending a session, and marks its meeting as erased."""
         if subscription := self.slots.subscriptions.get(session.session_id):
             subscription.abandon()
         if meeting := self.meetings.get(session.session_id):
@@ -153,7 +153,7 @@ class Source:
 
     async def open(self, info: SessionInfo, wanted: Collection[str]) -> Subscription | None:
         stopped = self.meetings.stopped
-        # One that is stopped may be listed for hours, and is not to be loaded at every poll.
+        # A stopped session may be listed for hours, and is not to be loaded at every poll.
         found = None if info.session_id in stopped else await self.meetings.find(info)
         if found and found.is_stopped:
             stopped.add(info.session_id)
@@ -186,14 +186,17 @@ class Source:
                 subscription.end(info.ended_at)
 
     def _leave_unwanted(self, meeting: Meeting) -> None:
-        """The key hears a link's meeting only for a destination that was chosen and wants it."""
+        """Stops the API key's listening to a link's meeting that no chosen destination wants."""
         current = self.slots.subscriptions.get(meeting.session.session_id)
         if current and not current.by_link:
             self.destinations.assign(meeting, ())
             current.abandon()
 
     def _finish_interrupted(self, meeting: Meeting, info: SessionInfo) -> None:
-        """A link may have brought it to destinations for which the key is not to fetch it."""
+        """Fetches the rest of an interrupted meeting, for those of its destinations that want it.
+
+        A link may have brought the meeting to destinations for which the key is not to fetch it.
+        """
         objections = self.discovery.objections(info, meeting.session)
         wanted = [name for name in _fed(meeting) if objections.get(name) == ""]
         if wanted and self.meetings.reopen(meeting):
@@ -201,7 +204,7 @@ class Source:
             self.subscription(meeting).end(info.ended_at)
 
     async def _restored(self, session: Session) -> Meeting | None:
-        """None if no destination of ours is waiting for it."""
+        """Loads a meeting and resumes its feeds, or gives None if no destination here awaits it."""
         records = await self._context.store.run(messages.feeds_of, session.key)
         ours = self.destinations.healths
         if not any(each.destination in ours and not each.done_at for each in records):
@@ -229,7 +232,7 @@ class Source:
             subscription.end(None, SessionState.VANISHED)
 
     def _tend_links(self) -> None:
-        """No poll admits them, or tells that they have ended."""
+        """Starts the links' subscriptions and ends the lost ones, since no poll does either."""
         for session_id, each in list(self.slots.subscriptions.items()):
             if each.by_link:
                 self.slots.admit(session_id, new=False)
@@ -256,7 +259,7 @@ class Source:
         await self.pauses.check()
 
     def _save_clock(self) -> None:
-        """For commands that run beside the daemon, and for the next start."""
+        """Stores the clock's offset, for commands that run beside the relay and the next start."""
         ahead = self.clock.ahead
         for health in self._healths:
             if abs(ahead - (health.record.ahead or 0)) > _DRIFT_SECONDS:

@@ -33,7 +33,7 @@ _RELOAD_GRACE_SECONDS = 30
 
 
 class Subscription:
-    """The subscriber's `Listener`: `welcomed`, `heard`, `named`, `dropped` and `rejected`."""
+    """The `Listener` of one session: `welcomed`, `heard`, `named`, `dropped` and `rejected`."""
 
     def __init__(
         self,
@@ -52,16 +52,16 @@ class Subscription:
         self.on_over: Callable[[], object] = lambda: None
         self.by_link = self.is_sample = False
         self.on_lost: Callable[[], object] | None = None
-        """For a link that cannot be used any more, which is no fault of the source."""
+        """The hook to call when a link stops working, which is no fault of the source."""
         self.is_taking = False
-        """Speech has been read from the socket, and is not yet a line."""
+        """Whether speech has been read from the socket, and is not yet a line."""
         self.skips_until = 0.0
-        """What was not heard of this session before then is never posted."""
+        """The time before which this session's unheard speech is never posted."""
         self._usage, self._health, self._pauses = usage, health, pauses
         self._context, self._spawn = context, context.spawn
         self._not_before, self._failures = 0.0, 0
         self._counted_at: float | None = None
-        """Set while it holds a slot."""
+        """When the time was last counted. It is None unless the subscription holds a slot."""
         self._gap_began_at, self._has_just_skipped = self.session.heard_at, False
         self._timer: asyncio.TimerHandle | None = None
         self._filling: asyncio.Task[None] | None = None
@@ -73,7 +73,7 @@ class Subscription:
 
     @property
     def holding(self) -> bool:
-        """A lost socket keeps its slot until the grace is over."""
+        """Tells whether the session holds a slot. A lost socket keeps it for the grace period."""
         return self._counted_at is not None
 
     @property
@@ -134,7 +134,7 @@ class Subscription:
         self._health.rejected(problem)
 
     def disconnect(self, last_heard_at: float) -> None:
-        """For a socket that may be dead, though it looks open."""
+        """Closes a socket that looks open but may be dead, and treats it as dropped."""
         self._cancel_task()
         self.dropped(last_heard_at)
 
@@ -177,7 +177,7 @@ class Subscription:
         self.finish()
 
     def interrupt(self) -> None:
-        """It can no longer be heard. It is closed for now, and goes on if it is heard again."""
+        """Closes the meeting of a session that cannot be heard. It goes on if it is heard again."""
         self.on_over()
         self.stop(SessionState.INTERRUPTED)
         self._grace_over()
@@ -188,7 +188,7 @@ class Subscription:
         self.finish()
 
     def abandon(self) -> None:
-        """Nobody wants the session any more. It can be taken up again, as a vanished one can."""
+        """Closes a meeting that nobody wants any more. It can reopen, as a vanished meeting can."""
         self.on_over()
         self.stop(SessionState.VANISHED)
         self._cancel_waits()
@@ -200,7 +200,7 @@ class Subscription:
         self._spawn(self._finish())
 
     def suspend(self) -> None:
-        """The process is stopping."""
+        """Stops listening and leaves the session's state as it is, as when the process stops."""
         if self.task:
             self.task.cancel()
         self._cancel_waits()
@@ -295,7 +295,7 @@ class Subscription:
         return skipped
 
     def _open_gap_after_limit(self) -> None:
-        """Time past the daily limit is left out on purpose, so it is no gap."""
+        """Opens a gap after any daily limit. Time past the limit is omitted, and is no gap."""
         ends = [limit.end or 0 for limit in self._pauses.limits()]
         start = max([self.session.heard_at, *ends])
         if self._gap is None and start <= self.meeting.clock():

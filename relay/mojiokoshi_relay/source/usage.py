@@ -37,7 +37,7 @@ class Usage:
 
 
 class DailyLimit:
-    """Once used up, no speech is stored until midnight."""
+    """A source's `max_hours_per_day`. Once it is used up, no speech is stored until midnight."""
 
     def __init__(self, hours: float | None, usage: Usage, health: Health) -> None:
         self.hours, self._usage, self._zone, self._health = hours, usage, usage.zone, health
@@ -53,7 +53,7 @@ class DailyLimit:
         return self.hours is not None and self._usage.today.held_seconds >= self.hours * 3600
 
     async def restore(self) -> None:
-        """A limit that tripped before a restart stands, unless it has been raised since."""
+        """Restores a limit that was reached before a restart, unless it has been raised since."""
         now = self._clock()
         for limit in await self._store.run(controls.limits_in_force, self._source, now):
             if self.is_spent:
