@@ -108,16 +108,16 @@ class Post:
     """A new message."""
 
     key: str
-    """Lower-case hex, unique to this request."""
+    """The request's key: lower-case hex, and unique to this request."""
     content: Content
     thread: str | None = None
     """The `Receipt.thread` of the meeting's header."""
     opens_thread: bool = False
     """True for a header under which the user wants the lines to go."""
     filename: str = ""
-    """Set for an upload: ASCII, and unique to this request."""
+    """The file's name, set for an upload. It is ASCII, and unique to this request."""
     titled_filename: str = ""
-    """Set for an upload: the name with the meeting's title, which may be in any script."""
+    """The file's name with the meeting's title, in any script. It is set for an upload."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,13 +127,13 @@ class Receipt:
     ref: str = ""
     """All that the adapter needs to edit or delete a post later, even after a restart."""
     thread: str | None = None
-    """For a header: where the rest of the meeting goes, or None for the channel itself."""
+    """A header's thread, where the rest of the meeting goes. None means the channel itself."""
     wait: float = 0
     """Seconds until the next request may be made, if the reply said that the budget is spent."""
     requests: int = 1
     """How many requests the call took from the budget."""
     channel: Channel | None = None
-    """Set if its `name` or `warnings` have changed since they were last given."""
+    """The channel, if its `name` or `warnings` have changed since they were last given."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,9 +144,9 @@ class Limit:
     per_second: float
     burst: int = 1
     presumed: bool = False
-    """True if this server may have another limit, or none: it is applied only once refused."""
+    """True if this server may have another limit, or none. It applies only after a refusal."""
     divided: bool = False
-    """True if nearly every destination has it. Relays that share sources then each get a part.
+    """True if nearly every destination has this limit. Relays that share sources split it.
 
     Otherwise the destinations that give this `name` all run in one relay.
     """
@@ -159,18 +159,18 @@ class Channel:
     address: str
     """Identifies where refs are valid. It is stored, so it holds no secret."""
     name: str
-    """For people, as in "#minutes in Example Inc."."""
+    """The channel's name for people, as in "#minutes in Example Inc."."""
     post_limits: tuple[Limit, ...] = ()
     edit_limits: tuple[Limit, ...] = ()
-    """Deletes draw on these too."""
+    """The limits on edits, which deletes draw on too."""
     replay_seconds: float = 0
-    """For how long the platform takes a repeated key as the same request."""
+    """The time for which the platform takes a repeated key as the same request."""
     attach_transcript: bool = True
     """The default of the setting of that name."""
     command_connection: str | None = None
-    """Set if `listen` should run. It runs once for all destinations that give the same value."""
+    """A name for the connection, if `listen` should run. It runs once for each such name."""
     warnings: tuple[str, ...] = ()
-    """What works now but will not last, each with its fix. `check` and the log show them."""
+    """Warnings of what works now but will not last, each with its fix, for `check` and the log."""
 
 
 class AdapterSettings(BaseModel):
@@ -187,20 +187,23 @@ class Adapter(Protocol):
     def __init__(self, settings: Any, http: aiohttp.ClientSession) -> None: ...
 
     async def open(self) -> Channel:
-        """Read secrets, resolve the address and check access, without posting.
+        """Reads secrets, resolves the address and checks access, without posting.
 
-        Called before anything else, and again after a failure, to learn how far that reaches.
+        The relay calls it first, and again after a failure to learn whether all requests fail.
         """
 
     def fullness(self, content: Content) -> float:
-        """The share of one message that `content` takes, escaped and as an edit. Up to 1 fits."""
+        """Gives the share of a message that `content` takes, escaped, as an edit. Up to 1 fits."""
 
     async def post(self, post: Post) -> Receipt: ...
 
     async def edit(self, key: str, ref: str, content: Content) -> Receipt: ...
 
     async def delete(self, key: str, ref: str) -> Receipt:
-        """After `MessageLocked` or `ContentRefused`, the relay tries to edit the text away."""
+        """Deletes a message.
+
+        After `MessageLocked` or `ContentRefused`, the relay tries to edit the text away.
+        """
 
 
 @runtime_checkable
@@ -208,7 +211,10 @@ class Finder(Protocol):
     """Optional: tells whether a post or an upload whose reply was lost took effect."""
 
     async def find(self, post: Post, sent_at: float) -> Receipt | None:
-        """None means that it is not there. `sent_at` is Unix time by this machine's clock."""
+        """Gives the post's receipt, or None if the post is not there.
+
+        `sent_at` is Unix time by this machine's clock.
+        """
 
 
 @runtime_checkable
@@ -216,9 +222,9 @@ class Uploader(Protocol):
     """Optional: attaches the transcript when a meeting ends."""
 
     async def upload(self, post: Post, data: bytes) -> Receipt:
-        """`data` is UTF-8 text, to be named `post.filename`.
+        """Uploads `data`, which is UTF-8 text, as a file named `post.filename`.
 
-        With a `Receipt.ref`, `delete` is called for the file once it is out of date.
+        If the receipt has a `ref`, `delete` is called for the file once it is out of date.
         """
 
 
@@ -227,9 +233,10 @@ class Inspector(Protocol):
     """Optional: tells which messages were deleted, so that their lines stay out of the file."""
 
     async def inspect(self, refs: Sequence[str], thread: str | None) -> Mapping[str, bool]:
-        """For some of `refs`, at least one: whether it stands. It is asked again for the rest.
+        """Tells for at least one of `refs` whether its message still exists.
 
-        They come oldest first, and were all posted with this `Post.thread`.
+        The relay asks again for the rest. The refs come oldest first, and were all posted with
+        this `Post.thread`.
         """
 
 
@@ -238,7 +245,7 @@ class HistoryKeeper(Protocol):
     """Optional, for a platform on which a channel can hide earlier messages from newcomers."""
 
     async def has_newcomers(self, ref: str) -> bool:
-        """Whether someone would read a new post who may not read all since this message.
+        """Tells whether a reader of a new post is barred from any message since `ref`.
 
         If so, the relay repeats no line in an attachment or in minutes.
         """
@@ -253,7 +260,7 @@ class Rewriter(Protocol):
     """
 
     async def rewrite(self, key: str, ref: str, content: Content) -> Receipt:
-        """An edit that removes the earlier edits. It is for a header, which must stay."""
+        """Edits a message and removes its earlier edits. It is for a header, which must stay."""
 
 
 @runtime_checkable
@@ -261,14 +268,14 @@ class Appender(Protocol):
     """Optional, for a platform on which some readers may be unable to read an earlier message."""
 
     async def append(self, key: str, ref: str, content: Content) -> Receipt:
-        """An edit that adds new speech. A replay of it goes to `edit`.
+        """Edits a message to add new speech. A replay of the request goes to `edit`.
 
-        After `MessageLocked` the speech gets a new message, and this one can still be edited.
+        After `MessageLocked` the speech gets a new message, and the old one can still be edited.
         """
 
 
 Extra = Literal["commands", "files", "search"]
-"""What a destination can do without: `listen`; `upload`; `find` and `inspect`."""
+"""A feature that a destination can do without: `listen`; `upload`; `find` and `inspect`."""
 
 
 @runtime_checkable
@@ -276,13 +283,16 @@ class Reporter(Protocol):
     """Optional: names the extras that do not work, for `check` and `status`. Posting goes on."""
 
     def problems(self) -> Mapping[Extra, NeedsOperator]:
-        """As known now, without a request. Asked after `open`, and every few seconds."""
+        """Gives the known problems, without a request.
+
+        The relay calls it after `open`, and then every few seconds.
+        """
 
 
 KeepSecret = Callable[[str, str], Awaitable[str | None]]
 """Takes a name and a new value; gives the first value ever stored under that name, once it is safe.
 
-None means that there is none and that this process may not store one, as in `check`.
+It gives None if no value is stored and this process may not store one, as in `check`.
 """
 
 
@@ -291,7 +301,7 @@ class SecretKeeper(Protocol):
     """Optional: keeps secrets of its own making, which all its destinations and replicas share."""
 
     def keep_secrets_with(self, keep: KeepSecret) -> None:
-        """Called once, before `open`."""
+        """Takes the function that stores secrets. The relay calls this once, before `open`."""
 
 
 CommandHandler = Callable[[str, str], Awaitable[str]]
@@ -303,7 +313,7 @@ class CommandListener(Protocol):
     """Optional: takes `pause`, `resume` and `status` from readers."""
 
     async def listen(self, handle: CommandHandler) -> None:
-        """Run until cancelled. If it raises an `AdapterError` it is called again later."""
+        """Takes commands until cancelled. After an `AdapterError` it is called again later."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -327,13 +337,13 @@ class Questions(Protocol):
     def say(self, text: str) -> None: ...
 
     async def text(self, question: str, default: str | None = None) -> str:
-        """The answer, trimmed. It may be empty only if `default` is."""
+        """Asks a question and gives the answer, trimmed. It may be empty only if `default` is."""
 
     async def secret(self, question: str, optional: bool = False) -> str:
-        """Like `text`, without echo."""
+        """Asks a question as `text` does, without echoing the answer."""
 
     async def choose(self, question: str, options: Sequence[str]) -> int:
-        """The index of the chosen option. With only one, it waits until the person is ready."""
+        """Gives the index of the chosen option. With one option, it waits for the person."""
 
     async def log_in(self, key: object, log_in: Callable[[], Awaitable[Login]]) -> Login:
         """Calls `log_in` once for each `key`, though going back runs the interview again."""
@@ -345,4 +355,4 @@ class Interviewer(Protocol):
 
     @classmethod
     async def interview(cls, ask: Questions, http: aiohttp.ClientSession) -> Mapping[str, Any]:
-        """The settings. A value given as `Secret("…")` is saved to a private file."""
+        """Asks for the settings and gives them. A `Secret("…")` is saved to a private file."""

@@ -5,7 +5,7 @@ from mojiokoshi_relay.util.translation import Text
 
 
 class RateLimited(AdapterError):
-    """`seconds` is the stated wait, if any. `limit` names the `Limit` that was hit.
+    """The platform asked for a wait: `seconds` long, if stated, for the `Limit` named `limit`.
 
     Without `limit`, only this destination's requests of this kind (posts, or edits) wait.
     """

@@ -17,7 +17,7 @@ class Reply(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: dict[str, Any]
-    """Empty unless the reply was a JSON object: proxies answer in HTML."""
+    """The reply's JSON object. It is empty for any other reply, such as a proxy's HTML."""
 
 
 async def attempt(
@@ -56,7 +56,7 @@ async def attempt(
 
 
 def _diagnosis(error: Exception) -> str:
-    """The relay's session words the failures that it sees, up to the reply's headers."""
+    """Gives the cause of a failure. The relay's session words those up to the reply's headers."""
     unseen = Text("it timed out") if isinstance(error, TimeoutError) else type(error).__name__
     usual = Text("{cause}; if it lasts, check the network and any proxy", cause=unseen)
     return getattr(error, "diagnosis", usual)
