@@ -39,7 +39,7 @@ _ENTRIES_AT_ONCE = 200
 
 
 class ServiceApi:
-    """Calls fail with `ServiceError`, `ShapeError` or `FixNeeded`, whose texts are safe."""
+    """The API's client. It raises `ServiceError`, `ShapeError` or `FixNeeded`, with safe texts."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class ServiceApi:
         clock: ServiceClock | None = None,
         socket_url: str | None = None,
     ) -> None:
-        """Each good reply sets `clock`."""
+        """Makes a client that sets `clock` from each successful reply."""
         self._network, self.clock = network, clock or ServiceClock()
         self._sessions_url = f"{base_url.rstrip('/')}/v1/sessions"
         self._socket_url = socket_url or subscribe_url(base_url)
@@ -59,7 +59,7 @@ class ServiceApi:
         self._rate_limit = RateLimit()
 
     async def sessions(self, active_only: bool) -> AsyncGenerator[SessionInfo, None]:
-        """Newest first, we assume. A page is fetched only when it is reached."""
+        """Yields the sessions, newest first we assume. A page is fetched when it is reached."""
         what = Text("session list")
         query = {"status": "active"} if active_only else {}
         query["limit"] = str(_PAGE_SIZE)
@@ -92,7 +92,7 @@ class ServiceApi:
         return await subscribe(self._socket_url, tokens, listener, connect, self.clock)
 
     async def connect(self, url: str, direct: bool) -> Socket:
-        """For one who has no key, and so no other reply to set the clock by."""
+        """Opens a socket and sets the clock by its handshake, the only reply that a link gets."""
         asked_at = self.clock.steady()
         socket = await self._network.connect(url, direct)
         dates = socket.response.headers.get_all("Date") if socket.response else ()
@@ -130,7 +130,10 @@ class ServiceApi:
         return utterances
 
     async def download_links(self, session_id: str) -> dict[str, str]:
-        """By `csv`, `json`, `text` and `chatgpt`. They need no login and cannot be revoked."""
+        """Gives a session's download links under `csv`, `json`, `text` and `chatgpt`.
+
+        They need no login and cannot be revoked.
+        """
         what = Text("download links")
         path = _path(session_id, "downloads")
         reply = await _needing_the_key(
@@ -167,7 +170,7 @@ class ServiceApi:
                     method, self._sessions_url + path, headers, json
                 )
         except OSError as error:
-            # No cause: its text can quote a header or a proxy's URL.
+            # The cause is dropped, since its text can quote a header or a proxy's URL.
             raise ServiceError(
                 failed(what, Text("no reply from the service: {why}", why=diagnosis(error))),
                 transient=True,

@@ -31,14 +31,14 @@ MACHINE = MachineClocks(time.time, _steady)
 
 
 class ServiceClock:
-    """A `Clock`. Until the service first answers, it is a guess: our own time plus `ahead`."""
+    """A `Clock` for the service's time. Until the first reply it is our own time plus `ahead`."""
 
     def __init__(self, machine: MachineClocks = MACHINE, ahead: float = 0) -> None:
         self.known = False
         self.lead = 0.0
-        """The most by which it is ahead of the service. A right clock of our own has none."""
+        """The most by which this clock is ahead of the service. It is 0 if our own is right."""
         self.on_set: Callable[[float], Awaitable[None]] | None = None
-        """Told by how much it moved, at the first answer and at each later correction."""
+        """A callback told how far the clock moved, at the first reply and at each correction."""
         self._wall, self.steady = machine
         self._offset = self._wall() + ahead - self.steady()
         self._setting = asyncio.Lock()
@@ -48,11 +48,11 @@ class ServiceClock:
 
     @property
     def ahead(self) -> float:
-        """Of this machine's clock."""
+        """Gives the seconds by which this clock is ahead of this machine's."""
         return self() - self._wall()
 
     async def compare(self, date: str | None, asked_at: float) -> None:
-        """Takes a reply's `Date`, and `steady` as it was before the request."""
+        """Corrects the clock by a reply's `Date`. `asked_at` is `steady` before the request."""
         async with self._setting:
             shift, self.lead = self._error_and_lead(date, self.steady() - asked_at)
             if shift or not self.known:
@@ -70,5 +70,5 @@ class ServiceClock:
         for reading, lead in ((now, self.lead), wall) if self.known else (wall, (now, doubt)):
             if -_BEHIND_SECONDS <= reading - stated <= took + _AHEAD_SECONDS:
                 return reading - now, lead
-        # The latest that it can be: on a clock that is behind, a pause would end too early.
+        # Takes the latest possible time: on a clock that is behind, a pause would end too early.
         return stated + doubt - now, doubt

@@ -22,7 +22,7 @@ _JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean", l
 
 
 class ServiceError(RelayError):
-    """`status` is None if no reply came, and `code` if the reply had none."""
+    """A request failed. `status` is None if no reply came, and `code` if the reply had none."""
 
     def __init__(
         self,
@@ -51,22 +51,22 @@ class ShapeError(RelayError):
 
 
 def about(what: str, fault: str) -> Text:
-    """For what came but cannot be read."""
+    """Words an error for something that arrived but cannot be read."""
     return Text("{what}: {fault}", what=what, fault=fault)
 
 
 def failed(request: str, why: str) -> Text:
-    """For a request that was refused, or got no reply."""
+    """Words an error for a request that was refused, or got no reply."""
     return Text("{request}: {why}", request=request, why=why)
 
 
 def word(text: object) -> str:
-    """A key, a type or a code, if it looks like one: anything else may be speech or a secret."""
+    """Gives `text` if it looks like a key, type or code, else "?": it may be speech or a secret."""
     return text if isinstance(text, str) and _WORD.fullmatch(text) else "?"
 
 
 def _outline(value: object, depth: int = 2) -> str:
-    """Keys and types, such as `{text: string, speaker: {id: number}}`."""
+    """Gives a value's keys and types, such as `{text: string, speaker: {id: number}}`."""
     if not isinstance(value, dict):
         return _JSON_TYPES.get(type(value), "null")
     if not depth:
@@ -78,7 +78,10 @@ def _outline(value: object, depth: int = 2) -> str:
 def refusal(
     what: str, status: int, retry_after: str | None, body: bytes, location: str | None = None
 ) -> ServiceError:
-    """Only the code of an RFC 9457 problem is kept: its prose may quote the request."""
+    """Makes the error for a reply that is no success.
+
+    Only the code of an RFC 9457 problem is kept, since its prose may quote the request.
+    """
     code = _code(body)
     answer = f"{status} {code}" if code else status
     text = failed(what, Text("the service answered {answer}", answer=answer))
@@ -100,7 +103,7 @@ def refusal(
 
 
 def redirected(answer: str, location: str | None, setting: str, cut_at: str = "") -> Text:
-    """The whole text for a 3xx. A log-in, query or fragment could hold a secret."""
+    """Words the error for a 3xx, without the log-in, query or fragment, which may hold a secret."""
     try:
         url = URL(location or "")
         path = url.raw_path.partition(";")[0]
@@ -118,7 +121,7 @@ def redirected(answer: str, location: str | None, setting: str, cut_at: str = ""
 
 
 def stated_wait(header: str | None) -> float | None:
-    """The seconds of a `Retry-After`: never so few as to spin, nor so many as to hang for good."""
+    """Gives a `Retry-After` in seconds: never so few as to spin, nor so many as to hang."""
     if not header:
         return None
     try:

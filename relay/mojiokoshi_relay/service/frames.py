@@ -43,7 +43,7 @@ Event = Utterance | Welcomed | Ended | wire.SocketError
 
 
 def _remember(known: dict[str, V], key: str, value: V, most: int) -> None:
-    """Keeps the `most` keys that were remembered last."""
+    """Stores `value` under `key`, and keeps only the `most` keys that were stored last."""
     known.pop(key, None)
     known[key] = value
     if len(known) > most:
@@ -51,7 +51,10 @@ def _remember(known: dict[str, V], key: str, value: V, most: int) -> None:
 
 
 class SpeakerNames:
-    """Leaving forgets nothing, since a line can be finished or refined after its speaker left."""
+    """Names each utterance's speaker.
+
+    A speaker who leaves is not forgotten, since their line can still be finished or refined.
+    """
 
     def __init__(self, named: Named | None = None) -> None:
         self._named = named
@@ -99,7 +102,7 @@ class SpeakerNames:
 
 
 def _recall(known: dict[str, str], key: str | None) -> str:
-    """Use counts as remembering, so whoever keeps speaking is never forgotten."""
+    """Gives the value of `key` and marks it as recent, so an active speaker is never forgotten."""
     if key is None or key not in known:
         return ""
     known[key] = known.pop(key)
@@ -107,7 +110,7 @@ def _recall(known: dict[str, str], key: str | None) -> str:
 
 
 class FrameReader:
-    """One for a session, across its reconnects."""
+    """Reads one session's frames, and keeps what it has learned across reconnects."""
 
     def __init__(self, report: ReportUnreadable, named: Named | None = None) -> None:
         self._report = report
@@ -115,7 +118,7 @@ class FrameReader:
         self._first_seen: dict[str, float] = {}
 
     def read(self, frame: bytes | str, now: float) -> Event | None:
-        """Never raises: what cannot be read is reported."""
+        """Gives the frame's event, if it has one. An unreadable frame is reported, not raised."""
         try:
             return self._event(decode(frame, "message", self._report), now)
         except ShapeError as error:
@@ -150,7 +153,10 @@ class FrameReader:
         return None
 
     def _noted_partial(self, sent: Any, now: float) -> bool:
-        """Most frames are partials and none is relayed, so they bypass the models."""
+        """Tells whether `sent` is a partial, and notes when its utterance was first seen.
+
+        Most frames are partials and none is relayed, so they bypass the models.
+        """
         if not isinstance(sent, dict) or sent.get("stage") != "partial":
             return False
         given = sent.get("utteranceId")

@@ -27,7 +27,7 @@ def subscribe_url(base_url: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """Stated: `https://<host>/#token=<TOKEN>&overlay=1`."""
+    """An overlay link. The service states its form: `https://<host>/#token=<TOKEN>&overlay=1`."""
 
     base_url: str
     token: str = field(repr=False)
@@ -60,7 +60,7 @@ class Link:
         return self.token
 
     def expired(self) -> bool:
-        """Never: there is no fresher token to try, so a refusal is final."""
+        """Gives False: a link has no fresher token to try, so a refusal is final."""
         return False
 
 

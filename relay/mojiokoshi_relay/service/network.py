@@ -21,7 +21,7 @@ from mojiokoshi_relay.util.proxies import Proxies
 CONNECT_SECONDS = 10
 _CLOSE_SECONDS = 1
 # Many servers close a connection after 5 idle seconds. A request that crosses the close is lost,
-# and none is repeated, so we let go first.
+# and none is repeated, so we close first.
 IDLE_SECONDS = 4
 _MOST_SPARE_CLIENTS = 8
 # At debug level websockets logs frames, which hold the token and speech. This logger is outside
@@ -33,11 +33,11 @@ class ServiceReply(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
-    """Reading stops once it is longer than `MOST_REPLY_BYTES`."""
+    """The reply's body. Reading stops once it is longer than `MOST_REPLY_BYTES`."""
 
 
 class Socket(Protocol):
-    """Fails with `OSError` or one of websockets' exceptions."""
+    """A WebSocket, whose calls fail with `OSError` or one of websockets' exceptions."""
 
     response: Response | None
 
@@ -46,14 +46,14 @@ class Socket(Protocol):
     async def recv(self, decode: bool) -> bytes | str: ...
 
     async def close(self) -> None:
-        """Also makes a waiting `recv` fail."""
+        """Closes the socket, which also makes a waiting `recv` fail."""
 
 
 class Network:
     def __init__(self, proxies: Proxies, tls: ssl.SSLContext) -> None:
         self._proxies, self._tls = proxies, tls
         self._spare: dict[URL | None, list[httpx.AsyncClient]] = defaultdict(list)
-        """By proxy."""
+        """The idle clients by proxy."""
 
     async def aclose(self) -> None:
         for spare in self._spare.values():
@@ -63,7 +63,7 @@ class Network:
     async def request(
         self, method: str, url: str, headers: Mapping[str, str], json: object = None
     ) -> ServiceReply:
-        """`url` is escaped already. Fails with `OSError`."""
+        """Makes one request to `url`, which is escaped already. It fails with `OSError`."""
         proxy = self._proxies.choose(URL(url, encoded=True))
         try:
             async with (
@@ -85,9 +85,9 @@ class Network:
 
     @asynccontextmanager
     async def _borrowed(self, proxy: URL | None) -> AsyncIterator[httpx.AsyncClient]:
-        """A client serves one request at a time, since httpx looks through its whole pool at each.
+        """Lends a client for one request, since httpx looks through its whole pool at each.
 
-        The one used last goes first: its connection may be open still, which saves a handshake.
+        The last client used goes first: its connection may still be open, which saves a handshake.
         With 40 sources, that was measured to halve the CPU of a poll.
         """
         spare = self._spare[proxy]
@@ -117,7 +117,7 @@ class Network:
             url,
             ssl=self._tls if address.scheme == "wss" else None,
             proxy=str(proxy) if proxy else None,
-            # Its state would take more memory than all the rest of a socket.
+            # Compression's state would take more memory than all the rest of a socket.
             compression=None,
             # The service asks for pings of its own kind.
             ping_interval=None,
@@ -135,7 +135,7 @@ class Network:
 
 class _Connect(connect):
     def process_redirect(self, exc: Exception) -> Exception | str:
-        """A redirect that cannot be followed fails as the reply that it was."""
+        """Makes a redirect that cannot be followed fail with the reply's own status."""
         try:
             outcome = super().process_redirect(exc)
         except (InvalidURI, ValueError):
@@ -144,7 +144,7 @@ class _Connect(connect):
 
 
 def _as_os_error(error: BaseException) -> OSError:
-    """httpx wraps what the system said in several layers."""
+    """Gives the system's error, which httpx wraps in several layers, or one that stands for it."""
     if isinstance(error, httpx.TimeoutException):
         return TimeoutError()
     if isinstance(error, httpx.ProxyError) and str(error)[:3].isdigit():

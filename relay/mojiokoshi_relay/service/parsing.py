@@ -21,7 +21,7 @@ from mojiokoshi_relay.service.errors import ShapeError, about, word
 from mojiokoshi_relay.util.translation import Text, listed
 
 ReportUnreadable = Callable[[str], None]
-"""Takes a problem that cost a part of a message, or nothing. Its text is safe to keep."""
+"""Takes a problem that lost at most a part of a message. The text is safe to keep."""
 
 MOST_REPORTS = 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -93,7 +93,7 @@ def read(model: type[M], arrived: object, what: str, report: ReportUnreadable) -
 def read_each(
     model: type[M], entries: Iterable[object] | None, what: str, report: ReportUnreadable
 ) -> Iterator[M]:
-    """A bad entry costs only itself."""
+    """Yields the entries that can be read, and reports each of the others."""
     for entry in entries or ():
         try:
             yield read(model, entry, what, report)
@@ -102,7 +102,7 @@ def read_each(
 
 
 def at_most_a_few(report: ReportUnreadable) -> ReportUnreadable:
-    """For one message: a long list of entries that are all wrong must not flood the log."""
+    """Limits `report` for one message, so that a long list of bad entries cannot flood the log."""
     left = MOST_REPORTS
 
     def limited(problem: str) -> None:

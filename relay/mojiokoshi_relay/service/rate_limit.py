@@ -10,7 +10,7 @@ _MINUTE_SECONDS = 62
 
 
 class Burst:
-    """Lets `size` go at once, and then one in every `seconds`."""
+    """Lets `size` requests go at once, and then one in every `seconds`."""
 
     def __init__(self, size: int, seconds: float) -> None:
         self._size, self._seconds, self._due = size, seconds, -math.inf
@@ -25,7 +25,7 @@ class Burst:
 class RateLimit:
     def __init__(self) -> None:
         self.listing = Burst(20, 1)
-        """However eagerly sessions are listed, a third of the limit is left for tokens."""
+        """The limit on listing sessions, which leaves a third of the key's limit for tokens."""
         self._sent: deque[float] = deque(maxlen=REQUESTS_PER_MINUTE)
         self._held_until = -math.inf
         self._turn = asyncio.Lock()

@@ -1,4 +1,4 @@
-"""When to ping, when to reconnect and when to stop. Stated by the service, except where marked."""
+"""When to ping, reconnect and stop. The service states these rules, except where marked."""
 
 import random
 from collections.abc import Callable
@@ -64,7 +64,7 @@ _ALWAYS_STOP = {
 
 
 def after_error(code: str, fatal: bool, token_expired: bool = False) -> Stop | Retry | None:
-    """What an `error` on the socket calls for. None means to read on."""
+    """Gives what an `error` on the socket calls for. None means to read on."""
     if code == "unauthorized" and token_expired:
         return Retry("the token expired")
     if code in _ALWAYS_STOP:
@@ -90,7 +90,7 @@ class Backoff:
         self._failures = 0
 
     def next_wait(self, welcomed_seconds: float = 0) -> float:
-        """Seconds to wait after a connection that lived this long past its `welcome`."""
+        """Gives the seconds to wait after a connection that lived this long past its `welcome`."""
         if welcomed_seconds >= STABLE_SECONDS:
             self._failures = 0
         self._failures += 1

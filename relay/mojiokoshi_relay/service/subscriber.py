@@ -37,30 +37,33 @@ _NETWORK_ERRORS = (OSError, EOFError, WebSocketException)
 
 
 class Listener(Protocol):
-    """The socket is not read during a call. Whatever a call raises ends the subscription."""
+    """Receives a session's events.
+
+    The socket is not read during a call. Whatever a call raises ends the subscription.
+    """
 
     async def welcomed(self, session_id: str | None, recent: Sequence[Utterance]) -> None:
-        """Each connection begins with this."""
+        """Takes the `welcome` with which each connection begins."""
 
     async def heard(self, utterance: Utterance) -> None:
-        """A final or refined revision, which may be a repeat or out of order."""
+        """Takes a final or refined revision, which may be a repeat or out of order."""
 
     def named(self, speaker_id: str, display_name: str) -> None:
-        """Told of every name that a speaker takes, whether or not they speak under it."""
+        """Takes every name that a speaker uses, whether or not they speak under it."""
 
     def dropped(self, last_heard_at: float) -> None:
-        """A welcomed socket was lost, and we will reconnect."""
+        """Notes that a socket was lost after its `welcome`. A reconnect follows."""
 
     def rejected(self, problem: str) -> None:
-        """Something from the service could not be used. The text is safe to keep."""
+        """Notes that something from the service could not be used. The text is safe to keep."""
 
 
 class Tokens(Protocol):
     async def get(self) -> str:
-        """A session token, minted afresh if the last is about to expire."""
+        """Gives a session token, minted afresh if the last token is about to expire."""
 
     def expired(self) -> bool:
-        """Whether the last token is too old, so that `get` would give another."""
+        """Tells whether the last token is too old, so that `get` would give another."""
 
 
 async def subscribe(
@@ -70,7 +73,7 @@ async def subscribe(
     connect: Connect,
     clock: Callable[[], float] = time.time,
 ) -> Stop:
-    """Raises `FixNeeded` if the key is refused."""
+    """Listens to a session, and gives why it stopped. Raises `FixNeeded` if the key is refused."""
     reader = FrameReader(listener.rejected, listener.named)
     backoff = Backoff()
     while True:
@@ -187,7 +190,11 @@ class _Connection:
         return self._given_up or Retry("the socket closed")
 
     async def _watch(self, socket: Socket) -> None:
-        """A task of its own, since a timer around each `recv` would cost more than a partial."""
+        """Closes the socket once the service falls silent.
+
+        It runs as a task of its own, since a timer around each `recv` would cost more than a
+        partial.
+        """
         with contextlib.suppress(*_NETWORK_ERRORS):
             self._given_up = Retry(await self._until_silent(socket))
             await socket.close()

@@ -1,7 +1,8 @@
 """Every form in which we accept the service's messages.
 
-The service states only a part of them. Each model says which; of several aliases the first is
-the form we expect. Nothing is required that the relay does not use.
+The service's documentation states only a part of them, and we assume the rest. Each model says
+which part. Of several aliases the first is the form we expect. Nothing is required that the relay
+does not use.
 """
 
 from datetime import datetime
@@ -28,11 +29,11 @@ _LAST_EPOCH_SECONDS = 32_503_680_000
 class Moment(NamedTuple):
     seconds: float
     relative: bool
-    """Counted from the session's start, not from 1970."""
+    """True if `seconds` counts from the session's start, not from 1970."""
 
 
 def _moment(given: object) -> Moment:
-    """Assumed: RFC 3339, epoch milliseconds, or milliseconds since the session began."""
+    """Reads a time. We assume RFC 3339, epoch milliseconds, or milliseconds into the session."""
     if isinstance(given, str):
         parsed = datetime.fromisoformat(given.upper())
         if parsed.tzinfo and _FIRST_EPOCH_SECONDS <= parsed.timestamp() < _LAST_EPOCH_SECONDS:
@@ -58,7 +59,7 @@ def _any_of(*names: str) -> Any:
     return Field(validation_alias=AliasChoices(*paths))
 
 
-# No controls: ids go into logs, and PostgreSQL refuses NUL.
+# Control characters are refused: ids go into logs, and PostgreSQL refuses NUL.
 Id = Annotated[str, Field(max_length=MOST_ID_CHARACTERS, pattern=r"^[^\x00-\x1f\x7f-\x9f]+$")]
 Name = Annotated[str, AfterValidator(lambda name: name[:MOST_NAME_CHARACTERS])]
 Time = Annotated[Moment, PlainValidator(_moment)]
@@ -66,25 +67,25 @@ Date = Annotated[float, PlainValidator(_date)]
 Revision = Annotated[int, Field(ge=0, le=2**53)]
 Stage = Literal["partial", "final", "refined"]
 Entries = Annotated[list[Any] | None, Dispensable]
-"""Read one by one, so that a bad entry costs only itself."""
+"""A list whose entries are read one by one, so that a bad entry loses no other."""
 
 
 class Speaker(Model):
-    """Stated: `displayName`. Assumed: the rest."""
+    """A speaker. `displayName` is stated, and the rest is assumed."""
 
     speaker_id: Annotated[Id, _any_of("speakerId", "id")]
     display_name: Name
 
 
 class Track(Model):
-    """Assumed."""
+    """An audio track and its speaker. The form is assumed."""
 
     track_id: Annotated[Id, _any_of("trackId", "id")]
     speaker_id: Id | None = None
 
 
 class ExportedUtterance(Model):
-    """An entry of the JSON export. Assumed: an utterance, or as little as a text and a time."""
+    """An entry of the JSON export, assumed to be an utterance or as little as a text and a time."""
 
     utterance_id: Id | None = None
     revision: Revision | None = None
@@ -98,7 +99,11 @@ class ExportedUtterance(Model):
 
 
 class Utterance(ExportedUtterance):
-    """Stated: these three, `text` and `startedAt`. Assumed: who spoke, and the form of times."""
+    """One revision of an utterance.
+
+    These three fields, `text` and `startedAt` are stated. The speaker's fields and the form of
+    times are assumed.
+    """
 
     utterance_id: Id
     revision: Revision
@@ -106,25 +111,28 @@ class Utterance(ExportedUtterance):
 
 
 class UtteranceMessage(Model):
-    """Stated."""
+    """The `utterance` message. Its form is stated."""
 
     utterance: Utterance
 
 
 class SpeakerUpserted(Model):
-    """Assumed."""
+    """The `speaker_upserted` message. Its form is assumed."""
 
     speaker: Speaker
 
 
 class TrackOpened(Model):
-    """Assumed."""
+    """The `track_opened` message. Its form is assumed."""
 
     track: Track
 
 
 class Welcome(Model):
-    """Stated: the snapshot's fields. Assumed: where they are, and the session's id."""
+    """The `welcome` message.
+
+    The snapshot's fields are stated. Their place and the session's id are assumed.
+    """
 
     session_id: Annotated[
         Id | None, Dispensable, _any_of("sessionId", "session.sessionId", "session.id")
@@ -135,21 +143,21 @@ class Welcome(Model):
 
 
 class SocketError(Model):
-    """Stated: `code` and `fatal`. Assumed: where they are."""
+    """The `error` message. `code` and `fatal` are stated, and their place is assumed."""
 
     code: Annotated[str, _any_of("code", "error.code")]
     fatal: Annotated[bool | None, Dispensable, _any_of("fatal", "error.fatal")] = None
 
 
 class SessionPage(Model):
-    """Stated: `nextCursor`. Assumed: the list's name."""
+    """A page of the session list. `nextCursor` is stated, and the list's name is assumed."""
 
     data: Annotated[list[Any], _any_of("data", "sessions", "items")]
     next_cursor: Annotated[str | None, Field(max_length=4096)] = None
 
 
 class Session(Model):
-    """Assumed."""
+    """An entry of the session list. Its form is assumed."""
 
     session_id: Annotated[Id, _any_of("sessionId", "id")]
     status: Annotated[Literal["active", "ended"] | None, Dispensable] = None
@@ -159,13 +167,13 @@ class Session(Model):
 
 
 class TokenReply(Model):
-    """Assumed."""
+    """The reply to a request for a token. Its form is assumed."""
 
     token: Annotated[str, Field(min_length=1, repr=False)]
 
 
 class Export(Model):
-    """Assumed. A bare list stands for `utterances`."""
+    """The JSON export. Its form is assumed, and a bare list stands for `utterances`."""
 
     speakers: Entries = None
     tracks: Entries = None
@@ -173,7 +181,7 @@ class Export(Model):
 
 
 class DownloadUrls(Model):
-    """Stated."""
+    """The address of each download. The form is stated."""
 
     csv: str
     json_: Annotated[str, _any_of("json")]
@@ -181,7 +189,7 @@ class DownloadUrls(Model):
 
 
 class Downloads(Model):
-    """Stated."""
+    """The reply to a request for download links. Its form is stated."""
 
     urls: DownloadUrls
     chatgpt_url: str | None = None
