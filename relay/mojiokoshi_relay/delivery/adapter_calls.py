@@ -31,7 +31,7 @@ async def guarded(call: Awaitable[T]) -> T:
 
 
 def checked(receipt: object) -> Receipt:
-    """What is stored of it must be storable, or every destination would stop."""
+    """Gives the receipt if it is valid. An unstorable value would stop every destination."""
     if (
         isinstance(receipt, Receipt)
         and is_storable(receipt.ref)

@@ -10,15 +10,17 @@ from mojiokoshi_relay.model.messages import Body, Message, Part, Request, State,
 from mojiokoshi_relay.model.transcript import Line
 from mojiokoshi_relay.util.wording import Style, Words
 
-# Long enough for most refinements to find their message here rather than in the store.
+# This is long enough for most refinements to find their message in memory, not in the store.
 _KEEP_SECONDS = 40
 
 
 class Difference(NamedTuple):
+    """The next change that a line needs before it is shown as stored."""
+
     message: Message | None
     """The message to edit, or None if a new part is needed."""
     offset: int = 0
-    """Where in the line's text that part starts. At the text's end, the part is to be removed."""
+    """The part's start in the line's text. If that is the text's end, the part is to be removed."""
     generation: int = 0
     piece: int = 0
 
@@ -34,7 +36,7 @@ def prefix(words: Words, offset: int, generation: int, text: str) -> str:
 def compare(
     text: str, speaker: str, shown: Sequence[tuple[Message, Part]], words: Words
 ) -> Difference | None:
-    """None if the parts show exactly `text`."""
+    """Gives the first difference between the shown parts and `text`, or None if there is none."""
     if not shown:
         return Difference(None) if text else None
     generation = max(part.generation for _, part in shown)
@@ -76,7 +78,7 @@ class BacklogLine(NamedTuple):
 
     @property
     def can_wait(self) -> bool:
-        """It is one of many edits, which must not hold up speech."""
+        """Tells whether the line needs one of many bulk edits, which must not hold up speech."""
         return self.line.in_bulk and bool(self.text and self.difference.message)
 
 
@@ -91,22 +93,22 @@ class Backlog:
         self.style, self.keeps_edits = style, keeps_edits
         self.read_to = cursor
         self.waiting: dict[int, BacklogLine] = {}
-        """Lines that need a new part."""
+        """The lines that need a new part, by number."""
         self.stale: dict[Message, dict[int, BacklogLine]] = {}
-        """Lines that need an edit, by message."""
+        """The lines that need an edit, by message and number."""
         self.withheld: dict[int, Withheld] = {}
         self.to_read: dict[int, int] = {}
-        """Lines to read from the store again, each with the change that is the reason."""
+        """The lines to read from the store again, each with the change that is the reason."""
         self.put_off: dict[bool, dict[int, int]] = {False: {}, True: {}}
-        """By `Line.in_bulk`: changed lines for which there is no room yet, each with its change.
+        """The changed lines for which there is no room yet, with their changes, by `Line.in_bulk`.
 
-        So new speech is reached however many changes lie before it. The oldest is the first.
+        Putting them off lets new speech be read however many changes precede it. Oldest come first.
         """
         self.reposts: set[int] = set()
-        """Lines whose message was deleted for another line's sake."""
+        """The lines to post again, since their message was deleted for another line's sake."""
         self.pending: Request | None = None
         self.most_lines = math.inf
-        """Lowered to find the one line for which a message was refused."""
+        """The most lines that a request may carry. It is lowered to find a line that is refused."""
         self._why_withheld = why_withheld
         self._lines: dict[int, BacklogLine] = {}
         self._in_flight: set[int] = set()
@@ -116,7 +118,7 @@ class Backlog:
 
     @property
     def cursor(self) -> int:
-        """Every change up to this one is shown."""
+        """Gives the change number up to which every change is shown."""
         return self._shown_through(self._lines.values(), self.put_off.values())
 
     @property
@@ -129,14 +131,14 @@ class Backlog:
         return len(self._lines) + len(self.to_read) + sum(map(len, self.put_off.values()))
 
     def edits(self, in_bulk: bool) -> int:
-        """How many lines of that kind wait for one."""
+        """Counts the lines that wait for a bulk edit if `in_bulk`, or else for an urgent edit."""
         return sum(x.can_wait == in_bulk for lines in self.stale.values() for x in lines.values())
 
     def get(self, number: int) -> BacklogLine | None:
         return self._lines.get(number)
 
     def knows(self, line: Line) -> bool:
-        """Whether every message that shows `line` is here."""
+        """Tells whether every message that shows `line` is in memory."""
         return (
             line.number == line.change
             or line.number in self._shown_in
@@ -147,13 +149,16 @@ class Backlog:
         return message in self._shown_in.get(number, ())
 
     def keep(self, message: Message) -> Message:
-        """A message from the store never replaces the one in memory, which may be newer."""
+        """Keeps and gives a stored message, or gives its copy in memory, which may be newer."""
         return self._messages.setdefault(message.number, message)
 
     def observe(
         self, line: Line, change: int, placed: Iterable[Message] | None = None, since: float = 0
     ) -> None:
-        """`placed` comes from the store: every message that has ever shown the line."""
+        """Compares a line with what is shown, and notes what it needs.
+
+        `placed` comes from the store, and holds every message that has ever shown the line.
+        """
         number, earlier, must_go = line.number, self._lines.get(line.number), self.must_go(line)
         if placed is None:
             if must_go and number != line.change:
@@ -173,15 +178,15 @@ class Backlog:
         return self._why_withheld(line) is not None
 
     def must_go(self, line: Line) -> bool:
-        """Whether no trace of it may stay."""
+        """Tells whether no trace of the line may stay."""
         return line.erased or self._why_withheld(line) in TAKES_OUT
 
     def read_again(self, numbers: Iterable[int]) -> None:
-        """The cursor goes back before these lines, so that a restart reads them again too."""
+        """Notes lines to read again. The cursor goes back, so that a restart reads them too."""
         self.to_read |= {number: number for number in numbers}
 
     def is_unwanted(self, message: Message) -> bool:
-        """Whether it is to be deleted, since no edit can take out the words that must go."""
+        """Tells whether the message must be deleted, as no edit can take its words out."""
         stands = message.state is not State.GONE or message.in_history
         return message in self._unwanted and message.deletable and stands
 
@@ -195,7 +200,7 @@ class Backlog:
         return self.is_unwanted(request.message) and any(others)
 
     def urgent_edits(self) -> dict[Message, float]:
-        """Since when each has been needed."""
+        """Gives the messages that need an urgent edit, each with the time since when it has."""
         times = (
             (message, [entry.since for entry in lines.values() if not entry.can_wait])
             for message, lines in self.stale.items()
@@ -203,7 +208,7 @@ class Backlog:
         return {message: min(since) for message, since in times if since}
 
     def refinements(self, last_correction: int) -> set[Message]:
-        """The messages that need an edit for the service's sake, and not only for a person's."""
+        """Gives the messages that need an edit for a revision, not only for a person's change."""
         return {
             message
             for message, lines in self.stale.items()
@@ -212,13 +217,13 @@ class Backlog:
         }
 
     def begin(self, request: Request) -> set[int]:
-        """Gives the lines that it changes."""
+        """Makes `request` the pending one, and gives the lines that it changes."""
         self.pending = request
         self._in_flight = request.changed_lines()
         return self._in_flight
 
     def end(self, body: Body, now: float) -> list[int]:
-        """The pending request is over and its message shows `body`. Gives the lines new to it."""
+        """Ends the pending request, whose message now shows `body`. Gives the lines it gained."""
         assert self.pending is not None
         message, affected = self.pending.message, self._in_flight
         self.pending, self._in_flight = None, set()
@@ -245,7 +250,7 @@ class Backlog:
         return added
 
     def forget_settled(self, now: float) -> None:
-        """Keeps little in memory, however long the meeting is."""
+        """Forgets old messages that are up to date, so that a long meeting needs little memory."""
         while self._messages and not self.pending:
             settled = next(
                 (
@@ -271,7 +276,7 @@ class Backlog:
         return min(unshown) - 1
 
     def _no_longer_unwanted(self, message: Message, lost: set[int]) -> set[int]:
-        """Has its other lines posted again. Gives the lines that were waiting for it."""
+        """Ends a deletion, and has the `lost` lines reposted. Gives the lines that awaited it."""
         self._unwanted.remove(message)
         entries = self.stale.get(message, {})
         change = min((entry.change for entry in entries.values()), default=self.cursor + 1)
@@ -281,7 +286,7 @@ class Backlog:
         return set(entries)
 
     def _first_unwanted(self, number: int) -> Message | None:
-        """For a line that must go."""
+        """Notes which messages to delete for a line that must go, and gives the first of them."""
         messages, unnamed = self._shown_in.get(number, ()), self.style.words.unnamed
         for message in messages:
             # A part without text says that the line was withdrawn, and may say whose it was.
@@ -298,7 +303,7 @@ class Backlog:
         self._remove_line(number)
         reason = self._why_withheld(line)
         if reason == "held" and not line.erased:
-            # Where a restored store says that it is shown, it stays as it is.
+            # A held line that a restored store says is shown stays as it is.
             self.reposts.discard(number)
             return
         # Nothing is to draw a reader's eye to what a person has erased.
@@ -318,7 +323,7 @@ class Backlog:
             self._shown_in.pop(number, None)
         if difference is None:
             self.reposts.discard(number)
-            # Revised back while an edit is on its way: that edit will have to be undone.
+            # The line was revised back while an edit is on its way, so that edit will be undone.
             if number in self._in_flight:
                 self._lines[number] = BacklogLine(
                     line, text, speaker, change, since, Difference(None)

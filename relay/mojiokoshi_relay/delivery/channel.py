@@ -1,4 +1,4 @@
-"""Where feeds lead: an opened destination, and the channel that it may share with others."""
+"""The channel that feeds post to: as one destination opened it, and as meetings share it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ class SharedChannel:
     """A channel, as all the meetings that are relayed into it share it."""
 
     meetings: dict[int, tuple[str, Session]] = field(default_factory=dict)
-    """By feed: the title under which each unfinished meeting is shown here."""
+    """The title and the session of each unfinished meeting in this channel, by feed."""
     last_poster: int | None = None
     """The feed that last posted outside a thread."""
 
@@ -23,7 +23,7 @@ class SharedChannel:
         return next(title for title in titles if title not in taken)
 
     def is_shared(self, feed: int) -> bool:
-        """Whether a reader could take this feed's next message for another meeting's."""
+        """Tells whether a reader could take this feed's next message for another meeting's."""
         return self.last_poster not in (None, feed) or any(
             other != feed and session.ended_at is None
             for other, (_, session) in self.meetings.items()
@@ -38,5 +38,5 @@ class OpenChannel:
     threaded: bool
     attaches: bool
     keeps_edits: bool
-    """An edit leaves the old text readable."""
+    """True if an edit leaves the old text readable."""
     wake: Callable[[], None]

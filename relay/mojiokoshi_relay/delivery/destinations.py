@@ -23,7 +23,7 @@ class Destinations:
         }
 
     def assign(self, meeting: Meeting, names: Collection[str]) -> None:
-        """Gives the meeting to these. At our others it ends with what was heard."""
+        """Gives the meeting to the named destinations. At others it ends with what was heard."""
         has_begun = bool(meeting.feeds or meeting.last_change)
         for name, worker in self._workers.items():
             record = meeting.feeds.get(name)
@@ -58,7 +58,7 @@ class Destinations:
             worker.finish(meeting)
 
     def rename(self, meeting: Meeting, former: str, name: str) -> None:
-        """Unless the destination shows this meeting already, it goes on with `former`'s feed."""
+        """Gives `former`'s feed to the destination `name`, unless it shows the meeting already."""
         own = meeting.feeds.get(name)
         if former not in meeting.feeds or (own and own.address):
             return
@@ -73,7 +73,10 @@ class Destinations:
     def _note_absence(
         self, meeting: Meeting, record: FeedRecord, after_line: int, until_now: bool
     ) -> None:
-        """Unless the absence lasted `until_now`, it ended when the destination was first run."""
+        """Records the part of the meeting that a destination was not there for, if there is any.
+
+        Unless the absence lasted `until_now`, it ended when the destination was first run.
+        """
         replaced = meeting.times.removed_destinations(meeting.session)
         since = self.healths[record.destination].record.since
         first = min(each.record.since for each in self.healths.values())

@@ -31,7 +31,7 @@ from mojiokoshi_relay.model.transcript import Line
 from mojiokoshi_relay.store import messages
 from mojiokoshi_relay.util.waiting import backoff
 
-# A backlog stays in the store, but for enough lines to fill the next few messages.
+# A backlog stays in the store, except for enough lines to fill the next few messages.
 _LINES_IN_MEMORY = 200
 # The changes that one read looks through for new speech.
 _CHANGES_AT_ONCE = 5000
@@ -41,6 +41,8 @@ _KEYS = random.Random()
 
 @dataclass(slots=True)
 class Retry:
+    """When to try again after a failure, with a backoff."""
+
     longest_seconds: float
     at: float = 0
     failures: int = 0
@@ -74,13 +76,13 @@ class Feed:
         self.retry, self.file_retry = Retry(15), Retry(60)
         self.file_hung_at = -math.inf
         self.sent_key = self.sought_key = ""
-        """Of the last request that this process made, and the last that it waited to look for."""
+        """The keys of the request that this process last made, and last waited to look for."""
         self.failed_searches = 0
         self.uninspected: dict[str | None, list[Message]] | None = None
-        """By thread: the messages still to be looked at before a file or minutes repeat them."""
+        """The messages still to be inspected before a file or minutes repeat them, by thread."""
         self.inspects_for = ""
         self.owes_inspection = not (channel.attaches or record.delivered_at)
-        """No attachment will reveal what moderators deleted, yet exports must leave it out."""
+        """True if exports need a look for deleted messages, and no attachment will prompt one."""
         self._revised_last = False
 
     @classmethod
@@ -108,7 +110,7 @@ class Feed:
             backlog.observe(line, line.change)
             backlog.read_to = line.change
         elif backlog.get(line.number):
-            # Out of turn, or the old text would be sent though it may have been erased.
+            # The change is taken out of turn, or the old text, perhaps erased, would be sent.
             backlog.observe(line, line.change)
         self.channel.wake()
 
@@ -148,13 +150,13 @@ class Feed:
 
     @property
     def can_read_on(self) -> bool:
-        """Whether `catch_up` has left some for its next turn, since other feeds are waiting."""
+        """Tells whether `catch_up` left lines unread, so as not to keep other feeds waiting."""
         if self.backlog.pending or self._waits_to_begin:
             return False
         return bool((self.unread and self._has_room) or self._put_off_with_room())
 
     def rewind(self, lines: Sequence[int]) -> None:
-        """These lines are to be read again when the feed is next loaded."""
+        """Moves the cursor back, so that these lines are read again at the feed's next load."""
         self.backlog.read_to = min([self.backlog.read_to, *(number - 1 for number in lines)])
         self.save_cursor()
 
@@ -182,7 +184,7 @@ class Feed:
 
     @property
     def awaits_inspection(self) -> bool:
-        """Whether nothing is left but to look for what moderators deleted."""
+        """Tells whether nothing is left but to look for what moderators deleted."""
         return self.owes_inspection and not self._session.all_erased and self._is_all_shown
 
     @property
@@ -192,11 +194,11 @@ class Feed:
 
     @property
     def next_expiry(self) -> float:
-        """When the next request that got no answer can no longer take effect."""
+        """Gives the time when the next request that got no answer can no longer take effect."""
         return min(self.outcomes.next_expiry, self.late_posts.next_due)
 
     def note_inspected(self) -> None:
-        """The look for deleted messages is over. One in mid-meeting does not replace the last."""
+        """Ends a look for deleted messages. A look in mid-meeting does not count as the last."""
         if self.record.key in self.meeting.to_inspect:
             self.uninspected = None
             self.meeting.end_inspection([self.record.key])
@@ -252,7 +254,7 @@ class Feed:
         return Request(key, Action.POST, message, body, now, thread, opens)
 
     async def _read_changes(self) -> int:
-        """Gives how many lines it read whole."""
+        """Reads the next changes from the store, and gives how many lines it read whole."""
         backlog, after = self.backlog, self.backlog.read_to
         through = min(self.meeting.committed_change, after + _CHANGES_AT_ONCE)
         room = {
@@ -270,7 +272,7 @@ class Feed:
         return len(news.read)
 
     def _put_off_with_room(self) -> list[bool]:
-        """The keys of `Backlog.put_off` for whose next lines there is room."""
+        """Gives the keys of `Backlog.put_off` for whose next lines there is room."""
         backlog = self.backlog
         return [
             in_bulk
@@ -315,7 +317,10 @@ class Feed:
 
     @property
     def _waits_to_begin(self) -> bool:
-        """A later destination gets no earlier line that may have been deleted or erased since."""
+        """Tells whether a destination that joined late must wait before its first line.
+
+        It is to get no earlier line that may have been deleted or erased since.
+        """
         is_unsure = self.meeting.to_inspect or self._session.is_on_hold
         return bool(is_unsure and self.record.absences and not self.backlog.read_to)
 

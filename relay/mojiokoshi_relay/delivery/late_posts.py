@@ -1,4 +1,4 @@
-"""Times the second search for each post that was made again because the first did not find it."""
+"""Times the second search for each post that was repeated because the first search missed it."""
 
 import math
 
@@ -15,12 +15,12 @@ class LatePosts:
 
     @property
     def due(self) -> LatePost | None:
-        """A post that has had all its time to appear, if there is one."""
+        """Gives a post that has had all its time to appear, if there is any."""
         return next((x for x, wait in self._waits.items() if wait.seconds_left() < SOON), None)
 
     @property
     def next_due(self) -> float:
-        """By the meeting's clock, when one more post may have had that time."""
+        """Gives the time, by the meeting's clock, when another post may become `due`."""
         waits = [x.look_again_in() for x in self._waits.values() if x.seconds_left() >= SOON]
         return self._meeting.clock() + min(waits) if waits else math.inf
 

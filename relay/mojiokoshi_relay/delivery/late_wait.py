@@ -12,7 +12,7 @@ _STORED_STEP_SECONDS = 10
 
 
 class LateWait:
-    """The wait is measured in monotonic time, so setting the clock does not change its length.
+    """One wait, measured in monotonic time so that setting the clock does not change its length.
 
     Its end is also stored by the clock, so that the time between two runs counts. That end is
     neither written nor believed until the service has confirmed the clock. Until then, the

@@ -36,7 +36,7 @@ class NoticeState:
         outcomes: Outcomes,
     ) -> None:
         self.final: list[Line] | None = None
-        """The whole transcript, once it is all shown."""
+        """The whole transcript once it is all shown, and None until then."""
         self.due_since = 0.0
         self._meeting, self._record, self._channel = meeting, record, channel
         self._backlog, self._outcomes = backlog, outcomes
@@ -69,14 +69,14 @@ class NoticeState:
         return self._record.title if self._record.labelled else ""
 
     def label_if_shared(self) -> None:
-        """Once another meeting has stood in the same channel, every message names this one."""
+        """Has every message name this meeting, once another meeting has used the same channel."""
         record, begun = self._record, HEADER in self._outcomes.notices
         if begun and not record.labelled and self._channel.shared.is_shared(record.key):
             record.labelled, self._due = True, None
             self._meeting.store.save(record)
 
     def say_less(self, subject: str) -> bool:
-        """For a header or a notice that was refused. False if it had no more words to blame."""
+        """Drops words from a refused header or notice. Gives False if none were left to drop."""
         untitled = self._style.words.untitled
         if subject != HEADER:
             if subject in self._refused:
@@ -93,7 +93,10 @@ class NoticeState:
         return True
 
     def leave_unchecked(self, for_newcomers: bool = False) -> None:
-        """Until the next change no line is repeated, since it may be deleted or not for all."""
+        """Holds back the file and new lines of the minutes until the next change.
+
+        They might repeat a line that was deleted, or that newcomers may not read.
+        """
         self._has_newcomers = for_newcomers
         self._unchecked_file, self._due = self._file_subject, None
 
@@ -103,7 +106,7 @@ class NoticeState:
         return file == self._unchecked_file or (f"no {file}" in shown and file not in shown)
 
     async def track_completion(self, all_shown: bool) -> None:
-        """A meeting that was given up can go on, so this may also turn back."""
+        """Sets `final` once all is shown, and clears it if a meeting that was given up goes on."""
         if all_shown != (self.final is not None):
             self._final_version = self._session.last_correction
             self.final = await self._transcript() if all_shown else None
@@ -132,7 +135,7 @@ class NoticeState:
             return [*self._headers(), *events]
         final, packer = self.final or [], self._channel.packer
         if self.is_unchecked:
-            # Minutes that stand keep their lines, and gain none.
+            # Minutes that are already posted keep their lines, and gain none.
             listed = {part.line for each in shown.values() for part in each.body.parts}
             final = [line if line.number in listed else line._replace(mark="") for line in final]
         minutes = notices.minutes(session, self._record.title, final, packer) if final else []
@@ -160,7 +163,7 @@ class NoticeState:
         return [Notice(file, math.inf, Body(note=words.attached))]
 
     def _unwanted(self, wanted: list[Notice], due: list[Due]) -> list[Message]:
-        """The notices to delete: what a change has outdated, and all of an erased meeting's."""
+        """Gives the notices to delete: those that a change outdated, and an erased meeting's."""
         session, subjects = self._session, {notice.subject for notice in wanted}
         outdated = {each.notice.subject.rstrip("+") for each in due}
         edited = {each.message for each in due}
@@ -197,23 +200,23 @@ class NoticeState:
             return message.deletable or (message.state is State.OPEN and message.body != withdrawn)
 
         found = filter(is_unwanted, filter(is_within_reach, self._outcomes.notices.values()))
-        # The header last, since some platforms keep one that has replies.
+        # The header goes last, since some platforms keep a message that has replies.
         return sorted(found, key=lambda message: -message.number)
 
     def _headers(self) -> list[Notice]:
         session, title, summary = self._session, self._record.title, ""
         if self.final is not None:
             left = self._record.last_line is not None
-            # A first text outlasts its edits there, and a name may have to be erased.
+            # Where edits are kept, a header's first text stays, and a name may have to be erased.
             is_first = self._channel.keeps_edits and HEADER not in self._outcomes.notices
             with_names = self._with_names and not (is_first or session.is_on_hold)
             summary = notices.summary(session, self.final, left, with_names, self._style)
         elif self._has_ended and HEADER in self._outcomes.notices:
-            # It keeps its summary while a change or a removal is on its way.
+            # The header keeps its summary while a change or a removal is on its way.
             return []
         again, pauses = self._outcomes.lost_threads > 0, self._pauses
         headers = [notices.header(session, title, summary, again, pauses, self._style)]
-        # That of a locked thread still stands, and must not go on saying "live".
+        # The header of a locked thread is still shown, and must not go on saying "live".
         lost = [
             each for name, each in self._outcomes.notices.items() if name.startswith(LOST_HEADER)
         ]
@@ -233,7 +236,10 @@ class NoticeState:
 
     @property
     def _went_unheard(self) -> bool:
-        """Readers are told of a meeting that we missed, unless it may be all paused or held."""
+        """Tells whether readers are to be told that we missed the meeting.
+
+        They are not told if all of it may have been paused or held.
+        """
         session, pauses = self._session, self._pauses
         if not session.closed or self._record.last_line is not None:
             return False
@@ -257,7 +263,7 @@ class NoticeState:
         events = notices.events(self._session, pauses, self._backlog.withheld.values(), self._style)
         if self._record.last_line is None:
             return events
-        # What happens after the destination has left the meeting is none of its business.
+        # A destination that has left the meeting is not told what happens afterwards.
         shown = self._outcomes.notices
         return [each for each in events if each.subject in shown or REFUSED in each.subject]
 

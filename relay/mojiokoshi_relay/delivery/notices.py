@@ -18,13 +18,15 @@ _WORDLESS = Body(note="[…]")
 class Notice(NamedTuple):
     subject: str
     at: float
-    """It stands after the lines spoken before this time."""
+    """The notice's time. It is posted after the lines that were spoken before then."""
     body: Body
     only_as_edit: bool = False
-    """It is worth saying only to put right what the notice said before."""
+    """True if the notice is worth showing only to correct what it said before."""
 
 
 class Due(NamedTuple):
+    """A notice that has to be posted or edited."""
+
     notice: Notice
     message: Message | None
     """The message to edit, or None to post."""
@@ -33,7 +35,7 @@ class Due(NamedTuple):
 def header(
     session: Session, title: str, summary: str, again: bool, pauses: Iterable[Pause], style: Style
 ) -> Notice:
-    """`summary` is empty until the whole transcript is shown."""
+    """Gives the meeting's header. `summary` is empty until the whole transcript is shown."""
     words, start = style.words, style.date(session.started_at)
     # A pause that ended with the meeting still counts, or it would say "live" before its summary.
     paused = any(each.touches(session) and each.end_for(session) == math.inf for each in pauses)
@@ -57,7 +59,7 @@ def summary(
 
 
 def minutes(session: Session, title: str, lines: Sequence[Line], packer: Packer) -> list[Notice]:
-    """One message or, if the marks do not fit in one, as many as they need."""
+    """Gives the minutes as one message, or as many as the marked lines need."""
     style, words = packer.style, packer.style.words
     name, who = (
         dot_separated(words.minutes_title, title),
@@ -71,7 +73,7 @@ def minutes(session: Session, title: str, lines: Sequence[Line], packer: Packer)
 def events(
     session: Session, pauses: Iterable[Pause], withheld: Iterable[Withheld], style: Style
 ) -> list[Notice]:
-    """Every place where the transcript is not whole, in order."""
+    """Gives a notice for every place where the transcript is not whole, in order."""
     notices = [_gap(index, gap, session, style) for index, gap in enumerate(session.gaps)]
     notices += [_hold(index, hold, style) for index, hold in enumerate(session.holds)]
     touching = [pause for pause in pauses if pause.touches(session)]
@@ -135,7 +137,7 @@ def _gap(index: int, gap: Gap, session: Session, style: Style) -> Notice:
     else:
         note = words.was_interrupted if gap.interrupted else words.filled
     note = note.format(start=style.time(gap.start or 0), end=style.time(gap.end or 0))
-    # While it is open, the export may yet fill it.
+    # While the gap is open, the export may yet fill it.
     quiet = not (gap.interrupted or (gap.missing and gap.end is not None))
     # A hold's own notice names the same time, but does not say that speech is missing.
     if not (gap.missing and gap.end is not None):
@@ -152,7 +154,7 @@ def _hold(index: int, hold: Hold, style: Style) -> Notice:
 def _pause(
     pause: Pause, earlier: Sequence[Pause], later: Sequence[Pause], session: Session, style: Style
 ) -> Iterator[Notice]:
-    """Pauses that overlap are one to a reader, who is told of its beginning and of its end."""
+    """Yields a pause's notices. Readers are told of overlapping pauses as of a single pause."""
     start, end, is_limit = pause.covers_from, pause.end_for(session), pause.scope == "source"
     earlier_ends = [each.end_for(session) for each in earlier if each.scope != "source"]
     note = style.words.limited if is_limit else style.words.paused

@@ -68,7 +68,7 @@ class Outcomes:
 
     @property
     def next_expiry(self) -> float:
-        """When the first of the late edits may no longer be able to land."""
+        """Gives the time when the first late edit may no longer be able to take effect."""
         left = [x.look_again_in() for waits in self._late_waits.values() for x in waits.values()]
         return self._clock() + min(left) if left else math.inf
 
@@ -81,7 +81,7 @@ class Outcomes:
         self._save(request.message, request)
 
     def succeeded(self, receipt: Receipt) -> list[BacklogLine]:
-        """Gives the lines that it showed or changed."""
+        """Records that the pending request worked. Gives the lines that it showed or changed."""
         request, carried = self.pending, list(self._carried.values())
         message = request.message
         if request.action.creates:
@@ -99,20 +99,20 @@ class Outcomes:
         return carried
 
     def abandoned(self) -> None:
-        """It had no effect, or none that we can build on."""
+        """Ends the pending request as having had no effect, or none that we can build on."""
         self._end(self.pending.message.body)
 
     def unanswered(self) -> None:
-        """The edit may yet be applied, even after those that follow it."""
+        """Records an edit without an answer, which may yet be applied, even after later edits."""
         message = self.pending.message
         self._waits_of(message)[self.pending.body] = LateWait(self._meeting)
         message.late_edits = self._late_edits_of(message)
         self.doubted()
 
     def expire_late_edits(self) -> bool:
-        """Each that can no longer land is doubted once more, so that the newest text is put back.
+        """Doubts again each late edit whose wait is over, so that the newest text is put back.
 
-        No request may be pending. Gives whether there was any.
+        No request may be pending. Gives whether any wait was over.
         """
         expired: list[tuple[Message, Body]] = []
         for message, waits in self._late_waits.items():
@@ -138,7 +138,7 @@ class Outcomes:
         return bool(expired)
 
     def doubted(self) -> None:
-        """The edit may or may not have happened, so all that it touched is edited again."""
+        """Ends an edit that may or may not have happened, so all it touched is edited again."""
         request = self.pending
         if request.message.subject:
             self._end(request.message.body.or_else(request.body))
@@ -156,25 +156,31 @@ class Outcomes:
         self._end(request.body._replace(note=note, parts=tuple(sorted(parts))))
 
     def gone(self) -> None:
-        """A moderator deleted the message: its lines stay out, but not those on their way in."""
+        """Records that a moderator deleted the pending request's message.
+
+        Its lines stay out, but not those that the request was adding.
+        """
         self._take_for_deleted(message := self.pending.message)
         message.in_history &= self.pending.action is not Action.DELETE
         self._end(Body())
 
     def found_gone(self, message: Message) -> None:
-        """The same, seen in the platform's history."""
+        """Records a moderator's deletion that was seen in the platform's history."""
         self._take_for_deleted(message := self._backlog.keep(message))
         message.body = Body()
         self._save(message)
 
     def found_copy(self, ref: str) -> None:
-        """A post that was made again has appeared after all. It is kept until it is deleted."""
+        """Records, for deletion, a post that appeared after it had been made again."""
         number = self._last_number + 1
         self._adopt(copy := Message(number, f"{COPY} {number}", Body(note=UNSURE), ref))
         self._save(copy)
 
     def withhold_lines_of(self, deleted: Message) -> None:
-        """They are read again, since another message or an earlier edit may show them too."""
+        """Withholds a deleted message's lines.
+
+        They are read again, since another message or an earlier edit may show them too.
+        """
         parts = () if deleted.subject else deleted.body.proven().parts
         for part in parts:
             self._withhold(Withheld(part.line, None, 0))
@@ -182,7 +188,7 @@ class Outcomes:
         self._meeting.note_deleted([part.utterance_id for part in parts])
 
     def thread_lost(self) -> None:
-        """It was deleted, or takes no more posts."""
+        """Records that the meeting's thread was deleted, or takes no more posts."""
         self._rename(header := self.notices[HEADER], LOST_HEADER)
         self.newest = None
         self._save(header)
@@ -196,7 +202,10 @@ class Outcomes:
         self.abandoned()
 
     def reverted(self) -> None:
-        """The header shows its first text, which names nobody, and can still be deleted."""
+        """Records that the header is back at its first text, which names nobody.
+
+        It can no longer be edited, but can still be deleted.
+        """
         message = self.pending.message
         message.state, message.in_history = State.LOCKED, False
         self._end(Body(note=UNSURE))
@@ -206,7 +215,7 @@ class Outcomes:
         self.abandoned()
 
     def undeletable(self) -> None:
-        """Its text is edited away instead, if it has one."""
+        """Records that the message cannot be deleted. Any text of it is edited away instead."""
         message = self.pending.message
         message.deletable, message.in_history = False, self._backlog.keeps_edits
         if message.subject.startswith((FILE, COPY)):
@@ -217,7 +226,7 @@ class Outcomes:
             self.doubted()
 
     def refused(self) -> None:
-        """Narrows the next request, until the one line that is refused is found."""
+        """Records a refusal, and narrows the next request until the refused line is found."""
         request, lines = self.pending, self.pending.untried_lines()
         message = request.message
         if message.subject:
@@ -239,7 +248,10 @@ class Outcomes:
         self.abandoned()
 
     def stop_withholding_unannounced(self) -> list[int]:
-        """For when nothing at all gets through, so that no line was at fault. Gives the lines."""
+        """Frees the refused lines that no notice has announced, and gives them.
+
+        It is for when nothing at all gets through, so that no line was at fault.
+        """
         lines = [
             line.line
             for line in self._backlog.withheld.values()
@@ -263,7 +275,7 @@ class Outcomes:
         self.withhold_lines_of(message)
 
     def _rename(self, notice: Message, kind: str) -> None:
-        """Frees its subject for another message."""
+        """Gives a notice a new subject, which frees the old subject for another message."""
         self.notices.pop(notice.subject, None)
         notice.subject = f"{kind} {notice.number}"
         self.notices[notice.subject] = notice

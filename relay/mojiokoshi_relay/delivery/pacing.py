@@ -6,7 +6,7 @@ from dataclasses import replace
 from mojiokoshi_relay.adapter import Channel, Limit, RateLimited, Receipt
 from mojiokoshi_relay.delivery.planner import SOON, BudgetState
 
-# Just under a measured rate, and well under one that was refused without being measured.
+# A new rate is just under a measured rate, or well under a refused rate that was not measured.
 _MARGIN, _SLOWDOWN = 0.95, 0.85
 # Each success raises a lowered rate by this times the successes since the last refusal, so the
 # limit is tried again about once in 150 requests.
@@ -31,25 +31,27 @@ _SHARE = 3
 
 
 class Bucket:
+    """The token bucket of one `Limit`, shared by all destinations that name it."""
+
     def __init__(self, limit: Limit) -> None:
         self.limit = self._whole = limit
         self.rate = limit.per_second
         self.burst = limit.burst
         self.enforced = not limit.presumed
         self.claims: dict[object, float] = {}
-        """Who is waiting for this bucket alone, and since when they have had something to send."""
+        """The pacers that wait for this bucket alone, and since when each has had a request."""
         self.queued = 0
         self.live: dict[object, float] = {}
-        """Who has a live meeting, and since when its oldest line has waited, if one does."""
+        """The pacers with a live meeting, and since when the oldest line of each has waited."""
         self._passed = -math.inf, -math.inf
-        """When a request that gives way last went: as a monotonic time, and as a `since`."""
+        """The time when a request that gives way last went: monotonic, and as a `since`."""
         self._chosen_at = -math.inf
         self._full_at = self._closed_until = 0.0
         self._refusals = self._successes = 0
         self._calm_at = 0.0
         self._ever_refused, self._doubted_after = False, _FORGOTTEN_AFTER
         self._first_over: tuple[object, float] | None = None
-        """Who first went beyond a presumed limit, and by when they will know if it is real."""
+        """The pacer that first went beyond a presumed limit, and by when it will have an answer."""
 
     def divide(self, relays: int) -> None:
         """Leaves this relay its part, if the limit is one that relays divide."""
@@ -61,7 +63,7 @@ class Bucket:
             self.limit, self.burst = part, part.burst
 
     def delay(self, now: float, who: object = None, since: float = 0) -> float:
-        """Seconds until `who` may send: those who have waited longer go first."""
+        """Gives the seconds until `who` may send. Pacers that have waited longer go first."""
         if not self.enforced:
             # The others wait for that one answer, or they might all be refused together.
             return (
@@ -74,12 +76,15 @@ class Bucket:
         return max(self._closed_until - now, max(0, self._full_at - now) - spare / self.rate)
 
     def pressure(self, now: float) -> tuple[float, float]:
-        """0 until a fifth of the burst is spent and 1 when all is; and its fall per second."""
+        """Gives the pressure on the bucket, and its fall per second.
+
+        The pressure is 0 until a fifth of the burst is spent, and 1 when all of it is.
+        """
         share = self._spent(now) / self.burst if self._may_bind else 0
         return min(1, max(0, (share - 0.2) / 0.8)), self.rate / self.burst / 0.8
 
     def spare_in(self, now: float) -> float:
-        """Seconds until a request leaves live speech all that it needs."""
+        """Gives the seconds until a request would leave live speech all the budget it needs."""
         if not (self.live and self._may_bind):
             return 0
         pressure, relief = self.pressure(now)
@@ -88,7 +93,7 @@ class Bucket:
         return max(pressure / relief, untaken)
 
     def share_in(self, now: float) -> float:
-        """Seconds until a request may go ahead of speech. No line is passed by two."""
+        """Gives the seconds until a request may go ahead of speech. No line is passed twice."""
         tick, since = self._passed
         if min(self.live.values(), default=math.inf) <= since:
             # A shorter wait would count as none, however fast the budget is.
@@ -96,12 +101,15 @@ class Bucket:
         return max(0, tick + _SHARE / self.rate - now)
 
     def pass_speech(self, now: float, since: float, is_spare: bool) -> None:
-        """A spare edit does not put the next share off, or it would never come."""
+        """Notes that a request which gives way to speech was chosen.
+
+        A spare edit does not put off the next share, which would otherwise never come.
+        """
         self._chosen_at = now
         self._passed = self._passed[0] if is_spare else now, since
 
     def behind(self, now: float, seconds: float) -> float:
-        """1 while over `seconds` of requests are queued, and then falling slowly to 0."""
+        """Gives 1 while over `seconds` of requests are queued, and then falls slowly to 0."""
         if self.queued > max(1, seconds * self.rate):
             self._calm_at = now + _CALMING_SECONDS
         return max(0, self._calm_at - now) / _CALMING_SECONDS
@@ -129,7 +137,7 @@ class Bucket:
 
     def refused(self, now: float, stated: float | None) -> None:
         if now < self._closed_until:
-            # It was in flight beside the request that closed the bucket, and teaches nothing new.
+            # The request was in flight when another closed the bucket, and teaches nothing new.
             self._closed_until = max(self._closed_until, now + (stated or 0))
             return
         wait = sensible_wait(stated, self._refusals)
@@ -140,7 +148,7 @@ class Bucket:
         self._full_at = self._closed_until + (self.burst - 1) / self.rate
 
     def ran_out(self, now: float, stated: float | None) -> None:
-        """In a call of several requests, which says nothing of the rate."""
+        """Notes a refusal in a call of several requests, which says nothing of the rate."""
         self.enforced, self._successes = True, 0
         self._closed_until = max(self._closed_until, now + sensible_wait(stated, 0))
         self._full_at = self._closed_until + (self.burst - 1) / self.rate
@@ -175,7 +183,7 @@ class Bucket:
 
 
 def sensible_wait(stated: float | None, refusals: int) -> float:
-    """The stated wait, unless it is absent, or so short and so often repeated as to be a loop."""
+    """Gives the stated wait, or a backoff if it is absent or so short and repeated as to loop."""
     growth = 2.0 ** min(refusals, 10)
     if not stated:
         return min(_LONGEST_GUESS, 2 * growth)
@@ -188,7 +196,7 @@ class Pacer:
     def __init__(
         self, buckets: dict[str, Bucket], channel: Channel, per_minute: float | None = None
     ) -> None:
-        """`buckets` holds those of all destinations, by name."""
+        """Finds or adds the channel's buckets in `buckets`, which all destinations share."""
         posts, edits = (
             [buckets.setdefault(limit.name, Bucket(limit)) for limit in limits]
             for limits in (channel.post_limits, channel.edit_limits)
@@ -204,7 +212,7 @@ class Pacer:
         self.shared = posts == edits
 
     def budget(self, now: float, posts: int, edits: int) -> BudgetState:
-        """Also tells those who share our budget how many requests we have to make."""
+        """Gives the budget's state, and tells the pacers that share it how long our queue is."""
         if (bucket := self._slowest) is None:
             return BudgetState(self.shared)
         self._report(edits + posts * self.shared)
@@ -218,7 +226,7 @@ class Pacer:
         )
 
     def claim(self, posting: bool, now: float, since: float) -> float:
-        """Seconds until the request may be made. If it must wait, it keeps its place in line."""
+        """Gives the seconds until a request may be made. A waiting request keeps its place."""
         wait, binding = self._closed_until[posting] - now, None
         for bucket in self._buckets[posting]:
             if (delay := bucket.delay(now, self, since)) > wait:
@@ -230,7 +238,7 @@ class Pacer:
         return wait
 
     def note_live(self, waiting_since: float | None) -> None:
-        """For those who share a budget: see `Bucket.live`. None if we have no live meeting."""
+        """Tells the buckets since when our oldest line has waited. None means no live meeting."""
         for bucket in (*self._buckets[True], *self._buckets[False]):
             if waiting_since is None:
                 bucket.live.pop(self, None)
@@ -238,7 +246,7 @@ class Pacer:
                 bucket.live[self] = waiting_since
 
     def way_in(self, posting: bool, now: float, has_share: bool) -> tuple[float, bool]:
-        """For a request that gives way: the seconds to wait, and whether it takes its share."""
+        """Gives the wait for a request that gives way to speech, and whether it takes its share."""
         buckets = [bucket for bucket in self._buckets[posting] if bucket.live]
         spare = [bucket.spare_in(now) for bucket in buckets]
         if not (has_share and buckets):
@@ -252,7 +260,7 @@ class Pacer:
             bucket.pass_speech(now, since, is_spare)
 
     def delays_both(self, posting: bool, now: float) -> bool:
-        """Whether a request that must wait is waiting for what the other kind needs too."""
+        """Tells whether a waiting request is held up by a budget that posts and edits both need."""
         closed = self._closed_until
         return self.shared and closed[posting] <= max(now, closed[not posting])
 
@@ -261,7 +269,7 @@ class Pacer:
             self._claimed.pop().claims.pop(self, None)
 
     def rest(self) -> None:
-        """We will ask for nothing for a while, so nobody is to wait or slow down for us."""
+        """Withdraws our claims and queued requests, so that nobody waits or slows down for us."""
         self.withdraw()
         self._report(0)
 

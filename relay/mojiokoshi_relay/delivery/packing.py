@@ -13,9 +13,9 @@ from mojiokoshi_relay.model.transcript import Line as StoredLine
 from mojiokoshi_relay.util.text import fitting_length, longest_start, normalised
 from mojiokoshi_relay.util.wording import Style
 
-# The rest of a message is left for its lines to grow into.
+# A message is filled to this share. The rest is left for its lines to grow into.
 _PACKED = 0.85
-# In a file's name, which many systems limit to 255 bytes.
+# The longest title in a file's name, which many systems limit to 255 bytes.
 _LONGEST_TITLE = 50
 
 
@@ -25,7 +25,7 @@ class Packer:
     style: Style
 
     def new(self, note: str, lines: Sequence[BacklogLine]) -> Body:
-        """As many of the first `lines` as fit, or as much of the first as does."""
+        """Gives a body with as many of the first `lines` as fit, or else a part of the first."""
         empty = Body(note=note)
         parts = [self._part(entry) for entry in lines]
 
@@ -39,12 +39,12 @@ class Packer:
         return _with(empty, [self._cut(empty, parts[0], must=True)])
 
     def appended(self, body: Body, lines: Sequence[BacklogLine]) -> Body | None:
-        """None unless all of `lines` fit."""
+        """Gives `body` with `lines` added, or None unless all of them fit."""
         grown = _with(body, map(self._part, lines))
         return grown if self._fits(grown, _PACKED) else None
 
     def revised(self, body: Body, lines: Sequence[BacklogLine]) -> Body:
-        """What no longer fits is left out, and so stays in the backlog as a continuation."""
+        """Gives `body` with `lines` revised. What no longer fits stays in the backlog for later."""
         # A confirmed edit shows exactly these parts, so none stays in doubt.
         body = body.proven()
         parts = [self._part(entry) for entry in lines]
@@ -60,7 +60,7 @@ class Packer:
         return body
 
     def listed(self, first_note: str, later_note: str, lines: Sequence[StoredLine]) -> list[Body]:
-        """In the order given. A line that is larger than a message is cut short."""
+        """Packs `lines` into bodies in the given order. A line too large for a body is cut."""
         bodies: list[Body] = []
         for line in lines:
             text, speaker = in_one_line(line, self.style.words), line.speaker

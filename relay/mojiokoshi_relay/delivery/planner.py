@@ -34,17 +34,17 @@ class BudgetState(NamedTuple):
     """The state of a destination's budget."""
 
     shared: bool = False
-    """Posts and edits draw on one budget."""
+    """True if posts and edits draw on one budget."""
     interval: float = 0
-    """Seconds per edit that the budget sustains."""
+    """The seconds per edit that the budget sustains."""
     pressure: float = 0
-    """0 with edits to spare, rising to 1 when there are none."""
+    """The pressure on the budget: 0 with edits to spare, rising to 1 when there are none."""
     relief: float = 0
-    """How much the pressure falls in a second."""
+    """The amount by which the pressure falls in a second."""
     queued: int = 0
-    """Requests that all who share the edit budget are waiting to make."""
+    """The number of requests that all who share the edit budget are waiting to make."""
     behind: float = 0
-    """For what share of a refinement's usual time a line is to wait for it."""
+    """The share of a refinement's usual time for which a line is to wait for its refinement."""
     spare_in: float = 0
     """Seconds until an edit can be made that leaves speech all that it needs."""
 
@@ -55,27 +55,27 @@ class BudgetState(NamedTuple):
         return min(_LONGEST_QUEUE_HOLD, _QUEUE_HOLD * self.interval * max(0, self.queued - 1))
 
     def gathered_at(self, since: float, hold: float, now: float) -> float:
-        """When what has waited from `since` has waited `hold` times the falling pressure."""
+        """Gives when a wait that began at `since` reaches `hold` times the falling pressure."""
         if not self.pressure:
             return now
         return now + (min(0, since - now) + hold * self.pressure) / (1 + hold * self.relief)
 
 
 class FeedView(NamedTuple):
-    """What surrounds the backlog."""
+    """All that the planner needs to know of a feed, other than its backlog."""
 
     notices: Sequence[Due] = ()
     notices_since: float = 0
     newest: Message | None = None
     """Our last message in the channel or thread, if it is this meeting's."""
     label: str = ""
-    """Names the meeting where another one shares the channel."""
+    """The meeting's name, if another meeting shares the channel."""
     refinement_seconds: float = 0
     revised_last: bool = False
     unread: bool = False
-    """The store holds changes that the backlog has not seen."""
+    """True if the store holds changes that the backlog has not seen."""
     quiet_seconds: float = math.inf
-    """Since a person last changed a line."""
+    """The seconds since a person last changed a line."""
     last_correction: int = 0
 
 
@@ -87,10 +87,10 @@ class Step(NamedTuple):
     lines: Sequence[BacklogLine] = ()
     notice: Due | None = None
     is_spare: bool = False
-    """It is made only with budget that nothing else wants."""
+    """True if the step is made only with budget that nothing else wants."""
     reposts: bool = False
     is_asked: bool = False
-    """It shows a person's change, which may be one of thousands."""
+    """True if the step shows a person's change, which may be one of thousands."""
 
     @property
     def revises(self) -> bool:
@@ -98,7 +98,7 @@ class Step(NamedTuple):
 
     @property
     def attaches(self) -> bool:
-        """Whether it is a file or minutes, which repeat lines."""
+        """Tells whether the step sends a file or minutes, which repeat lines."""
         notice = self.notice and self.notice.notice
         return bool(notice and notice.subject.startswith((FILE, MINUTES)) and notice.body.note)
 
@@ -126,7 +126,7 @@ def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> 
 
     revision, asked = _edits(backlog, view, budget, now)
     if reposts and (len(reposts) >= _GATHERED_REPOSTS or not backlog.deletes_remain):
-        # They are no news, so they take a change's turn.
+        # Lines that are posted again are no news, so they take a change's turn.
         since = min(entry.since for entry in reposts)
         if asked is None or since <= asked.since or backlog.deletes_remain:
             asked = Step(None, since, now, reposts, reposts=True, is_asked=True)
@@ -142,7 +142,7 @@ def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> 
 
 
 def compose(step: Step, backlog: Backlog, view: FeedView, packer: Packer) -> Body | None:
-    """What the step's message is to show, or None if its lines do not fit after all."""
+    """Gives what the step's message is to show, or None if its lines do not fit after all."""
     if step.notice:
         return step.notice.notice.body
     most = None if backlog.most_lines == math.inf else int(backlog.most_lines)
@@ -159,7 +159,7 @@ def compose(step: Step, backlog: Backlog, view: FeedView, packer: Packer) -> Bod
 def _edits(
     backlog: Backlog, view: FeedView, budget: BudgetState, now: float
 ) -> tuple[Step | None, Step | None]:
-    """The oldest that a revision needs, and the oldest that only a person's change does."""
+    """Gives the oldest edit that a revision needs, and the oldest that only a change needs."""
     if not (backlog.stale and (ages := backlog.urgent_edits())):
         return None, None
     refined = backlog.refinements(view.last_correction)
@@ -193,7 +193,7 @@ def _speech(
     lines = list(takewhile(lambda entry: _note(entry, backlog, view) == note, waiting))
     since = min(entry.since for entry in lines)
     if patience := budget.behind * view.refinement_seconds:
-        # By arrival, or a line would wait again for each one that overlaps it and ends later.
+        # Lines go by arrival, or each would wait again for every overlapping line that ends later.
         heard_at = _first_unsettled(lines, now - patience)
         if not (settled := [entry for entry in lines if entry.line.heard_at < heard_at]):
             yield Step(None, since, heard_at + patience, lines)
@@ -229,7 +229,7 @@ def _takes(
 
 
 def _first_unsettled(lines: list[BacklogLine], heard_after: float) -> float:
-    """When the first line arrived whose refinement may still come."""
+    """Gives the arrival time of the first line whose refinement may still come."""
     times = (entry.line.heard_at for entry in lines if not (entry.line.refined or entry.line.late))
     return min((at for at in times if at > heard_after + SOON), default=math.inf)
 

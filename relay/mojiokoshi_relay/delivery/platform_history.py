@@ -41,7 +41,7 @@ class SearchIsOff(Exception):
 
 
 class History:
-    """Its calls raise an `AdapterError` when they are to be made again later."""
+    """Searches one destination. A call that is to be made again later raises an `AdapterError`."""
 
     def __init__(self, adapter: Adapter, health: Health) -> None:
         self._adapter, self._health = adapter, health
@@ -58,7 +58,7 @@ class History:
         return None if receipt is None else checked(receipt)
 
     async def look_through(self, feed: Feed) -> None:
-        """Takes one step in a lull: for a late copy of a post, or else for deleted messages."""
+        """Takes one step of a search in a lull: for a post's late copy, or for deleted messages."""
         if late := feed.late_posts.due:
             await self._look_for_copy(feed, late)
             return
@@ -68,7 +68,7 @@ class History:
             feed.note_inspected()
 
     async def _look_for_copy(self, feed: Feed, late: LatePost) -> None:
-        # Its words are not kept. No message has this note, so a search by text finds no other.
+        # The post's words are not kept. No message has this note, so a search by text finds none.
         names = {"filename": late.filename, "titled_filename": late.filename}
         post = Post(late.key, Content(note=late.key), late.thread, False, **names)
         try:
@@ -88,7 +88,7 @@ class History:
         feed.meeting.store.save(feed.record)
 
     async def may_repeat(self, feed: Feed, request: Request) -> bool:
-        """One step towards knowing what stands. True if the file or minutes may go as they are."""
+        """Takes one step of the search for deletions. Tells whether the file or minutes may go."""
         lines = {part.line for part in request.body.parts}
         try:
             await self._inspect(feed, request.message.subject, lines)
@@ -108,7 +108,7 @@ class History:
         return True
 
     async def _inspect(self, feed: Feed, subject: str, lines: set[int]) -> None:
-        """One step towards knowing whether the messages of `lines`, or without any all, stand.
+        """Takes one step in checking that the messages of `lines` exist, or all if it is empty.
 
         What is left for the next step is in `feed.uninspected`.
         """
@@ -144,7 +144,10 @@ class History:
             del feed.uninspected[thread]
 
     async def was_deleted(self, feed: Feed, message: Message) -> bool:
-        """False on doubt, since words that must go cannot wait for an answer. An outage raises."""
+        """Tells whether a moderator deleted the message. An outage raises.
+
+        It gives False on doubt, since words that must go cannot wait for an answer.
+        """
         if not (isinstance(self._adapter, Inspector) and message.ref):
             return False
         notices = sorted(feed.outcomes.notices.values(), key=lambda each: each.number)
@@ -157,7 +160,7 @@ class History:
                 return isinstance(error, MessageGone)
             except AdapterError:
                 if is_first:
-                    # A delete in an outage would get no answer, and hide who came first.
+                    # A delete in an outage would get no answer, and hide who deleted first.
                     await guarded(self._adapter.open())
         return False
 
@@ -193,7 +196,7 @@ def _shows_any(message: Message, lines: set[int]) -> bool:
 
 
 def by_thread(messages: list[Message], lines: set[int]) -> dict[str | None, list[Message]]:
-    """The messages that show these lines or, without any, all."""
+    """Groups by thread the messages that show `lines`, or all messages of lines if it is empty."""
     threads: dict[str | None, list[Message]] = {}
     thread = None
     for message in messages:

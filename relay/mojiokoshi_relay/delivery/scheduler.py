@@ -1,4 +1,4 @@
-"""Whose turn it is: picks one destination's next request from what its feeds' plans offer.
+"""Picks one destination's next request from the steps that its feeds' plans offer.
 
 On one budget a pause goes first, then live speech, then people's changes to live meetings, and
 then all that concerns ended meetings. The last two give way: beside a live meeting they take only
@@ -31,27 +31,27 @@ class Rank(IntEnum):
 
 @dataclass(slots=True)
 class Wait:
-    """No request can be made now."""
+    """The scheduler's answer when no request can be made now."""
 
     seconds: float = math.inf
     denied: set[bool] = field(default_factory=set)
-    """Which of posts (True) and edits (False) are due, but beyond the budget."""
+    """The kinds of request that are due but beyond the budget: posts (True) and edits (False)."""
 
     @property
     def blocked(self) -> bool:
-        """The budget allows no request at all, so new speech cannot bring one forward."""
+        """Tells whether the budget allows no request at all, so that new speech changes nothing."""
         return len(self.denied) == 2
 
 
 class Scheduler:
-    """`now` is in Unix seconds, as plans are; `tick` is monotonic, as budgets are."""
+    """Picks requests. `now` is Unix time, as in plans; `tick` is monotonic, as in budgets."""
 
     def __init__(self, pacer: Pacer) -> None:
         self._pacer = pacer
         self._served_at = {True: 0.0, False: 0.0}
-        """By `Step.revises`: when we last took a turn that may have left a backlog."""
+        """The time of our last turn that may have left a backlog, by `Step.revises`."""
         self._gave_way_at, self._gave_way_last = 0.0, False
-        """When a request that gives way last went, and whether it was the last of all."""
+        """The time of the last request that gave way, and whether no other has followed it."""
 
     def choose(
         self, feeds: Collection[Feed], now: float, tick: float
@@ -89,9 +89,9 @@ class Scheduler:
     def _ready(
         self, feed: Feed, steps: list[Step], wait: Wait, now: float, tick: float
     ) -> list[tuple[float, Step]]:
-        """Those that are due and within the budget, each with its place in line.
+        """Gives the steps that are due and within the budget, each with its place in line.
 
-        The others are noted in `wait`.
+        The other steps are noted in `wait`.
         """
         ready: list[tuple[float, Step]] = []
         firsts: dict[Rank, float] = {}
@@ -106,7 +106,7 @@ class Scheduler:
                 seconds, shares = self._pacer.way_in(posting, tick, not step.is_spare)
                 since = max(since, self._gave_way_at)
             if due := seconds < SOON:
-                # A share is older than every line, since none has waited from before the last one.
+                # A share counts as older than every line, since none predates the last share.
                 since = self._gave_way_at if shares else since + rank * _RANK_SECONDS
                 seconds = self._pacer.claim(posting, tick, since)
             if seconds < SOON:
@@ -136,14 +136,14 @@ class Scheduler:
         # One revision does not send a meeting's speech to the back of the line.
         if view.revised_last or not step.revises:
             feed.served_at = now
-        # Speech that leaves none behind costs no turn, so the oldest line goes first.
+        # Speech that leaves no backlog costs no turn, so the oldest line goes first.
         last = step.lines[-1].line.number if step.lines else None
         if not any(part.line == last for part in request.body.parts):
             self._served_at[step.revises] = now
 
 
 def waiting_since(feeds: Collection[Feed], tick: float) -> float | None:
-    """When the oldest line arrived that a live meeting could post. None if no meeting is live."""
+    """Gives when the oldest line that a live meeting could post arrived. None if none is live."""
     if not (live := [feed for feed in feeds if feed.is_live]):
         return None
     times = (

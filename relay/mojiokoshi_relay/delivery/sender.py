@@ -52,7 +52,7 @@ _OUTCOMES = {
 
 
 class Sender:
-    """Its calls raise an `AdapterError` when the feed has to wait, or the destination be parked."""
+    """Makes requests. It raises an `AdapterError` if the feed must wait or the destination park."""
 
     def __init__(
         self,
@@ -70,12 +70,12 @@ class Sender:
         self.history = History(adapter, health)
 
     async def send(self, feed: Feed, request: Request) -> bool:
-        """Whether the platform took it."""
+        """Makes a new request, and tells whether the platform took it."""
         if not (message := request.message).subject:
             feed.uninspected = None
         if _repeats_lines(request) and not await self.history.may_repeat(feed, request):
             return False
-        # Once the delete is on its way, nothing tells a moderator's from our own.
+        # Once the delete is on its way, nothing tells a moderator's deletion from our own.
         if feed.backlog.would_repost(request) and await self.history.was_deleted(feed, message):
             feed.outcomes.withhold_lines_of(message)
             feed.save_cursor()
@@ -83,7 +83,7 @@ class Sender:
         return await self._attempt(feed, request, first=True)
 
     async def resolve(self, feed: Feed, request: Request) -> bool:
-        """Takes one step towards settling a pending request. Whether the platform took it."""
+        """Takes one step in settling a pending request. Tells whether the platform took it."""
         tick = asyncio.get_running_loop().time
         # The clock may have been put back since.
         age = max(0, feed.meeting.clock() - request.sent_at)
@@ -154,7 +154,7 @@ class Sender:
     async def _call(self, feed: Feed, request: Request, data: bytes, first: bool) -> Receipt:
         adapter, key, message = self._adapter, request.key, request.message
         appends = first and _appends(request)
-        # It may have been planned before an erasure.
+        # The request may have been planned before an erasure.
         request = request._replace(body=feed.meeting.erasure.applied(message.subject, request.body))
         match request.action:
             case Action.POST:
@@ -210,13 +210,16 @@ class Sender:
         elif not isinstance(error, RateLimited) or error.limit:
             self._failed(feed, request, error, first)
         else:
-            # It is none of the budgets that speech draws on.
+            # The limit on files is none of the budgets that speech draws on.
             if first:
                 feed.outcomes.abandoned()
             raise error
 
     async def _cannot_delete_file(self, feed: Feed, request: Request, error: AdapterError) -> bool:
-        """Later changes wait behind it, so it is given up in the end if all else works."""
+        """Tells whether to give up deleting a file or a copy, since later changes wait behind it.
+
+        That is so after many failures, if the destination can still be opened.
+        """
         passing = isinstance(error, NotSent | OutcomeUnknown)
         if (
             not (passing and request.message.subject.startswith((FILE, COPY)))
@@ -263,7 +266,7 @@ class Sender:
                 self._pacer.refused(action.creates, tick, error, several and action.removes)
 
     def _undeletable(self, feed: Feed, message: Message) -> None:
-        # Each start tries again, but it is counted once.
+        # Each start tries the delete again, but the copy is counted once.
         if message.subject.startswith(COPY) and message.state is State.OPEN:
             self.history.count_double(feed)
         feed.outcomes.undeletable()
@@ -283,7 +286,10 @@ class Sender:
 
 
 def _repeats_lines(request: Request) -> bool:
-    """An edit that adds no line to the minutes does not, so an erasure waits for no search."""
+    """Tells whether the request uploads the transcript or adds lines to the minutes.
+
+    Any other edit of the minutes repeats no line, so an erasure waits for no search.
+    """
     is_minutes = bool(request.message.subject) and _adds_lines(request)
     return request.action is Action.UPLOAD or is_minutes
 
@@ -298,10 +304,10 @@ def _adds_lines(request: Request) -> bool:
 
 
 def _may_appear(error: AdapterError) -> bool:
-    """Whether a request that is given up, since a person has to act, may yet take effect."""
+    """Tells whether a request that is given up, since a person has to act, may yet take effect."""
     return isinstance(error, NeedsOperator) and isinstance(error, OutcomeUnknown)
 
 
 def _outcome(error: AdapterError) -> str | None:
-    """None if the request may have taken effect."""
+    """Gives the name under which a failure is counted, or None if the request may have worked."""
     return next((name for kind, name in _OUTCOMES.items() if isinstance(error, kind)), None)

@@ -1,4 +1,4 @@
-"""Which of a destination's meetings it works on. No I/O, no clock.
+"""Chooses which of a destination's meetings its worker works on. No I/O, no clock.
 
 An erasure can open a thousand ended meetings again. They take turns, a few at a time, so that
 what a request costs does not grow with them.
@@ -11,14 +11,14 @@ from typing import Generic, TypeVar
 T = TypeVar("T", bound=Hashable)
 
 _AT_ONCE = 4
-# One that is long, or stuck, makes room after this time.
+# An ended meeting that is long, or stuck, makes room after this time.
 _TURN_SECONDS = 15
 
 
 class Turns(Generic[T]):
     def __init__(self) -> None:
         self._live: dict[T, None] = {}
-        """Those that came live. They stay until they are finished."""
+        """The meetings that were live when added. They stay until they are finished."""
         self._ended: dict[T, None] = {}
         self._queue: dict[T, None] = {}
         self._turned_at = 0.0
@@ -29,7 +29,7 @@ class Turns(Generic[T]):
 
     @property
     def next_at(self) -> float:
-        """When `advance` will let another one in."""
+        """Gives the time when `advance` will admit another meeting."""
         if not self._queue:
             return math.inf
         return self._turned_at + _TURN_SECONDS if len(self._ended) >= _AT_ONCE else -math.inf
@@ -46,7 +46,7 @@ class Turns(Generic[T]):
             each.pop(meeting, None)
 
     def advance(self, now: float) -> None:
-        """Lets one in at most, since each takes several reads of the store."""
+        """Admits at most one meeting, since each takes several reads of the store."""
         if now < self.next_at:
             return
         if len(self._ended) >= _AT_ONCE:

@@ -37,7 +37,7 @@ from mojiokoshi_relay.util.waiting import Wakeup, backoff, until_worth_retrying
 
 # While no request can be made, we plan no more often than this.
 _BLOCKED_SECONDS = 1
-# A look through a platform's history is given this long before a live line breaks it off.
+# A look through a platform's history is given this long before a live line interrupts it.
 _LOOK_SECONDS = 1
 # A file that took this long to fail would hold up speech again, so it waits for a lull.
 _HUNG_SECONDS, _LULL_WAIT_SECONDS = 5, 3600
@@ -49,7 +49,7 @@ class DeliveryContext:
 
     on_open: Callable[["Worker", Channel], Awaitable[None]]
     observe_lag: Callable[[Destination, bool, float], None] = lambda *_: None
-    """Told whether it was a revision, and the seconds from its arrival until it was shown."""
+    """Takes a line's destination, whether it was a revision, and the seconds until it was shown."""
     buckets: dict[str, Bucket] = field(default_factory=dict)
     channels: dict[str, SharedChannel] = field(default_factory=lambda: defaultdict(SharedChannel))
 
@@ -69,7 +69,7 @@ class Worker:
         self.feeds: dict[Meeting, FeedRecord] = {}
         """Every meeting that is not yet shown whole."""
         self.in_flight = asyncio.Lock()
-        """Held from just before a request is stored until its result is."""
+        """The lock that is held from just before a request is stored until its result is."""
         self._make_adapter = make_adapter
         self._clock, self._context = clock, context
         self._open_feeds: dict[Meeting, Feed] = {}
@@ -77,7 +77,7 @@ class Worker:
         self._wakeup = Wakeup()
         self._failures = 0
         self._resolved_at = -math.inf
-        """When an ended meeting's unanswered request was last looked into."""
+        """The time when an ended meeting's unanswered request was last looked into."""
 
     def add(self, meeting: Meeting, record: FeedRecord) -> None:
         self.feeds[meeting] = record
@@ -85,7 +85,7 @@ class Worker:
         self._wakeup.set()
 
     def finish(self, meeting: Meeting) -> None:
-        """Nothing more of this meeting is to be sent."""
+        """Marks the meeting's feed as done, so that nothing more of it is sent."""
         if record := self.feeds.pop(meeting, None):
             # A later change does not prolong its retention.
             record.done_at = record.delivered_at or self._clock()
@@ -116,7 +116,7 @@ class Worker:
         return bool(feeds) and all(feed.file_retry.failures for feed in feeds)
 
     def note_extras(self) -> None:
-        """Takes down which of them the adapter knows to be off."""
+        """Records in the destination's health which extras the adapter knows not to work."""
         if self.channel and isinstance(self.adapter, Reporter):
             try:
                 problems = dict(self.adapter.problems())
@@ -222,7 +222,7 @@ class Worker:
         await self._wakeup.wait(seconds if seconds < math.inf else None)
 
     async def _send(self, sender: Sender, feeds: list[Feed], feed: Feed, request: Request) -> None:
-        """A file waits for a look through the history, which a line does not wait out."""
+        """Makes a request. If a line waits, a file's long look through the history is cancelled."""
         if request.action is not Action.UPLOAD or feed.is_live:
             return await self._try(sender.send, feed, request)
         tick = asyncio.get_running_loop().time
@@ -245,9 +245,9 @@ class Worker:
     async def _look_through_history(
         self, sender: Sender, feed: Feed, seconds: float | None = None
     ) -> None:
-        """It only reads, so it is broken off as soon as there may be something to send."""
+        """Searches the history, and stops as soon as there may be something to send."""
         looking = asyncio.ensure_future(sender.history.look_through(feed))
-        # One that was broken off must not wake us, or it would break off the next.
+        # A cancelled look must not wake us, or it would cancel the next look.
         looking.add_done_callback(lambda task: None if task.cancelled() else self._wakeup.set())
         try:
             await self._wakeup.wait(seconds)
@@ -264,7 +264,10 @@ class Worker:
             self.health.extra("search", error)
 
     async def _resolve_one(self, feeds: list[Feed], sender: Sender, tick: float) -> float:
-        """0 if it took a step with a request whose outcome is unknown; else when one is due."""
+        """Takes one step in settling a request whose outcome is unknown, and gives 0.
+
+        If no such step is due, it gives the seconds until one is.
+        """
         soonest = math.inf
         for feed in feeds:
             if request := feed.backlog.pending:
@@ -273,7 +276,7 @@ class Worker:
                     soonest = min(soonest, seconds)
                     continue
                 if not feed.is_live:
-                    # No line waits for two of these.
+                    # No line waits for two such steps of ended meetings.
                     if (waiting_since(feeds, tick) or math.inf) <= self._resolved_at:
                         continue
                     self._resolved_at = self._clock()
@@ -284,7 +287,7 @@ class Worker:
     async def _try(
         self, step: Callable[[Feed, Request], Awaitable[bool]], feed: Feed, request: Request
     ) -> None:
-        """A failure that may pass holds up only this meeting, or only its file."""
+        """Runs `step`. A failure that may pass holds up only this meeting, or only its file."""
         began = asyncio.get_running_loop().time()
         try:
             if await step(feed, request):
@@ -312,7 +315,7 @@ class Worker:
         )
 
     async def _catch_up(self, channel: OpenChannel) -> list[Feed]:
-        """Gives the feeds whose turn it is."""
+        """Loads and updates the feeds whose turn it is, and gives them."""
         self._turns.advance(asyncio.get_running_loop().time() + SOON)
         for meeting in self._turns.current:
             if (record := self.feeds.get(meeting)) is None:
