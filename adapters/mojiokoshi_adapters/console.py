@@ -99,7 +99,7 @@ def _changes(old: list[_Entry], new: list[_Entry]) -> Iterator[_Change]:
 
 
 def _anew(change: _Change) -> _Printed:
-    """How a change reads when what it replaces cannot be reached."""
+    """Gives a change as a new row, for when the row that it replaces cannot be reached."""
     if change.new:
         unmarked = change.old and not change.new.text.endswith(REVISED)
         return _Printed(change.new, REVISED if unmarked else "")
@@ -123,7 +123,7 @@ class _Terminal:
         self._console = console
         self._size = console.size
         self._tail: list[_Printed] = []
-        # In turn, so that a small meeting has no two speakers of one colour.
+        # Colours are given in turn, so that a small meeting has no two speakers of one colour.
         colours = cycle(_COLOURS)
         self._colour_of = lru_cache(_REMEMBERED_SPEAKERS)(lambda _speaker: next(colours))
 

@@ -10,7 +10,7 @@ from mojiokoshi_relay.adapter import Reply
 
 
 def seconds(value: Any) -> float | None:
-    """A wait given in a header or a body, or None if it is absent or no number."""
+    """Reads a wait from a header or a body. Gives None if it is absent or no number."""
     try:
         number = float(value)
     except (TypeError, ValueError):
@@ -19,7 +19,7 @@ def seconds(value: Any) -> float | None:
 
 
 def by_their_clock(moment: float, fresh: Reply) -> float:
-    """A moment of this machine's clock, as the server that has just replied would have dated it."""
+    """Converts a time on this machine's clock to the clock of the server that has just replied."""
     date = parsedate_tz(fresh.headers.get("Date", ""))
     return moment + mktime_tz(date) - time.time() if date else moment
 

@@ -1,4 +1,4 @@
-"""The requests: one webhook, posting in its channel, in a given thread or in forum posts."""
+"""The Discord adapter: one webhook, posting in its channel, in a given thread or in forum posts."""
 
 import asyncio
 import json
@@ -41,7 +41,7 @@ _SUPPRESS_EMBEDS = 1 << 2
 _SUPPRESS_NOTIFICATIONS = 1 << 12
 # Cloudflare may block any other form.
 _USER_AGENT = f"DiscordBot (mojiokoshi-relay, {version('mojiokoshi-relay')})"
-# For one call of `inspect`. The count bounds it where no header announces a limit.
+# These bound one call of `inspect`. The count matters where no header announces a limit.
 _MOST_READS = 20
 _INSPECT_SECONDS = 30
 # Only a post reopens a thread that has archived itself. This one is deleted at once.
@@ -181,7 +181,7 @@ class DiscordAdapter:
         return await self._request("POST", params=query, data=form)
 
     async def _read(self, ref: str, others: Sequence[str]) -> dict[str, bool]:
-        """Whether `ref` stands, and those of `others` that went with its forum post."""
+        """Tells whether `ref` exists. If its forum post is gone, so are the `others` in it."""
         if (wait := self._no_reads_until - time.monotonic()) > 0:
             raise RateLimited(wait)
         webhook, thread, message = ref.split("/")
@@ -214,7 +214,7 @@ class DiscordAdapter:
         return Receipt(ref, wait=_wait(reply), requests=requests)
 
     async def _reopen(self, thread: str) -> bool:
-        """False if the thread takes no post, as when it is locked too."""
+        """Reopens an archived thread. Gives False if it takes no post, as when it is locked too."""
         reply = await self._send(_OPENER, None, thread)
         if failures.error_code(reply) in failures.THREAD_CLOSED:
             return False
@@ -226,7 +226,10 @@ class DiscordAdapter:
         return True
 
     async def _delete_opener(self) -> None:
-        """After a failure that may pass, the change is tried again, and this before it."""
+        """Deletes the post that reopened a thread, if it is still there.
+
+        After a failure that may pass, the edit or delete is tried again, and calls this first.
+        """
         if self._opener:
             thread, message = self._opener
             reply = await self._request("DELETE", "messages", message, params=_in(thread))
@@ -268,7 +271,7 @@ def _message_id(reply: Reply) -> str:
 
 
 def _wait(reply: Reply, spare: int = 0) -> float:
-    """Seconds until the webhook's bucket holds more than `spare` requests."""
+    """Gives the seconds until the webhook's bucket holds more than `spare` requests."""
     remaining = seconds(reply.headers.get("X-RateLimit-Remaining"))
     if remaining is None or remaining > spare:
         return 0

@@ -42,7 +42,7 @@ _CHANNEL_WINDOW_SECONDS = 60
 
 @dataclass(frozen=True, slots=True)
 class Asked:
-    """What the meaning of a refusal depends on."""
+    """The facts about a request on which the meaning of its refusal depends."""
 
     method: str
     in_forum_post: bool

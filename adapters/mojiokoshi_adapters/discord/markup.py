@@ -29,7 +29,7 @@ def render(content: Content) -> str:
 
 
 def thread_name(content: Content) -> str:
-    """The name of a forum post, which Discord shows as plain text."""
+    """Gives the name of a forum post, which Discord shows as plain text."""
     name = _one_line(content.title or content.note or "".join(x.time for x in content.lines[:1]))
     if len(name) <= _THREAD_NAME_CODE_POINTS:
         return name

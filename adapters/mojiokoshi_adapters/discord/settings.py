@@ -29,7 +29,7 @@ class Webhook:
 
 
 def parse_webhook(pasted: str) -> Webhook:
-    """Raises `ValueError` if `pasted` is no webhook URL."""
+    """Reads a pasted webhook URL. Raises `ValueError` if `pasted` is not one."""
     pasted = pasted.strip().strip("<>\"'")
     try:
         url = URL(pasted if "://" in pasted else f"https://{pasted}")
@@ -64,7 +64,7 @@ class DiscordSettings(AdapterSettings):
         title=Text("Thread to post in (its link or id)"),
         json_schema_extra={"is_address": False},
     )
-    """Wins over a `?thread_id=` in the URL."""
+    """The thread to post in. It overrides a `?thread_id=` in the URL."""
 
     @field_validator("webhook_url", mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""The adapter. A request's key is its transaction id, and a ref is an event id."""
+"""The Matrix adapter. A request's key is its transaction id, and a ref is an event id."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -40,7 +40,7 @@ class MatrixAdapter:
     _room: Room
     _privacy: Privacy
     _opened: Channel
-    """Without what encryption adds to it."""
+    """The channel as it was opened, without what encryption adds to its name and warnings."""
     _reported: Channel
 
     def __init__(self, settings: MatrixSettings, http: aiohttp.ClientSession) -> None:
@@ -50,7 +50,7 @@ class MatrixAdapter:
         self._swallowed = Swallowed()
         self._encrypted_rooms: set[str] = set()
         self._tried_in_clear: dict[str, float] = {}
-        """When each post was first sent that may have arrived without a reply."""
+        """The time of the first try, by key, of each unencrypted post that has had no reply."""
 
     @classmethod
     async def interview(cls, ask: Questions, http: aiohttp.ClientSession) -> Mapping[str, Any]:
@@ -98,7 +98,7 @@ class MatrixAdapter:
         return await self._edit(key, ref, original, content)
 
     async def rewrite(self, key: str, ref: str, content: Content) -> Receipt:
-        # First, or each try that a rate limit cuts short would leave one more edit to redact.
+        # Redacting comes first, or each try that a rate limit cuts short would leave one more edit.
         await self._redact(key, edits := await self._room.edits_of(ref, but_for=key))
         try:
             return replace(await self.edit(key, ref, content), requests=len(edits) + 1)
@@ -187,7 +187,7 @@ class MatrixAdapter:
         self._tried_in_clear = {key: now} | replayable
 
     async def _refresh_for(self, parent: str | None) -> render.Event | None:
-        """Before an event that edits or answers `parent`. Gives that, unless it was deleted."""
+        """Refreshes the room's encryption before a send. Gives `parent`, unless it was deleted."""
         if parent is None:
             await self._privacy.refresh()
             return None

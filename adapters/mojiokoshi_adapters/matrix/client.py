@@ -45,7 +45,7 @@ def server_of(user: str) -> str:
 
 
 def nested(value: object, *names: str) -> Json:
-    """The object under these names, or an empty one if something else is there."""
+    """Gives the object under these names, or an empty object if something else is there."""
     for name in names:
         value = value.get(name) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
@@ -56,7 +56,7 @@ def is_a_relays(device_keys: Json) -> bool:
 
 
 async def discover(http: aiohttp.ClientSession, given: str) -> str:
-    """The base URL of the client API: `given`, or the one that it delegates to."""
+    """Gives the base URL of the client API: `given`, or the URL that it delegates to."""
     reply = await _harmless(http, "GET", f"{given}/_matrix/client/versions")
     if "versions" in reply.body:
         return given
@@ -104,7 +104,7 @@ class Client:
     token: str = field(default="", repr=False)
 
     async def ask(self, method: str, where: str, **options: Any) -> Reply:
-        """A request that shows nothing to readers, so a lost reply counts as not sent."""
+        """Makes a request that shows nothing to readers, so a lost reply counts as not sent."""
         headers = self._headers | options.pop("headers", {})
         return await _harmless(self.http, method, self.base + where, headers=headers, **options)
 
@@ -121,7 +121,7 @@ class Client:
     async def pages(
         self, where: str, cursor: str, size: int = 100, /, **query: str
     ) -> AsyncGenerator[list[Json], None]:
-        """Lists of events. `cursor` is the field in which this endpoint names its next page."""
+        """Yields pages of events. `cursor` is the field in which a reply names the next page."""
         while True:
             page = await self.get(where, limit=str(size), **query)
             if "chunk" not in page:
@@ -139,7 +139,7 @@ class Client:
         return identity
 
     async def keys_of(self, *users: str) -> Json:
-        """The devices and identities of users of one server. With `failures`, only of some."""
+        """Gives the devices and identities of a server's users; with `failures`, only of some."""
         wanted: Json = {"device_keys": {user: [] for user in users}}
         listing = await self.post(path("keys", "query"), wanted)
         if listing.get("failures") and not listing.get("device_keys"):
@@ -154,7 +154,7 @@ class Client:
         return reply
 
     async def upload(self, data: bytes, content_type: str, **query: str) -> str:
-        """The mxc:// address of the file, which nobody sees until an event names it."""
+        """Uploads a file and gives its mxc:// address. Nobody sees it until an event names it."""
         reply = await self.ask(
             "POST",
             "/_matrix/media/v3/upload",
@@ -170,7 +170,7 @@ class Client:
         return uri
 
     async def put_event(self, where: str, content: Mapping[str, Any], limit: str) -> Reply:
-        """The reply if it holds an event id or is a 4xx whose meaning depends on the room."""
+        """Sends an event. Gives the reply if it has an event id, or is a 4xx for `Room` to read."""
         reply = await attempt(
             self.http,
             _PLATFORM,

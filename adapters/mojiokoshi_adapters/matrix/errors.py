@@ -15,7 +15,7 @@ NEW_TOKEN = Text(
 
 
 def errcode(reply: Reply) -> str:
-    """Empty if the reply is not a Matrix error, as when a proxy gave it."""
+    """Gives the reply's Matrix error code. It is empty if there is none, as in a proxy's reply."""
     code = reply.body.get("errcode")
     return code if isinstance(code, str) and re.fullmatch(r"M_[A-Z_]{1,40}", code) else ""
 
@@ -35,7 +35,10 @@ def is_forbidden(reply: Reply) -> bool:
 
 
 def is_about_the_request(reply: Reply) -> bool:
-    """A 403 from the homeserver that does not blame the account. A filter may pick any errcode."""
+    """Tells whether this is a homeserver's 403 that does not blame the account.
+
+    A filter may pick any errcode.
+    """
     is_matrix = isinstance(reply.body.get("errcode"), str)
     return reply.status == 403 and is_matrix and account_problem(reply) is None
 
@@ -55,7 +58,7 @@ def check_token_kind(token: str) -> None:
 
 
 def login_refusal(reply: Reply) -> Text:
-    """Why a login got M_FORBIDDEN, which the Matrix Authentication Service tells only in words."""
+    """Words why a login got M_FORBIDDEN: the Matrix Authentication Service says only in prose."""
     words = str(reply.body.get("error")).lower()
     if "device limit" in words:
         return Text(
@@ -92,7 +95,7 @@ def account_problem(reply: Reply) -> NeedsOperator | None:
 
 
 def refusal(reply: Reply) -> AdapterError:
-    """What a reply means, whichever request got it, if that request changed nothing."""
+    """Gives the error that a reply means, for any request that changed nothing."""
     if reply.status == 429:
         return RateLimited(stated_wait(reply))
     if problem := account_problem(reply):
@@ -140,7 +143,7 @@ def refusal(reply: Reply) -> AdapterError:
 
 
 def _new_address(reply: Reply) -> str | None:
-    """Without a log-in, query or fragment, which could hold a secret."""
+    """Gives a redirect's address without its log-in, query or fragment, which may be secret."""
     try:
         url = URL(reply.headers.get("Location", ""))
         base = re.split(r"/_matrix|;", url.raw_path)[0]

@@ -1,4 +1,4 @@
-"""The questions of set-up, at a terminal or on the page."""
+"""The questions that set a Matrix destination up, at a terminal or on the page."""
 
 import json
 import secrets
@@ -93,7 +93,7 @@ class _Interview:
                 ):
                     client = replace(anonymous, token=await self._log_in(anonymous))
                     identity = await patiently(self.ask, client.whoami)
-                # What the Matrix Authentication Service gives to chat apps.
+                # The Matrix Authentication Service gives such tokens to chat apps.
                 if client.token.startswith("mat_"):
                     self.ask.say(_WILL_EXPIRE)
                 return client, identity["user_id"]
@@ -163,7 +163,7 @@ class _Interview:
 
 
 async def _new_login(anonymous: Client, user: str, password: str) -> Login:
-    """A refusal is a plain `AdapterError`, since to try the same again would not help."""
+    """Logs in by password. A refusal is a plain `AdapterError`, since a retry would not help."""
     # Asking for no refresh token is what makes the access token last.
     request = {
         "type": "m.login.password",
@@ -191,19 +191,22 @@ async def _new_login(anonymous: Client, user: str, password: str) -> Login:
 
 
 async def _takes_passwords(anonymous: Client) -> bool:
-    """True on doubt: the attempt will tell."""
+    """Tells whether the homeserver takes passwords. Gives True on doubt: the login will tell."""
     try:
         reply = await anonymous.ask("GET", path("login"))
     except AdapterError:
         return True
     if isinstance(flows := reply.body.get("flows"), list):
         return any(isinstance(f, dict) and f.get("type") == "m.login.password" for f in flows)
-    # So answers a server that has only OAuth 2.0.
+    # A server that has only OAuth 2.0 answers with this code.
     return errcode(reply) != "M_UNRECOGNIZED"
 
 
 async def _can_encrypt(client: Client, identity: Json) -> bool:
-    """Whether the token's device is free for the relay's keys. True on doubt: `check` will tell."""
+    """Tells whether the token's device is free for the relay's keys.
+
+    It gives True on doubt, since `check` will tell.
+    """
     user, device_id = identity["user_id"], identity.get("device_id")
     if not device_id:
         return False
@@ -215,7 +218,7 @@ async def _can_encrypt(client: Client, identity: Json) -> bool:
 
 
 async def _usable_rooms(client: Client) -> dict[str, str]:
-    """Labels by room id. Only a sync lists invitations, which are all that a new account has."""
+    """Gives the rooms' labels by id. Only a sync lists invitations, all that a new account has."""
     # Synapse can answer a sync from its cache if the filter is the same, so no two are.
     wanted = _ROOM_LIST | {"presence": {"not_types": ["*", secrets.token_hex(8)]}}
     synced = await client.get(path("sync"), filter=json.dumps(wanted), set_presence="offline")

@@ -6,12 +6,15 @@ from mojiokoshi_adapters.matrix.client import nested, path
 from mojiokoshi_adapters.matrix.room import Room
 
 _READERS = {"invited": ("invite", "join"), "joined": ("join",)}
-"""By history visibility: the memberships that read an event. The others hide none from members."""
+"""The memberships that may read an event, by history visibility. Other settings hide nothing."""
 _MEMBERSHIPS = json.dumps({"types": ["m.room.member"]})
 
 
 async def any_since(room: Room, event_id: str) -> bool:
-    """One who left and came back counts, and one who came and has left again does not."""
+    """Tells whether a member has come since the event, in a room that hides it from them.
+
+    A member who left and came back counts. A member who came and has left again does not.
+    """
     if (readers := _READERS.get(await room.history_visibility())) is None:
         return False
     where = path("rooms", room.id, "context", event_id)

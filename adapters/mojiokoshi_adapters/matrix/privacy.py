@@ -1,4 +1,4 @@
-"""Whether a room is encrypted, and so in what form its events and files leave. Never both."""
+"""Sends a room's events and files encrypted if the room is, and otherwise in clear. Never both."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ _MOST_NAMED = 5
 
 class Privacy:
     def __init__(self, room: Room, device_id: str, keep: KeepSecret, encrypted: set[str]) -> None:
-        """`encrypted` holds the rooms that were ever seen to be, and outlives an opening."""
+        """Takes in `encrypted` the rooms ever seen to be encrypted, which outlive an opening."""
         self._room, self._device_id, self._keep = room, device_id, keep
         self._encrypted = encrypted
         self._outbox: Outbox | None = None
@@ -27,7 +27,7 @@ class Privacy:
         return self._room.id in self._encrypted
 
     async def refresh(self) -> None:
-        """To be awaited before each event. Raises if the room is unusable."""
+        """Rereads the encryption state before each event. Raises if the room is unusable."""
         if not self._outbox and await self._room.encryption(was_on=self.is_encrypted):
             self._encrypted.add(self._room.id)
             await self._start_encrypting()
@@ -35,24 +35,27 @@ class Privacy:
             await self._outbox.refresh()
 
     async def follow(self, earlier: Json | None) -> None:
-        """Nothing in clear follows an encrypted event of ours, whatever the room's state says."""
+        """Turns encryption on if our `earlier` event was encrypted, whatever the room says."""
         if earlier and earlier.get("type") == ENCRYPTED and not self.is_encrypted:
             self._encrypted.add(self._room.id)
             await self.refresh()
 
     def is_readable_by_all(self, event: Json) -> bool:
-        """Whether this event of ours may take more speech. False on doubt."""
+        """Tells whether every reader can read our event, so that it may take more speech.
+
+        It gives False on doubt.
+        """
         key = nested(event, "content").get(KEY_FIELD, "")
         return not self.is_encrypted or self._ready().is_readable_by_all(key)
 
     async def event(self, content: Json) -> tuple[str, Json]:
-        """The type and content to send."""
+        """Gives the type and content to send, encrypted if the room is."""
         if not self.is_encrypted:
             return MESSAGE, content
         return ENCRYPTED, await self._ready().encrypt(content)
 
     async def upload(self, filename: str, data: bytes) -> Json:
-        """The fields by which an event names the file."""
+        """Uploads a file, encrypted if the room is. Gives the fields that name it in an event."""
         client = self._room.client
         if not self.is_encrypted:
             return {

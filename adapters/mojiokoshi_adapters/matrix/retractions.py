@@ -22,10 +22,13 @@ async def check_still_plain(room: Room, event_id: str) -> None:
 
 
 async def may_stay(room: Room, found: Json) -> bool:
-    """Whether the event of a request whose reply was lost counts as sent. If not, it is gone."""
+    """Tells whether the event of a request whose reply was lost counts as sent.
+
+    If it does not, the event has been redacted.
+    """
     event_id = found["event_id"]
     if redaction := nested(found, "unsigned", "redacted_because"):
-        # A moderator's deletion holds. Ours took the event back.
+        # An event that a moderator deleted counts as sent. An event that we took back does not.
         return bool(redaction.get("sender") != room.user)
     is_exposed = found.get("type") == MESSAGE and await _follows_encryption(room, event_id)
     if is_exposed and await _take_back(room, event_id):
@@ -36,7 +39,7 @@ async def may_stay(room: Room, found: Json) -> bool:
 
 
 async def remove_doubles(room: Room) -> None:
-    """Redacts what was given up for lost and has appeared after all, once a later send has."""
+    """Redacts events that were given up for lost but did appear. Call it after a later send."""
     unseen = room.swallowed.events
     # The send itself did not fail, and the next one goes on with the rest.
     with suppress(AdapterError):
@@ -55,7 +58,7 @@ async def _follows_encryption(room: Room, event_id: str) -> bool:
 
 
 async def _take_back(room: Room, event_id: str) -> bool:
-    """False if the account may not redact, so that the event stands."""
+    """Redacts an event. Gives False if the account may not redact, so that the event stays."""
     try:
         await room.redact("stray", event_id)
     except MessageLocked:

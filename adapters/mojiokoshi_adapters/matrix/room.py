@@ -1,4 +1,4 @@
-"""One room: getting in, whether we may write there, and its events."""
+"""One room: joining it, checking that we may write there, and sending and reading its events."""
 
 import asyncio
 import hashlib
@@ -50,21 +50,21 @@ _INSPECT_PAGE = 500
 
 class Member(NamedTuple):
     state: str
-    """Such as "join", "invite" or "leave"."""
+    """The membership, such as "join", "invite" or "leave"."""
     event_id: str
 
 
 class _NotShown(NeedsOperator, OutcomeUnknown):
-    """It parks the destination, and has the relay look later for an event that was only slow."""
+    """A sent event did not appear. The relay parks the destination, and looks again later."""
 
 
 @dataclass(slots=True)
 class Swallowed:
-    """The requests whose events did not appear in time. It outlives an opening."""
+    """The requests whose events did not appear in time. This record outlives an opening."""
 
     tries: Counter[str] = field(default_factory=Counter)
     events: list[str] = field(default_factory=list)
-    """The ids that they got: made up under a shadow ban, or real on a slow homeserver."""
+    """The ids that the events got: made up under a shadow ban, or real on a slow homeserver."""
 
 
 @dataclass(slots=True)
@@ -88,16 +88,16 @@ class Room:
 
     @property
     def limit(self) -> str:
-        """The name of the budget that all of this user's rooms share."""
+        """Gives the name of the budget that all of this user's rooms share."""
         return f"matrix {self.user}"
 
     async def name(self) -> str:
-        """As the set-up's list gives it: its name, or else its main address."""
+        """Gives the room's name, or else its main address, as the set-up's list shows it."""
         name = shown_name(nested(await self._state("m.room.name")).get("name"))
         return name or shown_name(nested(await self._state("m.room.canonical_alias")).get("alias"))
 
     async def encryption(self, was_on: bool) -> Json | None:
-        """Its settings, if it is on. Raises if the room is unusable.
+        """Gives the encryption settings, or None if it is off. Raises if the room is unusable.
 
         Homeservers take plain text for an encrypted or abandoned room without a word.
         """
@@ -145,7 +145,7 @@ class Room:
         return str(state.get("history_visibility", "shared"))
 
     async def members(self) -> dict[str, Member]:
-        """Those who have left, too."""
+        """Gives the room's members by user id, including those who have left."""
         reply = await self.client.ask("GET", path("rooms", self.id, "members"))
         if is_forbidden(reply):
             raise self._not_in_room()
@@ -161,12 +161,12 @@ class Room:
         return members
 
     async def standing(self, event_id: str) -> Json | None:
-        """The event, unless it was deleted."""
+        """Gives the event, unless it was deleted."""
         event = await self._event(event_id)
         return None if event is None or _is_redacted(event) else event
 
     async def inspect(self, event_ids: Sequence[str]) -> dict[str, bool]:
-        """Reads our messages onward from the first, for as long as one call may take."""
+        """Tells which events still exist, reading on from the first until the call's time is up."""
         deadline = asyncio.get_running_loop().time() + _INSPECT_SECONDS
         first, wanted = event_ids[0], set(event_ids)
         where = path("rooms", self.id, "context", first)
@@ -229,14 +229,14 @@ class Room:
             raise refusal(reply)
 
     async def edits_of(self, event_id: str, but_for: str = "") -> list[str]:
-        """Our edits that are not redacted, oldest first."""
+        """Gives our unredacted edits of an event, oldest first, but not the one keyed `but_for`."""
         return [x["event_id"] for x in await self._edits(event_id) if _key_of(x) != but_for][::-1]
 
     async def find_edit(self, event_id: str, key: str) -> Json | None:
         return next((x for x in await self._edits(event_id) if _key_of(x) == key), None)
 
     async def edits_left_of(self, event_id: str) -> tuple[list[str], bool]:
-        """Those of a redacted event, and whether one call's time was enough to find them all."""
+        """Gives the edits of a redacted event, and whether there was time to find them all."""
         where = path("rooms", self.id, "context", event_id)
         context = await self.client.get_optional(where, limit="0", filter=self._ours) or {}
         events: list[Json] = context.get("events_after", [])
@@ -271,7 +271,7 @@ class Room:
         return json.dumps({"senders": [self.user], "types": [MESSAGE, ENCRYPTED]})
 
     async def _edits(self, event_id: str) -> list[Json]:
-        """Ours, newest first."""
+        """Gives our edits of an event, newest first."""
         room, event = quote(self.id, safe=""), quote(event_id, safe="")
         where = f"/_matrix/client/v1/rooms/{room}/relations/{event}/m.replace"
         return [
@@ -286,7 +286,7 @@ class Room:
         return self.client.pages(path("rooms", self.id, "messages"), "end", _INSPECT_PAGE, **query)
 
     async def _put(self, where: str, content: Json) -> Reply:
-        """Looks for the event if there is reason to: a shadow ban answers with a made-up id."""
+        """Sends an event, and looks for it if in doubt: a shadow ban answers with a made-up id."""
         # After a lost reply, the made-up id comes at once, from the server's cache.
         arrived, self._sends_arrive = self._sends_arrive, False
         began = time.monotonic()
@@ -314,7 +314,7 @@ class Room:
         return reply
 
     async def _event(self, event_id: str) -> Json | None:
-        """None only once it has had time to appear. An id does not tell how new it is."""
+        """Fetches an event. Gives None only after a wait, as an id does not tell how new it is."""
         where = path("rooms", self.id, "event", event_id)
         if (event := await self.client.get_optional(where)) is not None:
             return event
@@ -366,7 +366,10 @@ class Room:
 
 
 def shown_name(given: object) -> str:
-    """Anyone can name a room, and this goes to a terminal. A full-width space is not printable."""
+    """Gives a room's name with spaces for unprintable characters, such as a full-width space.
+
+    Anyone can name a room, and the name goes to a terminal.
+    """
     name = given if isinstance(given, str) else ""
     return "".join(c if c.isprintable() else " " for c in name).strip()
 
@@ -387,7 +390,7 @@ def _is_new(event: Json) -> bool:
 
 
 async def together(*reads: Awaitable[Any]) -> list[Any]:
-    """Like `gather`, but no read is left running, and the first one's failure is the one raised."""
+    """Awaits all `reads`, leaving none running, and raises the first failure in their order."""
     results = await asyncio.gather(*reads, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):
@@ -396,7 +399,7 @@ async def together(*reads: Awaitable[Any]) -> list[Any]:
 
 
 async def _resolve(client: Client, address: RoomAddress) -> tuple[str, list[str]]:
-    """The room's id, and servers through which to join it."""
+    """Gives the room's id, and servers through which to join it."""
     if address.name.startswith("!"):
         server = address.name.partition(":")[2]
         return address.name, [*address.via, *([server] if server else [])]

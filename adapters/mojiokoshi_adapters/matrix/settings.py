@@ -21,7 +21,7 @@ _FULL_WIDTH = str.maketrans("＃！：", "#!:")
 @dataclass(frozen=True, slots=True)
 class RoomAddress:
     name: str
-    """An alias or an id."""
+    """The room's alias or id."""
     via: tuple[str, ...] = ()
     """Servers that are in the room, through which ours can join it."""
 
@@ -44,7 +44,7 @@ def parse_room(pasted: str) -> RoomAddress:
 
 
 def parse_homeserver(pasted: str) -> str:
-    """The base URL, without a trailing slash."""
+    """Gives the base URL in a pasted address, without a trailing slash."""
     text = pasted.strip()
     try:
         url = urlsplit(text if "://" in text else f"//{text}")

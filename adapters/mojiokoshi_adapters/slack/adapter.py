@@ -1,4 +1,4 @@
-"""The adapter's calls, as Slack's methods."""
+"""The Slack adapter, which turns each of the relay's calls into Slack's methods."""
 
 import asyncio
 import json
@@ -103,7 +103,7 @@ class SlackAdapter:
         if not self._opened:
             return {}
         try:
-            # Read anew: it may have been mended, and be in use by another destination's listener.
+            # The token is read anew: it may have been mended, and another listener may be using it.
             if (app_token := self._app_token()) and app_token.tried:
                 self._commands_problem = app_token.problem
         except NeedsOperator as unreadable:
@@ -179,7 +179,7 @@ class SlackAdapter:
             raise NotSent(Text("Slack took too long to list the messages")) from None
 
     async def upload(self, post: Post, data: bytes) -> Receipt:
-        # The reply would not tell that the file strayed, nor name a message to take back.
+        # The reply would not tell that the file missed the thread, nor name a message to delete.
         if post.thread and await self._history.is_deleted(post.thread):
             raise MessageGone(Text("the thread's header was deleted"))
         name, began = post.titled_filename, time.time()
@@ -252,7 +252,7 @@ class SlackAdapter:
         return None
 
     async def _take_back(self, key: str, ref: str) -> bool:
-        """False if the message certainly still stands."""
+        """Deletes a message that missed its thread. Gives False if it is certainly still there."""
         try:
             await self.delete(key, ref)
         except OutcomeUnknown:
@@ -266,7 +266,7 @@ class SlackAdapter:
         return AppToken(secret.reveal(), self._settings.api_url, self._http) if secret else None
 
     async def _store(self, filename: str, data: bytes) -> str:
-        """Hand Slack the bytes, unshared. Gives the file's id."""
+        """Uploads the bytes without sharing them, and gives the file's id."""
         slot = await self._api.form(
             "files.getUploadURLExternal", filename=filename, length=str(len(data))
         )

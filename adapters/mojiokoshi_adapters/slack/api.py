@@ -32,7 +32,7 @@ _EXTRAS: dict[str, Extra] = {
 
 
 class Api:
-    """Not the SDK's client, which would add a third to the cost of each request."""
+    """A client for one token. The SDK's client would add a third to the cost of each request."""
 
     def __init__(
         self, token: str, url: str, http: aiohttp.ClientSession, *, app_level: bool = False
@@ -41,7 +41,7 @@ class Api:
         self.bot = "the-bot"
         """The name to invite, once it is known."""
         self.scopes: frozenset[str] = frozenset()
-        """As of the last reply that named them. Empty if none did."""
+        """The token's scopes, from the last reply that named them. It is empty if none did."""
         self._needs: dict[Extra, str] = {}
         self._off: dict[Extra, NeedsOperator] = {}
         self._told = ""
@@ -64,7 +64,7 @@ class Api:
         return self._accepted(reply, limit, method).body
 
     async def form(self, method: str, **fields: str) -> Reply:
-        """For the methods that take no JSON. A lasting refusal of an extra is `ContentRefused`."""
+        """Calls a method that takes no JSON. A lasting refusal of an extra is `ContentRefused`."""
         reply = await self._send(method, fields)
         self._refuse_extra(method, reply)
         return self._accepted(reply)
@@ -81,7 +81,7 @@ class Api:
             raise NotSent(str(error)) from None
 
     async def page(self, method: str, key: str, **fields: str) -> tuple[list[dict[str, Any]], str]:
-        """The items under `key`, and the next page's cursor if there is one."""
+        """Gives one page's items under `key`, and the next page's cursor if there is one."""
         body = (await self.read(method, **{"limit": str(_PAGE_SIZE), **fields})).body
         with expected_shape():
             cursor = (body.get("response_metadata") or {}).get("next_cursor") or ""
@@ -91,7 +91,7 @@ class Api:
         return items, str(cursor)
 
     async def pages(self, method: str, key: str, **fields: str) -> AsyncIterator[dict[str, Any]]:
-        """The items under `key`, of every page."""
+        """Yields the items under `key` from every page."""
         for _ in range(_MAX_PAGES):
             items, fields["cursor"] = await self.page(method, key, **fields)
             for item in items:

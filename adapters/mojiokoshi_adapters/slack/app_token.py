@@ -28,7 +28,7 @@ class _Shared:
     tried: bool = False
     refusal: NeedsOperator | None = None
     connections: int = 0
-    """How many the app is believed to have. 0 until we have had one."""
+    """The number of connections that the app is believed to have. It is 0 until we connect."""
 
 
 # Destinations that share a token share its check, or they would spend what the listener needs.
@@ -38,7 +38,7 @@ _addresses: WeakKeyDictionary[aiohttp.ClientSession, dict[str, set[str]]] = Weak
 
 
 def addresses(http: aiohttp.ClientSession, channel: str) -> set[str]:
-    """The addresses under which this relay opened a channel id, for the caller to add to."""
+    """Gives the addresses under which this relay opened a channel id, for the caller to add to."""
     return _addresses.setdefault(http, {}).setdefault(channel, set())
 
 
@@ -48,7 +48,7 @@ class AppToken:
         self.digest = hashlib.sha256(token.encode()).hexdigest()[:32]
         self._shared = _tokens.setdefault(http, {}).setdefault(self.digest, _Shared())
         self.listening = self._shared.listening
-        """Held by the listener, so that one relay never has two connections on a token."""
+        """The lock that the listener holds, so that a relay has only one connection on a token."""
 
     @property
     def tried(self) -> bool:
@@ -74,7 +74,7 @@ class AppToken:
             self._shared.connections = connections
 
     async def count_connections(self) -> None:
-        """Slack tells only a new connection of the others, so this opens one beside ours."""
+        """Counts the app's connections by opening another: only a new one is told the count."""
         if self.problem or time.monotonic() - self._shared.counted_at < OPEN_EVERY_SECONDS:
             return
         self._shared.counted_at = time.monotonic()
@@ -95,7 +95,7 @@ class AppToken:
             return str(reply.body["url"])
 
     async def check(self) -> None:
-        """Raises only if Slack refuses the token: a passing fault must not hold up the minutes."""
+        """Tries the token. Only a refusal raises: a passing fault must not hold up the minutes."""
         async with self._shared.checking:
             if time.monotonic() - self._shared.passed_at >= OPEN_EVERY_SECONDS:
                 with suppress(NotSent, RateLimited):

@@ -27,7 +27,7 @@ _ANSWER_SECONDS = 2.0
 RECOUNT_AFTER_SECONDS: float = OPEN_EVERY_SECONDS
 RECOUNT_GAP_SECONDS = 1.0
 
-# A last resort: the relay says both sooner, and in the readers' language.
+# These replies are a last resort: the relay says both sooner, and in the readers' language.
 _SLOW = "処理中です。/minutes status で確認してください。 Still working; check /minutes status."
 _FAILED = "実行できませんでした。もう一度お試しください。 That did not work; please try again."
 
@@ -63,7 +63,7 @@ def _app(token: AppToken, handle: CommandHandler) -> AsyncApp:
         # In a shared channel or an organisation, `team_id` need not be the one in our address.
         channel, words = command["channel_id"], command.get("text", "").strip()
         if not (places := addresses(token.api.http, channel)):
-            # It may be meant for a relay that connected after us, and the reply should say so.
+            # The command may be for a relay that connected after us, and the reply should say so.
             await token.count_connections()
             places = {address(command["team_id"], channel)}
         replies = await asyncio.gather(*(answer(place, words) for place in sorted(places)))
@@ -90,7 +90,7 @@ def _app(token: AppToken, handle: CommandHandler) -> AsyncApp:
 
 
 async def _serve(app: AsyncApp, token: AppToken, recount: bool) -> bool:
-    """Hold one connection until it ends. True if we ended it, to have the connections recounted."""
+    """Holds one connection until it ends. Gives True if we ended it to recount the connections."""
     url = await token.socket_url()
     ended, crowded = asyncio.Event(), asyncio.Event()
 

@@ -95,7 +95,10 @@ _APP_TOKEN_FIX = Text(
 def refusal(
     reply: Reply, *, app_level: bool, bot: str, limit: str | None, method: str = ""
 ) -> AdapterError:
-    """`app_level` says that the app token was used, and `limit` what a 429 would have hit."""
+    """Gives the error that a refusal from Slack means.
+
+    `app_level` says that the app token was used, and `limit` names what a 429 would have hit.
+    """
     code = _word(reply.body, "error")
     if reply.status == 429 or code in ("ratelimited", "rate_limited"):
         return RateLimited(seconds(reply.headers.get("Retry-After")), limit)
@@ -113,7 +116,7 @@ def refusal(
 
 
 def extra_refusal(reply: Reply, extra: Extra, scope: str) -> NeedsOperator | None:
-    """A lasting refusal of `extra`, which needs `scope`, that says nothing against posting."""
+    """Gives the problem if `extra`, which needs `scope`, is refused for good but posts may work."""
     code = _word(reply.body, "error")
     if code == "missing_scope":
         return missing_scope(scope)
@@ -189,6 +192,6 @@ def _unlisted(status: int, code: str) -> AdapterError:
 
 
 def _word(body: Mapping[str, Any], key: str) -> str:
-    """The value, if it looks like a code or scopes: anything else might quote the request."""
+    """Gives the value if it looks like a code or scopes. Anything else might quote the request."""
     value = body.get(key)
     return value if isinstance(value, str) and re.fullmatch(r"[a-z_:.,]{1,100}", value) else ""

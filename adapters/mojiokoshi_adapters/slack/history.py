@@ -14,7 +14,7 @@ _CHANNEL, _THREAD = "conversations.history", "conversations.replies"
 
 
 class History:
-    """A post to a deleted header strays into the channel, so that is searched after a thread."""
+    """Reads a thread and then its channel, where Slack puts a post whose header was deleted."""
 
     def __init__(self, api: Api, channel: str) -> None:
         self._api, self._channel = api, channel
@@ -33,7 +33,7 @@ class History:
             yield message
 
     async def is_deleted(self, header: str) -> bool:
-        """False on doubt."""
+        """Tells whether a thread's header was deleted. Gives False on doubt."""
         try:
             first, _ = await self._api.page(
                 _THREAD, "messages", channel=self._channel, ts=header, limit="1"
@@ -43,7 +43,7 @@ class History:
         return any(each.get("ts") == header and _is_tombstone(each) for each in first)
 
     async def standing(self, refs: Sequence[str], thread: str | None) -> dict[str, bool]:
-        """Answers for at least one of `refs`, in as few requests as that takes."""
+        """Tells for at least one of `refs` whether its message exists, in the fewest requests."""
         stands = {ref: True for ref in refs if not _TS.fullmatch(ref)}
         if stands or not refs:
             return stands
@@ -63,7 +63,7 @@ class History:
         return stands
 
     async def _listed(self, refs: Sequence[str], thread: str | None) -> dict[str, bool]:
-        """For the refs within the first page that reaches any: whether it shows them."""
+        """Reads up to the first page that covers any of `refs`, and tells which ones it shows."""
         fields = {
             "channel": self._channel,
             "oldest": min(refs, key=Decimal),
@@ -84,7 +84,7 @@ class History:
 
 
 def _reached(refs: Sequence[str], page: Sequence[str], oldest_first: bool) -> list[str]:
-    """The refs that cannot be on a later page."""
+    """Gives the refs that cannot be on a later page."""
     if not page:
         return []
     if oldest_first:
@@ -95,5 +95,5 @@ def _reached(refs: Sequence[str], page: Sequence[str], oldest_first: bool) -> li
 
 
 def _is_tombstone(message: dict[str, Any]) -> bool:
-    """What is left of a deleted message that has replies."""
+    """Tells whether this is what Slack leaves of a deleted message that has replies."""
     return message.get("subtype") == "tombstone"

@@ -73,7 +73,7 @@ class _Interview:
         )
 
     async def channel(self, token: str) -> str:
-        """The chosen channel's id, which outlasts a renaming."""
+        """Asks for a channel and gives its id, which outlasts a renaming."""
         api = Api(token, self.url, self.http)
         workspace = await patiently(self.ask, lambda: sign_in(api))
         before = None
@@ -108,7 +108,7 @@ class _Interview:
 
 
 def _advice(problem: NeedsOperator) -> Text:
-    """In the words of these steps, where the error's own fix is for a config that is saved."""
+    """Words a fix in terms of the interview's steps. The error's own fix is for a saved config."""
     if problem.fix == ROTATION_FIX:
         return Text("Token rotation cannot be turned off, so create a new app from step 1.")
     if problem.fix == BOT_TOKEN_FIX:

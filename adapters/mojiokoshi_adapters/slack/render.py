@@ -9,7 +9,7 @@ _MAX_BYTES = 4000
 # Blocks are refused near 13,200 characters. A line adds some 80 of JSON, and quotes count twice.
 _MAX_LINES = 60
 
-# For new messages only: chat.update has none of these arguments.
+# These arguments are for new messages only: chat.update has none of them.
 INERT = {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
 _BOLD = {"bold": True}
@@ -26,12 +26,12 @@ def fullness(content: Content) -> float:
 
 
 def message(content: Content) -> dict[str, Any]:
-    """For posts and edits alike: an edit that omits `blocks` or `parse` loses them."""
+    """Gives the arguments of a post or an edit. An edit without `blocks` or `parse` loses them."""
     return {"text": _fallback(content), "blocks": blocks(content), "parse": "none"}
 
 
 def blocks(content: Content) -> list[dict[str, Any]]:
-    """Rich text, whose `text` elements are literal. Markup has no escape for `*` or `_`."""
+    """Gives rich text, whose `text` elements are literal. Markup has no escape for `*` or `_`."""
     elements: list[dict[str, Any]] = []
     for text, style in ((content.title, _BOLD), (content.note, _ITALIC)):
         if text:
@@ -52,7 +52,7 @@ def blocks(content: Content) -> list[dict[str, Any]]:
 
 
 def _fallback(content: Content) -> str:
-    """What notifications and screen readers get."""
+    """Gives the plain text that notifications and screen readers get."""
     rows = [text for text in (content.title, content.note) if text]
     rows += [f"{line.time} {line.speaker}: {line.text}" for line in content.lines]
     return escape("\n".join(rows))

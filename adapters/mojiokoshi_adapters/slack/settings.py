@@ -22,7 +22,7 @@ class SlackSettings(AdapterSettings):
     channel: str = Field(
         title=Text("Channel (its name, id or link)"), json_schema_extra={"is_address": False}
     )
-    """After validation, an id or "#name"."""
+    """The channel, which validation turns into an id or "#name"."""
     app_token: Secret | None = Field(
         None,
         title=Text("App-Level Token for /minutes (starts with xapp-)"),

@@ -70,7 +70,7 @@ async def joined_channels(api: Api, workspace: Workspace) -> list[Conversation]:
 
 
 async def usable_channel(api: Api, workspace: Workspace, wanted: str) -> Conversation:
-    """The channel with this id or "#name", provided that the bot can work in it."""
+    """Gives the channel with this id or "#name", provided that the bot can work in it."""
     if wanted.startswith("#"):
         channel = _named(wanted[1:], await joined_channels(api, workspace), api.bot)
     else:
@@ -89,7 +89,10 @@ async def usable_channel(api: Api, workspace: Workspace, wanted: str) -> Convers
 
 
 async def check_extras(api: Api, channel: Conversation) -> None:
-    """Leaves in `api.problems` what would otherwise show only after a lost reply or a meeting."""
+    """Checks that files and search work, and leaves any problem in `api.problems`.
+
+    Otherwise a problem would show only after a lost reply, or at a meeting's end.
+    """
     api.needs_scope("files", "files:write")
     api.needs_scope("search", "groups:history" if channel.private else "channels:history")
     if not api.scopes:

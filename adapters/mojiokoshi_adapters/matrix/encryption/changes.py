@@ -14,7 +14,10 @@ _LATEST_EVENTS = 10
 
 
 class Position(NamedTuple):
-    """To be used once: Synapse answers a repeated sync from its cache, without what came since."""
+    """A place in the sync stream, to be used once.
+
+    Synapse answers a repeated sync from its cache, without what came since.
+    """
 
     since: str
     nonce: str
@@ -24,13 +27,13 @@ class Changes(NamedTuple):
     position: Position
     room: bool
     users: list[str]
-    """Those whose devices or identity changed."""
+    """The users whose devices or identity changed."""
     departure: bool
-    """Someone may have left since. One who only declined may have been passed the key."""
+    """True if someone may have left. Even an invitee who declined may have been passed the key."""
 
 
 async def changes_since(client: Client, room_id: str, position: Position | None) -> Changes:
-    """This also empties our inbox of the keys that readers send, which we drop unread."""
+    """Gives the changes since `position`. It also drops, unread, the keys that readers sent us."""
     nonce = position.nonce if position else secrets.token_hex(8)
     wanted = {
         "event_fields": ["type", "content.membership"],
@@ -39,7 +42,7 @@ async def changes_since(client: Client, room_id: str, position: Position | None)
         "room": {
             "rooms": [room_id] if position else [],
             "state": {"types": _STATE},
-            # Of any type: if a filter passes none of the last 50, Synapse omits the state too.
+            # Any type passes: if a filter passes none of the last 50, Synapse omits the state too.
             "timeline": {"limit": _LATEST_EVENTS},
             "ephemeral": _NOTHING,
             "account_data": _NOTHING,

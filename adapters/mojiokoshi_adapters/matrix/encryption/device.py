@@ -30,11 +30,11 @@ _SETTLE_SECONDS = 1
 class OwnDevice:
     device: keys.Device
     published: Json
-    """Its keys, with every signature that they have."""
+    """The device's keys, with every signature that they have."""
     account: Account
 
     def to_device(self, reader: keys.Device, session: Session, kind: str, content: Json) -> Json:
-        """An event that only `reader` can open."""
+        """Gives an event that only `reader` can open."""
         event = {
             "type": kind,
             "content": content,
@@ -67,7 +67,7 @@ class Login:
     keep: KeepSecret
 
     async def device(self) -> OwnDevice | Unpublished:
-        """Publishes and signs whatever the homeserver lacks."""
+        """Gives the relay's device, after publishing and signing whatever the homeserver lacks."""
         if not self.device_id:
             raise NeedsOperator(
                 Text("the room is encrypted, and the access token has no device to encrypt with"),
@@ -77,7 +77,7 @@ class Login:
         new = Account().pickle(_PICKLE_KEY)
         kept = await self.keep(f"device {self.user} {self.device_id}", new)
         account = Account.from_pickle(kept, _PICKLE_KEY) if kept else None
-        # Synapse would let us overwrite them, which would break the app that they belong to.
+        # Synapse would let us overwrite the listed keys, which would break the app that owns them.
         if (listed := self._listed(listing)) and not (
             account and listed.get("keys") == self._device_keys(account)["keys"]
         ):
@@ -105,7 +105,7 @@ class Login:
         if self._is_free_for(identity, listing) and not self._is_ours(identity, listing):
             where = path("keys", "device_signing", "upload")
             reply = await self.client.ask("POST", where, json=identity["public"])
-            # It wants a password, as servers before Matrix 1.11 do even the first time.
+            # The server wants a password, as those before Matrix 1.11 do even the first time.
             if reply.status == 401 and "flows" in reply.body:
                 await asyncio.sleep(_SETTLE_SECONDS)
             # A server that allows no identity still lets us post, unverified.
@@ -126,7 +126,7 @@ class Login:
         return dict(json.loads(kept)) if kept else None
 
     def _is_free_for(self, identity: Json | None, listing: Json) -> bool:
-        """Whether the account has no identity but this one."""
+        """Tells whether the account has no identity other than `identity`."""
         master = nested(listing, "master_keys", self.user)
         return not master or master.get("keys") == nested(identity, "public", "master_key", "keys")
 
@@ -157,7 +157,10 @@ class Login:
 
 
 def _new_identity(user: str) -> Json:
-    """Only the key that signs devices is kept: a master key needs safer storage than ours."""
+    """Makes a cross-signing identity.
+
+    Only the key that signs devices is kept: a master key needs safer storage than ours.
+    """
     # An account is the bindings' only way to hold a signing key.
     signers = {usage: Account() for usage in ("master", "self_signing", "user_signing")}
     master, public = signers["master"], {}

@@ -10,7 +10,7 @@ from mojiokoshi_adapters.matrix.encryption.keys import to_base64
 
 
 def encrypt_file(data: bytes) -> tuple[bytes, Json]:
-    """What to upload, and the event's `file` but for its `url`."""
+    """Gives the bytes to upload, and the event's `file` object without its `url`."""
     key, nonce = secrets.token_bytes(32), secrets.token_bytes(8)
     encrypted = AES.new(key, AES.MODE_CTR, nonce=nonce).encrypt(data)
     return encrypted, {

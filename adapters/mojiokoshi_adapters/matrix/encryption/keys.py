@@ -18,11 +18,11 @@ class Device(NamedTuple):
     curve25519: str
     ed25519: str
     verified: bool
-    """Its owner has cross-signed it."""
+    """True if the device's owner has cross-signed it."""
 
 
 def devices_of(user: str, listing: Json) -> list[Device]:
-    """Those in a reply to /keys/query that are sound: each signs itself, under its own name."""
+    """Gives the user's devices in a /keys/query reply that are self-signed under their own name."""
     signer = cross_signing_key(user, "self_signing", listing)
     devices = []
     for device_id, keys in nested(listing, "device_keys", user).items():
@@ -40,7 +40,7 @@ def devices_of(user: str, listing: Json) -> list[Device]:
 
 
 def cross_signing_key(user: str, usage: str, listing: Json) -> str | None:
-    """The user's master key, or another that the master key has signed."""
+    """Gives the user's master key, or another key if the master key has signed it."""
     listed = nested(listing, f"{usage}_keys", user)
     match listed.get("user_id"), listed.get("usage"), list(nested(listed, "keys").values()):
         case owner, list(usages), [str(key)] if owner == user and usage in usages:
@@ -52,7 +52,7 @@ def cross_signing_key(user: str, usage: str, listing: Json) -> str | None:
 
 
 def one_time_key(device: Device, claimed: Json) -> Curve25519PublicKey | None:
-    """The device's, from a reply to /keys/claim. Raises `ValueError` if it is no key."""
+    """Gives the device's key from a /keys/claim reply. Raises `ValueError` if it is malformed."""
     for offered in nested(claimed, "one_time_keys", device.user, device.id).values():
         key = nested(offered).get("key")
         if isinstance(key, str) and _is_signed(offered, device.user, device.id, device.ed25519):
@@ -70,7 +70,7 @@ def public_key(signer: Account) -> str:
 
 
 def to_json(value: Any) -> bytes:
-    """Matrix's canonical form. Escapes would double the size of Japanese text."""
+    """Gives Matrix's canonical JSON. Escapes would double the size of Japanese text."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode()
 
 

@@ -32,7 +32,7 @@ class Outbox:
         self._position: Position | None = None
         self._told_keyless: set[Device] = set()
         self._audiences: dict[str, frozenset[str | Device]] = {}
-        """By the request's key: for whom each recent event was first encrypted."""
+        """The readers for whom each recent event was first encrypted, by the request's key."""
 
     @property
     def unverified_readers(self) -> list[str]:
@@ -43,7 +43,7 @@ class Outbox:
         return key in self._audiences and self._readers.audience <= self._audiences[key]
 
     async def refresh(self) -> None:
-        """To be awaited before each event. Raises if the room is unusable."""
+        """Updates the readers and rules before each event. Raises if the room is unusable."""
         # If this fails halfway, the next call reads everything again.
         position, self._position = self._position, None
         changes = await changes_since(self._room.client, self._room.id, position)
@@ -60,7 +60,7 @@ class Outbox:
         self._position = changes.position
 
     async def encrypt(self, content: Json) -> Json:
-        """The content of an m.room.encrypted, whose key has reached the homeserver."""
+        """Gives an m.room.encrypted event's content, once its key has reached the homeserver."""
         await self._readers.begin_sessions()
         devices, now = self._readers.devices, time.time()
         if self._key is None or self._key.is_spent(self._rules, devices, now):
@@ -101,7 +101,7 @@ class Outbox:
         await self._send(ENCRYPTED, keys)
         key.told |= keys.keys()
 
-        # So that their apps can say why there is nothing to read.
+        # Devices that get no key are told why, so that their apps can explain the unreadable event.
         sender = {"algorithm": MEGOLM, "sender_key": self.own.device.curve25519}
         unverified = {each for each in devices if not each.verified}
         keyless = (devices & self._readers.keyless.keys()) - self._told_keyless

@@ -18,12 +18,12 @@ class Readers:
     def __init__(self, client: Client, own: Device, account: Account) -> None:
         self.sessions: dict[Device, Session] = {}
         self.keyless: dict[Device, float] = {}
-        """When each device last had no sound key with which to begin a session."""
+        """The time when each device last had no sound key with which to begin a session."""
         self._client, self._own, self._account = client, own, account
         self._members: Mapping[str, Member] = {}
         self._devices: dict[str, list[Device]] = {}
         self._outdated: dict[str, int] = {}
-        """Users to look up. The number tells whether one changed again during the request."""
+        """The users to look up. A number tells whether the user changed again during a request."""
         self._changes = count()
         self._invitees_asked_at = time.monotonic()
         self._queries = servers.ByServer(server_of(own.user), self._query)
@@ -35,17 +35,17 @@ class Readers:
 
     @property
     def devices(self) -> set[Device]:
-        """While a server does not answer, its users keep those that they had."""
+        """Gives the readers' devices. While a server does not answer, its users keep their last."""
         return {device for devices in self._devices.values() for device in devices}
 
     @property
     def audience(self) -> frozenset[str | Device]:
-        """Users too, since a newcomer's devices may not be known yet."""
+        """Gives the verified devices and the users, as a newcomer's devices may be unknown yet."""
         return frozenset([*self._members, *(each for each in self.devices if each.verified)])
 
     @property
     def out_of_reach(self) -> set[str]:
-        """Users with a device that should get the room's key and, for now, cannot."""
+        """Gives the users with a device that should get the room's key and, for now, cannot."""
         return self._outdated.keys() | {device.user for device in self._without_session()}
 
     def set_members(self, members: Mapping[str, Member]) -> None:

@@ -19,7 +19,7 @@ class Rules(NamedTuple):
     most_events: int
     most_seconds: float
     shared_history: bool
-    """A reader's app may pass the key on to someone whom they invite."""
+    """True if a reader's app may pass the key on to someone whom they invite."""
 
     @classmethod
     def of(cls, encryption: Json, visibility: str) -> "Rules":
@@ -37,9 +37,9 @@ class Rules(NamedTuple):
 class RoomKey:
     def __init__(self, room_id: str, rules: Rules, now: float) -> None:
         self.holders: set[Device] = set()
-        """It was sent to these, whether or not it arrived."""
+        """The devices to which the key was sent, whether or not it arrived."""
         self.told: set[Device] = set()
-        """The homeserver has taken the key for these, or the reason why they get none."""
+        """The devices for which the homeserver has taken the key, or the reason they get none."""
         self._room_id, self._rules, self._made_at = room_id, rules, now
         self._session = GroupSession()
         self._owed: dict[str, str] = {}
@@ -66,12 +66,12 @@ class RoomKey:
         )
 
     def owe(self, users: Set[str]) -> None:
-        """When these can be reached, they are to read from the next event on."""
+        """Saves the current key for users out of reach, who can later read from this point on."""
         if new := users - self._owed.keys():
             self._owed |= dict.fromkeys(new, self._session.session_key.to_base64())
 
     def for_reader(self, user: str) -> Json:
-        """The content of an m.room_key, which opens no event from before they could read."""
+        """Gives an m.room_key's content, which opens no event from before the user could read."""
         key = self._owed.get(user) or self._session.session_key.to_base64()
         # The spec has the first name and Element reads the second. With MSC3061's name beside
         # them, Element drops the key.

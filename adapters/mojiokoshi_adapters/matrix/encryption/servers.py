@@ -15,7 +15,7 @@ _MOST_AT_ONCE = 8
 
 
 class ByServer:
-    """`request` takes users of one server, and raises an `AdapterError` if that did not answer."""
+    """Calls `request` with each server's users, and takes an `AdapterError` to mean no answer."""
 
     def __init__(self, own_server: str, request: Callable[[list[str]], Awaitable[None]]) -> None:
         self._own_server, self._request = own_server, request
@@ -24,7 +24,7 @@ class ByServer:
         self._turns = asyncio.Semaphore(_MOST_AT_ONCE)
 
     async def ask(self, users: Iterable[str]) -> None:
-        """Fails only with our own server. Another's request may go on after this returns."""
+        """Asks about `users`. Only our own server's failure raises; other requests may run on."""
         by_server = defaultdict(list)
         for user in users:
             by_server[server_of(user)].append(user)
