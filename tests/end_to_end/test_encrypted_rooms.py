@@ -186,7 +186,7 @@ async def test_on_postgresql_the_next_replica_is_the_same_device(
     await relay.crash()
     session.say("佐藤", "十一時", "refined", said)
     session.end()
-    await eventually(lambda: not relay.query(lease.is_held))
+    await eventually(lambda: not relay.query(lease.any_relay_running))
     await relay.start()
     await relay.finished()
     assert await lines(room) == ["佐藤: 十一時"]

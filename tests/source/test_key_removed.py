@@ -48,7 +48,9 @@ async def test_a_meeting_by_link_goes_on_and_a_link_continues_the_closed_one():
     await world.start()
     world.say(keyed := await world.meeting(), "by key")
     session, meeting = await linked(world)
-    assert [each.title for each in world.query(posting.heard_by_key, "team")] == ["Weekly"]
+    assert [each.title for each in world.query(posting.meetings_needing_api_key, "team")] == [
+        "Weekly"
+    ]
     await world.reload(KEYLESS)
     await until(30)
     world.say(keyed, "in between")

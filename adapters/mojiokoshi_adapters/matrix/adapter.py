@@ -11,7 +11,7 @@ from mojiokoshi_adapters.matrix import newcomers, render, retractions
 from mojiokoshi_adapters.matrix.client import Client, discover
 from mojiokoshi_adapters.matrix.interview import interview
 from mojiokoshi_adapters.matrix.privacy import Privacy
-from mojiokoshi_adapters.matrix.room import ENCRYPTED, MESSAGE, Room, Swallowed, together
+from mojiokoshi_adapters.matrix.room import ENCRYPTED, MESSAGE, Room, UnseenEvents, together
 from mojiokoshi_adapters.matrix.settings import MatrixSettings, parse_room
 from mojiokoshi_relay.adapter import (
     AdapterSettings,
@@ -47,7 +47,7 @@ class MatrixAdapter:
         self._settings = settings
         self._http = http
         self._keep: KeepSecret = _keep_nothing
-        self._swallowed = Swallowed()
+        self._swallowed = UnseenEvents()
         self._encrypted_rooms: set[str] = set()
         self._tried_in_clear: dict[str, float] = {}
         """The time of the first try, by key, of each unencrypted post that has had no reply."""

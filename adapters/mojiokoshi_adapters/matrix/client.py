@@ -51,7 +51,7 @@ def nested(value: object, *names: str) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def is_a_relays(device_keys: Json) -> bool:
+def is_relay_device(device_keys: Json) -> bool:
     return nested(device_keys, "unsigned").get("device_display_name") == DEVICE_NAME
 
 

@@ -16,7 +16,7 @@ from mojiokoshi_adapters.matrix.client import (
     Json,
     body_of,
     discover,
-    is_a_relays,
+    is_relay_device,
     nested,
     path,
 )
@@ -214,7 +214,7 @@ async def _can_encrypt(client: Client, identity: Json) -> bool:
         listed = nested(await client.keys_of(user), "device_keys", user, device_id)
     except AdapterError:
         return True
-    return not listed or is_a_relays(listed)
+    return not listed or is_relay_device(listed)
 
 
 async def _usable_rooms(client: Client) -> dict[str, str]:

@@ -59,7 +59,7 @@ class _NotShown(NeedsOperator, OutcomeUnknown):
 
 
 @dataclass(slots=True)
-class Swallowed:
+class UnseenEvents:
     """The requests whose events did not appear in time. This record outlives an opening."""
 
     tries: Counter[str] = field(default_factory=Counter)
@@ -72,13 +72,13 @@ class Room:
     client: Client
     user: str
     id: str
-    swallowed: Swallowed
+    swallowed: UnseenEvents
     _sends_arrive: bool = False
     """Whether the last send is believed to have reached the room."""
 
     @classmethod
     async def enter(
-        cls, client: Client, user: str, address: RoomAddress, swallowed: Swallowed
+        cls, client: Client, user: str, address: RoomAddress, swallowed: UnseenEvents
     ) -> "Room":
         room_id, via = await _resolve(client, address)
         room = cls(client, user, room_id, swallowed)

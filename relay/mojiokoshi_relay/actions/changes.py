@@ -139,7 +139,7 @@ def preview_replacement(
     return Preview(plan, changed, offered, former)
 
 
-def unreached_words(plan: Plan) -> Text:
+def unreached_notice(plan: Plan) -> Text:
     return Text(
         "Lines that stay as they are, since a correction or another replacement gave them that "
         "word: {count}. Correct each one, or change that replacement.",

@@ -22,7 +22,7 @@ from mojiokoshi_relay.service.webhooks import verifier
 from mojiokoshi_relay.store import database, files
 from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.disk import shortage
+from mojiokoshi_relay.util.disk import why_no_room
 from mojiokoshi_relay.util.errors import FixNeeded, Problem, RelayError, problem_of
 from mojiokoshi_relay.util.secret import Secret
 from mojiokoshi_relay.util.translation import Text, clauses
@@ -103,7 +103,7 @@ def _try_store(config: Config, remarks: Remarks, stack: AsyncExitStack) -> SideC
         raise fault
     if warning := files.mount_warning(location):
         remarks.append(warning)
-    if words := shortage(location):
+    if words := why_no_room(location):
         raise problems.NO_ROOM.error(subject=database.name_of(location), why=words)
     with store.transaction():
         return store

@@ -128,7 +128,7 @@ def switch(
             return _switch_destinations(db, config, chosen, asked if pauses else None)
         return pause_everything(db, config, asked) if pauses else _resume_all(db, config)
 
-    return _at_once(store, change, until_resumed, minutes_back)
+    return _in_one_transaction(store, change, until_resumed, minutes_back)
 
 
 def switch_meeting(
@@ -143,7 +143,7 @@ def switch_meeting(
         outcome, taking_out = pause(db, "meeting", session.session_id, asked)
         return Switched({session.session_id: outcome}, taking_out)
 
-    return _at_once(store, change, False, minutes_back)
+    return _in_one_transaction(store, change, False, minutes_back)
 
 
 def resume_everything(store: SideConnection) -> None:
@@ -173,7 +173,7 @@ def pause_everything(db: Transaction, config: Config, asked: PauseRequest) -> Sw
     return Switched({n: outcomes[x.source] for n, x in config.destinations.items()}, taking_out)
 
 
-def _at_once(
+def _in_one_transaction(
     store: SideConnection,
     change: Callable[[Transaction, PauseRequest], Switched],
     until_resumed: bool,

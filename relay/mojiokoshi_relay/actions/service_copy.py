@@ -26,7 +26,7 @@ def check(db: Transaction, config: Config, session_id: str) -> None:
     """Raises `UsageError` if something of the meeting was kept back, or may have been."""
     # Two sources may each have recorded it.
     sessions = transcripts.sessions_with_id(db, session_id)
-    if not sessions and _could_have_kept_any(db, config):
+    if not sessions and _may_have_withheld_any(db, config):
         why = Text("this meeting is not stored, so a pause or an exclusion may apply to it")
         raise _UNKNOWN.mistake(why=why)
     for session in sessions:
@@ -36,11 +36,11 @@ def check(db: Transaction, config: Config, session_id: str) -> None:
         meeting = StoredMeeting(db, config, session)
         if meeting.session.all_erased:
             raise _UNKNOWN.mistake(why=Text("this meeting has been erased"))
-        if found := _kept(db, meeting) or _doubt(db, config, session):
+        if found := _why_withheld(db, meeting) or _doubt(db, config, session):
             raise _HOLDS_TOO_MUCH.mistake(why=found)
 
 
-def _kept(db: Transaction, meeting: StoredMeeting) -> Text | None:
+def _why_withheld(db: Transaction, meeting: StoredMeeting) -> Text | None:
     session, lines = meeting.session, meeting.lines
     is_held = any(hold.outcome != "posted" for hold in session.holds)
     if is_held or audiences.withheld(db, session, lines):
@@ -75,7 +75,7 @@ def _doubt(db: Transaction, config: Config, session: Session) -> Text | None:
     return None
 
 
-def _could_have_kept_any(db: Transaction, config: Config) -> bool:
+def _may_have_withheld_any(db: Transaction, config: Config) -> bool:
     """Tells whether anything may have been kept back from a meeting that is not stored."""
     if any(rules_for(db, config, source).excluded for source in config.sources):
         return True

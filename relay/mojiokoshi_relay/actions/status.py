@@ -66,7 +66,7 @@ def _report(db: Transaction, config: Config, running: bool, now: float, with_cou
             }
             for key, each in offers.items()
         ],
-        "store_stalled": running and not lease.is_held(db),
+        "store_stalled": running and not lease.any_relay_running(db),
         "sources": [
             {
                 "name": name,

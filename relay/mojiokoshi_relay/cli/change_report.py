@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mojiokoshi_relay.store.side_connection import SideConnection
 
 
-def carry_out(store: "SideConnection", config: "Config", plans: Sequence["Plan"]) -> None:
+def store_and_report(store: "SideConnection", config: "Config", plans: Sequence["Plan"]) -> None:
     from mojiokoshi_relay.actions.changes import ask
 
     asked, count = store.call(ask, plans), sum(len(plan.lines) for plan in plans)

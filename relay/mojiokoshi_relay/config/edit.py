@@ -20,7 +20,7 @@ from mojiokoshi_relay.config.rewrite import rewritten
 from mojiokoshi_relay.config.secret_files import all_or_nothing, secret_stem, without_secrets
 from mojiokoshi_relay.config.statements import headings
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.disk import can_write, shortage, write_whole
+from mojiokoshi_relay.util.disk import can_write, why_no_room, write_whole
 
 Document = dict[str, Any]
 Edit = Callable[[Document], object]
@@ -78,7 +78,7 @@ def require_new(file: Path) -> None:
         raise problems.CONFIG_EXISTS.mistake(file=file)
     if not can_write(file):
         raise problems.CONFIG_READ_ONLY.mistake(file=file)
-    if words := shortage(file):
+    if words := why_no_room(file):
         raise problems.NO_ROOM.error(subject=file, why=words)
 
 

@@ -36,7 +36,7 @@ from mojiokoshi_relay.config.errors import (
 )
 from mojiokoshi_relay.config.keys import DestinationKeys, SourceKeys, TopKeys
 from mojiokoshi_relay.config.limits import check_limits
-from mojiokoshi_relay.config.misplaced import elsewhere, take_strays
+from mojiokoshi_relay.config.misplaced import elsewhere, remove_misplaced_keys
 from mojiokoshi_relay.config.selection import Selection
 from mojiokoshi_relay.config.statements import Heading
 from mojiokoshi_relay.util.errors import FixNeeded
@@ -304,7 +304,7 @@ class _Reading:
                 self.mistakes.append(at(f"{place}.{key}", unknown_key(key, known)))
 
     def _strays(self, owner: Heading, table: dict[str, Any], *models: type[BaseModel]) -> None:
-        for stray in take_strays(owner, table, models, self._headings[owner]):
+        for stray in remove_misplaced_keys(owner, table, models, self._headings[owner]):
             (self.mistakes if stray.certain else self.doubts).append(stray.text)
 
     def _home(self, key: str) -> str | None:

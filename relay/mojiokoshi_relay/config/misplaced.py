@@ -21,7 +21,7 @@ _FREE_TABLES = {
 _EVERYDAY_WORDS = ("language", "timezone", "source")
 
 
-class Stray(NamedTuple):
+class MisplacedKey(NamedTuple):
     """The report of a key that seems to be in the wrong table."""
 
     text: str
@@ -40,12 +40,12 @@ def elsewhere(key: str) -> str | None:
     return None
 
 
-def take_strays(
+def remove_misplaced_keys(
     owner: Heading,
     table: dict[str, Any],
     models: Collection[type[BaseModel]],
     headings: Iterable[Heading],
-) -> Iterator[Stray]:
+) -> Iterator[MisplacedKey]:
     """Reports misplaced keys under `table`'s sub-headings, and removes the certain ones from it."""
     fields = {key: field for model in models for key, field in model.model_fields.items()}
     secrets = {k for k, f in fields.items() if Secret in (f.annotation, *get_args(f.annotation))}
@@ -72,15 +72,15 @@ def take_strays(
                     key=steps[0],
                 )
                 if not (certain or key in table or isinstance(value, list)):
-                    yield Stray(text, False)
+                    yield MisplacedKey(text, False)
             else:
                 # An adapter's own sub-table may use any word.
                 certain = False
                 if ours:
-                    yield Stray(text, False)
+                    yield MisplacedKey(text, False)
             if certain:
                 del inner[key]
-                yield Stray(text, True)
+                yield MisplacedKey(text, True)
 
 
 def _table_at(table: Any, steps: Heading) -> dict[str, Any]:

@@ -52,9 +52,9 @@ class Background:
         )
         self.spawn(housekeeping.run())
 
-    async def take_links(self) -> None:
+    async def start_accepting_links(self) -> None:
         if self._links:
-            await self._links.take_links()
+            await self._links.start_accepting_links()
 
     def note_controls(self, changed: Controls) -> None:
         if self._links:
@@ -113,7 +113,7 @@ class Housekeeping:
 
     def _give_up(self, session: Session, destinations: Sequence[str]) -> None:
         if source := self.sources.get(session.source):
-            source.give_up(session)
+            source.drop_expired(session)
         cause = Text(
             "session {id} was still undelivered {days} days past retention_days, and is erased",
             id=session.session_id,

@@ -36,7 +36,7 @@ class LinkQueue:
         if changed.stops or changed.links_asked:
             self._wakeup.set()
 
-    async def take_links(self) -> None:
+    async def start_accepting_links(self) -> None:
         """Starts accepting links. Call it once every source has resumed its stored meetings."""
         for session in await self._store.run(links.open_sessions):
             if not self._owns(session.source):
@@ -45,7 +45,7 @@ class LinkQueue:
                 await next(iter(self._sources.values())).meeting(session)
             elif session.source not in self._sources:
                 # The source is gone, and with it the list of speakers to exclude.
-                self._close_alone(session, SessionState.INTERRUPTED)
+                self._close_without_source(session, SessionState.INTERRUPTED)
         self._store.submit(links.forget_closed)
         for source in self._sources.values():
             source.hear_links()
@@ -84,10 +84,10 @@ class LinkQueue:
         if source := next(holders, self._sources.get(session.source)):
             source.stop(await source.meeting(session), stop.at)
         else:
-            self._close_alone(session, SessionState.STOPPED)
+            self._close_without_source(session, SessionState.STOPPED)
             self._store.submit(links.forget_closed)
 
-    def _close_alone(self, session: Session, state: SessionState) -> None:
+    def _close_without_source(self, session: Session, state: SessionState) -> None:
         """Closes a meeting whose source is not running in this process."""
         if loaded := self._context.loaded.get(session.key):
             session = loaded.session

@@ -107,7 +107,7 @@ async def run_until_signal(
                 registry = daemon.metrics.registry
                 await stack.enter_async_context(listening(address, daemon, registry))
             if not isinstance(location, Path):
-                stack.callback(asyncio.create_task(_count_time(lock)).cancel)
+                stack.callback(asyncio.create_task(_keep_restore_counter(lock)).cancel)
             while True:
                 try:
                     return await daemon.serve(work)
@@ -225,7 +225,7 @@ class _Daemon:
             self._passing_on.remove(source)
 
 
-async def _count_time(lock: StoreLock) -> None:
+async def _keep_restore_counter(lock: StoreLock) -> None:
     """Keeps this machine's count, by which a later start notices a recovery of PostgreSQL."""
     has_warned = False
     while True:

@@ -126,7 +126,7 @@ class Relay:
                 return reloading.result()
         raise problems.STOPPED_IN_RELOAD.error()
 
-    async def hold(
+    async def run_share(
         self, share: Share, handed_over: Collection[str], skipped_ago: float | None
     ) -> None:
         """Runs only the sources of `share`. Readers get no notice for the sources `handed_over`."""
@@ -355,11 +355,11 @@ class Relay:
         of_removed_sources = [session for session in left if self.share.owns(session.source)]
         for index, unit in enumerate(self.units.values()):
             unit.source.discovery.sweep_waits = partial(self._renames.is_undecided, unit.name)
-            if gained_unclaimed or not unit.discovers:
-                await unit.source.restore(of_removed_sources)
-            if not unit.discovers:
+            if gained_unclaimed or not unit.is_fully_started:
+                await unit.source.resume_stored(of_removed_sources)
+            if not unit.is_fully_started:
                 unit.run_discovery(lead=index / len(self.units))
-        await self._background.take_links()
+        await self._background.start_accepting_links()
 
     async def _add(self, builder: UnitBuilder, name: str, config: UnitConfig) -> Unit:
         unit = self.units[name] = await builder.build(name, config)

@@ -15,7 +15,7 @@ def to_stop(
     A meeting is loaded afresh under the new config, and must never be in memory twice.
     """
     outdated = {name for name in wanted if name not in units}
-    outdated |= {n for n, x in units.items() if x.config != wanted.get(n) or not x.discovers}
+    outdated |= {n for n, x in units.items() if x.config != wanted.get(n) or not x.is_fully_started}
     ties = [
         {meeting.session.source, *(name for name, unit in units.items() if unit.holds(meeting))}
         for meeting in loaded

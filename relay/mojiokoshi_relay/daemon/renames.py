@@ -74,7 +74,7 @@ class Renames:
         """Waits briefly, if a destination has left, to see whether another opens its channel."""
         if self._one_has_left:
             for _ in range(_OPENING_SECONDS * 10):
-                if not any(each.state == "starting" for each in self._unplaced):
+                if not any(each.state == "starting" for each in self._without_address):
                     return
                 await asyncio.sleep(0.1)
 
@@ -100,7 +100,7 @@ class Renames:
         return any(record.state != REMOVED for record in left)
 
     @property
-    def _unplaced(self) -> list[HealthRecord]:
+    def _without_address(self) -> list[HealthRecord]:
         records = (worker.health.record for worker in self._workers.values())
         return [record for record in records if record.address is None]
 

@@ -67,7 +67,7 @@ class Unit:
         self.source, self.workers = source, workers
         self.spawn = tasks.spawn
         """The function that starts a task which ends with the unit."""
-        self.discovers = False
+        self.is_fully_started = False
         """Whether the unit has started in full, up to `run_discovery`."""
         self._tasks, self._discovery = tasks, Tasks()
         self._last_requests: list[asyncio.Task[bool]] = []
@@ -83,11 +83,11 @@ class Unit:
             self.spawn(worker.run())
 
     def run_discovery(self, lead: float) -> None:
-        self.discovers = True
+        self.is_fully_started = True
         if self.config.keys.api_key and self.workers:
             self._discovery.spawn(self.source.discovery.run(lead))
         else:
-            self.source.discovery.give_up()
+            self.source.discovery.close_polled_meetings()
 
     def holds(self, meeting: Meeting) -> bool:
         return self.source.meetings.get(meeting.session.session_id) is meeting or any(

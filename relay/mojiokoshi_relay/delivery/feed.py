@@ -71,7 +71,7 @@ class Feed:
         self.outcomes = Outcomes(record.key, state, self.backlog, meeting)
         self.late_posts = LatePosts(meeting, record)
         self.notice_state = NoticeState(meeting, record, channel, self.backlog, self.outcomes)
-        self.came_live = self.is_live
+        self.was_live_when_loaded = self.is_live
         self.served_at = 0.0
         self.retry, self.file_retry = Retry(15), Retry(60)
         self.file_hung_at = -math.inf
@@ -122,7 +122,7 @@ class Feed:
         """Reads from the store what `offer` could not take. No request may be pending."""
         if self._waits_to_begin:
             return
-        self.late_posts.date()
+        self.late_posts.store_progress()
         if self.outcomes.expire_late_edits():
             self.save_cursor()
             self.notice_state.refresh()

@@ -31,7 +31,7 @@ class LatePosts:
         self._waits[LatePost(until, left, *about)] = wait
         self._save()
 
-    def date(self) -> None:
+    def store_progress(self) -> None:
         """Stores how far each wait has come, for the next start to go by."""
         dated = {}
         for late, wait in self._waits.items():

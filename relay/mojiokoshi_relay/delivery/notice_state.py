@@ -75,7 +75,7 @@ class NoticeState:
             record.labelled, self._due = True, None
             self._meeting.store.save(record)
 
-    def say_less(self, subject: str) -> bool:
+    def drop_refused_words(self, subject: str) -> bool:
         """Drops words from a refused header or notice. Gives False if none were left to drop."""
         untitled = self._style.words.untitled
         if subject != HEADER:
@@ -85,14 +85,14 @@ class NoticeState:
         elif self.final and self._with_names:
             self._with_names = False
         elif not (self._session.all_erased or self._record.title.startswith(untitled)):
-            self._entitle(untitled)
+            self._set_title(untitled)
         elif subject not in self._refused:
             self._refused.add(subject)
         else:
             return False
         return True
 
-    def leave_unchecked(self, for_newcomers: bool = False) -> None:
+    def hold_back_repeats(self, for_newcomers: bool = False) -> None:
         """Holds back the file and new lines of the minutes until the next change.
 
         They might repeat a line that was deleted, or that newcomers may not read.
@@ -125,7 +125,7 @@ class NoticeState:
         if session.all_erased or not (shown or self._backlog.size or self._went_unheard):
             return []
         if not self._record.title:
-            self._entitle(session.title or words.untitled)
+            self._set_title(session.title or words.untitled)
         events, file = (
             [notices.labelled(notice, self.label) for notice in each]
             for each in (self._events(), self._file())
@@ -267,7 +267,7 @@ class NoticeState:
         shown = self._outcomes.notices
         return [each for each in events if each.subject in shown or REFUSED in each.subject]
 
-    def _entitle(self, title: str) -> None:
+    def _set_title(self, title: str) -> None:
         record, shared = self._record, self._channel.shared
         record.title = shared.unique(title)
         shared.meetings[record.key] = record.title, self._session

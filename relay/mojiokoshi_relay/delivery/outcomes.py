@@ -37,7 +37,7 @@ class Outcomes:
         self._feed, self._backlog, self._meeting = feed, backlog, meeting
         self._store, self._clock = meeting.store, meeting.clock
         self._last_number = state.last_number
-        self._carried: dict[int, BacklogLine] = {}
+        self._pending_lines: dict[int, BacklogLine] = {}
         """The lines of the pending request, as they were when it was planned."""
         backlog.withheld = meeting.withheld[feed] = {line.line: line for line in state.withheld}
         self._late_waits: dict[Message, dict[Body, LateWait]] = {}
@@ -77,18 +77,18 @@ class Outcomes:
 
     def begin(self, request: Request) -> None:
         lines = self._backlog.begin(request)
-        self._carried = {line: entry for line in lines if (entry := self._backlog.get(line))}
+        self._pending_lines = {line: entry for line in lines if (entry := self._backlog.get(line))}
         self._save(request.message, request)
 
     def succeeded(self, receipt: Receipt) -> list[BacklogLine]:
         """Records that the pending request worked. Gives the lines that it showed or changed."""
-        request, carried = self.pending, list(self._carried.values())
+        request, carried = self.pending, list(self._pending_lines.values())
         message = request.message
         if request.action.creates:
             message.ref, message.thread = receipt.ref, receipt.thread
             message.posted_at = self._clock()
             self.newest = message
-            self._adopt(message)
+            self._register(message)
         elif request.action is Action.DELETE:
             if message.subject and message.state is not State.GONE:
                 self._rename(message, DELETED)
@@ -141,7 +141,7 @@ class Outcomes:
         """Ends an edit that may or may not have happened, so all it touched is edited again."""
         request = self.pending
         if request.message.subject:
-            self._end(request.message.body.or_else(request.body))
+            self._end(request.message.body.merged_with(request.body))
             return
         before = {part.line: part for part in request.message.body.parts}
         after = {part.line: part for part in request.body.parts}
@@ -173,7 +173,7 @@ class Outcomes:
     def found_copy(self, ref: str) -> None:
         """Records, for deletion, a post that appeared after it had been made again."""
         number = self._last_number + 1
-        self._adopt(copy := Message(number, f"{COPY} {number}", Body(note=UNSURE), ref))
+        self._register(copy := Message(number, f"{COPY} {number}", Body(note=UNSURE), ref))
         self._save(copy)
 
     def withhold_lines_of(self, deleted: Message) -> None:
@@ -231,7 +231,7 @@ class Outcomes:
         message = request.message
         if message.subject:
             message.state = State.GONE
-            self._adopt(message)
+            self._register(message)
         elif len(lines) > 1:
             self._backlog.most_lines = math.ceil(len(lines) / 2)
         elif not lines:
@@ -239,7 +239,7 @@ class Outcomes:
             message.state = State.LOCKED
             for number in request.changed_lines():
                 self._stop_withholding(number)
-        elif entry := self._carried.get(lines.pop()):
+        elif entry := self._pending_lines.get(lines.pop()):
             line = entry.line
             if request.action is Action.EDIT and entry.difference.message is None:
                 self._backlog.most_lines = 1
@@ -283,7 +283,7 @@ class Outcomes:
     def _save(self, message: Message, pending: Request | None = None) -> None:
         self._store.save_message(self._feed, message, pending, self._meeting.erasure)
 
-    def _adopt(self, message: Message) -> None:
+    def _register(self, message: Message) -> None:
         self._last_number = max(self._last_number, message.number)
         if message.subject:
             self.notices[message.subject] = message
@@ -298,7 +298,7 @@ class Outcomes:
             self._withhold(line._replace(revision=-1))
 
     def _end(self, body: Body) -> None:
-        message, self._carried = self.pending.message, {}
+        message, self._pending_lines = self.pending.message, {}
         for line in self._backlog.end(body, self._clock()):
             self._store.save_placement(self._feed, line, message)
         self._save(message)

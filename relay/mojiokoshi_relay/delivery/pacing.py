@@ -83,7 +83,7 @@ class Bucket:
         share = self._spent(now) / self.burst if self._may_bind else 0
         return min(1, max(0, (share - 0.2) / 0.8)), self.rate / self.burst / 0.8
 
-    def spare_in(self, now: float) -> float:
+    def seconds_to_spare(self, now: float) -> float:
         """Gives the seconds until a request would leave live speech all the budget it needs."""
         if not (self.live and self._may_bind):
             return 0
@@ -92,7 +92,7 @@ class Bucket:
         untaken = self._chosen_at + 1 / self.rate - now
         return max(pressure / relief, untaken)
 
-    def share_in(self, now: float) -> float:
+    def seconds_to_share(self, now: float) -> float:
         """Gives the seconds until a request may go ahead of speech. No line is passed twice."""
         tick, since = self._passed
         if min(self.live.values(), default=math.inf) <= since:
@@ -245,13 +245,13 @@ class Pacer:
             else:
                 bucket.live[self] = waiting_since
 
-    def way_in(self, posting: bool, now: float, has_share: bool) -> tuple[float, bool]:
+    def wait_behind_speech(self, posting: bool, now: float, has_share: bool) -> tuple[float, bool]:
         """Gives the wait for a request that gives way to speech, and whether it takes its share."""
         buckets = [bucket for bucket in self._buckets[posting] if bucket.live]
-        spare = [bucket.spare_in(now) for bucket in buckets]
+        spare = [bucket.seconds_to_spare(now) for bucket in buckets]
         if not (has_share and buckets):
             return max(spare, default=0), False
-        shares = [bucket.share_in(now) for bucket in buckets]
+        shares = [bucket.seconds_to_share(now) for bucket in buckets]
         seconds = max(map(min, spare, shares))
         return seconds, max(shares) < SOON or max(spare) >= SOON
 

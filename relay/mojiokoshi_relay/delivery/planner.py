@@ -45,7 +45,7 @@ class BudgetState(NamedTuple):
     """The number of requests that all who share the edit budget are waiting to make."""
     behind: float = 0
     """The share of a refinement's usual time for which a line is to wait for its refinement."""
-    spare_in: float = 0
+    seconds_to_spare: float = 0
     """Seconds until an edit can be made that leaves speech all that it needs."""
 
     @property
@@ -135,7 +135,7 @@ def steps(backlog: Backlog, view: FeedView, budget: BudgetState, now: float) -> 
     if edit is None and backlog.stale and not (speech and budget.shared):
         # The newest first, since it is the one that readers are looking at.
         newest = max(backlog.stale, key=lambda message: message.number)
-        asked = Step(newest, now, now + budget.spare_in, is_spare=True, is_asked=True)
+        asked = Step(newest, now, now + budget.seconds_to_spare, is_spare=True, is_asked=True)
     if revision and _overdue(revision.since, view, now) and revision.message is not view.newest:
         return [*found, *filter(None, [revision, *speech, asked])]
     return [*found, *filter(None, [*speech, revision, asked])]

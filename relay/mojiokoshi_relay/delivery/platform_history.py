@@ -93,7 +93,7 @@ class History:
         try:
             await self._inspect(feed, request.message.subject, lines)
         except SearchIsOff:
-            feed.notice_state.leave_unchecked()
+            feed.notice_state.hold_back_repeats()
             feed.file_retry.succeeded()
             return False
         if feed.uninspected or feed.notice_state.final is None:
@@ -102,7 +102,7 @@ class History:
         if not (posted and isinstance(self._adapter, HistoryKeeper)):
             return True
         if await guarded(self._adapter.has_newcomers(min(posted)[1])):
-            feed.notice_state.leave_unchecked(for_newcomers=True)
+            feed.notice_state.hold_back_repeats(for_newcomers=True)
             feed.file_retry.succeeded()
             return False
         return True

@@ -103,7 +103,7 @@ class Scheduler:
             # An old backlog takes its turn with the others, and not every turn.
             since, shares = max(step.since, self._served_at[step.revises]), False
             if seconds < SOON and rank > Rank.SPEECH:
-                seconds, shares = self._pacer.way_in(posting, tick, not step.is_spare)
+                seconds, shares = self._pacer.wait_behind_speech(posting, tick, not step.is_spare)
                 since = max(since, self._gave_way_at)
             if due := seconds < SOON:
                 # A share counts as older than every line, since none predates the last share.
@@ -159,7 +159,7 @@ def waiting_since(feeds: Collection[Feed], tick: float) -> float | None:
 def _has_speech(feed: Feed, now: float) -> bool:
     ended_at = feed.meeting.session.ended_at
     is_recent = ended_at is None or now - ended_at < _LAST_WORDS_SECONDS
-    return feed.is_live or (is_recent and feed.came_live)
+    return feed.is_live or (is_recent and feed.was_live_when_loaded)
 
 
 def _rank(feed: Feed, step: Step, now: float) -> Rank:

@@ -275,7 +275,7 @@ class Sender:
         self._health.problem("the platform refused a message", str(error))
         if not request.message.subject:
             feed.outcomes.refused()
-        elif feed.notice_state.say_less(request.message.subject):
+        elif feed.notice_state.drop_refused_words(request.message.subject):
             feed.outcomes.abandoned()
         elif not request.action.creates:
             feed.outcomes.locked()

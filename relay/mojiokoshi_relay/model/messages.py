@@ -54,7 +54,7 @@ class Body(NamedTuple):
         parts = (p._replace(doubt="") if p.doubt else p for p in self.parts if p.doubt != "added")
         return Body(self.title, self.note, tuple(parts))
 
-    def or_else(self, other: "Body") -> "Body":
+    def merged_with(self, other: "Body") -> "Body":
         """Merges two bodies, one of which a notice shows, and keeps the names and lines of both."""
         notes = [self.note] if other.note in self.note else [self.note, other.note]
         note = " · ".join(each.removesuffix(f" · {UNSURE}") for each in notes)

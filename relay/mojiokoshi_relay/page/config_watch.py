@@ -10,7 +10,7 @@ from mojiokoshi_relay.daemon.reload.current import RESTART_KEYS, CurrentConfig
 from mojiokoshi_relay.daemon.unit import unit_configs
 
 
-class Unloaded(NamedTuple):
+class ConfigDifference(NamedTuple):
     """A config file that differs from the config in force."""
 
     has_mistakes: bool
@@ -21,9 +21,9 @@ class ConfigWatch:
     def __init__(self, current: CurrentConfig) -> None:
         self._current, self._reading = current, asyncio.Lock()
         self._seen: object = None
-        self._found: Unloaded | None = None
+        self._found: ConfigDifference | None = None
 
-    async def look(self) -> Unloaded | None:
+    async def look(self) -> ConfigDifference | None:
         """Gives None if the file matches the config in force. Rereads it only if either changed."""
         async with self._reading:
             file, config = self._current.file, self._current.config
@@ -39,12 +39,16 @@ class ConfigWatch:
                 self._seen = stamp, config
             return self._found if config is self._current.config else None
 
-    def _compare(self, config: Config) -> Unloaded | None:
+    def _compare(self, config: Config) -> ConfigDifference | None:
         try:
             read = load(self._current.file)
         except ConfigError:
-            return Unloaded(has_mistakes=True)
-        return None if _essentials(read) == _essentials(config) else Unloaded(has_mistakes=False)
+            return ConfigDifference(has_mistakes=True)
+        return (
+            None
+            if _essentials(read) == _essentials(config)
+            else ConfigDifference(has_mistakes=False)
+        )
 
 
 def _essentials(config: Config) -> object:

@@ -56,17 +56,17 @@ def link_meetings(db: Transaction, config: Config, destination: str) -> LinkMeet
         if destination in posting.left_out:
             found.left_out.append(session)
         # Once a meeting's link has run out, the API key records it, and the filter applies.
-        elif destination in posting.working + posting.failing and links.held_for(db, session.key):
+        elif destination in posting.working + posting.failing and links.link_of(db, session.key):
             found.posted.append(session)
     return found
 
 
-def heard_by_key(db: Transaction, source: str) -> list[Session]:
+def meetings_needing_api_key(db: Transaction, source: str) -> list[Session]:
     """Gives the live meetings whose recording would end if the source lost its API key."""
     live = (each for each in transcripts.live_sessions(db) if each.source == source)
-    return [each for each in live if not (each.all_erased or links.held_for(db, each.key))]
+    return [each for each in live if not (each.all_erased or links.link_of(db, each.key))]
 
 
 def _is_sample(db: Transaction, session: Session) -> bool:
-    link = links.held_for(db, session.key)
+    link = links.link_of(db, session.key)
     return link is not None and link.is_sample

@@ -58,7 +58,7 @@ async def put_in_force(current: CurrentConfig, alone: bool = False) -> list[str]
     try:
         return list((await current.reload(must_agree=not alone)).needs_restart)
     except RelayError as error:
-        raise problems.NOT_TAKEN_UP.mistake(why=explained(error)) from None
+        raise problems.NOT_RELOADED.mistake(why=explained(error)) from None
 
 
 async def meaning_in_glossary(

@@ -16,7 +16,7 @@ from mojiokoshi_relay.service.link import subscribe_url
 from mojiokoshi_relay.service.network import Network, Socket
 from mojiokoshi_relay.service.parsing import (
     ReportUnreadable,
-    at_most_a_few,
+    capped,
     decode,
     read,
     read_each,
@@ -66,9 +66,9 @@ class ServiceApi:
         cursors: set[str] = set()
         while True:
             await self._rate_limit.listing.take()
-            reply = await _needing_the_key(self._call(what, "GET", f"?{urlencode(query)}"))
+            reply = await _explaining_key_refusal(self._call(what, "GET", f"?{urlencode(query)}"))
             page = read(wire.SessionPage, reply, what, self._report)
-            report = at_most_a_few(self._report)
+            report = capped(self._report)
             for entry in page.data:
                 try:
                     session = _session(entry, active_only, report)
@@ -102,7 +102,7 @@ class ServiceApi:
     async def export(self, session_id: str) -> list[Utterance]:
         what = Text("export")
         reply = await self._call(what, "GET", _path(session_id, "transcript?format=json"))
-        report = at_most_a_few(self._report)
+        report = capped(self._report)
         export = read(
             wire.Export, {"utterances": reply} if isinstance(reply, list) else reply, what, report
         )
@@ -136,7 +136,7 @@ class ServiceApi:
         """
         what = Text("download links")
         path = _path(session_id, "downloads")
-        reply = await _needing_the_key(
+        reply = await _explaining_key_refusal(
             self._call(what, "POST", path, json={"ttlSeconds": LINK_SECONDS}),
             needs=Text(" with the transcripts:read permission"),
         )
@@ -148,7 +148,7 @@ class ServiceApi:
         what = Text("session token")
         body = {"scope": "transcript:read", "ttlSeconds": _TOKEN_SECONDS}
         path = _path(session_id, "tokens")
-        reply = await _needing_the_key(
+        reply = await _explaining_key_refusal(
             self._call(what, "POST", path, body, {"Idempotency-Key": request_id})
         )
         return read(wire.TokenReply, reply, what, self._report).token
@@ -220,7 +220,7 @@ def _path(session_id: str, leaf: str) -> str:
     return f"/{quote(session_id, safe='')}/{leaf}"
 
 
-async def _needing_the_key(call: Awaitable[Any], needs: str = "") -> Any:
+async def _explaining_key_refusal(call: Awaitable[Any], needs: str = "") -> Any:
     try:
         return await call
     except ServiceError as error:

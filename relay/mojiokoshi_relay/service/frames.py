@@ -9,7 +9,7 @@ from mojiokoshi_relay.service import wire
 from mojiokoshi_relay.service.errors import ShapeError, word
 from mojiokoshi_relay.service.parsing import (
     ReportUnreadable,
-    at_most_a_few,
+    capped,
     decode,
     read,
     read_each,
@@ -177,7 +177,7 @@ class FrameReader:
         return utterance
 
     def _welcomed(self, message: dict[str, Any], now: float) -> Welcomed:
-        report = at_most_a_few(self._report)
+        report = capped(self._report)
         welcome = read(wire.Welcome, message, "welcome", report)
         if not _SNAPSHOT_FIELDS & (welcome.model_fields_set | message.keys()):
             report(str(ShapeError.of("welcome", Text("missing speakers, tracks, recent"), message)))

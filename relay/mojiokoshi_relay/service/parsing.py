@@ -101,7 +101,7 @@ def read_each(
             report(str(error))
 
 
-def at_most_a_few(report: ReportUnreadable) -> ReportUnreadable:
+def capped(report: ReportUnreadable) -> ReportUnreadable:
     """Limits `report` for one message, so that a long list of bad entries cannot flood the log."""
     left = MOST_REPORTS
 

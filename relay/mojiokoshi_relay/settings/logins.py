@@ -28,7 +28,7 @@ class Logins:
         """Keeps the logins whose tokens are in these settings from being ended."""
         self._saved += [x for table in tables for x in table.values() if isinstance(x, Secret)]
 
-    async def end_others(self) -> None:
+    async def log_out_unsaved(self) -> None:
         """Ends the unsaved logins. A platform that does not answer keeps one with a lost token."""
         made, self._made = self._made.values(), {}
         if unsaved := [each for each in made if each.token not in self._saved]:
@@ -37,7 +37,7 @@ class Logins:
                 timed = (asyncio.wait_for(each, _LOG_OUT_SECONDS) for each in ends)
                 await asyncio.gather(*timed, return_exceptions=True)
 
-    def end_others_soon(self) -> None:
-        """Runs `end_others` in the background, so that a slow platform holds up no screen."""
+    def log_out_unsaved_soon(self) -> None:
+        """Runs `log_out_unsaved` in the background, so that a slow platform holds up no screen."""
         if self._made:
-            _logging_out.spawn(self.end_others())
+            _logging_out.spawn(self.log_out_unsaved())

@@ -3,7 +3,7 @@
 from mojiokoshi_relay.util.errors import Problem as P
 
 NOT_SET_UP = P("the relay has not been set up yet", "add a destination first")
-NOT_TAKEN_UP = P("it is saved, but the relay has not taken it up: {why}")
+NOT_RELOADED = P("it is saved, but the relay has not taken it up: {why}")
 FIXED = P("{key} is set by the environment variable {variable}", "change it there")
 BAD_RETENTION = P("the days to keep a meeting are not a number from 0 to {most:,}", "type one")
 BAD_ZONE = P("there is no such time zone", "choose one from the list")

@@ -109,7 +109,7 @@ class Discovery:
                 await self._early_polls.take()
                 self._wakeup.clear()
 
-    def give_up(self) -> None:
+    def close_polled_meetings(self) -> None:
         """Closes the meetings that only an API key could hear. It is called instead of `run`."""
         for subscription in list(self._slots.subscriptions.values()):
             if not subscription.by_link:

@@ -90,9 +90,9 @@ class LinkIntake:
             if other != session_id and not each.by_link:
                 source.interrupt(other)
         await self._store.flush()
-        if not source.meetings.reopen(meeting := stored or self._begun(welcome)):
+        if not source.meetings.reopen(meeting := stored or self._begin_meeting(welcome)):
             return meeting
-        self._entitle(meeting)
+        self._set_title(meeting)
         source.destinations.assign(meeting, names)
         for name, feed in meeting.feeds.items():
             # The next relay would send the rest to these.
@@ -153,7 +153,7 @@ class LinkIntake:
         # Nothing else is waited for, since discovery may meet the same session at any time.
         meeting = source.meetings.get(session_id)
         current = source.slots.subscriptions.get(session_id)
-        if current and current.holding and not current.by_link:
+        if current and current.has_slot and not current.by_link:
             await self._point_to(key, current.session)
             return False
         own = _with_every_line(meeting.feeds.values(), newest) if meeting else []
@@ -164,7 +164,7 @@ class LinkIntake:
         if meeting:
             self._go_on_with(meeting, own)
         else:
-            meeting = self._begun(welcome)
+            meeting = self._begin_meeting(welcome)
             source.destinations.assign(meeting, self._chosen(meeting.session))
         self._listen(key, meeting, socket, welcome)
         return True
@@ -175,10 +175,10 @@ class LinkIntake:
         The key then fills the gap, which a link would skip.
         """
         current = self._source.slots.subscriptions.get(session_id)
-        waits = current is not None and not (current.holding or current.by_link)
+        waits = current is not None and not (current.has_slot or current.by_link)
         return waits and self._source.health.record.state == "starting"
 
-    def _begun(self, welcome: Welcome) -> Meeting:
+    def _begin_meeting(self, welcome: Welcome) -> Meeting:
         asked, source = self._asked, self._source
         info = SessionInfo(welcome.session_id, True, welcome.first_spoken_at, None, asked.title, {})
         return source.meetings.begin(info, start_is_known=asked.link.is_sample)
@@ -195,9 +195,9 @@ class LinkIntake:
                 raise _NO_LONGER_WANTED.error(names=listed(own))
             self._source.meetings.reopen(meeting)
             self._source.destinations.assign(meeting, names)
-        self._entitle(meeting)
+        self._set_title(meeting)
 
-    def _entitle(self, meeting: Meeting) -> None:
+    def _set_title(self, meeting: Meeting) -> None:
         """Gives the meeting the title that came with the link, unless it has a title already."""
         if self._asked.title and not (meeting.session.title or meeting.session.all_erased):
             meeting.session.title = self._asked.title
@@ -249,7 +249,7 @@ class LinkIntake:
         slots.add(subscription)
         subscription.start().add_done_callback(lambda _: socket.task.cancel())
         # The link is committed with the meeting, its feeds and the time at which posts begin.
-        held = self._store.submit(links.hold, key, session.key, self._asked.link)
+        held = self._store.submit(links.keep, key, session.key, self._asked.link)
 
     async def _point_to(self, key: int, session: Session) -> None:
         """Answers the request `key` with a session that is being relayed already."""
@@ -258,7 +258,7 @@ class LinkIntake:
         meeting = self._source.meetings.get(session.session_id)
         # A title could bring a meeting that the key found within another destination's filter.
         if meeting and meeting.session.key == session.key and meeting.session.by_link:
-            self._entitle(meeting)
+            self._set_title(meeting)
         await self._store.run(links.point_to, key, session.key)
 
     def _check_destinations(self, own: Collection[str], is_live: bool) -> None:

@@ -134,7 +134,7 @@ class Meetings:
     async def load(self, session: Session) -> Meeting:
         last_line, link, progress, records, withheld = await asyncio.gather(
             self._store.run(stops.drop_later_lines, session.key),
-            self._store.run(links.held_for, session.key),
+            self._store.run(links.link_of, session.key),
             self._store.run(transcripts.progress, session.key),
             self._store.run(messages.feeds_of, session.key),
             self._store.run(messages.withheld_in, session.key),

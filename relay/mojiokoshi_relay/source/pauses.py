@@ -80,7 +80,7 @@ class SourcePauses:
     async def skip_unheard(self, waited: float) -> None:
         now = self._clock() - waited
         skip = Pause("unheard", self._source, now, 0, now, end_ahead=self._clock.ahead)
-        self._store.submit(restores.go_on_from, self._source, now)
+        self._store.submit(restores.end_restore_hold, self._source, now)
         await self._store.run(controls.save, skip)
 
     def held_until(self, session: Session, *scopes: StopScope) -> float:

@@ -54,7 +54,7 @@ class Slots:
                 await self._wakeup.wait()
             await asyncio.sleep(1)
             if (saving := tick % _SAVE_EVERY_TICKS == 0) or self._limit.hours:
-                self._count_time(saving)
+                self._keep_restore_counter(saving)
             if self._limit.is_spent and not self._limit.in_force:
                 await self._stop_for_today()
 
@@ -69,7 +69,7 @@ class Slots:
         for subscription in self.subscriptions.values():
             subscription.suspend()
 
-    def _count_time(self, saving: bool) -> None:
+    def _keep_restore_counter(self, saving: bool) -> None:
         for subscription in self.subscriptions.values():
             subscription.count_time(saving)
 
@@ -84,8 +84,8 @@ class Slots:
         taken = [each for each in self.subscriptions.values() if each.task and not each.is_sample]
         if len(taken) < self._most:
             return True
-        for each in sorted(taken, key=lambda each: each.holding):
-            if not each.holding or (new and each.session.state == SessionState.DETACHED):
+        for each in sorted(taken, key=lambda each: each.has_slot):
+            if not each.has_slot or (new and each.session.state == SessionState.DETACHED):
                 each.stop(SessionState.WAITING)
                 return True
         return False

@@ -60,14 +60,14 @@ class Source:
         linked, _ = await asyncio.gather(
             self._context.store.run(links.open_sessions), self._limit.restore()
         )
-        await self.restore(unfinished)
+        await self.resume_stored(unfinished)
         for session in linked:
             # A link's meeting is resumed even if no destination is waiting for it.
             if session.source == self.health.record.name:
                 await self.meeting(session)
         self._context.spawn(self.slots.keep_time())
 
-    async def restore(self, sessions: Sequence[Session]) -> None:
+    async def resume_stored(self, sessions: Sequence[Session]) -> None:
         """Resumes stored meetings. If a meeting's source is gone, its lines go out and it ends."""
         new = [each for each in sessions if each.session_id not in self.meetings.met]
         for meeting in filter(None, await asyncio.gather(*map(self._restored, new))):
@@ -143,7 +143,7 @@ class Source:
                 if unheard and not (each.connected or each.by_link):
                     self.interrupt(session_id)
 
-    def give_up(self, session: Session) -> None:
+    def drop_expired(self, session: Session) -> None:
         """Stops hearing and sending a session, and marks its meeting as erased."""
         if subscription := self.slots.subscriptions.get(session.session_id):
             subscription.abandon()

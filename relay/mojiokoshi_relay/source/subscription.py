@@ -72,13 +72,13 @@ class Subscription:
             self._enter(SessionState.LIMITED if self._gap is None else SessionState.WAITING)
 
     @property
-    def holding(self) -> bool:
+    def has_slot(self) -> bool:
         """Tells whether the session holds a slot. A lost socket keeps it for the grace period."""
         return self._counted_at is not None
 
     @property
     def connected(self) -> bool:
-        return self.holding and self.session.state == SessionState.CONNECTED
+        return self.has_slot and self.session.state == SessionState.CONNECTED
 
     @property
     def may_start(self) -> bool:

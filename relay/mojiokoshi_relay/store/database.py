@@ -19,7 +19,7 @@ from sqlalchemy.exc import DBAPIError, ProgrammingError
 
 from mojiokoshi_relay.store import files, overwriting, postgres, restores, tables
 from mojiokoshi_relay.util import problems
-from mojiokoshi_relay.util.disk import is_lack_of_room, shortage
+from mojiokoshi_relay.util.disk import is_lack_of_room, why_no_room
 from mojiokoshi_relay.util.errors import FixNeeded
 from mojiokoshi_relay.util.system_words import system_words
 from mojiokoshi_relay.util.translation import Text
@@ -129,7 +129,7 @@ def _lack_of_room(location: Location, error: DBAPIError | OSError) -> str | None
         return cause_of(error)
     # With no room for its journal's index, SQLite says only "disk I/O error".
     if isinstance(location, Path) and code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
-        return shortage(location)
+        return why_no_room(location)
     return None
 
 

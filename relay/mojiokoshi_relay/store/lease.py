@@ -171,7 +171,7 @@ def is_fresh(db: Connection) -> ColumnElement[bool]:
     return relays.c.renewed_at > now(db) - SECONDS
 
 
-def is_held(db: Connection) -> bool:
+def any_relay_running(db: Connection) -> bool:
     return db.scalar(select(relays.c.key).where(is_fresh(db)).limit(1)) is not None
 
 

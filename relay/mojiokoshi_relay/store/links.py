@@ -77,14 +77,14 @@ def point_to(db: Connection, key: int, session: int) -> bool:
     return _answer(db, key, session=session)
 
 
-def hold(db: Connection, key: int, session: int, link: StoredLink) -> bool:
+def keep(db: Connection, key: int, session: int, link: StoredLink) -> bool:
     """Answers as `point_to` does and, if in time, keeps the link until its meeting is closed."""
     if in_time := point_to(db, key, session):
         upsert(db, links, [rows.LINK.row(link, session=session)])
     return in_time
 
 
-def held_for(db: Connection, session: int) -> StoredLink | None:
+def link_of(db: Connection, session: int) -> StoredLink | None:
     row = db.execute(select(links).filter_by(session=session)).mappings().first()
     return rows.LINK.record(row) if row else None
 

@@ -184,9 +184,9 @@ class StoreLock:
 def has_active_relay(location: Location, db: Connection) -> bool:
     """Tells whether a relay is running on this store."""
     if not isinstance(location, Path):
-        return lease.is_held(db)
+        return lease.any_relay_running(db)
     held = _is_held(_lock_of(location))
-    return lease.is_held(db) if held is None else held
+    return lease.any_relay_running(db) if held is None else held
 
 
 @contextlib.contextmanager

@@ -183,7 +183,7 @@ def acknowledge(db: Connection) -> None:
     db.execute(origin.update().values(restored=False))
 
 
-def go_on_from(db: Connection, source: str, moment: float) -> None:
+def end_restore_hold(db: Connection, source: str, moment: float) -> None:
     """Ends a restore's hold on a source's live meetings at `moment`, as `--from-now` agrees to."""
     restores = tables.pauses.update().filter_by(scope="restored", name=source)
     db.execute(restores.values(until_resumed=False))

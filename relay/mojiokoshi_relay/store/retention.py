@@ -65,7 +65,7 @@ def erase(db: Connection, session: int, now: float) -> None:
     """Marks a meeting as erased and deletes its rows. `sweep` finishes that for a long meeting."""
     for table in (changes, links, stops):
         db.execute(table.delete().where(table.c.session == session))
-    if not _deleted_a_last_slice(db, session):
+    if not _delete_slice(db, session):
         db.execute(feeds.update().filter_by(session=session).values(title="", done_at=now))
         db.execute(leftovers.insert().values(session=session))
     ended_at = func.coalesce(sessions.c.ended_at, sessions.c.heard_at)
@@ -94,12 +94,12 @@ def sweep(db: Connection, share: Share = EVERYTHING) -> bool:
     others = exists().where(sessions.c.key == leftovers.c.session, ~holdings.is_owned(share))
     if (session := db.scalar(select(leftovers.c.session).where(~others).limit(1))) is None:
         return False
-    if _deleted_a_last_slice(db, session):
+    if _delete_slice(db, session):
         db.execute(leftovers.delete().filter_by(session=session))
     return True
 
 
-def _deleted_a_last_slice(db: Connection, session: int) -> bool:
+def _delete_slice(db: Connection, session: int) -> bool:
     """Deletes about `SLICE_ROWS` of a meeting's rows, feeds last. Tells whether all are gone."""
     own = db.scalars(select(feeds.c.key).filter_by(session=session)).all()
     owners = [(x.c.feed, feed) for x in (messages, placements, withheld) for feed in own]

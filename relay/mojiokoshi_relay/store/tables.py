@@ -43,6 +43,7 @@ def _partial(name: str, where: str, *columns: str) -> Index:
     return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
 
 
+# Each meeting, with its gaps. Retention leaves a row without words, so it is not relayed again.
 sessions = Table(
     "sessions",
     metadata,
@@ -64,6 +65,7 @@ sessions = Table(
     _partial("sessions_with_former_ids", "excluded_ids != '[]'", "key"),
 )
 
+# Each line as it is shown and as it was heard. An erased line keeps its id until retention.
 lines = Table(
     "lines",
     metadata,
@@ -103,6 +105,7 @@ feeds = Table(
     _partial("feeds_unfinished", "done_at IS NULL", "session"),
 )
 
+# What each message shows, with its pending request.
 messages = Table(
     "messages",
     metadata,
@@ -120,6 +123,7 @@ messages = Table(
 # Finds the messages that have shown a line. What they show now is in their bodies.
 placements = Table("placements", metadata, _key("feed"), _key("line"), _key("message"))
 
+# The lines that a moderator deleted, or that a platform refused.
 withheld = Table(
     "withheld",
     metadata,
@@ -130,6 +134,7 @@ withheld = Table(
     *_required(Double, "spoken_at"),
 )
 
+# Pauses, and also stops on purpose, restores and daily limits.
 pauses = Table(
     "pauses",
     metadata,
@@ -261,7 +266,7 @@ lease = Table(
     metadata,
     _key("key"),
     *_required(BigInteger, "epoch", "signal"),
-    # The lease of a relay of format 0001.
+    # Only format 0001 used this.
     *_required(Double, "expires_at"),
 )
 

@@ -228,7 +228,7 @@ class Store:
 
     def _commit(self, batch: _Batch) -> tuple[list[tuple[_Job, Any]], controls.Controls | None]:
         first, *later = batch.stages
-        if not (later or any(job.work for job in first.jobs)) and self._wrote_alone(first):
+        if not (later or any(job.work for job in first.jobs)) and self._try_single_statement(first):
             return [(job, None) for job in first.jobs], None
         with self._engine.begin() as db:
             signal = fenced_write.write(db, self.relay, first.rows)
@@ -249,7 +249,7 @@ class Store:
             self.check_controls(db, self.steady() - self._last_batch_at)
             return results, controls.read(db, self.relay, signal)
 
-    def _wrote_alone(self, stage: _Stage) -> bool:
+    def _try_single_statement(self, stage: _Stage) -> bool:
         """Tries to commit in one round trip, as most commits on PostgreSQL do. Tells if it did."""
         if self._autocommit is None or self._signal is None:
             return False

@@ -25,7 +25,7 @@ def is_lack_of_room(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in _NO_ROOM
 
 
-def shortage(file: Path) -> str | None:
+def why_no_room(file: Path) -> str | None:
     """Gives the system's error text if there is no room to write beside `file`, or else None."""
     # Only a write shows whether there is room, since free space does not reflect quotas.
     try:

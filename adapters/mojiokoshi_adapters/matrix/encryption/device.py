@@ -11,7 +11,7 @@ from mojiokoshi_adapters.matrix.client import (
     Client,
     Json,
     body_of,
-    is_a_relays,
+    is_relay_device,
     nested,
     path,
 )
@@ -172,7 +172,7 @@ def _new_identity(user: str) -> Json:
 
 
 def _not_our_keys(listed: Json) -> NeedsOperator:
-    if is_a_relays(listed):
+    if is_relay_device(listed):
         return NeedsOperator(
             Text("this store lacks the encryption keys that a relay made for the access token"),
             Text(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.change_report import carry_out
+from mojiokoshi_relay.cli.change_report import store_and_report
 from mojiokoshi_relay.cli.common import (
     DEFAULT_CONFIG,
     ConfigFile,
@@ -32,7 +32,9 @@ def correct(
     if undo == (text is not None):
         raise problems.TEXT_OR_UNDO.mistake(what="TEXT")
     with store_of(loaded := configured(config)) as store:
-        carry_out(store, loaded, [store.call(changes.correct, loaded, session, line_id, text)])
+        store_and_report(
+            store, loaded, [store.call(changes.correct, loaded, session, line_id, text)]
+        )
 
 
 def replace(
@@ -50,10 +52,10 @@ def replace(
     with store_of(loaded := configured(config)) as store:
         plan = store.call(changes.replace, loaded, session, old, new)
         if plan.unreached:
-            print(worded(changes.unreached_words(plan)))
+            print(worded(changes.unreached_notice(plan)))
         if undo and changes.is_in_glossary(loaded, plan):
             print(worded(changes.STILL_IN_GLOSSARY))
-        carry_out(store, loaded, [plan])
+        store_and_report(store, loaded, [plan])
 
 
 def mark(
@@ -66,4 +68,4 @@ def mark(
     from mojiokoshi_relay.actions import changes
 
     with store_of(loaded := configured(config)) as store:
-        carry_out(store, loaded, [store.call(changes.mark, loaded, session, line_id, kind)])
+        store_and_report(store, loaded, [store.call(changes.mark, loaded, session, line_id, kind)])

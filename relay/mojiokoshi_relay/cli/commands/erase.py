@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mojiokoshi_relay.cli.change_report import carry_out
+from mojiokoshi_relay.cli.change_report import store_and_report
 from mojiokoshi_relay.cli.commands.lines import row
 from mojiokoshi_relay.cli.common import (
     DEFAULT_CONFIG,
@@ -64,7 +64,7 @@ def erase(
             sys.exit(loaded.style.words.not_erased)
         # The glossary goes first, since its entries cannot be found once the erasure is asked for.
         is_whole = not quotes or _taken_back(config, quotes)
-        carry_out(store, loaded, plans)
+        store_and_report(store, loaded, plans)
     if not is_whole:
         sys.exit(1)
 

@@ -57,7 +57,7 @@ def interview(file: Path) -> None:
         edits += [destinations.add(name, table, {}) for name, table in tables.items()]
         save_edit(file, together(first_keys(ask.language), *edits), is_first=True)
     finally:
-        asyncio.run(ask.logins.end_others())
+        asyncio.run(ask.logins.log_out_unsaved())
     _paragraph(ask, Text("Saved {file}.", file=file))
     option = "" if file == DEFAULT_CONFIG else f' --config "{file}"'
     # The config is saved, so to leave now is only to decline the rest.

@@ -68,7 +68,7 @@ class Sharing:
         )
         share = division.share_of(self._key, {*held, *taken} - going, groups, survey)
         skipped_ago = None if self._skips_until is None else self._loop.time() - self._skips_until
-        await relay.hold(share, [name for name in taken if taken[name]], skipped_ago)
+        await relay.run_share(share, [name for name in taken if taken[name]], skipped_ago)
         if going:
             await self._store.run(holdings.hand_over, self._key, going)
             self._leaving -= going

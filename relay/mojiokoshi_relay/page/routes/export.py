@@ -10,7 +10,7 @@ from mojiokoshi_relay.actions import deletions, exclusions, export, export_text
 from mojiokoshi_relay.config.errors import ConfigError
 from mojiokoshi_relay.page import saving
 from mojiokoshi_relay.page.context import Page, answer, page_of
-from mojiokoshi_relay.page.routes.meeting import PATH, key_of
+from mojiokoshi_relay.page.routes.meeting import PATH, meeting_key
 from mojiokoshi_relay.util import problems
 from mojiokoshi_relay.util.errors import FixNeeded, UsageError, problem_of
 from mojiokoshi_relay.util.translation import Text
@@ -60,14 +60,14 @@ async def summary(request: web.Request) -> web.Response:
 @routes.get(f"{PATH}/deletions")
 async def look_for_deletions(request: web.Request) -> web.Response:
     page = page_of(request)
-    unread = await deletions.look(page.store, page.config, key_of(request))
+    unread = await deletions.look(page.store, page.config, meeting_key(request))
     return web.Response(headers=_unread_header(page, unread))
 
 
 @routes.get(f"{PATH}/export/{{form:{'|'.join(_FILES)}}}")
 async def download(request: web.Request) -> web.Response:
     page = page_of(request)
-    unread = await deletions.look(page.store, page.config, key_of(request))
+    unread = await deletions.look(page.store, page.config, meeting_key(request))
     found = await _read(request, request.match_info["form"])
     excerpt, style, (extension, kind) = found.excerpt, found.style, _FILES[found.form]
     date = style.date(excerpt.session.started_at, "%Y%m%d")
@@ -88,7 +88,7 @@ def _unread_header(page: Page, names: list[str]) -> dict[str, str]:
 
 
 async def _read(request: web.Request, form: str) -> export.Transcript:
-    page, key, name = page_of(request), key_of(request), request.query.get("as")
+    page, key, name = page_of(request), meeting_key(request), request.query.get("as")
     config, includes = page.config, request.query.get("withheld") == "include"
     if await page.config_watch.look():
         # Someone may have been excluded by hand. A banner tells of a file with mistakes.

@@ -8,7 +8,7 @@ from mojiokoshi_relay.actions import held, pause
 from mojiokoshi_relay.actions.changes import Plan
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.page.context import Page, answer, fields, page_of
-from mojiokoshi_relay.page.routes.meeting import PATH, key_of
+from mojiokoshi_relay.page.routes.meeting import PATH, meeting_key
 from mojiokoshi_relay.store import restores
 from mojiokoshi_relay.store.database import Transaction
 from mojiokoshi_relay.util.errors import UsageError
@@ -41,7 +41,7 @@ async def decide(request: web.Request) -> web.Response:
     through = (await fields(request)).get("through", "")
     if not (through.isascii() and through.isdigit() and len(through) < 20):
         raise web.HTTPBadRequest
-    plans = await page.store.run(_plans, page.config, key_of(request), int(through), posts)
+    plans = await page.store.run(_plans, page.config, meeting_key(request), int(through), posts)
     count = sum(len(plan.lines) for plan in plans)
     label = (
         Text("Posting held speech (lines: {count})", count=count)

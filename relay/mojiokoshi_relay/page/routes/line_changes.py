@@ -9,7 +9,7 @@ from mojiokoshi_relay.actions.changes import Plan
 from mojiokoshi_relay.page import saving
 from mojiokoshi_relay.page.context import Page, answer, fields, page_of
 from mojiokoshi_relay.page.previews import difference, preview_token
-from mojiokoshi_relay.page.routes.meeting import PATH, key_of
+from mojiokoshi_relay.page.routes.meeting import PATH, meeting_key
 from mojiokoshi_relay.settings.glossary import take_back
 from mojiokoshi_relay.util.errors import Problem, RelayError, UsageError, explained
 from mojiokoshi_relay.util.text import folded
@@ -32,7 +32,7 @@ async def correct(request: web.Request) -> web.Response:
     """
     page, form = page_of(request), await fields(request)
     text = None if "undo" in form else form.get("text", "")
-    given = page.config, key_of(request), form.get("line", ""), text, form.get("seen", "")
+    given = page.config, meeting_key(request), form.get("line", ""), text, form.get("seen", "")
     try:
         made = await page.store.run(changes.ask_to_correct, *given)
     except changes.Outdated as outdated:
@@ -53,7 +53,7 @@ async def correct(request: web.Request) -> web.Response:
 @routes.post(f"{PATH}/mark")
 async def mark(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
-    asked = page.config, key_of(request), form.get("line", ""), form.get("mark", "")
+    asked = page.config, meeting_key(request), form.get("line", ""), form.get("mark", "")
     plan = await page.store.run(changes.mark, *asked)
     if plan.lines:
         await page.changes.ask(Text("Mark at {time}", time=_time(page, plan)), [plan])
@@ -64,14 +64,14 @@ async def mark(request: web.Request) -> web.Response:
 async def replace(request: web.Request) -> web.Response:
     """Replaces a word. Answers with a preview until the form returns the preview's token."""
     page, form = page_of(request), await fields(request)
-    given = page.config, key_of(request), form.get("old", ""), form.get("new", "").strip()
+    given = page.config, meeting_key(request), form.get("old", ""), form.get("new", "").strip()
     shown = await page.store.run(changes.preview_replacement, *given)
     source, old, new = shown.plan.session.source, shown.plan.change.old, shown.plan.change.text
     meant, version = new, ""
     if "glossary" in form:
         meant, version = await saving.meaning_in_glossary(page.current, source, old)
     if form.get("previewed") != (token := preview_token(old, new, shown.former, meant)):
-        values = {"difference": difference, "unreached": changes.unreached_words(shown.plan)}
+        values = {"difference": difference, "unreached": changes.unreached_notice(shown.plan)}
         html = page.html(
             "meeting_replacing.html", shown=shown, meant=meant, token=token, form=form, **values
         )
@@ -96,7 +96,7 @@ async def replace(request: web.Request) -> web.Response:
 @routes.post(f"{PATH}/replace/undo")
 async def undo_replacement(request: web.Request) -> web.Response:
     page, form = page_of(request), await fields(request)
-    given = key_of(request), form.get("old", ""), None
+    given = meeting_key(request), form.get("old", ""), None
     plan = await page.store.run(changes.replace, page.config, *given)
     news = None
     # The glossary goes first, or it would make the same replacement again.
@@ -155,7 +155,7 @@ async def _erasure(request: web.Request, form: Mapping[str, str]) -> list[Plan]:
     run, config = page_of(request).store.run, page_of(request).config
     if "key" not in request.match_info:
         return await run(changes.erase_speaker, config, None, form.get("known", ""), True)
-    key, line = key_of(request), form.get("line", "")
+    key, line = meeting_key(request), form.get("line", "")
     match scope := form.get("scope"):
         case "line":
             return [await run(changes.erase_lines, config, key, [line])]

@@ -21,7 +21,7 @@ PATH = "/meetings/{key:[0-9]{1,19}}"
 _LOOK_SECONDS = 0.2
 
 
-def key_of(request: web.Request) -> int:
+def meeting_key(request: web.Request) -> int:
     if (key := int(request.match_info["key"])) >= 2**63:
         raise web.HTTPNotFound
     return key
@@ -30,14 +30,14 @@ def key_of(request: web.Request) -> int:
 @routes.get(PATH)
 async def show(request: web.Request) -> web.Response:
     page = page_of(request)
-    session = await page.store.run(session_named, key_of(request))
+    session = await page.store.run(session_named, meeting_key(request))
     read_only = not page.is_set_up or saving.is_read_only(page.current)
     return await screen(request, "meeting.html", session=session, read_only=read_only)
 
 
 @routes.get(f"{PATH}/events", allow_head=False)
 async def events(request: web.Request) -> web.StreamResponse:
-    page, watch = page_of(request), LineStream(key_of(request))
+    page, watch = page_of(request), LineStream(meeting_key(request))
 
     async def look() -> dict[str, Any]:
         try:
@@ -60,14 +60,16 @@ async def events(request: web.Request) -> web.StreamResponse:
 
 @routes.post(f"{PATH}/stop")
 async def stop(request: web.Request) -> web.Response:
-    await links.stop(page_of(request).store, key_of(request))
+    await links.stop(page_of(request).store, meeting_key(request))
     return answer()
 
 
 @routes.post(f"{PATH}/{{switch:pause|resume}}")
 async def switch(request: web.Request) -> web.Response:
     pauses = request.match_info["switch"] == "pause"
-    await asyncio.to_thread(pause.switch_meeting, page_of(request).store, key_of(request), pauses)
+    await asyncio.to_thread(
+        pause.switch_meeting, page_of(request).store, meeting_key(request), pauses
+    )
     return answer()
 
 

@@ -127,7 +127,7 @@ class Draft:
     def close(self) -> None:
         if self.dialogue:
             self.dialogue.close()
-        self._logins.end_others_soon()
+        self._logins.log_out_unsaved_soon()
 
     async def _conclude(self, dialogue: Dialogue) -> None:
         self.findings, self.failure = None, ""

@@ -27,8 +27,8 @@ async def show(request: web.Request) -> web.Response:
         sources=seen.config.sources or {"": SourceKeys()},
         fixed=general.fixed(),
         zones=general.zones(),
-        marks=await regions.marks(page),
-        mark_id=regions.mark_id,
+        marks=await regions.badges(page),
+        badge_id=regions.badge_id,
     )
 
 
@@ -41,7 +41,7 @@ async def events(request: web.Request) -> web.StreamResponse:
             return {"regions": await regions.of_destination(page, query["destination"])}
         if "source" in query:
             return {"regions": await regions.of_source(page, query["source"])}
-        return {"regions": await regions.marks(page)}
+        return {"regions": await regions.badges(page)}
 
     return await stream(request, look)
 

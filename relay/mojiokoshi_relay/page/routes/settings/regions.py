@@ -9,15 +9,15 @@ from mojiokoshi_relay.page.context import Page
 _KINDS = "sources", "destinations"
 
 
-def mark_id(kind: str, name: str) -> str:
+def badge_id(kind: str, name: str) -> str:
     """Gives the HTML id of a status badge. The name is hashed, as it may not be a valid id."""
     return f"mark-{key_of(kind, name):x}"
 
 
-async def marks(page: Page) -> dict[str, str]:
+async def badges(page: Page) -> dict[str, str]:
     found = await _found(page)
     return {
-        mark_id(kind, each["name"]): page.html("settings/mark.html", entry=each)
+        badge_id(kind, each["name"]): page.html("settings/mark.html", entry=each)
         for kind in _KINDS
         for each in found[kind]
     }
@@ -32,7 +32,7 @@ async def of_destination(page: Page, name: str) -> dict[str, str]:
 
 
 async def of_source(page: Page, name: str) -> dict[str, str]:
-    live = await page.store.run(posting.heard_by_key, name)
+    live = await page.store.run(posting.meetings_needing_api_key, name)
     return {
         "troubles": await _troubles(page, "sources", name),
         "key-meetings": page.html("settings/key_meetings.html", sessions=live),

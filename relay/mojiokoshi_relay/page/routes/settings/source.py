@@ -67,7 +67,7 @@ async def check(request: web.Request) -> web.Response:
 @routes.post(f"{_PATH}/key/remove")
 async def remove_key(request: web.Request) -> web.Response:
     source, news = (await fields(request)).get("source", ""), Text("Removed.")
-    if await page_of(request).store.run(posting.heard_by_key, source):
+    if await page_of(request).store.run(posting.meetings_needing_api_key, source):
         news = Text(
             "The key is removed, and its recording has ended. To go on, paste a link on Home."
         )
