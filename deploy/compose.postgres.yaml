@@ -1,4 +1,4 @@
-# Two relays that share the sources of one config, on PostgreSQL. See docs/operations.md.
+# Two relays that share the sources of one config, on PostgreSQL. See docs/several-relays.md.
 name: moji-relay-shared
 
 x-relay: &relay

@@ -103,7 +103,7 @@ _IN_A_NUMBER = Problem(
 )
 _STRAY_QUOTE = Problem(
     "row {number} has a cell that begins with a quotation mark, but does not end with it",
-    "leave that row out, and add it as a single word",
+    "leave that row out, and add it under “Add a word”",
 )
 # Room for a full glossary with blank rows between its entries.
 _MOST_ROWS = 10 * MOST_ENTRIES
