@@ -127,7 +127,9 @@ async def test_a_pause_waits_out_a_busy_store_and_holds_from_when_it_was_asked_f
     file = relay.config.store_location()
     with closing(sqlite3.connect(file, isolation_level=None, timeout=30)) as other:
         other.execute("BEGIN IMMEDIATE")
-        pausing = asyncio.create_task(asyncio.to_thread(pause.switch, relay.config, None, True))
+        pausing = asyncio.create_task(
+            asyncio.to_thread(pause.switch, relay.side, relay.config, None, True)
+        )
         await eventually(file.with_suffix(".db.turn").exists)
         await asyncio.sleep(0.2)
         session.say("佐藤", "secret")

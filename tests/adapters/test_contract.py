@@ -325,7 +325,8 @@ def test_the_public_names_change_only_on_purpose():
         Adapter AdapterError AdapterSettings Appender Channel CommandHandler CommandListener
         Content ContentRefused Extra Finder HistoryKeeper Inspector Interviewer KeepSecret Limit
         Line Login MessageGone MessageLocked MessageReverted NeedsOperator NotSent OutcomeUnknown
-        Post Questions RateLimited Receipt Reporter Rewriter Secret SecretKeeper Text Uploader
+        Post Questions RateLimited Receipt Reply Reporter Rewriter Secret SecretKeeper Text
+        Uploader attempt
     """
     assert contract.__all__ == names.split()
     assert all(hasattr(contract, name) for name in contract.__all__)

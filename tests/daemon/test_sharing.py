@@ -84,7 +84,7 @@ async def test_whatever_a_person_asks_reaches_the_relay_that_holds_the_meeting(
         ).done
         await says(room, "佐藤: 訂正")
 
-        await asyncio.to_thread(pause.switch, pair.config, [f"to-{name}"], True)
+        await asyncio.to_thread(pause.switch, pair.side, pair.config, [f"to-{name}"], True)
         session.say("佐藤", "内緒")
         await eventually(lambda: pair.status()["sessions"][-1]["received"], 2)
         await links.stop(pair.side, pair.query(transcripts.latest_session, session.id).key)

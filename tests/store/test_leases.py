@@ -15,6 +15,7 @@ from mojiokoshi_relay.model.health import HealthRecord
 from mojiokoshi_relay.model.relays import Offer
 from mojiokoshi_relay.store import controls, health, holdings, lease
 from mojiokoshi_relay.store.lock import StoreLock
+from mojiokoshi_relay.store.side_connection import SideConnection
 from mojiokoshi_relay.util.errors import FixNeeded
 from tests.harness import eventually
 from tests.store.access import transaction
@@ -73,12 +74,14 @@ async def test_a_pause_that_waited_for_a_frozen_relay_goes_back_to_when_it_was_g
     config = parse({"store": database, "destinations": {"out": {"adapter": "console"}}}, tmp_path)
     frozen, serving = await join()
     serving.cancel()
+    side = SideConnection(database)
     with closing(psycopg.connect(database)) as stuck:
         stuck.execute("UPDATE relays SET version = 1 WHERE key = %s", [frozen.relay])
-        pausing = asyncio.create_task(asyncio.to_thread(pause.switch, config, None, True))
+        pausing = asyncio.create_task(asyncio.to_thread(pause.switch, side, config, None, True))
         await asyncio.sleep(2)
         spoken_at = time.time() - 0.5
     await pausing
+    side.close()
     assert query(database, controls.open_pauses, "everything")[LINK_SOURCE].covers_from < spoken_at
 
 

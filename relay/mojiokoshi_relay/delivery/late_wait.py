@@ -19,11 +19,9 @@ class LateWait:
     seconds that are left are stored now and again.
     """
 
-    def __init__(
-        self, meeting: Meeting, until: float = math.inf, left: float = LATE_SECONDS
-    ) -> None:
-        self._meeting, self._until, self._left = meeting, until, left
-        self._ends_at = asyncio.get_running_loop().time() + left
+    def __init__(self, meeting: Meeting, until: float = math.inf, left: float = math.inf) -> None:
+        self._meeting, self._until, self._left = meeting, until, min(left, LATE_SECONDS)
+        self._ends_at = asyncio.get_running_loop().time() + self._left
         self._awaits_clock = True
 
     def to_store(self) -> tuple[float, float]:

@@ -173,6 +173,9 @@ def _cells(pasted: str) -> Iterator[list[str]]:
     if text.count("\n") > _MOST_ROWS:
         raise problems.TOO_MANY.mistake(what=Text("Glossary"), most=MOST_ENTRIES)
     separator = next((each for each in _SEPARATORS if each in text), "\t")
+    for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > csv.field_size_limit():
+            raise problems.OVERLONG_ROW.mistake(number=number, most=LONGEST_WORD)
     rows: list[list[str]] = []
     try:
         rows.extend(csv.reader(io.StringIO(text), delimiter=separator, strict=True))

@@ -153,7 +153,6 @@ _HEALTH = {
     p.BAD_REPLY.fix: ASK,
     p.CONFIGS_DIFFER.fix: ASK,
     p.SOURCE_UNHELD.fix: _("if that lasts, show “Details” to whoever looks after the relay"),
-    "wait a minute, or start the relay again": _("wait a minute, and try again"),
 }
 
 _STORE = {
