@@ -1,4 +1,4 @@
-# Needs Python 3.11+ and make, and for the tests npm and Chromium. The rest is installed in here.
+# Needs Python 3.11+ and make, and for `test` npm and Chromium. The rest is installed in here.
 PYTHON ?= python3
 UV := .tools/uv/bin/uv
 RUN := $(UV) run --quiet --locked --all-extras
@@ -9,10 +9,13 @@ MATRIX_CLIENT := .tools/matrix-client/node_modules/@matrix-org/matrix-sdk-crypto
 # Tests start many processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench messages
+.PHONY: demo quick test lint bench messages
 
 demo: $(UV)
 	@$(UV) run --quiet --locked --no-dev moji-relay demo
+
+quick: $(UV)
+	$(RUN) pytest -n 2 --dist worksteal --quick -m "not integration" $(ARGS)
 
 test: $(UV) $(SYNAPSE) $(MATRIX_CLIENT) $(AXE)
 	$(RUN) pytest -n 4 --dist worksteal $(ARGS)

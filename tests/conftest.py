@@ -1,3 +1,6 @@
+import gc
+import re
+
 import pytest
 from hypothesis import settings
 
@@ -14,6 +17,35 @@ pytest_plugins = [
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Whatever uses one of these needs a process, a server or a browser.
+_INTEGRATION_FIXTURES = {"browser", "discord", "postgres", "service", "shell", "slack", "synapse"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="see `make quick`")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        # A test that runs on both stores asks for the server's fixture only once it has begun.
+        on_postgres = re.search(r"[\[-]postgres(ql)?[\]-]", item.name)
+        if on_postgres or not _INTEGRATION_FIXTURES.isdisjoint(item.fixturenames):
+            item.add_marker("integration")
+
+
+def pytest_collection_finish():
+    # Looking for garbage among the libraries and the collected tests took much of the run.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)
+
+
+@pytest.fixture
+def one_in(request):
+    """A sweep over seeds or steps takes one in this many. `make test` takes them all."""
+    return 20 if request.config.getoption("quick") else 1
 
 
 @pytest.fixture(scope="session", autouse=True)

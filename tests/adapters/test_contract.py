@@ -20,6 +20,8 @@ from mojiokoshi_relay.actions.connections import open_connections
 from mojiokoshi_relay.adapter import Content, Line, Post, errors
 from tests.platforms.base import Shown
 
+pytestmark = pytest.mark.integration
+
 PLATFORMS = ["discord", "matrix", "slack"]
 INSPECTORS = [
     name

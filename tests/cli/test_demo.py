@@ -75,6 +75,7 @@ async def test_with_all_parked_it_does_not_play_to_nobody(command, service, slac
 
 
 @pytest.mark.parametrize("name, scheme", [("HTTP_PROXY", "http"), ("ALL_PROXY", "socks5")])
+@pytest.mark.integration
 async def test_a_proxy_does_not_come_between_it_and_its_stand_in(command, name, scheme):
     done = await command.run("demo", *QUICKLY, env={name: f"{scheme}://127.0.0.1:{free_port()}"})
     assert (done.status, done.err) == (0, "")

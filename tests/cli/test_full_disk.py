@@ -20,6 +20,7 @@ COMMANDS = ["check", "pause out", "resume out", "init --config disk/new.toml"]
 
 
 @pytest.mark.parametrize("has_store", [False, True])
+@pytest.mark.integration
 async def test_on_a_file_system_that_is_really_full(command, has_store):
     (command.folder / "disk").mkdir()
     alone = ["unshare", "--map-root-user", "--mount", "sh", "-c"]

@@ -78,6 +78,7 @@ async def test_run_serves_the_page_only_if_web_is_set(shell, service):
     assert url.partition("token=")[2] not in daemon.out + daemon.err
 
 
+@pytest.mark.integration
 def test_only_the_usual_port_gives_way_to_the_next(tmp_path):
     usual = opening.addresses(parse(CONSOLE, tmp_path), None)
     assert usual[:2] == [("127.0.0.1", 8765), ("127.0.0.1", 8766)]

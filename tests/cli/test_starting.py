@@ -65,6 +65,7 @@ async def test_and_a_file_in_the_place_of_its_count(command, service):
     assert f"cannot write to {count}." in await cause_of_both(command)
 
 
+@pytest.mark.integration
 def test_a_store_that_is_mounted_without_its_folder_is_warned_of(command):
     command.write({"language": "en", "destinations": {"out": CONSOLE}})
     script = "mkdir host; mount -t tmpfs none host; touch host/db relay.db"

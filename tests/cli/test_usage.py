@@ -14,6 +14,7 @@ from tests.store.access import transaction
 CONSOLE_ONLY = {"destinations": {"here": {"adapter": "console"}}}
 
 
+@pytest.mark.integration
 def test_help_does_not_import_the_daemon():
     arguments = sys.executable, "-X", "importtime", "-m", "mojiokoshi_relay", "--help"
     done = subprocess.run(arguments, capture_output=True, encoding="utf-8", check=True)

@@ -38,6 +38,7 @@ def saving(tmp_path):
     return lambda script: in_a_namespace(tmp_path, script, sys.executable, "-c", _SAVE)
 
 
+@pytest.mark.integration
 def test_it_is_saved_through_the_mount(saving, tmp_path):
     assert saving(_MOUNT) == ["saved", "saved"]
     text = (tmp_path / "host.toml").read_text(encoding="utf-8")
@@ -45,12 +46,14 @@ def test_it_is_saved_through_the_mount(saving, tmp_path):
     assert sorted(os.listdir(tmp_path / "data")) == ["config.toml", "secrets"]
 
 
+@pytest.mark.integration
 def test_in_a_read_only_folder_only_a_secret_is_refused(saving, tmp_path):
     setting, secret = saving(f"mount --bind -o ro data data; {_MOUNT}")
     assert setting == "saved" and f"the folder {tmp_path / 'data'} is read-only" in secret
     assert (tmp_path / "host.toml").read_text(encoding="utf-8") == TEXT.replace('"ja"', '"en"')
 
 
+@pytest.mark.integration
 def test_a_mount_whose_file_an_editor_has_replaced_is_named(saving, tmp_path):
     said = saving(f"{_MOUNT}; cp host.toml new.toml; mv new.toml host.toml")
     assert ["is mounted by itself and has since been replaced" in x for x in said] == [True, True]

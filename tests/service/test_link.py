@@ -73,6 +73,7 @@ async def test_a_link_gives_its_token_and_does_not_show_it():
     assert "SECRET" not in repr(link)
 
 
+@pytest.mark.integration
 def test_it_imports_no_network_library():
     heavy = "{'websockets', 'aiohttp', 'httpx'}"
     code = f"import sys, mojiokoshi_relay.service.link; assert not {heavy} & set(sys.modules)"

@@ -26,6 +26,8 @@ from mojiokoshi_relay.util.errors import FixNeeded
 from tests.platforms.service import leave
 from tests.service.listener import Recorder, until
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture(autouse=True)
 def no_proxy_from_outside(monkeypatch):

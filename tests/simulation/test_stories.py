@@ -16,13 +16,14 @@ AT_ONCE = 20
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))
-def test_nothing_is_lost_stale_doubled_or_pinged(first):
-    found = {seed: in_virtual_time(judged(seed))[1] for seed in range(first, first + AT_ONCE)}
+def test_nothing_is_lost_stale_doubled_or_pinged(first, one_in):
+    seeds = range(first, first + AT_ONCE, one_in)
+    found = {seed: in_virtual_time(judged(seed))[1] for seed in seeds}
     assert {seed: each for seed, each in found.items() if each} == {}
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2], ids=["slack", "discord", "matrix"])
-def test_a_crash_at_any_step_of_a_short_meeting_costs_nothing(seed):
+def test_a_crash_at_any_step_of_a_short_meeting_costs_nothing(seed, one_in):
     async def crashing_at(step):
         story = Story(seed)
         story.world.platform.faults = Faults()
@@ -34,7 +35,7 @@ def test_a_crash_at_any_step_of_a_short_meeting_costs_nothing(seed):
 
     steps = in_virtual_time(crashing_at(-1))
     assert steps > 50
-    for step in range(steps):
+    for step in range(0, steps, one_in):
         in_virtual_time(crashing_at(step))
 
 

@@ -69,6 +69,7 @@ def test_a_migration_is_no_restore(name, tmp_path):
         "tar -cf all.tar -C backup . && tar -xf all.tar -C live",
     ],
 )
+@pytest.mark.integration
 def test_a_copy_of_the_whole_folder_is_noticed(tmp_path, putting_back):
     pause(store := tmp_path / "live/relay.db")
     shutil.copytree(store.parent, tmp_path / "backup")

@@ -28,6 +28,8 @@ from tests.platforms.matrix_use import build, key, opened, said, speech, texts
 from tests.platforms.wires import HttpProxy, TlsFront
 from tests.service.listener import Recorder, until
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch):
