@@ -89,6 +89,24 @@ class Life:
         return result
 
 
+class IdlingStore(Store):
+    """Skips the SQL of a commit that has nothing to write, if nobody has written since the last.
+
+    It would read what the last one read. An idle hour has 7,200 such commits, each still a step.
+    """
+
+    _rows_changed = None
+
+    def _commit(self, batch):
+        jobs = [job for stage in batch.stages for job in stage.jobs]
+        has_work = any(stage.rows for stage in batch.stages) or any(job.work for job in jobs)
+        if not has_work and self._rows_changed == _connection().total_changes:
+            return [(job, None) for job in jobs], None
+        outcome = super()._commit(batch)
+        self._rows_changed = _connection().total_changes
+        return outcome
+
+
 class World:
     def __init__(self, kind="slack", seed=0, faults=None, begins_at="10:00", **service):
         """`begins_at` is in UTC."""
@@ -139,7 +157,8 @@ class World:
             return lambda *_: ADAPTERS[platform.kind](platform, life)
 
         self._adapter_class = adapter_class
-        store = Store(self.engine, self.query(lease.take, True), life.in_thread)
+        kind = IdlingStore if self.engine is _engine() else Store
+        store = kind(self.engine, self.query(lease.take, True), life.in_thread)
         self._writing = asyncio.create_task(store.serve())
         connections, machine = Connections(None, self.service), MachineClocks(self.wall, clock)
         self.relay = Relay(self._on_our_platforms(), store, connections, machine, began=began)
@@ -312,6 +331,12 @@ def _engine():
     (store := Path(_FOLDER.name, "relay.db")).touch()
     database.migrate(restores.following(engine, store))
     return engine
+
+
+@functools.cache
+def _connection():
+    with _engine().connect() as db:
+        return db.connection.driver_connection
 
 
 def _emptied(engine):

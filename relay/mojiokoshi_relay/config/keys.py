@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
@@ -34,10 +35,16 @@ class Address(NamedTuple):
         return f"{self.host}:{self.port}"
 
 
+@cache
+def zone_names() -> list[str]:
+    """Gives the time zones' names in order. Listing them opens hundreds of files."""
+    return sorted(available_timezones())
+
+
 def _zone(given: object) -> ZoneInfo:
     name = normalised(str(given)).lower()
     # The name is looked up in the list, since only some file systems would take a wrong case.
-    known = {each.lower(): each for each in available_timezones()}
+    known = {each.lower(): each for each in zone_names()}
     if name in known:
         return ZoneInfo(known[name])
     close = [each for each in known if each.endswith(f"/{name}")] or get_close_matches(name, known)

@@ -2,11 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from functools import cache
-from zoneinfo import available_timezones
 
 from mojiokoshi_relay.config.edit import Document, Edit
-from mojiokoshi_relay.config.keys import TopKeys
+from mojiokoshi_relay.config.keys import TopKeys, zone_names
 from mojiokoshi_relay.settings import problems, typed
 from mojiokoshi_relay.settings.tables import put
 from mojiokoshi_relay.util.errors import UsageError
@@ -22,18 +20,13 @@ def fixed() -> dict[str, str]:
     return {key: given[name] for key in _KEYS if (name := f"MOJI_RELAY_{key.upper()}") in given}
 
 
-@cache
-def zones() -> list[str]:
-    return sorted(available_timezones())
-
-
 def set_keys(form: Mapping[str, str]) -> Edit:
     """Sets the general keys that `form` has. A blank time zone means this computer's zone."""
     values: dict[str, object] = {key: form[key].strip() for key in _KEYS if key in form}
     for key, variable in fixed().items():
         if key in values:
             raise problems.FIXED.mistake(key=key, variable=variable)
-    if values.get("timezone") and values["timezone"] not in zones():
+    if values.get("timezone") and values["timezone"] not in zone_names():
         raise problems.BAD_ZONE.mistake()
     if "retention_days" in values:
         values["retention_days"] = _days(form["retention_days"])

@@ -2,11 +2,11 @@
 
 from collections.abc import Container
 from itertools import count
-from zoneinfo import available_timezones
 
 from mojiokoshi_relay.adapter import Adapter, Interviewer
 from mojiokoshi_relay.config.adapters import usable_adapters
 from mojiokoshi_relay.config.edit import Edit
+from mojiokoshi_relay.config.keys import zone_names
 from mojiokoshi_relay.config.load import local_zone
 
 _FIRST = ("slack", "discord", "matrix")
@@ -15,7 +15,7 @@ _FIRST = ("slack", "discord", "matrix")
 def first_keys(language: str) -> Edit:
     """Begins a first config. The edits that add its source and its destinations follow."""
     # The zone is written down, so that the config means the same on a server that keeps UTC.
-    zone = name if (name := str(local_zone())) in available_timezones() else None
+    zone = name if (name := str(local_zone())) in zone_names() else None
     keys = {"language": language, "timezone": zone}
     return lambda document: document.update(keys, sources={}, destinations={})
 

@@ -1,8 +1,10 @@
 """Finds the sessions whose time is up, and erases their speech."""
 
 import json
+from functools import lru_cache
+from typing import Any
 
-from sqlalchemy import Connection, Double, bindparam, exists, false, func, select
+from sqlalchemy import Connection, Double, Select, bindparam, exists, false, func, select
 
 from mojiokoshi_relay.model.health import REMOVED
 from mojiokoshi_relay.model.relays import EVERYTHING, Share
@@ -51,8 +53,7 @@ def expired(
     """Gives some sessions whose retention is over, each with the destinations still waiting."""
     cutoff = now - retention_days * DAY_SECONDS
     overdue = cutoff - UNDELIVERED_DAYS * DAY_SECONDS
-    due = _DUE.where(holdings.is_owned(share))
-    if not (keys := db.scalars(due, {"cutoff": cutoff, "overdue": overdue}).all()):
+    if not (keys := db.scalars(_due(share), {"cutoff": cutoff, "overdue": overdue}).all()):
         return []
     waiting = select(feeds.c.destination).where(_WAITS)
     return [
@@ -91,12 +92,23 @@ def erase(db: Connection, session: int, now: float) -> None:
 
 def sweep(db: Connection, share: Share = EVERYTHING) -> bool:
     """Deletes one slice of the rows that `erase` has left. Gives False if none were left."""
-    others = exists().where(sessions.c.key == leftovers.c.session, ~holdings.is_owned(share))
-    if (session := db.scalar(select(leftovers.c.session).where(~others).limit(1))) is None:
+    if (session := db.scalar(_next_leftover(share))) is None:
         return False
     if _delete_slice(db, session):
         db.execute(leftovers.delete().filter_by(session=session))
     return True
+
+
+# These two run every few seconds, and cost more to build than to run.
+@lru_cache(maxsize=1)
+def _due(share: Share) -> Select[Any]:
+    return _DUE.where(holdings.is_owned(share))
+
+
+@lru_cache(maxsize=1)
+def _next_leftover(share: Share) -> Select[Any]:
+    others = exists().where(sessions.c.key == leftovers.c.session, ~holdings.is_owned(share))
+    return select(leftovers.c.session).where(~others).limit(1)
 
 
 def _delete_slice(db: Connection, session: int) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from aiohttp import web
 
-from mojiokoshi_relay.config.keys import SourceKeys
+from mojiokoshi_relay.config.keys import SourceKeys, zone_names
 from mojiokoshi_relay.page.context import fields, page_of
 from mojiokoshi_relay.page.routes.settings import regions
 from mojiokoshi_relay.page.routes.settings.common import read, save, shown
@@ -26,7 +26,7 @@ async def show(request: web.Request) -> web.Response:
         channels=await page.store.run(destinations.channels),
         sources=seen.config.sources or {"": SourceKeys()},
         fixed=general.fixed(),
-        zones=general.zones(),
+        zones=zone_names(),
         marks=await regions.badges(page),
         badge_id=regions.badge_id,
     )
