@@ -1,5 +1,7 @@
 import gc
+import itertools
 import re
+import zlib
 
 import pytest
 from hypothesis import settings
@@ -23,7 +25,13 @@ _INTEGRATION_FIXTURES = {"browser", "discord", "postgres", "service", "shell", "
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="see `make quick`")
+    parser.addoption("--quick", action="store_true", help="take a sample of the slowest cases")
+
+
+def pytest_configure(config):
+    if config.getoption("quick"):
+        settings.register_profile("quick", settings.get_profile("seeded"), max_examples=20)
+        settings.load_profile("quick")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -33,6 +41,18 @@ def pytest_collection_modifyitems(config, items):
         on_postgres = re.search(r"[\[-]postgres(ql)?[\]-]", item.name)
         if on_postgres or not _INTEGRATION_FIXTURES.isdisjoint(item.fixturenames):
             item.add_marker("integration")
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=(skipped := set(_cases_beyond_one(items))))
+        items[:] = [item for item in items if item not in skipped]
+
+
+def _cases_beyond_one(items):
+    """A test in virtual time keeps one of its cases. Its name picks which, so all kinds are met."""
+    simulated = (item for item in items if item.get_closest_marker("virtual_time"))
+    for function, group in itertools.groupby(simulated, lambda item: item.function):
+        cases = list(group)
+        del cases[zlib.crc32(function.__name__.encode()) % len(cases)]
+        yield from cases
 
 
 def pytest_collection_finish():
@@ -45,7 +65,7 @@ def pytest_collection_finish():
 @pytest.fixture
 def one_in(request):
     """A sweep over seeds or steps takes one in this many. `make test` takes them all."""
-    return 20 if request.config.getoption("quick") else 1
+    return 7 if request.config.getoption("quick") else 1
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -11,6 +11,7 @@ from bench.speech import steady
 from mojiokoshi_relay.adapter import Channel, Limit, NotSent, RateLimited
 from mojiokoshi_relay.delivery.pacing import Bucket, Pacer
 
+pytestmark = pytest.mark.virtual_time
 on_platforms = pytest.mark.parametrize("platform", [Slack, Discord, Matrix])
 
 

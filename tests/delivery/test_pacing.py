@@ -11,6 +11,7 @@ from bench.speech import Said, spoken, steady
 from mojiokoshi_relay.adapter import NotSent
 from mojiokoshi_relay.demo.sample import SAMPLE
 
+pytestmark = pytest.mark.virtual_time
 on_platforms = pytest.mark.parametrize("platform", [Slack, Discord, Matrix])
 
 

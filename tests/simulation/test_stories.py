@@ -15,6 +15,7 @@ SEEDS = 240
 AT_ONCE = 20
 
 
+@pytest.mark.virtual_time
 @pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))
 def test_nothing_is_lost_stale_doubled_or_pinged(first, one_in):
     seeds = range(first, first + AT_ONCE, one_in)
@@ -22,6 +23,7 @@ def test_nothing_is_lost_stale_doubled_or_pinged(first, one_in):
     assert {seed: each for seed, each in found.items() if each} == {}
 
 
+@pytest.mark.virtual_time
 @pytest.mark.parametrize("seed", [0, 1, 2], ids=["slack", "discord", "matrix"])
 def test_a_crash_at_any_step_of_a_short_meeting_costs_nothing(seed, one_in):
     async def crashing_at(step):

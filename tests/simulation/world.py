@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import looptime
+import pytest
 import structlog
 from sqlalchemy import StaticPool, create_engine
 
@@ -45,7 +46,7 @@ def simulated(test):
 
     del run.__wrapped__
     run.__signature__ = inspect.signature(test)
-    return run
+    return pytest.mark.virtual_time(run)
 
 
 def clock():
