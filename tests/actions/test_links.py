@@ -154,7 +154,7 @@ async def test_the_sample_uses_up_no_hours_no_slot_and_no_pause(relay, service, 
     room, paused = slack.room(), slack.room()
     limits = {"max_concurrent_sessions": 1, "max_hours_per_day": 1}
     await relay.start(document(service, unpaced(room), unpaced(paused), source=limits))
-    pause.switch(relay.side, relay.config, ["out2"], pauses=True)
+    pause.switch(relay.side, relay.config, ["out2"], to_paused=True)
     async with aclosing(Samples(speed=40)) as samples:
         await samples.relay(relay.side, relay.config, "team", ["out", "out2"])
         await eventually(lambda: attachments(room))

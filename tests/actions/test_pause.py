@@ -13,12 +13,12 @@ async def test_the_header_says_paused_and_then_live_again(relay, service, room):
     session = await relay.meeting(service)
     session.say("佐藤", "before")
     await shows(room, "佐藤: before")
-    assert pause.switch(relay.side, relay.config, None, pauses=True).outcomes == {
+    assert pause.switch(relay.side, relay.config, None, to_paused=True).outcomes == {
         "out": "now_paused"
     }
     await says(room, "[PAUSED]")
     assert "· live" not in await text(room)
-    pause.switch(relay.side, relay.config, None, pauses=False)
+    pause.switch(relay.side, relay.config, None, to_paused=False)
     await says(room, "· live")
     session.say("佐藤", "after")
     await shows(room, "佐藤: before", "佐藤: after")
@@ -111,7 +111,7 @@ async def test_the_commands_pause_one_meeting_and_say_what_still_holds(
 async def test_a_reader_cannot_lift_the_owners_pause(relay, service, slack_room):
     await relay.start(document(service, slack_room.settings(commands=True)))
     await relay.meeting(service)
-    pause.switch(relay.side, relay.config, None, pauses=True)
+    pause.switch(relay.side, relay.config, None, to_paused=True)
     for typed in "resume", "status":
         assert "Everything is paused" in await slack_room.command(typed)
     assert relay.query(pause.in_force).sources == {"team": "now_paused"}

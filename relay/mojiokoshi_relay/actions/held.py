@@ -90,7 +90,7 @@ def _kept_until(db: Transaction, config: Config, session: Session) -> float | No
     if waits or not session.closed:
         return None
     finished_at = max([session.heard_at, *(feed.done_at or 0 for feed in feeds)])
-    return finished_at + config.top.retention_days * retention.DAY_SECONDS
+    return finished_at + retention.kept_seconds(config.top.retention_days)
 
 
 def _plan(session: Session, change: Change, lines: Sequence[Line]) -> Plan:

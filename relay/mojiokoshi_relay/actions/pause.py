@@ -28,7 +28,7 @@ Outcome = Literal[
 """The result of a pause or a resume. The field of the same name in `Words` has its wording."""
 
 MOST_MINUTES_BACK = 1440
-_PROMPT_SECONDS = 1
+_LONG_WAIT_SECONDS = 1
 
 
 class Paused(NamedTuple):
@@ -45,7 +45,7 @@ class Paused(NamedTuple):
 class Switched(NamedTuple):
     outcomes: dict[str, Outcome]
     """The outcomes by destination or, for a meeting, by its session's id."""
-    asked: dict[int, Change]
+    take_outs: dict[int, Change]
     """The changes that take out earlier lines."""
 
 
@@ -59,7 +59,7 @@ class PauseRequest(NamedTuple):
 
 def in_force(db: Transaction) -> Paused:
     destinations, sources = (
-        {name: how_long(db, each) for name, each in controls.open_pauses(db, scope).items()}
+        {name: outcome_of(db, each) for name, each in controls.open_pauses(db, scope).items()}
         for scope in PAUSE_SCOPES
         if scope != "meeting"
     )
@@ -73,7 +73,7 @@ def of_removed_destinations(db: Transaction, config: Config) -> list[str]:
     return sorted(controls.open_pauses(db).keys() - {*config.destinations, *config.left_out})
 
 
-def how_long(db: Transaction, current: Pause) -> Outcome:
+def outcome_of(db: Transaction, current: Pause) -> Outcome:
     if current.until_resumed:
         return "paused_until_resumed"
     if current.scope == "everything":
@@ -84,15 +84,18 @@ def how_long(db: Transaction, current: Pause) -> Outcome:
 
 
 def pause(
-    db: Transaction, scope: PauseScope, name: str, asked: PauseRequest, also: Collection[str] = ()
+    db: Transaction,
+    scope: PauseScope,
+    name: str,
+    asked: PauseRequest,
+    former_names: Collection[str] = (),
 ) -> tuple[Outcome, dict[int, Change]]:
-    """Starts a pause. Gives its outcome, and the changes that take out earlier lines.
-
-    `also` holds a destination's former names.
-    """
+    """Starts a pause. Gives its outcome, and the changes that take out earlier lines."""
     back = asked.minutes_back * 60
     current = controls.pause(db, name, asked.until_resumed, asked.clock, back, scope)
-    return how_long(db, current), changes.ask_to_withhold(db, current, also) if back else {}
+    return outcome_of(db, current), changes.ask_to_withhold(
+        db, current, former_names
+    ) if back else {}
 
 
 def resume(db: Transaction, destination: str, source: str, clock: Clock) -> Outcome:
@@ -116,27 +119,27 @@ def switch(
     store: SideConnection,
     config: Config,
     names: Sequence[str] | None,
-    pauses: bool,
+    to_paused: bool,
     until_resumed: bool = False,
     minutes_back: float | None = None,
 ) -> Switched:
-    """Pauses or resumes these destinations. None pauses everything, or lifts every pause."""
+    """Pauses or resumes these destinations. Without `names`, it pauses all or lifts every pause."""
     chosen = None if names is None else [config.destination(name).name for name in names]
 
     def change(db: Transaction, asked: PauseRequest) -> Switched:
         if chosen is not None:
-            return _switch_destinations(db, config, chosen, asked if pauses else None)
-        return pause_everything(db, config, asked) if pauses else _resume_all(db, config)
+            return _switch_destinations(db, config, chosen, asked if to_paused else None)
+        return pause_everything(db, config, asked) if to_paused else _resume_all(db, config)
 
     return _in_one_transaction(store, change, until_resumed, minutes_back)
 
 
 def switch_meeting(
-    store: SideConnection, which: Which, pauses: bool, minutes_back: float | None = None
+    store: SideConnection, which: Which, to_paused: bool, minutes_back: float | None = None
 ) -> Switched:
     def change(db: Transaction, asked: PauseRequest) -> Switched:
         session = session_named(db, which)
-        if not pauses:
+        if not to_paused:
             return Switched({session.session_id: _resume_meeting(db, session)}, {})
         if not (session.may_go_on or minutes_back):
             raise problems.NOTHING_TO_PAUSE.mistake()
@@ -186,8 +189,8 @@ def _in_one_transaction(
 
     def work(db: Transaction) -> Switched:
         asked = PauseRequest(lambda: asked_at, until_resumed, minutes_back or 0)
-        # Other relays went on posting while a frozen one was waited for.
-        if (waited := time.monotonic() - began) > _PROMPT_SECONDS:
+        # Lines may have been posted while the store kept us waiting, so reach back over the wait.
+        if (waited := time.monotonic() - began) > _LONG_WAIT_SECONDS:
             asked = PauseRequest(time.time, until_resumed, asked.minutes_back + waited / 60)
         return change(db, asked)
 
@@ -205,7 +208,7 @@ def _switch_destinations(
             known = config.destinations.get(name)
             return resume(db, name, known.source if known else "", time.time)
         outcome, taking_out = pause(db, "destination", name, asked, former)
-        done.asked.update(taking_out)
+        done.take_outs.update(taking_out)
         return outcome
 
     formers = {name: health.former_names(db, name, config.destinations) for name in names}

@@ -9,7 +9,7 @@ from itertools import count
 from mojiokoshi_relay.actions.pause import (
     MOST_MINUTES_BACK,
     PauseRequest,
-    how_long,
+    outcome_of,
     pause,
     resume,
     wider_pause,
@@ -149,7 +149,7 @@ def _not_a_destination(listener: Worker) -> str:
 
 def _status(db: Transaction, name: str, source: str, words: Words) -> str:
     if current := controls.open_pauses(db).get(name):
-        return str(getattr(words, how_long(db, current)))
+        return str(getattr(words, outcome_of(db, current)))
     if wider := wider_pause(db, name, source):
         return str(getattr(words, wider))
     live = controls.live_meetings(db, name)

@@ -49,6 +49,7 @@ class NoticeState:
             channel.shared.meetings[record.key] = record.title, self._session
 
     def refresh(self) -> None:
+        """Forgets which notices are due, so that `due` works them out again."""
         self._due = None
         if self._final_version != self._session.last_correction:
             self.final = None

@@ -95,7 +95,7 @@ def due(
 
     for notice in map(sayable, wanted):
         message = shown.get(notice.subject)
-        # What a locked notice should now say goes in a new one, and from then on in that.
+        # What a locked notice should now say goes in a new one, whose subject ends in +.
         while message and message.state is State.LOCKED:
             if _says(message, notice) and f"{notice.subject}+" not in shown:
                 break
@@ -155,20 +155,20 @@ def _pause(
     pause: Pause, earlier: Sequence[Pause], later: Sequence[Pause], session: Session, style: Style
 ) -> Iterator[Notice]:
     """Yields a pause's notices. Readers are told of overlapping pauses as of a single pause."""
-    start, end, is_limit = pause.covers_from, pause.end_for(session), pause.scope == "source"
-    earlier_ends = [each.end_for(session) for each in earlier if each.scope != "source"]
+    start, end, is_limit = pause.covers_from, pause.end_for(session), pause.is_daily_limit
+    earlier_ends = [each.end_for(session) for each in earlier if not each.is_daily_limit]
     note = style.words.limited if is_limit else style.words.paused
     note = note.format(start=style.time(max(start, session.started_at)))
     within_another = not is_limit and any(start < each for each in earlier_ends)
     # Pauses of different scopes may have been given at the same moment.
     key = f"{pause.scope} {pause.key}" if pause.scope in ("meeting", "everything") else pause.key
-    yield Notice(f"pause {key}", start, Body(note=note), within_another)
+    yield Notice(f"pause {key}", start, Body(note=note), only_as_edit=within_another)
     goes_on = any(end <= each for each in earlier_ends) or any(
-        each.covers_from <= end < each.end_for(session) for each in later if each.scope != "source"
+        each.covers_from <= end < each.end_for(session) for each in later if not each.is_daily_limit
     )
     if not is_limit and end < (session.ended_at or math.inf):
         note = style.words.resumed.format(end=style.time(end))
-        yield Notice(f"resume {key}", end, Body(note=note), goes_on)
+        yield Notice(f"resume {key}", end, Body(note=note), only_as_edit=goes_on)
 
 
 def _speakers(lines: Sequence[Line], style: Style) -> str:

@@ -288,6 +288,10 @@ class Pause:
     """How many seconds before its start the pause also covers."""
 
     @property
+    def is_daily_limit(self) -> bool:
+        return self.scope == "source"
+
+    @property
     def covers_from(self) -> float:
         return self.start - self.back
 
@@ -302,7 +306,7 @@ class Pause:
     def withholds(self, session: Session, line: Line) -> bool:
         # The start is the service's own, and the end our reading of its clock.
         # A daily limit erases, so it does not act on a mere doubt.
-        latest = line.ended_at if self.scope == "source" else line.ended_by or line.ended_at
+        latest = line.ended_at if self.is_daily_limit else line.ended_by or line.ended_at
         start, end = sorted((line.started_at, latest))
         return self.covers_from <= end and start < self.end_for(session)
 

@@ -9,6 +9,7 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from multidict import MultiDict
 
+from mojiokoshi_relay.actions.links import MOST_TITLE_LENGTH
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.daemon.reload.current import CurrentConfig
 from mojiokoshi_relay.model.transcript import Session
@@ -34,6 +35,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters["translated"] = translated
+_TEMPLATES.globals["most_title_length"] = MOST_TITLE_LENGTH
 
 
 @dataclass

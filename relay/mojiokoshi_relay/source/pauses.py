@@ -23,7 +23,7 @@ class Pauses:
         self.clocks: dict[tuple[Kind, str], ServiceClock] = {}
         """The clocks that the service has set, by the owner that `controls.clock_of` gives."""
         self._by_owner: dict[tuple[str, str], list[Pause]] = {}
-        store.check_controls = self._check_new
+        store.check_controls = self._correct_guessed_times
 
     def of(self, scope: str, name: str) -> Sequence[Pause]:
         return self._by_owner.get((scope, name), ())
@@ -47,12 +47,13 @@ class Pauses:
     def forget_clock(self, clock: ServiceClock) -> None:
         self.clocks = {owner: each for owner, each in self.clocks.items() if each is not clock}
 
-    def _check_new(self, db: Transaction, seconds: float) -> None:
+    def _correct_guessed_times(self, db: Transaction, seconds: float) -> None:
+        """Dates new pauses by the service's clock. None of them is older than `seconds`."""
         for pause in controls.unchecked(db):
             if clock := self.clocks.get(controls.clock_of(db, pause.scope, pause.name)):
                 now = clock()
                 last = controls.last_heard_at(db, pause.scope, pause.name)
-                _check(db, pause, clock, last if last > now + 1 else now - seconds)
+                _save_corrected(db, pause, clock, last if last > now + 1 else now - seconds)
 
 
 class SourcePauses:
@@ -126,7 +127,9 @@ class SourcePauses:
                 # Later lines were stored by a relay that left this destination out.
                 earliest = controls.last_heard_at(db, pause.scope, pause.name)
                 guessed = pause.start_ahead is not None
-                _check(db, pause, clock, min(earliest, pause.start) if guessed else earliest)
+                _save_corrected(
+                    db, pause, clock, min(earliest, pause.start) if guessed else earliest
+                )
         pauses.clocks.update(dict.fromkeys(own, clock))
         self._end_stops(db)
 
@@ -139,7 +142,7 @@ class SourcePauses:
                 controls.save(db, replace(stop, end=self._began_at))
 
 
-def _check(db: Transaction, pause: Pause, clock: ServiceClock, earliest: float) -> None:
+def _save_corrected(db: Transaction, pause: Pause, clock: ServiceClock, earliest: float) -> None:
     if (checked := pause.checked(clock.ahead, earliest, clock())) != pause:
         controls.save(db, checked)
         if checked.back and checked.covers_from != pause.covers_from:

@@ -46,6 +46,8 @@ _IS_GUESSED = pauses.c.start_ahead.is_not(None) | pauses.c.end_ahead.is_not(None
 
 
 class Controls(NamedTuple):
+    """All that other processes have asked of a relay, as of one signal."""
+
     signal: int
     pauses: list[Pause]
     polls_asked: dict[str, float]
@@ -237,7 +239,7 @@ def poll_now(db: Connection, source: str, now: float) -> None:
 def _begin_change(db: Connection, scope: PauseScope, name: str, wall: Clock) -> tuple[float, float]:
     """Takes the lock and ends lapsed pauses before a pause or a resume.
 
-    It gives a guess at the service's time, which the relay checks, and what that adds to `wall`.
+    Gives a guess at the service's time, which the relay checks, and its offset from `wall`.
     """
     # The time is read under the lock, so no line stored before the pause can overlap it.
     lease.raise_signal(db)
@@ -260,6 +262,7 @@ def _ended_after(current: Pause) -> ColumnElement[bool]:
 
 
 def _lapsed(current: Pause, meetings: Sequence[Any], now: float, seen_until: float) -> Pause | None:
+    """Gives the pause with its end set, or None if it still holds."""
     # The next link may be for the same meeting, and without an id nothing would tell us.
     interrupted = [
         meeting

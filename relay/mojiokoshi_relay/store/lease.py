@@ -181,10 +181,11 @@ def for_relay(engine: Engine, relay: int) -> Engine:
 
 
 def raise_signal(db: Connection) -> int:
-    """Raises the signal and gives it, after every relay's commit and before their next ones.
+    """Raises the counter that makes relays read the controls again, and gives it.
 
-    Call it first in a transaction. In a relay's own commit it delays no other relay, since that
-    commit concerns only the relay's own sources.
+    This comes after every relay's commit and before their next ones. Call it first in a
+    transaction. In a relay's own commit it delays no other relay, since that commit concerns only
+    the relay's own sources.
     """
     if db.dialect.name == "sqlite" or "relay" in db.get_execution_options():
         return raise_signal_only(db)

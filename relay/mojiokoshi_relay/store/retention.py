@@ -47,11 +47,16 @@ _DUE = (
 )
 
 
+def kept_seconds(retention_days: float) -> float:
+    """Gives how long a meeting is kept once it is finished."""
+    return retention_days * DAY_SECONDS
+
+
 def expired(
     db: Connection, now: float, retention_days: float, share: Share = EVERYTHING
 ) -> list[tuple[Session, list[str]]]:
     """Gives some sessions whose retention is over, each with the destinations still waiting."""
-    cutoff = now - retention_days * DAY_SECONDS
+    cutoff = now - kept_seconds(retention_days)
     overdue = cutoff - UNDELIVERED_DAYS * DAY_SECONDS
     if not (keys := db.scalars(_due(share), {"cutoff": cutoff, "overdue": overdue}).all()):
         return []

@@ -1,4 +1,4 @@
-"""Everything that the relay itself says to readers, in each language."""
+"""What the relay itself says in channels, documents and commands' results, in each language."""
 
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -14,6 +14,7 @@ class Words:
             return template_in(english, language)
 
         self.language = language
+        # A meeting's header.
         self.untitled = _("Voice channel transcript")
         self.unnamed = _("(no name)")
         self.live = _("Started {start} · live")
@@ -31,10 +32,12 @@ class Words:
         self.seconds = _("{seconds} s")
         self.comma = _(", ")
         self.others = _(" and {count} more")
+        # Labels on lines.
         self.late = _("Arrived late")
         self.continued = _("(continued) ")
         self.reposted = _("(correction) ")
         self.retracted = _("this line was withdrawn")
+        # Notices in the channel.
         self.paused = _("{start} Paused. What is said until it resumes will not appear here.")
         self.resumed = _("{end} Resumed.")
         self.limited = _("{start} Stopped: the daily limit is reached. It resets at midnight.")
@@ -72,6 +75,7 @@ class Words:
             "newcomers here, so the relay repeats no line in an attachment or in minutes."
         )
         self.withheld = _("[withheld] ")
+        # Replies to `pause`, `resume` and `/minutes`.
         self.now_paused = _("Paused until this meeting ends.")
         self.paused_ahead = _("Paused until the next meeting ends, or for an hour if none begins.")
         self.paused_until_resumed = _("Paused until you resume.")
@@ -99,6 +103,7 @@ class Words:
         self.command_failed = _("That did not work; please try again.")
         self.usage = _("Use /minutes pause [MINUTES ago] | resume | status")
         self.ask_before_join = _("Also post what was said in this meeting before now?")
+        # Minutes and documents.
         self.marks = {
             "agenda": _("[Agenda] "),
             "decision": _("[Decision] "),
@@ -113,6 +118,7 @@ class Words:
         self.transcript = _("Transcript")
         self.corrected_means = _("✎ marks a person's correction.")
         self.left_out_here = _("Lines left out here: {count}.")
+        # What commands ask and report.
         self.paused_back = _("What was said in the last {minutes} min is being taken out.")
         self.too_far_back = _("A pause can go back 1 to {most} minutes, so earlier lines stay.")
         self.no_meetings = _("No meeting is stored.")

@@ -1,1 +1,1 @@
-"""One module for each command, named as it is typed. Each only parses and prints."""
+"""The commands, alone or with their close kin in a module. Each only parses and prints."""

@@ -1,4 +1,4 @@
-"""`check`."""
+"""The command `check`."""
 
 import asyncio
 import sys

@@ -1,4 +1,4 @@
-"""`correct`, `replace` and `mark`."""
+"""The commands `correct`, `replace` and `mark`."""
 
 from typing import Annotated
 

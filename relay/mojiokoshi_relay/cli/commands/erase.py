@@ -1,4 +1,4 @@
-"""`erase`."""
+"""The command `erase`."""
 
 import sys
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""`held`."""
+"""The command `held`."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated

@@ -1,4 +1,4 @@
-"""`init`."""
+"""The command `init`."""
 
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile
 

@@ -1,4 +1,4 @@
-"""`join`."""
+"""The command `join`."""
 
 import asyncio
 import sys

@@ -1,4 +1,4 @@
-"""`meetings` and `lines`."""
+"""The commands `meetings` and `lines`."""
 
 import json
 from typing import Annotated

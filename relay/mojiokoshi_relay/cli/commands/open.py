@@ -1,4 +1,4 @@
-"""`open`."""
+"""The command `open`."""
 
 import asyncio
 import os.path

@@ -1,4 +1,4 @@
-"""`pause` and `resume`."""
+"""The commands `pause` and `resume`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,7 +51,7 @@ def pause(
         if back is None:
             return _print(loaded, switched)
         _print(loaded, switched, loaded.style.words.paused_back.format(minutes=f"{back:g}"))
-        report(store, loaded, switched.asked)
+        report(store, loaded, switched.take_outs)
 
 
 def resume(
@@ -66,9 +66,9 @@ def resume(
     loaded, names = configured_for_the_store(config), _names(destination, every, session)
     with store_of(loaded, create=True) as store:
         if session is None:
-            switched = switch(store, loaded, names, pauses=False)
+            switched = switch(store, loaded, names, to_paused=False)
         else:
-            switched = switch_meeting(store, session, pauses=False)
+            switched = switch_meeting(store, session, to_paused=False)
     _print(loaded, switched)
     if {"still_all_paused", "meeting_still_paused"} & set(switched.outcomes.values()):
         note(Text("`moji-relay resume --all` lifts every pause."))

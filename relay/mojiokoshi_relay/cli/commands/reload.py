@@ -1,4 +1,4 @@
-"""`reload`."""
+"""The command `reload`."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""`run`."""
+"""The command `run`."""
 
 from mojiokoshi_relay.cli.common import DEFAULT_CONFIG, ConfigFile, FromNow, configured
 

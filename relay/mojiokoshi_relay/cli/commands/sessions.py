@@ -1,4 +1,4 @@
-"""`sessions`."""
+"""The command `sessions`."""
 
 import asyncio
 import json

@@ -1,1 +1,1 @@
-"""One module for each screen. A route reads a request, calls an action and shows the result."""
+"""The routes, by screen. A route reads a request, calls an action and shows the result."""

@@ -1,6 +1,7 @@
-"""Home: how the relay is doing, its meetings, pauses, and relaying a meeting by its link."""
+"""Home: how the relay is doing, its meetings, and pauses. `link` and `held` serve the rest."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from aiohttp import web
@@ -56,8 +57,9 @@ async def pause_now(request: web.Request) -> web.Response:
     """Pauses the destinations that the form names or, if it names none, everything."""
     page, form = page_of(request), await fields(request)
     names, minutes = form.getall("destination", None), _minutes(form.get("back", ""))
+    switch = partial(pause.switch, page.store, page.config, names, to_paused=True)
     _, asked = await asyncio.to_thread(
-        pause.switch, page.store, page.config, names, True, "until_resumed" in form, minutes
+        switch, until_resumed="until_resumed" in form, minutes_back=minutes
     )
     if asked and minutes:
         page.changes.follow(
@@ -73,7 +75,7 @@ async def resume(request: web.Request) -> web.Response:
     """Lifts the pauses of the destinations that the form names or, without any, of everything."""
     page = page_of(request)
     if names := (await fields(request)).getall("destination", None):
-        await asyncio.to_thread(pause.switch, page.store, page.config, names, False)
+        await asyncio.to_thread(pause.switch, page.store, page.config, names, to_paused=False)
     else:
         await asyncio.to_thread(pause.resume_everything, page.store)
     return answer()
