@@ -553,3 +553,20 @@ async def test_a_reload_keeps_the_services_time_while_the_service_is_out_of_reac
     world.service.reachable = True
     await until(60)
     assert world.spoken() == ["before"]
+
+
+@simulated
+async def test_a_short_gap_is_told_of_though_it_hid_all_of_a_meetings_speech():
+    world = World(stores_transcripts=False)
+    await world.start()
+    session = await world.meeting()
+    await until(10)
+    world.service.reachable = False
+    world.service.drop_sockets()
+    world.say(session, "unheard")
+    session.end()
+    await until(15)
+    world.service.reachable = True
+    await until(120)
+    assert sum("could not be fetched" in row for row in world.shown()) == 1
+    await world.stop()

@@ -248,7 +248,7 @@ class NoticeState:
         missed = [
             gap
             for gap in session.gaps
-            if gap.missing and gap.interrupted and not gap.skipped
+            if gap.missing and not gap.skipped
             if (gap.start or 0) >= held_until
         ]
         going_on = [session.started_at, *(gap.start for gap in missed if gap.start)]
