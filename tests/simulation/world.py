@@ -103,9 +103,10 @@ class IdlingStore(Store):
         has_work = any(stage.rows for stage in batch.stages) or any(job.work for job in jobs)
         if not has_work and self._rows_changed == _connection().total_changes:
             return [(job, None) for job in jobs], None
-        outcome = super()._commit(batch)
-        self._rows_changed = _connection().total_changes
-        return outcome
+        results, controls_read = super()._commit(batch)
+        # After a relay's own signal, the next commit reads the controls once more.
+        self._rows_changed = None if controls_read else _connection().total_changes
+        return results, controls_read
 
 
 class World:
