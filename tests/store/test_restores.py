@@ -4,12 +4,14 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from mojiokoshi_relay.store import count_beside, restores
+from mojiokoshi_relay.store import controls, count_beside, restores
+from mojiokoshi_relay.store.side_connection import SideConnection
 from tests.platforms.postgres import Postgres
 from tests.store.released import FOLDER, FORMATS
 from tests.store.restoring import is_noticed, pause, query
@@ -130,3 +132,17 @@ def test_so_is_each_of_two_restores_onto_fresh_servers(postgres, tmp_path):
             assert is_noticed(url)
             query(url, restores.acknowledge)
             run("pg_dump", "--format=custom", f"--file={tmp_path / 'dump'}", url)
+
+
+@pytest.mark.parametrize("way", ["call", "call_ahead_of_relay"])
+def test_a_connection_that_stays_open_through_a_restore_writes_to_the_restored_file(store, way):
+    with SideConnection(store) as side:
+        side.call(controls.open_pauses)
+        with closing(sqlite3.connect(store)) as db:
+            db.execute("VACUUM INTO ?", [str(backup := store.with_name("backup.db"))])
+        for ending in ("-wal", "-shm"):
+            store.with_name(store.name + ending).unlink()
+        backup.replace(store)
+        getattr(side, way)(controls.pause, "later", True, time.time)
+        with closing(sqlite3.connect(store)) as db:
+            assert ("later",) in db.execute("SELECT name FROM pauses").fetchall()

@@ -48,10 +48,10 @@ class StoreBusy(FixNeeded):
     """Another connection kept a SQLite store locked for longer than we wait."""
 
 
-def connect(location: Location, **postgres_options: Any) -> Engine:
+def connect(location: Location) -> Engine:
     if isinstance(location, Path):
         return _sqlite(location)
-    return restores.following(postgres.engine_for(location, **_OPTIONS, **postgres_options))
+    return restores.following(postgres.engine_for(location, **_OPTIONS))
 
 
 def migrate(engine: Engine) -> None:

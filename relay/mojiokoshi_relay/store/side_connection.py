@@ -35,7 +35,7 @@ class SideConnection:
         """
         self.location, self._creates = location, create
         self._engine: Engine | None = None
-        self._is_migrated, self._opening = False, threading.Lock()
+        self._is_open, self._inode, self._opening = False, 0, threading.Lock()
         self._threads = ThreadPoolExecutor(_THREADS)
 
     def __enter__(self) -> Self:
@@ -68,6 +68,8 @@ class SideConnection:
 
         So no line that is spoken meanwhile is sent before the relay knows of a pause or a stop.
         """
+        # A connection that is kept may lead to a file or a server that has since been replaced.
+        self._is_open = False
         with lock.turn_before_relay(self.location):
             while True:
                 with contextlib.suppress(database.StoreBusy), self.transaction() as db:
@@ -100,11 +102,19 @@ class SideConnection:
                     yield empty
                 return
             with self._opening:
-                # The page outlasts a restart of PostgreSQL, after which a pause must still work.
-                self._engine = self._engine or database.connect(self.location, pool_pre_ping=True)
-                if not self._is_migrated:
-                    database.migrate(self._engine)
-                    self._is_migrated = True
-            yield self._engine
+                engine = self._engine = self._engine or database.connect(self.location)
+                # A restore puts another file in the store's place.
+                if not self._is_open or self._inode != _inode_of(self.location):
+                    engine.dispose()
+                    database.migrate(engine)
+                    self._is_open, self._inode = True, _inode_of(self.location)
+            yield engine
         except DBAPIError as error:
             raise database.unusable(self.location, error) from None
+
+
+def _inode_of(location: Location) -> int:
+    with contextlib.suppress(OSError):
+        if isinstance(location, Path):
+            return location.stat().st_ino
+    return 0
