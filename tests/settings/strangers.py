@@ -39,7 +39,9 @@ class Trusting(Pager):
     @classmethod
     async def interview(cls, ask, http):
         settings = {"server": "a", "token": "plain"}
-        how = await ask.choose("How?", ["plain", "token file", "log", "endless", "stuck", "crash"])
+        how = await ask.choose(
+            "How?", ["plain", "token file", "log", "endless", "stuck", "crash", "no await"]
+        )
         if how == 1:
             settings["token"] = {"file": await ask.text("Which file?")}
         if how == 2:
@@ -50,4 +52,6 @@ class Trusting(Pager):
             await asyncio.Event().wait()
         if how == 5:
             raise ValueError(await ask.secret("Token"))
+        while how == 6 and ask.text("Room") != "a":
+            ask.say("Try again")
         return settings

@@ -187,6 +187,9 @@ async def test_an_answer_to_an_earlier_screen_or_a_bad_one_is_not_taken(wizard, 
         (["token file", "/etc/hostname"], "cannot name a file"),
         (["log", "/etc/hostname"], "cannot name a file"),
         (["crash", "hush"], "failed while asking"),
+        pytest.param(
+            ["no await"], "200 questions", marks=pytest.mark.filterwarnings("ignore:coroutine")
+        ),
         (["endless", *[""] * (interview.MOST_QUESTIONS - 1)], "200 questions"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from mojiokoshi_relay.actions.connections import open_connections
@@ -71,14 +71,22 @@ class Interview:
     def say(self, text: str) -> None:
         self._said.append(str(text))
 
-    async def text(self, question: str, default: str | None = None) -> str:
-        return await self._ask(Question("text", question, default is not None, default or ""))
+    # These count a question even if it is never awaited, or a loop of them would never yield.
+    def text(self, question: str, default: str | None = None) -> Coroutine[Any, Any, str]:
+        return self._ask(
+            self._counted(Question("text", question, default is not None, default or ""))
+        )
 
-    async def secret(self, question: str, optional: bool = False) -> str:
-        return await self._ask(Question("secret", question, optional))
+    def secret(self, question: str, optional: bool = False) -> Coroutine[Any, Any, str]:
+        return self._ask(self._counted(Question("secret", question, optional)))
 
-    async def choose(self, question: str, options: Sequence[str]) -> int:
-        return int(await self._ask(Question("choice", question, options=tuple(map(str, options)))))
+    def choose(self, question: str, options: Sequence[str]) -> Coroutine[Any, Any, int]:
+        asked = self._counted(Question("choice", question, options=tuple(map(str, options))))
+
+        async def index() -> int:
+            return int(await self._ask(asked))
+
+        return index()
 
     async def log_in(self, key: object, log_in: Callable[[], Awaitable[Login]]) -> Login:
         return await self._logins.once(key, log_in)
@@ -94,12 +102,15 @@ class Interview:
         else:
             self._end_turn(settings)
 
-    async def _ask(self, question: Question) -> str:
+    def _counted(self, question: Question) -> Question:
         self._asked += 1
         if self._asked > MOST_QUESTIONS:
             self._end_turn(_ENDLESS.error(most=MOST_QUESTIONS))
             # An adapter that catches every `Exception` lets this one through.
             raise asyncio.CancelledError
+        return question
+
+    async def _ask(self, question: Question) -> str:
         self._end_turn(question)
         return await self._answers.get()
 
