@@ -63,7 +63,7 @@ def test_when_the_store_fills_in_the_middle_of_a_write(tmp_path):
 
 
 def test_a_config_that_does_not_fit_leaves_no_part_of_itself(tmp_path):
-    settings = {"sources": {"team": {"api_key": Secret("a")}}} | CONSOLE
+    settings = {"sources": {"team": {"api_key": Secret("a")}}}
     with pytest.raises(FixNeeded, match="no space left"), files_of_at_most(10):
         save_edit(tmp_path / "config.toml", lambda new: new.update(settings), is_first=True)
     assert [each for each in tmp_path.rglob("*") if each.is_file()] == []

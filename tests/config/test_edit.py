@@ -2,6 +2,7 @@
 
 import errno
 import stat
+import tomllib
 from pathlib import Path
 from unittest import mock
 
@@ -115,3 +116,10 @@ def test_a_word_that_is_also_a_key_can_join_a_glossary_under_a_heading(file):
     file.write_text(f'{TEXT}[sources.team.glossary]\na = "b"\n', encoding="utf-8")
     save_edit(file, lambda document: document["sources"]["team"]["glossary"].update(store="ストア"))
     assert load(file).sources["team"].glossary == {"a": "b", "store": "ストア"}
+
+
+def test_a_first_config_is_saved_whatever_is_wrong_with_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("MOJI_RELAY_TIMEZONE", "JST")
+    answers = {"destinations": {"out": {"adapter": "console"}}}
+    save_edit(new := tmp_path / "new.toml", lambda empty: empty.update(answers), is_first=True)
+    assert tomllib.loads(new.read_text("utf-8")) == answers

@@ -14,7 +14,7 @@ from typing import Any
 
 from mojiokoshi_relay.config import Config
 from mojiokoshi_relay.config.limits import check_limits
-from mojiokoshi_relay.config.load import MOST_CHARACTERS, load, parse, refuse_quotes, unconfigured
+from mojiokoshi_relay.config.load import MOST_CHARACTERS, load, parse, refuse_quotes
 from mojiokoshi_relay.config.misplaced import elsewhere
 from mojiokoshi_relay.config.rewrite import rewritten
 from mojiokoshi_relay.config.secret_files import all_or_nothing, secret_stem, without_secrets
@@ -100,28 +100,27 @@ def save_edit(
         if is_first:
             require_new(file)
             folder.mkdir(parents=True, exist_ok=True)
-            before = Snapshot(b"", {}, unconfigured(folder))
-        else:
-            before = snapshot_to_change(file, version)
-        edit(document := copy.deepcopy(before.document))
-        wanted = without_secrets(document, folder, made)
-        if wanted == before.document:
+        data = b"" if is_first else snapshot_to_change(file, version).data
+        earlier = (data or _NEW_FILE).decode("utf-8-sig")
+        edit(document := copy.deepcopy(before := tomllib.loads(earlier)))
+        if (wanted := without_secrets(document, folder, made)) == before:
             return []
-        text = _text(before, wanted)
-        _check(text, wanted, file)
-        mark = codecs.BOM_UTF8 if before.data.startswith(codecs.BOM_UTF8) else b""
-        write_whole(file, mark + text.encode(), lambda: _require_unchanged(file, before.data))
-    return [folder / name for name in _own_secrets(before.document) if not _is_named(name, file)]
+        text = _text(earlier, before, wanted)
+        # A first config replaces none that works, and to refuse it would lose every answer.
+        if not is_first:
+            _check(text, wanted, file)
+        mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+        write_whole(file, mark + text.encode(), lambda: _require_unchanged(file, data))
+    return [folder / name for name in _own_secrets(before) if not _is_named(name, file)]
 
 
-def _text(before: Snapshot, wanted: Document) -> str:
-    text = (before.data or _NEW_FILE).decode("utf-8-sig")
+def _text(text: str, before: Document, wanted: Document) -> str:
     # Under a heading of its own, a word such as "store" would be taken for a misplaced key.
     for heading in list(headings(text)):
         if len(heading) == 3 and heading[0] == "sources":
             _, name, key = heading
             words = wanted.get("sources", {}).get(name, {}).get(key, {})
-            if any(map(elsewhere, words.keys() - before.document["sources"][name][key].keys())):
+            if any(map(elsewhere, words.keys() - before["sources"][name][key].keys())):
                 without = tomllib.loads(text)
                 del without["sources"][name][key]
                 text = rewritten(text, without)

@@ -52,10 +52,10 @@ def interview(file: Path) -> None:
     try:
         keys, tables = asyncio.run(_answers(ask))
         speak(ask.language)
-        ask.logins.keep(tables.values())
         edits = [sources.set_key(FIRST_SOURCE, keys)] if keys else []
         edits += [destinations.add(name, table, {}) for name, table in tables.items()]
         save_edit(file, together(first_keys(ask.language), *edits), is_first=True)
+        ask.logins.keep(tables.values())
     finally:
         asyncio.run(ask.logins.log_out_unsaved())
     _paragraph(ask, Text("Saved {file}.", file=file))
