@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from pathlib import PurePath
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
+from pydantic import ImportString, SecretStr
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from mojiokoshi_relay.adapter import Adapter
 from mojiokoshi_relay.model import Json
+from mojiokoshi_relay.util.secret import Secret
 
 Kind = Literal["secret", "private", "text", "number", "choice", "lines", "path", "other"]
 
-_PATH_FORMATS = {"path", "file-path", "directory-path"}
-_TEXT_FORMATS = {None, "uri", "password"}
 # Another package's adapter may give a path or a token the type `str`, and the page must neither
 # name a file nor show a secret. So a name can make a field stricter than its schema, never laxer.
 _NAMES_A_FILE = re.compile(
@@ -53,8 +54,17 @@ class _AnySchema(GenerateJsonSchema):
 
 
 def fields_of(adapter: type[Adapter]) -> list[Field]:
-    schema = adapter.Settings.model_json_schema(schema_generator=_AnySchema)
-    return [_field(name, info, schema) for name, info in adapter.Settings.model_fields.items()]
+    try:
+        whole = adapter.Settings.model_json_schema(by_alias=False, schema_generator=_AnySchema)
+    except Exception:
+        # One adapter's broken schema must not stop the set-up of the others.
+        whole = {}
+    definitions = whole.get("$defs", {})
+    properties = next(_alternatives(whole, definitions)).get("properties", {})
+    return [
+        _field(name, info, properties.get(name, {}), definitions)
+        for name, info in adapter.Settings.model_fields.items()
+    ]
 
 
 def in_words(key: str) -> str:
@@ -69,12 +79,11 @@ def spelled(value: object) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _field(name: str, info: FieldInfo, whole: Json) -> Field:
+def _field(name: str, info: FieldInfo, schema: Json, definitions: Json) -> Field:
     key = info.validation_alias if isinstance(info.validation_alias, str) else name
-    schema = whole.get("properties", {}).get(key, {})
-    types = [x for x in _alternatives(schema, whole.get("$defs", {})) if x.get("type") != "null"]
+    types = [each for each in _alternatives(schema, definitions) if each.get("type") != "null"]
     choices = {spelled(value): value for each in types for value in _choices(each)}
-    kind = "choice" if all(map(_choices, types)) else _kind(name.lower(), types, info.repr)
+    kind = _kind(name.lower(), types, info)
     default = "" if kind in ("secret", "private") else spelled(schema.get("default"))
     # The label and the hint come from `info`, since the schema's copies cannot be translated.
     label, hint = info.title or in_words(key), info.description or ""
@@ -82,25 +91,35 @@ def _field(name: str, info: FieldInfo, whole: Json) -> Field:
     return Field(key, label, hint, kind, info.is_required(), default, choices, may_be_address)
 
 
-def _kind(name: str, types: list[Json], is_printable: bool) -> Kind:
-    formats = {each.get("items", each).get("format") for each in types}
-    if "secret" in (each.get("format") for each in types):
-        return "secret"
-    if all(each.get("type") in ("integer", "number") for each in types):
-        return "number"
-    if formats & _PATH_FORMATS or _NAMES_A_FILE.search(name):
+def _kind(name: str, types: list[Json], info: FieldInfo) -> Kind:
+    # An adapter may rewrite its schema, so the annotation too can make a field stricter.
+    if _mentions(info.annotation, Secret):
+        is_nested = any(each.get("type") in ("array", "object") for each in types)
+        return "other" if is_nested else "secret"
+    if _mentions(info.annotation, PurePath, ImportString):
         return "path"
-    is_private = "password" in formats or not is_printable or _NAMES_A_SECRET.search(name)
-    if any(x.get("type") == "string" and x.get("format") in _TEXT_FORMATS for x in types):
-        return "private" if is_private else "text"
-    if not is_private and any(each.get("items") == {"type": "string"} for each in types):
-        return "lines"
-    return "other"
+    if types and all(map(_choices, types)):
+        return "choice"
+    if types and all(each.get("type") in ("integer", "number") for each in types):
+        return "number"
+    if _NAMES_A_FILE.search(name):
+        return "path"
+    is_private = _mentions(info.annotation, SecretStr) or _NAMES_A_SECRET.search(name)
+    if info.annotation is str or any(each.get("type") == "string" for each in types):
+        return "private" if is_private or not info.repr else "text"
+    is_list = any(each.get("items") == {"type": "string"} for each in types)
+    return "lines" if is_list and info.repr and not is_private else "other"
+
+
+def _mentions(annotation: Any, *kinds: Any) -> bool:
+    outer = get_origin(annotation) or annotation
+    is_one = isinstance(outer, type) and issubclass(outer, kinds)
+    return is_one or any(_mentions(each, *kinds) for each in get_args(annotation))
 
 
 def _alternatives(schema: Json, definitions: Json) -> Iterator[Json]:
     if "$ref" in schema:
-        yield definitions[schema["$ref"].rpartition("/")[2]]
+        yield definitions.get(schema["$ref"].rpartition("/")[2], {})
     elif "anyOf" in schema:
         for each in schema["anyOf"]:
             yield from _alternatives(each, definitions)

@@ -77,7 +77,7 @@ class Secret:
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: Any) -> dict[str, Any]:
-        return {"type": "string", "format": "secret"}
+        return {"type": "string", "format": "password"}
 
 
 def _read(file: Path) -> str:
