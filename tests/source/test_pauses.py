@@ -558,7 +558,7 @@ async def test_a_reload_keeps_the_services_time_while_the_service_is_out_of_reac
 @simulated
 async def test_a_short_gap_is_told_of_though_it_hid_all_of_a_meetings_speech():
     world = World(stores_transcripts=False)
-    await world.start()
+    await world.start(reconnect_grace_seconds=60)
     session = await world.meeting()
     await until(10)
     world.service.reachable = False
