@@ -54,7 +54,7 @@ class Slots:
                 await self._wakeup.wait()
             await asyncio.sleep(1)
             if (saving := tick % _SAVE_EVERY_TICKS == 0) or self._limit.hours:
-                self._keep_restore_counter(saving)
+                self._count_time(saving)
             if self._limit.is_spent and not self._limit.in_force:
                 await self._stop_for_today()
 
@@ -69,7 +69,7 @@ class Slots:
         for subscription in self.subscriptions.values():
             subscription.suspend()
 
-    def _keep_restore_counter(self, saving: bool) -> None:
+    def _count_time(self, saving: bool) -> None:
         for subscription in self.subscriptions.values():
             subscription.count_time(saving)
 
