@@ -155,3 +155,19 @@ async def test_a_copy_that_may_stand_is_counted_and_an_erasure_says_so(barred):
     await asyncio.sleep(LATE_SECONDS)
     assert counted(world) == 1 and "doubled" in world.outcomes(asked)
     await world.stop()
+
+
+@simulated
+async def test_a_refused_delete_of_a_copy_is_tried_again_for_an_erasure_but_not_for_a_start():
+    world, session, line = await doubled()
+    world.platform.may_delete = False
+    await asyncio.sleep(LATE_SECONDS)
+    await world.crash()
+    world.platform.may_delete = True
+    await world.start()
+    await ended(session)
+    assert world.spoken() == ["始めます", SECRET, SECRET] and counted(world) == 1
+    world.change(erase_lines, None, [line])
+    await asyncio.sleep(30)
+    assert SECRET not in everything(world) and counted(world) == 1
+    await world.stop()

@@ -21,6 +21,7 @@ from mojiokoshi_relay.model.messages import (
     FeedRecord,
     Message,
     State,
+    refused_copy,
 )
 from mojiokoshi_relay.model.transcript import Line, Pause, SessionState
 from mojiokoshi_relay.store import transcripts
@@ -172,7 +173,8 @@ class NoticeState:
 
         def is_unwanted(message: Message) -> bool:
             if message.subject.startswith(COPY):
-                return True
+                # A refused delete is tried again after a later change, but not at every start.
+                return not message.subject.startswith(refused_copy(session.last_correction))
             if (version := message.file_version) is not None:
                 return version < session.last_correction or session.all_erased
             if message.state is State.GONE or message.subject.startswith(LOST_STAND_IN):

@@ -23,6 +23,7 @@ from mojiokoshi_relay.model.messages import (
     Request,
     State,
     Withheld,
+    refused_copy,
 )
 from mojiokoshi_relay.store import messages
 
@@ -218,6 +219,8 @@ class Outcomes:
         """Records that the message cannot be deleted. Any text of it is edited away instead."""
         message = self.pending.message
         message.deletable, message.in_history = False, self._backlog.keeps_edits
+        if message.subject.startswith(COPY):
+            self._rename(message, refused_copy(self._meeting.session.last_correction))
         if message.subject.startswith((FILE, COPY)):
             self.locked()
         elif message.subject or (message.state is State.LOCKED and not message.in_history):

@@ -266,7 +266,7 @@ class Sender:
                 self._pacer.refused(action.creates, tick, error, several and action.removes)
 
     def _undeletable(self, feed: Feed, message: Message) -> None:
-        # Each start tries the delete again, but the copy is counted once.
+        # A later change tries the delete again, but the copy is counted once.
         if message.subject.startswith(COPY) and message.state is State.OPEN:
             self.history.count_double(feed)
         feed.outcomes.undeletable()

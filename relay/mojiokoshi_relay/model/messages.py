@@ -24,6 +24,11 @@ UNSURE = "?"
 _LISTED_NAME = r"(?:(?<=[:,] )|(?<=、)){}(?=$|、|, | · | and \d| ほか)"
 
 
+def refused_copy(correction: int) -> str:
+    """Gives how a copy's subject begins once its delete was refused, as of that person's change."""
+    return f"{COPY} refused after {correction},"
+
+
 class Part(NamedTuple):
     """The span of one line that a message shows."""
 
