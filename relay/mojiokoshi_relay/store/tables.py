@@ -40,7 +40,8 @@ def _fixed(name: str, kind: Any) -> Column[Any]:
 
 
 def _partial(name: str, where: str, *columns: str) -> Index:
-    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+    # The migration gives PostgreSQL the same condition. Naming it here would slow every start.
+    return Index(name, *columns, sqlite_where=text(where))
 
 
 # Each meeting, with its gaps. Retention leaves a row without words, so it is not relayed again.
