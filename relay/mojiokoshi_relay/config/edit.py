@@ -100,12 +100,12 @@ def save_edit(
         if is_first:
             require_new(file)
             folder.mkdir(parents=True, exist_ok=True)
-        data = b"" if is_first else snapshot_to_change(file, version).data
-        earlier = (data or _NEW_FILE).decode("utf-8-sig")
-        edit(document := copy.deepcopy(before := tomllib.loads(earlier)))
+        seen = None if is_first else snapshot_to_change(file, version)
+        data, before = (seen.data, seen.document) if seen else (b"", {})
+        edit(document := copy.deepcopy(before))
         if (wanted := without_secrets(document, folder, made)) == before:
             return []
-        text = _text(earlier, before, wanted)
+        text = _text((data or _NEW_FILE).decode("utf-8-sig"), before, wanted)
         # A first config replaces none that works, and to refuse it would lose every answer.
         if not is_first:
             _check(text, wanted, file)
