@@ -23,6 +23,10 @@ from mojiokoshi_relay.util.problems import REPORT_BUG
 from mojiokoshi_relay.util.translation import Text
 from mojiokoshi_relay.util.waiting import Tasks, Wakeup
 
+log = structlog.get_logger()
+
+_EVERY_SECONDS = 10
+
 
 class Background:
     """The queues and the housekeeping. They touch every unit, so they stop while units change."""
@@ -65,10 +69,6 @@ class Background:
     async def stop(self) -> None:
         await self._tasks.cancel()
         self._links = None
-
-
-log = structlog.get_logger()
-_EVERY_SECONDS = 10
 
 
 @dataclass
